@@ -1,0 +1,43 @@
+# `make test` and `make demo` install what they need into .venv, pinned by constraints.txt.
+
+PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11,\
+	$(shell $(name) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $(name))))
+BIN := .venv/bin
+
+.PHONY: setup demo test lint test-model bench services constraints
+
+setup: .venv/.installed
+
+demo: setup
+	$(BIN)/tenfold demo
+
+test: lint services
+	$(BIN)/pytest
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+test-model: setup
+	$(BIN)/pytest -m model -s tests/models/local
+
+bench: setup services
+	$(BIN)/python -m benchmarks.database
+
+services:
+	@scripts/require postgresql 'command -v initdb || ls /usr/lib/postgresql/*/bin/initdb || pg_config --bindir | xargs -I{} ls {}/initdb'
+	@scripts/require pgbouncer 'command -v pgbouncer || ls /usr/sbin/pgbouncer'
+	@scripts/require openssl 'command -v openssl'
+
+.venv/.installed: pyproject.toml constraints.txt
+	@test -n "$(PYTHON)" || { echo "Tenfold needs Python 3.11 or later: install the package python3." >&2; exit 1; }
+	@scripts/require python3-venv '$(PYTHON) -c "import ensurepip"'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[all,dev]'
+	@touch $@
+
+# Pin whatever .venv holds now.
+constraints:
+	$(BIN)/pip freeze --exclude-editable > constraints.txt

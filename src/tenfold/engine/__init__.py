@@ -1,0 +1,50 @@
+"""An agent loop over an append-only log. It uses the standard library only, and works when copied alone."""
+
+from .codec import dumps, loads
+from .entries import Call, Entry, Image, Reply, Result, Setup, Stopped, Text, ToolSpec, Usage
+from .loop import Agent, Budget
+from .ports import (
+    CallFinished,
+    CallStarted,
+    ContextOverflow,
+    Exchange,
+    Model,
+    ModelError,
+    Progress,
+    Request,
+    Retry,
+    TextDelta,
+    Tools,
+    Wait,
+)
+from .state import replay
+
+__all__ = [
+    "Agent",
+    "Budget",
+    "Call",
+    "CallFinished",
+    "CallStarted",
+    "ContextOverflow",
+    "Entry",
+    "Exchange",
+    "Image",
+    "Model",
+    "ModelError",
+    "Progress",
+    "Reply",
+    "Request",
+    "Result",
+    "Retry",
+    "Setup",
+    "Stopped",
+    "Text",
+    "TextDelta",
+    "ToolSpec",
+    "Tools",
+    "Usage",
+    "Wait",
+    "dumps",
+    "loads",
+    "replay",
+]

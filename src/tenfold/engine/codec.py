@@ -1,0 +1,75 @@
+"""Entries as JSON, and back.
+
+Each object carries its `type`, and each entry the format version `v`. A field at its default is left out,
+so a new field with a default needs no new version. A changed name or default does.
+"""
+
+import json
+import re
+from dataclasses import fields, is_dataclass
+from typing import Any, cast
+
+from . import entries
+from .entries import Entry
+
+VERSION = 1
+
+_TYPES: dict[str, type] = {
+    "setup": entries.Setup,
+    "user": entries.UserMessage,
+    "reply": entries.Reply,
+    "started": entries.Started,
+    "waiting": entries.Waiting,
+    "returned": entries.Returned,
+    "last_step": entries.LastStep,
+    "compaction": entries.Compaction,
+    "stopped": entries.Stopped,
+    "call": entries.Call,
+    "result": entries.Result,
+    "text": entries.Text,
+    "image": entries.Image,
+    "tool": entries.ToolSpec,
+    "usage": entries.Usage,
+}
+_NAMES = {kind: name for name, kind in _TYPES.items()}
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def dumps(entry: Entry) -> str:
+    """One line of JSON that any database can store: valid UTF-8 with no NUL, whatever the entry holds."""
+    text = json.dumps({"v": VERSION, **_encode(entry)}, ensure_ascii=False, separators=(",", ":"))
+    return _SURROGATE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def loads(text: str) -> Entry:
+    """Raises ValueError for what is not an entry, or is one from a later release."""
+    try:
+        data = json.loads(text)
+        if (version := data.pop("v")) > VERSION:
+            raise ValueError(f"the entry has format {version}, and this release reads up to {VERSION}")
+        return cast(Entry, _decode(data))
+    except (AttributeError, KeyError, TypeError) as error:
+        raise ValueError(f"not a log entry: {error!r}") from error
+
+
+def _encode(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return [_encode(item) for item in value]
+    if not is_dataclass(value):
+        return value
+    data = {"type": _NAMES[type(value)]}
+    for field in fields(value):
+        if (item := getattr(value, field.name)) != field.default:
+            data[field.name] = _encode(item)
+    return data
+
+
+def _decode(value: Any) -> Any:
+    if isinstance(value, list):
+        return tuple(_decode(item) for item in value)
+    if not isinstance(value, dict):
+        return value
+    kind = _TYPES[value.pop("type")]
+    if kind is entries.ToolSpec:  # its schema is plain JSON
+        return kind(**value)
+    return kind(**{name: _decode(item) for name, item in value.items()})

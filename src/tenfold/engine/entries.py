@@ -1,0 +1,154 @@
+"""What a session's log is made of. Every word that a model is shown stands in one of these entries."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Status = Literal["done", "waiting", "interrupted", "over_budget", "failed"]
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    media_type: str
+    base64: str
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """What a tool gives back. A `pinned` result, such as a loaded skill, outlives every compaction."""
+
+    content: tuple[Text | Image, ...]
+    is_error: bool = False
+    pinned: bool = False
+
+    @classmethod
+    def of(cls, text: str, *, is_error: bool = False) -> Result:
+        return cls((Text(text),), is_error)
+
+    @property
+    def text(self) -> str:
+        return "\n".join(block.text for block in self.content if isinstance(block, Text))
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Token counts. `input` includes those read from and written to the provider's cache."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(
+            self.input + other.input,
+            self.output + other.output,
+            self.cache_read + other.cache_read,
+            self.cache_write + other.cache_write,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSpec:
+    name: str
+    description: str
+    input_schema: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A call as the model wrote it: `arguments` is its own text, valid or not."""
+
+    id: str
+    name: str
+    arguments: str
+
+    def parse(self) -> dict[str, Any] | None:
+        """The arguments, if they are one whole JSON object. They are never repaired."""
+        try:
+            value = json.loads(self.arguments)
+            json.dumps(value, allow_nan=False)  # Python reads NaN and 1e999, which no provider takes back
+        except (ValueError, RecursionError):
+            return None
+        return value if isinstance(value, dict) else None
+
+
+@dataclass(frozen=True, slots=True)
+class UserMessage:
+    """A question. It opens a turn, with fresh budgets."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """One response of a model. `opaque` is whatever its adapter must hand back, such as signed thinking."""
+
+    text: str
+    calls: tuple[Call, ...] = ()
+    usage: Usage = Usage()
+    opaque: str = ""
+    truncated: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Started:
+    """Call number `call` of the latest reply is about to have effects. It must reach the disk first."""
+
+    call: int
+
+
+@dataclass(frozen=True, slots=True)
+class Waiting:
+    """The call has done nothing yet, and is to be asked again later."""
+
+    call: int
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Returned:
+    call: int
+    result: Result
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    """What every request starts with, logged when it changes. `example` is a worked exchange to imitate."""
+
+    model: str
+    system: str
+    tools: tuple[ToolSpec, ...]
+    example: tuple[UserMessage | Reply | Returned, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class LastStep:
+    """A budget is spent: the model is told `text`, and must answer without calls."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Compaction:
+    """From here on, `text` stands for all that came before log position `keep_from`."""
+
+    text: str
+    keep_from: int
+    usage: Usage = Usage()
+
+
+@dataclass(frozen=True, slots=True)
+class Stopped:
+    status: Status
+    reason: str = ""
+
+
+Entry = Setup | UserMessage | Reply | Started | Waiting | Returned | LastStep | Compaction | Stopped

@@ -1,0 +1,39 @@
+"""An estimate of tokens that errs on the high side, with no tokenizer.
+
+Four characters to a token holds for English prose only. Tables are digits and punctuation, which some
+tokenizers take one by one, and a Chinese character often costs more than one token.
+"""
+
+import string
+
+MOST_CHARACTERS_PER_TOKEN = 6  # a run of spaces
+
+
+def _twelfths(byte: int) -> int:
+    if byte >= 0x80:
+        return 6  # a Chinese character is three bytes
+    if chr(byte) in string.ascii_lowercase:
+        return 4
+    if chr(byte) in string.ascii_uppercase:
+        return 10
+    return 2 if chr(byte) == " " else 12
+
+
+_COSTS = bytes(_twelfths(byte) for byte in range(256))
+
+
+def estimate_tokens(text: str) -> int:
+    costs = text.encode("utf-8", "surrogatepass").translate(_COSTS)
+    return (sum(costs) + 11) // 12
+
+
+def clip_to_tokens(text: str, tokens: int) -> str:
+    """The longest start of `text` that fits."""
+    low, high = 0, min(len(text), max(tokens, 0) * MOST_CHARACTERS_PER_TOKEN)
+    while low < high:
+        middle = (low + high + 1) // 2
+        if estimate_tokens(text[:middle]) <= tokens:
+            low = middle
+        else:
+            high = middle - 1
+    return text[:low]
