@@ -1,0 +1,160 @@
+"""Anthropic's Messages API, with prompt caching and thinking."""
+
+import hashlib
+import json
+import re
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from tenfold.engine import Call, Exchange, ModelError, Reply, Request, Result, Text, TextDelta, Usage
+from tenfold.engine.ports import Emit
+from tenfold.models.transport import Json, Transport
+
+MAX_TOKENS = 16_000
+CACHE = {"cache_control": {"type": "ephemeral"}}
+# For each kind of delta, the field that it extends.
+DELTAS = {
+    "text_delta": "text",
+    "thinking_delta": "thinking",
+    "signature_delta": "signature",
+    "input_json_delta": "partial_json",
+}
+
+
+@dataclass
+class AnthropicMessages:
+    name: str
+    context_window: int
+    model: str
+    options: Json
+    transport: Transport
+
+    async def reply(self, request: Request, emit: Emit) -> Reply:
+        blocks: dict[int, Json] = {}
+        usage: Json = {}
+        stop_reason = None
+        async with aclosing(self.transport.events("/v1/messages", self._body(request))) as events:
+            async for event in events:
+                match event:
+                    case {"type": "message_start", "message": message}:
+                        usage = message.get("usage") or {}
+                    case {"type": "content_block_start", "index": index, "content_block": block}:
+                        blocks[index] = block
+                    case {"type": "content_block_delta", "index": index, "delta": delta}:
+                        if field := DELTAS.get(delta["type"]):
+                            blocks[index][field] = blocks[index].get(field, "") + delta[field]
+                        if field == "text":
+                            emit(TextDelta(delta["text"]))
+                    case {"type": "message_delta", "delta": delta}:
+                        stop_reason = delta.get("stop_reason")
+                        usage |= {name: count for name, count in (event.get("usage") or {}).items() if count}
+        if stop_reason is None:
+            raise self.transport.cut_off()
+        if stop_reason == "refusal":
+            raise ModelError("The model declined to answer.")
+        truncated = stop_reason in ("max_tokens", "model_context_window_exceeded")
+        return _reply(list(blocks.values()), usage, truncated)
+
+    async def close(self) -> None:
+        await self.transport.close()
+
+    def _body(self, request: Request) -> Json:
+        body: Json = {"model": self.model, "max_tokens": MAX_TOKENS, "messages": _messages(request)}
+        if request.system:
+            body["system"] = [{"type": "text", "text": request.system, **CACHE}]
+        if request.tools:
+            body["tools"] = [
+                {"name": tool.name, "description": tool.description, "input_schema": tool.input_schema}
+                for tool in request.tools
+            ]
+            if not request.allow_calls:
+                body["tool_choice"] = {"type": "none"}
+        return body | _thinking(self.model) | self.options
+
+
+def _thinking(model: str) -> Json:
+    """Models up to 4.5 take a budget, later ones decide for themselves, and others' servers may do neither."""
+    version = re.match(r"claude-[a-z]+-(\d+)(?:-(\d)\b)?", model)
+    if not version:
+        return {}
+    if (int(version[1]), int(version[2] or 0)) > (4, 5):
+        return {"thinking": {"type": "adaptive"}}
+    return {"thinking": {"type": "enabled", "budget_tokens": MAX_TOKENS // 4}}
+
+
+def _reply(blocks: list[Json], usage: Json, truncated: bool) -> Reply:
+    calls = []
+    for block in blocks:
+        if block["type"] == "tool_use":
+            # No deltas means no arguments, unless the reply was cut before they began.
+            whole = "" if truncated and block is blocks[-1] else json.dumps(block.get("input") or {})
+            calls.append(Call(block["id"], block["name"], block.get("partial_json") or whole))
+    # Thinking must go back in its place among the other blocks. The calls are in the log already.
+    layout = [
+        {"type": "tool_use"} if block["type"] == "tool_use" else block
+        for block in blocks
+        if block["type"] != "thinking" or block.get("signature")
+    ]
+    read, written = (usage.get(f"cache_{kind}_input_tokens") or 0 for kind in ("read", "creation"))
+    return Reply(
+        "".join(block["text"] for block in blocks if block["type"] == "text"),
+        tuple(calls),
+        Usage(usage.get("input_tokens", 0) + read + written, usage.get("output_tokens", 0), read, written),
+        json.dumps(layout, ensure_ascii=False) if any("thinking" in block["type"] for block in layout) else "",
+        truncated,
+    )
+
+
+def _messages(request: Request) -> list[Json]:
+    messages: list[Json] = []
+
+    def add(role: str, blocks: list[Json]) -> None:
+        if messages and messages[-1]["role"] == role:
+            messages[-1]["content"] += blocks
+        elif blocks:
+            messages.append({"role": role, "content": blocks})
+
+    for message in request.messages:
+        if isinstance(message, str):
+            add("user", [{"type": "text", "text": message}])
+        else:
+            add("assistant", _assistant_blocks(message))
+            add("user", list(map(_tool_result, message.reply.calls, message.results)))
+    messages[-1]["content"][-1] |= CACHE
+    return messages
+
+
+def _assistant_blocks(exchange: Exchange) -> list[Json]:
+    reply = exchange.reply
+    uses: list[Json] = [
+        {"type": "tool_use", "id": _id(call), "name": call.name, "input": call.parse()} for call in reply.calls
+    ]
+    # A signature is bound to all that stood before it, and the API refuses one whose prefix has changed.
+    if reply.opaque and not exchange.prefix_changed:
+        blocks = [uses.pop(0) if block["type"] == "tool_use" else block for block in json.loads(reply.opaque)]
+    else:
+        blocks = [{"type": "text", "text": reply.text}, *uses]
+    return [block for block in blocks if block["type"] != "text" or block["text"].strip()]
+
+
+def _tool_result(call: Call, result: Result) -> Json:
+    content = [
+        {"type": "text", "text": block.text}
+        if isinstance(block, Text)
+        else {"type": "image", "source": {"type": "base64", "media_type": block.media_type, "data": block.base64}}
+        for block in result.content
+        if not isinstance(block, Text) or block.text.strip()
+    ]
+    return {
+        "type": "tool_result",
+        "tool_use_id": _id(call),
+        "content": content or "(empty)",
+        "is_error": result.is_error,
+    }
+
+
+def _id(call: Call) -> str:
+    """Another provider's id may hold characters that this API refuses."""
+    if re.fullmatch(r"[a-zA-Z0-9_-]+", call.id):
+        return call.id
+    return "toolu_" + hashlib.sha256(ascii(call.id).encode()).hexdigest()[:24]

@@ -1,0 +1,13 @@
+"""Where downloaded models are kept."""
+
+import os
+from pathlib import Path
+
+
+def cache_file(name: str) -> Path:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return cache / "tenfold" / "models" / (name.replace("/", "--").removesuffix(".gguf") + ".gguf")
+
+
+def find_on_disk(name: str) -> Path | None:
+    return next((file for file in (Path(name).expanduser(), cache_file(name)) if file.is_file()), None)

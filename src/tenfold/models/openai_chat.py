@@ -1,0 +1,154 @@
+"""The Chat Completions format, as the servers that call themselves OpenAI-compatible really speak it."""
+
+import json
+from contextlib import aclosing
+from dataclasses import dataclass, field
+
+from tenfold.engine import Call, Exchange, Image, ModelError, Progress, Reply, Request, TextDelta, Usage
+from tenfold.engine.ports import Emit
+from tenfold.models.transport import Json, Transport
+
+# DeepSeek and Qwen use the first, Ollama and vLLM the second. DeepSeek wants it back even when empty.
+REASONING_FIELDS = ("reasoning_content", "reasoning")
+
+
+@dataclass
+class ChatCompletions:
+    name: str
+    context_window: int
+    model: str
+    options: Json
+    transport: Transport
+
+    async def reply(self, request: Request, emit: Emit) -> Reply:
+        draft = _Draft()
+        async with aclosing(self.transport.events("/chat/completions", self._body(request))) as chunks:
+            async for chunk in chunks:
+                draft.add(chunk, emit)
+        if draft.finish_reason in (None, "error", "insufficient_system_resource"):
+            raise self.transport.cut_off()
+        if draft.finish_reason == "content_filter":
+            raise ModelError("The provider's content filter withheld the answer.")
+        return draft.reply()
+
+    async def close(self) -> None:
+        await self.transport.close()
+
+    def _body(self, request: Request) -> Json:
+        messages = [{"role": "system", "content": request.system}] if request.system else []
+        for message in request.messages:
+            messages += [{"role": "user", "content": message}] if isinstance(message, str) else _turn(message)
+        body: Json = {"model": self.model, "messages": messages, "stream_options": {"include_usage": True}}
+        if request.tools:
+            body["tools"] = [
+                {
+                    "type": "function",
+                    "function": {"name": tool.name, "description": tool.description, "parameters": tool.input_schema},
+                }
+                for tool in request.tools
+            ]
+            if not request.allow_calls:
+                body["tool_choice"] = "none"
+        return body | self.options
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{image.base64}"
+
+
+def _turn(exchange: Exchange) -> list[Json]:
+    reply = exchange.reply
+    opaque = json.loads(reply.opaque or "{}")
+    assistant: Json = {"role": "assistant", "content": reply.text or None, **opaque.get("message", {})}
+    if reply.calls:
+        assistant["tool_calls"] = [
+            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+            | opaque.get("calls", {}).get(str(number), {})
+            for number, call in enumerate(reply.calls)
+        ]
+    messages = [assistant]
+    for call, result in zip(reply.calls, exchange.results, strict=True):
+        messages.append({"role": "tool", "tool_call_id": call.id, "content": result.text or "(empty)"})
+    # A tool message holds text only.
+    if images := [block for result in exchange.results for block in result.content if isinstance(block, Image)]:
+        parts = [{"type": "image_url", "image_url": {"url": data_url(image)}} for image in images]
+        messages.append({"role": "user", "content": [{"type": "text", "text": "The tools' images:"}, *parts]})
+    return messages
+
+
+@dataclass
+class _DraftCall:
+    index: int | None
+    id: str = ""
+    name: str = ""
+    arguments: str = ""
+    opaque: Json = field(default_factory=dict)
+
+
+@dataclass
+class _Draft:
+    """A reply as its chunks arrive."""
+
+    text: str = ""
+    calls: list[_DraftCall] = field(default_factory=list)
+    opaque: Json = field(default_factory=dict)
+    usage: Json = field(default_factory=dict)
+    finish_reason: str | None = None
+
+    def add(self, chunk: Json, emit: Emit) -> None:
+        self.usage = chunk.get("usage") or self.usage
+        if read := chunk.get("prompt_progress"):  # llama.cpp
+            emit(Progress("Reading", read["processed"] - read["cache"], max(1, read["total"] - read["cache"])))
+        for choice in (chunk.get("choices") or [])[:1]:
+            self.finish_reason = choice.get("finish_reason") or self.finish_reason
+            delta = choice.get("delta") or {}
+            if text := delta.get("content") or delta.get("refusal"):
+                self.text += text
+                emit(TextDelta(text))
+            for name in REASONING_FIELDS:
+                if isinstance(delta.get(name), str):
+                    self.opaque[name] = self.opaque.get(name, "") + delta[name]
+            if details := delta.get("reasoning_details"):  # OpenRouter
+                self.opaque.setdefault("reasoning_details", []).extend(details)
+            if extra := delta.get("extra_content"):  # Gemini's thought signature, here or on a call
+                self.opaque["extra_content"] = extra
+            for piece in delta.get("tool_calls") or []:
+                self._add_to_call(piece)
+
+    def _add_to_call(self, piece: Json) -> None:
+        function = piece.get("function") or {}
+        arguments = function.get("arguments") or ""
+        arguments = arguments if isinstance(arguments, str) else json.dumps(arguments)
+        call = self._call_for(piece.get("index"), piece.get("id") or "", function.get("name") or "", arguments)
+        call.id = call.id or piece.get("id") or ""
+        call.name = call.name or function.get("name") or ""
+        call.arguments += arguments
+        if extra := piece.get("extra_content"):
+            call.opaque["extra_content"] = extra
+
+    def _call_for(self, index: int | None, call_id: str, name: str, arguments: str) -> _DraftCall:
+        """Servers omit the index, give every call the same one, and repeat ids and names on later pieces."""
+        at_index = [call for call in self.calls if index is None or call.index == index]
+        candidates = [call for call in at_index if call_id and call.id == call_id] or at_index
+        if candidates:
+            last = candidates[-1]
+            differs = name != last.name or bool(call_id and last.id and call_id != last.id)
+            finished = bool(name) and Call("", "", last.arguments).parse() is not None
+            if not (name and last.name and (differs or (finished and (arguments.strip() or call_id)))):
+                return last
+        self.calls.append(_DraftCall(index))
+        return self.calls[-1]
+
+    def reply(self) -> Reply:
+        truncated = self.finish_reason == "length"
+        # No arguments means none, unless the reply was cut before they began.
+        calls = tuple(Call(call.id, call.name, call.arguments or ("" if truncated else "{}")) for call in self.calls)
+        on_calls = {number: call.opaque for number, call in enumerate(self.calls) if call.opaque}
+        opaque = json.dumps({"message": self.opaque, "calls": on_calls}, ensure_ascii=False)
+        details = self.usage.get("prompt_tokens_details") or {}
+        usage = Usage(
+            self.usage.get("prompt_tokens") or 0,
+            self.usage.get("completion_tokens") or 0,
+            details.get("cached_tokens") or self.usage.get("prompt_cache_hit_tokens") or 0,
+        )
+        return Reply(self.text, calls, usage, opaque if self.opaque or on_calls else "", truncated)

@@ -1,0 +1,115 @@
+"""OpenAI's Responses API. Its current models refuse tools with reasoning under Chat Completions."""
+
+import json
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from tenfold.engine import Call, Exchange, ModelError, Reply, Request, Result, Text, TextDelta, Usage
+from tenfold.engine.ports import Emit
+from tenfold.models.openai_chat import data_url
+from tenfold.models.transport import Json, Transport
+
+
+@dataclass
+class OpenAIResponses:
+    name: str
+    context_window: int
+    model: str
+    options: Json
+    transport: Transport
+
+    async def reply(self, request: Request, emit: Emit) -> Reply:
+        response = None
+        async with aclosing(self.transport.events("/responses", self._body(request))) as events:
+            async for event in events:
+                match event.get("type"):
+                    case "response.output_text.delta" | "response.refusal.delta":
+                        emit(TextDelta(event["delta"]))
+                    case "response.completed" | "response.incomplete":
+                        response = event["response"]
+                    case "response.failed":
+                        raise self.transport.failure(event["response"].get("error"))
+                    case "error":
+                        raise self.transport.failure(event)
+        if response is None:
+            raise self.transport.cut_off()
+        return _reply(response)
+
+    async def close(self) -> None:
+        await self.transport.close()
+
+    def _body(self, request: Request) -> Json:
+        items: list[Json] = []
+        for message in request.messages:
+            items += [{"role": "user", "content": message}] if isinstance(message, str) else _items(message)
+        # The log is the state, so nothing is left with the provider.
+        body: Json = {"model": self.model, "instructions": request.system, "input": items, "store": False}
+        if request.tools:
+            body["tools"] = [
+                {
+                    "type": "function",
+                    "name": tool.name,
+                    "description": tool.description,
+                    "parameters": tool.input_schema,
+                    "strict": False,  # strict mode would make every optional argument required
+                }
+                for tool in request.tools
+            ]
+            if not request.allow_calls:
+                body["tool_choice"] = "none"
+        return body | self.options
+
+
+def _reply(response: Json) -> Reply:
+    reason = (response.get("incomplete_details") or {}).get("reason")
+    if reason == "content_filter":
+        raise ModelError("The provider's content filter withheld the answer.")
+    output = response["output"]
+    parts = [part for item in output if item["type"] == "message" for part in item["content"]]
+    calls = [item for item in output if item["type"] == "function_call"]
+    # Reasoning goes back in its place among the other items. The calls' arguments are in the log already.
+    layout = [{"type": item["type"], "id": item["id"]} if item in calls else item for item in output]
+    while layout and layout[-1]["type"] == "reasoning":
+        layout.pop()  # the API refuses reasoning that led to nothing
+    usage = response.get("usage") or {}
+    cache = usage.get("input_tokens_details") or {}
+    return Reply(
+        "".join(part.get("text") or part.get("refusal") or "" for part in parts),
+        tuple(Call(item["call_id"], item["name"], item["arguments"]) for item in calls),
+        Usage(
+            usage.get("input_tokens", 0),
+            usage.get("output_tokens", 0),
+            cache.get("cached_tokens", 0),
+            cache.get("cache_write_tokens", 0),
+        ),
+        json.dumps(layout, ensure_ascii=False),
+        truncated=reason is not None,
+    )
+
+
+def _items(exchange: Exchange) -> list[Json]:
+    reply = exchange.reply
+    calls = [
+        {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
+        for call in reply.calls
+    ]
+    if reply.opaque:
+        layout = json.loads(reply.opaque)
+        items = [item | calls.pop(0) if item["type"] == "function_call" else item for item in layout]
+    else:
+        items = [{"role": "assistant", "content": reply.text}, *calls] if reply.text else calls
+    return items + [
+        {"type": "function_call_output", "call_id": call.id, "output": _output(result)}
+        for call, result in zip(reply.calls, exchange.results, strict=True)
+    ]
+
+
+def _output(result: Result) -> str | list[Json]:
+    if all(isinstance(block, Text) for block in result.content):
+        return result.text
+    return [
+        {"type": "input_text", "text": block.text}
+        if isinstance(block, Text)
+        else {"type": "input_image", "image_url": data_url(block)}
+        for block in result.content
+    ]
