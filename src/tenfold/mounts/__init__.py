@@ -1,0 +1,1 @@
+"""What the tree is made of."""

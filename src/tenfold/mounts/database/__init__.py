@@ -1,0 +1,1 @@
+"""A database as a folder of tables. What differs between databases is behind `Backend`."""

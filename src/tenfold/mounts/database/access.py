@@ -1,0 +1,81 @@
+"""One call's way into a database, and the pieces of SQL that every read is built from."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from tenfold.mounts.database.backend import Backend
+from tenfold.mounts.database.catalog import Catalog
+from tenfold.mounts.database.keys import Key, key_segment, parse_key
+from tenfold.mounts.database.tables import Column, Table, quote
+from tenfold.text import one_line
+from tenfold.tree.mount import Context
+from tenfold.tree.paths import TreePath
+from tenfold.tree.values import Row, Value, value_text
+
+LABEL_WIDTH = 80
+ROW_NUMBER = Column("tenfold row number", "", "", "integer")
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    backend: Backend
+    catalog: Catalog
+    context: Context
+
+    def relation(self, table: Table) -> str:
+        """What this user sees of the table, as `t`. The mount names a table in SQL nowhere else."""
+        return f"{quote(table.schema)}.{quote(table.name)} AS t"
+
+    def numbered(self, table: Table) -> str:
+        """The relation with a ROW_NUMBER, for a table with no key."""
+        number = f"row_number() OVER () AS {quote(ROW_NUMBER.name)}"
+        return self.backend.fenced(f"SELECT {number}, {names(table.columns)} FROM {self.relation(table)}") + " AS t"
+
+    async def fetch(self, *statements: str, watch: Table | None = None) -> list[list[Row]]:
+        return await self.backend.fetch(statements, self.context.limits.query_seconds, watch)
+
+    def starts(self, columns: Iterable[Column], length: int) -> list[str]:
+        return [self.backend.part(name(column), column, 1, length) for column in columns]
+
+    def equal(self, columns: Sequence[Column], values: Sequence[Value]) -> str:
+        return " AND ".join(
+            f"{name(column)} IS NULL" if value is None else f"{name(column)} = {self.backend.literal(value)}"
+            for column, value in zip(columns, values, strict=True)
+        )
+
+    def compare(self, table: Table, operator: str, key: Key) -> str:
+        """The rows after (>), from (>=) or up to (<=) a key, in the order of `ORDER BY key`."""
+        if self.backend.dynamic_types and (None in key or operator == "<=") and any(c.nullable for c in table.key):
+            return self._compare_with_nulls(table, operator, key)
+        return f"({names(table.key)}) {operator} ({', '.join(map(self.backend.literal, key))})"
+
+    def _compare_with_nulls(self, table: Table, operator: str, key: Key) -> str:
+        """SQLite sorts NULL first, but a comparison of rows that meets one is never true."""
+        cases = [] if operator == ">" else [self.equal(table.key, key)]
+        for place, (column, value) in enumerate(zip(table.key, key, strict=True)):
+            if operator == "<=":
+                beyond = f"({name(column)} IS NULL OR {name(column)} < {self.backend.literal(value)})"
+                beyond = "FALSE" if value is None else beyond
+            else:
+                beyond = f"{name(column)} " + ("IS NOT NULL" if value is None else f"> {self.backend.literal(value)}")
+            cases.append(" AND ".join(filter(None, (self.equal(table.key[:place], key[:place]), beyond))))
+        return f"({' OR '.join(cases)})"
+
+    def row_path(self, table: Table, row: Row) -> TreePath:
+        """For a row that starts with its key."""
+        return (*table.path, key_segment(table, row[: len(table.key)], self.backend.dynamic_types))
+
+    def key(self, table: Table, segment: str) -> Key:
+        return parse_key(table, segment, self.backend.dynamic_types)
+
+
+def name(column: Column) -> str:
+    return f"t.{quote(column.name)}"
+
+
+def names(columns: Iterable[Column]) -> str:
+    return ", ".join(map(name, columns))
+
+
+def label(values: Iterable[Value]) -> str:
+    return one_line(" ".join(value_text(value) for value in values if value is not None), LABEL_WIDTH)

@@ -1,0 +1,60 @@
+"""Where a database is, from the ways people write it."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote
+
+from tenfold.errors import ConfigError
+
+FORMS = "Write postgresql://USER:PASSWORD@HOST/NAME, or the path of a SQLite file."
+
+
+@dataclass(frozen=True, slots=True)
+class PostgresAddress:
+    conninfo: str = field(repr=False)
+
+    def __str__(self) -> str:
+        return without_password(self.conninfo)
+
+
+def parse_address(url: str, folder: Path) -> PostgresAddress | Path:
+    """A SQLite database is its path, which starts at `folder` if it is relative."""
+    url = url.strip()
+    if not url or "\0" in url:
+        raise ConfigError(f"The database URL is empty. {FORMS}")
+    if re.match(r"(host|hostaddr|port|dbname|user|password|service|sslmode)\s*=", url):
+        return PostgresAddress(url)
+    match = re.fullmatch(r"([A-Za-z][A-Za-z0-9:]*?)(?:\+\w+)?://(.*)", url, re.DOTALL)
+    if not match:
+        file = (folder / Path(url).expanduser()).resolve()
+        if re.search(r":.*@|^postgres(ql)?:", url) and not file.exists():
+            raise ConfigError(f"{without_password(url)} is not a database URL. {FORMS}")
+        return file
+    scheme, rest = match[1].lower(), match[2]
+    if scheme in ("postgres", "postgresql"):
+        return PostgresAddress(f"postgresql://{rest}")
+    if scheme in ("sqlite", "sqlite3"):
+        return _sqlite_file(rest.partition("?")[0], folder)
+    if scheme in ("mysql", "mariadb"):
+        raise ConfigError("MySQL is not supported yet: Tenfold reads PostgreSQL and SQLite.")
+    raise ConfigError(f"Tenfold reads PostgreSQL and SQLite, and cannot open a {scheme}:// URL. {FORMS}")
+
+
+def without_password(url: str) -> str:
+    """Errs towards hiding too much, since a malformed URL is the one that gets shown."""
+    url = re.sub(r"(password\s*=\s*)('(\\.|[^'])*'?|[^&\s]*)", r"\1***", url, flags=re.IGNORECASE)
+    return re.sub(r"^((?:[\w+:]+://)?+[^:]*):.*@", r"\1:***@", url, flags=re.DOTALL)
+
+
+def _sqlite_file(rest: str, folder: Path) -> Path:
+    """As in SQLAlchemy, three slashes start a relative path and four an absolute one."""
+    name = rest.removeprefix("/")
+    if name in ("", ":memory:"):
+        raise ConfigError("The SQLite URL names no file. Write sqlite:///shop.db, or just the path.")
+    file = folder / Path(name).expanduser()
+    if not file.exists() and (folder / unquote(name)).exists():
+        file = folder / unquote(name)
+    if not file.exists() and Path("/", name).is_file():
+        raise ConfigError(f"There is no file {file}. For /{name}, write four slashes: sqlite:////{name}")
+    return file.resolve()

@@ -1,0 +1,68 @@
+"""The seam between the mount and one kind of database."""
+
+from collections.abc import AsyncGenerator, Sequence
+from typing import Literal, Protocol
+
+from tenfold.errors import TenfoldError
+from tenfold.mounts.database.prefilter import Prefilter
+from tenfold.mounts.database.tables import Column, Table
+from tenfold.tree.mount import Batch
+from tenfold.tree.values import Row, Value
+
+Cause = Literal["table", "column", "function", "syntax", "value", "permission", "time", "changed", "other"]
+
+
+class QueryError(TenfoldError):
+    """The database or the guard turned a statement down. `name` is the table or column at fault, if known."""
+
+    def __init__(self, message: str, cause: Cause = "other", name: str = "") -> None:
+        super().__init__(message)
+        self.cause = cause
+        self.name = name
+
+
+def too_slow(seconds: float) -> QueryError:
+    return QueryError(f"The query was stopped at the time limit of {seconds:g} s.", "time")
+
+
+def not_a_query(what: str) -> QueryError:
+    return QueryError(f"Refused: {what}. QueryData runs one read-only SELECT, and nothing else.")
+
+
+class Backend(Protocol):
+    """Every statement runs read-only, under a time limit, and is stopped if its caller goes away."""
+
+    dialect: str
+    default_schema: str
+    dynamic_types: bool  # a column may hold values of any type, and a key may be NULL
+
+    async def version(self) -> str:
+        """Cheap, and different whenever `tables` would be."""
+
+    async def tables(self) -> list[Table]: ...
+
+    async def fetch(self, statements: Sequence[str], seconds: float, watch: Table | None = None) -> list[list[Row]]:
+        """Run our own small statements in one round trip. Fail as "changed" if `watch` has other columns now."""
+
+    def stream(self, statement: str, seconds: float, *, same_order: bool = False) -> AsyncGenerator[Batch]:
+        """Run our own statement. `same_order` makes unordered rows come as they did the last time."""
+
+    def query(self, sql: str, limit: int | None, seconds: float) -> AsyncGenerator[Batch]:
+        """Guard and run SQL that someone else wrote."""
+
+    async def close(self) -> None: ...
+
+    # The pieces of SQL that differ.
+
+    def literal(self, value: Value) -> str: ...
+
+    def part(self, expression: str, column: Column, start: int, length: int) -> str:
+        """At least `length` characters of the value's text from `start`, or all of a value that is short."""
+
+    def length(self, expression: str) -> str: ...
+
+    def fenced(self, select: str) -> str:
+        """A subquery that is planned the same way whatever query is built round it."""
+
+    def may_match(self, expression: str, column: Column, prefilter: Prefilter) -> str | None:
+        """A condition that holds wherever the pattern matches, or None if the column never can."""

@@ -1,0 +1,100 @@
+"""A database in words: a table's _schema.md, its part of /README.md, and its map in the prompt."""
+
+from collections.abc import Callable, Iterable
+
+from tenfold.engine.tokens import estimate_tokens
+from tenfold.mounts.database.catalog import Catalog
+from tenfold.mounts.database.keys import ROWS_FILE
+from tenfold.mounts.database.tables import Column, Link, Table
+from tenfold.text import count, one_line
+from tenfold.tree import paths
+
+CHOICES_IN_MAP = 8
+
+
+def schema_file(catalog: Catalog, table: Table, dialect: str) -> str:
+    folder = paths.show(table.path)
+    size = f", about {count(table.estimated_rows, 'row')}" if table.estimated_rows else ""
+    rows = f"{folder}/" + (",".join(f"<{column.name}>" for column in table.key) or f"{ROWS_FILE} (no key)")
+    lines = [f"# {folder}", "", f"SQL name: {table.sql} ({dialect} {table.kind}{size})", f"Rows: {rows}"]
+    lines += [f"{title}: {text}" for title, text in (("Comment", table.comment), ("Note", table.note)) if text]
+    sections: dict[str, Iterable[str]] = {
+        "Columns": (_column(column, table) for column in table.columns),
+        "Links": (_link(catalog, link, table) for link in catalog.links_from(table)),
+        "Referenced by": (_link(catalog, link, table) for link in catalog.links_to(table)),
+        "Checks": table.checks,
+    }
+    for title, entries in sections.items():
+        if bullets := [f"- {entry}" for entry in entries]:
+            lines += ["", f"## {title}", *bullets]
+    if table.unreadable:
+        lines += ["", "This login may not read the other columns, so a query must name these, not *."]
+    return "\n".join(lines)
+
+
+def _column(column: Column, table: Table) -> str:
+    facts = [f"{column.sql} {column.type}".strip()]
+    if column in table.key:
+        facts.append("key")
+    elif not column.nullable:
+        facts.append("not null")
+    if column.choices:
+        facts.append("one of " + ", ".join(map(_quoted, column.choices)))
+    return ", ".join(facts) + (f": {' '.join(column.comment.split())}" if column.comment else "")
+
+
+def _link(catalog: Catalog, link: Link, seen_from: Table) -> str:
+    def end(table: Table, names: tuple[str, ...]) -> str:
+        columns = ", ".join(column.sql for column in table.named(names))
+        return columns if table is seen_from else f"{paths.show(table.path)} ({columns})"
+
+    return f"{end(catalog[link.source], link.columns)} → {end(catalog[link.target], link.target_columns)}"
+
+
+def _quoted(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def heading(catalog: Catalog, name: str, dialect: str) -> str:
+    where = paths.show((*catalog.root, ""))
+    return f'Database "{name}" ({dialect}), at {where}: {count(len(catalog.tables), "table")}'
+
+
+def readme_section(catalog: Catalog, name: str, dialect: str) -> str:
+    notes = [f"- {paths.show(table.path)}: {table.note}" for table in catalog.tables if table.note]
+    return "\n".join([f"## {heading(catalog, name, dialect)}", *([""] if notes else []), *notes, ""])
+
+
+def prompt_map(catalog: Catalog, name: str, dialect: str, tokens: int) -> str:
+    """The fullest map that fits: tables with their columns, else their names, else as many names as fit."""
+
+    def with_columns(table: Table) -> str:
+        targets = {link.columns[-1]: catalog[link.target].sql for link in catalog.links_from(table)}
+        columns = ", ".join(_in_map(column, targets.get(column.name)) for column in table.columns)
+        return f"{table.sql}({columns})"
+
+    title = heading(catalog, name, dialect)
+    notes = [f"Note on {table.sql}: {one_line(table.note, 500)}" for table in catalog.tables if table.note]
+    full = "\n".join([title, *map(with_columns, catalog.tables), *notes])
+    if estimate_tokens(full) <= tokens:
+        return full
+    title += ". Read a table's _schema.md for its columns before you query it."
+    notes = _as_many_as_fit(notes, tokens // 3, lambda more: f"{more:,} more notes are in /README.md.")
+    room = tokens - estimate_tokens("\n".join([title, *notes]))
+    folders = [paths.show(table.path) for table in catalog.tables]
+    folders = _as_many_as_fit(folders, room, lambda more: f"and {more:,} more: List or Grep to find them.")
+    return "\n".join([title, " ".join(folders), *notes])
+
+
+def _in_map(column: Column, target: str | None) -> str:
+    if 0 < len(column.choices) <= CHOICES_IN_MAP:
+        return f"{column.sql} {'|'.join(map(_quoted, column.choices))}"
+    return f"{column.sql}→{target}" if target else column.sql
+
+
+def _as_many_as_fit(texts: list[str], tokens: int, rest: Callable[[int], str]) -> list[str]:
+    tokens -= estimate_tokens(rest(len(texts)))
+    for shown, text in enumerate(texts):
+        if (tokens := tokens - estimate_tokens(text) - 1) < 0:
+            return [*texts[:shown], rest(len(texts) - shown)]
+    return texts

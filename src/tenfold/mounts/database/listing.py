@@ -1,0 +1,100 @@
+"""List a database's tables, a table's rows, or a row's fields."""
+
+from collections.abc import Iterator, Sequence
+
+from tenfold.errors import TenfoldError
+from tenfold.mounts.database.access import LABEL_WIDTH, Access, label, name, names
+from tenfold.mounts.database.catalog import Catalog
+from tenfold.mounts.database.keys import ROWS_FILE, SCHEMA_FILE, field_segment
+from tenfold.mounts.database.rows import fetch_row
+from tenfold.mounts.database.tables import Column, Table
+from tenfold.text import one_line
+from tenfold.tree import paths
+from tenfold.tree.glob import Glob
+from tenfold.tree.mount import Item, Listing
+from tenfold.tree.paths import TreePath
+from tenfold.tree.values import Value, value_text
+
+PREVIEW_COLUMNS = 3
+GLOB_BATCH = 2000
+GLOB_ROWS = 50_000  # that one call looks through
+
+
+def list_tables(catalog: Catalog, glob: Glob | None, after: str) -> Listing:
+    items = []
+    for table in catalog.tables:
+        if glob is None or glob.matches(table.path):
+            about = one_line(table.note or table.comment, LABEL_WIDTH)
+            kind = "" if table.kind == "table" else table.kind
+            items.append(Item(paths.show(table.path) + "/", ": ".join(filter(None, (kind, about)))))
+        items += [item for path, item in _files(table) if glob and glob.matches(path)]
+    return Listing.of(items, after, "A glob reaches rows only under one named table: TABLE/12*." if glob else "")
+
+
+async def list_rows(access: Access, table: Table, glob: Glob | None, after: str, limit: int) -> Listing:
+    files = [item for path, item in _files(table) if glob is None or glob.matches(path)]
+    cursor = paths.parse(after)
+    if after and (cursor[: len(table.path)] != table.path or cursor == table.path):
+        raise TenfoldError(f"That cursor is not from a listing of {paths.show(table.path)}. Leave it out.")
+    segment = cursor[len(table.path)] if after else None
+    items = files if segment is None else [item for item in files if not table.key and item.path < after]
+    if not table.key:
+        return Listing(items)
+
+    key = None if segment in (None, SCHEMA_FILE) else access.key(table, segment or "")
+    operator = ">=" if glob and key else ">"  # a glob may have stopped among a row's fields
+    shown = table.label or _preview_columns(table)
+    columns = ", ".join([*map(name, table.key), *access.starts(shown, LABEL_WIDTH + 1)])
+    batch = GLOB_BATCH if glob else limit
+    for _ in range(GLOB_ROWS // GLOB_BATCH):
+        where = f"WHERE {access.compare(table, operator, key)}" if key else ""
+        select = f"SELECT {columns} FROM {access.relation(table)} {where} ORDER BY {names(table.key)} LIMIT {batch}"
+        [rows] = await access.fetch(select)
+        for row in rows:
+            path = access.row_path(table, row)
+            values = row[len(table.key) :]
+            item = Item(paths.show(path), label(values) if table.label else _preview(shown, values))
+            items += (each for each in _matches(table, path, item, glob) if path[-1] != segment or each.path > after)
+        if len(rows) < batch or len(items) >= limit:
+            return Listing(items)
+        key, operator = rows[-1][: len(table.key)], ">"
+    # Out of rows to look through. The cursor must lie past whatever was shown of the last one.
+    return Listing(items, resume=max([item, *_matches(table, path, item, glob)], key=lambda each: each.path).path)
+
+
+async def list_fields(access: Access, table: Table, segment: str, glob: Glob | None, after: str) -> Listing:
+    row = await fetch_row(access, table, segment, access.starts(table.columns, LABEL_WIDTH + 1))
+    fields = (
+        ((*table.path, segment, field_segment(column)), value) for column, value in zip(table.columns, row, strict=True)
+    )
+    items = (
+        Item(paths.show(path), "NULL" if value is None else label([value]))
+        for path, value in fields
+        if glob is None or glob.matches(path)
+    )
+    return Listing.of(items, after)
+
+
+def _files(table: Table) -> Iterator[tuple[TreePath, Item]]:
+    files = {SCHEMA_FILE: "columns, keys and links"} | ({} if table.key else {ROWS_FILE: "the rows; there is no key"})
+    for file, about in files.items():
+        yield (*table.path, file), Item(paths.show((*table.path, file)), about)
+
+
+def _matches(table: Table, row: TreePath, item: Item, glob: Glob | None) -> Iterator[Item]:
+    if glob is None or glob.matches(row):
+        yield item
+    if glob and glob.may_match_under(row):
+        fields = sorted((*row, field_segment(column)) for column in table.columns)
+        yield from (Item(paths.show(field)) for field in fields if glob.matches(field))
+
+
+def _preview_columns(table: Table) -> tuple[Column, ...]:
+    others = [column for column in table.columns if column not in table.key and column.kind != "binary"]
+    return tuple(others[:PREVIEW_COLUMNS])
+
+
+def _preview(columns: Sequence[Column], values: Sequence[Value]) -> str:
+    """For the rows of a table that has no column to name them by."""
+    pairs = zip(columns, values, strict=True)
+    return ", ".join(f"{column.name}={one_line(value_text(value), 30)}" for column, value in pairs if value is not None)

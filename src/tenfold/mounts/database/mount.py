@@ -1,0 +1,155 @@
+"""A database as a mount: keep its catalog fresh, and send each path to the code that answers it."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing
+from pathlib import Path
+from typing import TypeVar
+
+from tenfold.errors import ConfigError, TenfoldError
+from tenfold.mounts.database import describe, listing, rows
+from tenfold.mounts.database.access import Access
+from tenfold.mounts.database.address import PostgresAddress
+from tenfold.mounts.database.backend import Backend, QueryError
+from tenfold.mounts.database.catalog import Catalog, Options
+from tenfold.mounts.database.hints import explain
+from tenfold.mounts.database.keys import ROWS_FILE, SCHEMA_FILE, parse_field
+from tenfold.mounts.database.search import search_database
+from tenfold.text import count
+from tenfold.tree import paths
+from tenfold.tree.glob import Glob
+from tenfold.tree.mount import Batch, Context, Document, Found, Item, Listing, Position, Search
+from tenfold.tree.paths import TreePath
+
+T = TypeVar("T")
+
+LONGEST_SQL = 50_000
+# Reading a row or running a query trusts a catalog this young, and checks it again only if they fail.
+TRUSTED_SECONDS = 2.0
+
+
+class Database:
+    def __init__(self, name: str, address: PostgresAddress | Path, options: Options, taken: frozenset[str]) -> None:
+        """`taken` holds the names at / that belong to something else."""
+        self.name = name
+        self.address = address
+        self.root: TreePath = () if name == "main" else (name,)
+        self.backend = _backend(address, options)
+        self._options = options
+        self._taken = frozenset() if self.root else taken
+        self._catalog: Catalog | None = None
+        self._version = ""
+        self._checked = 0.0
+        self._loading = asyncio.Lock()
+
+    async def open(self) -> None:
+        """Fail now, not at the first question, if the database or the operator's options are wrong."""
+        if problems := (await self.catalog()).problems:
+            raise ConfigError(f"In [databases.{self.name}], {problems[0]}")
+
+    async def catalog(self, trusted_seconds: float = 0) -> Catalog:
+        asked = time.monotonic()
+        if self._catalog and asked - self._checked < trusted_seconds:
+            return self._catalog
+        async with self._loading:
+            if not self._catalog or self._checked <= asked:  # else a caller ahead of us has just checked
+                checked, version = time.monotonic(), await self.backend.version()
+                if not self._catalog or version != self._version:
+                    tables = await self.backend.tables()
+                    self._catalog = Catalog(tables, self.root, self.backend.default_schema, self._taken, self._options)
+                self._checked, self._version = checked, version
+            return self._catalog
+
+    async def readme_section(self, context: Context) -> str:
+        return describe.readme_section(await self.catalog(), self.name, self.backend.dialect)
+
+    async def prompt_map(self, context: Context, tokens: int) -> str:
+        return describe.prompt_map(await self.catalog(), self.name, self.backend.dialect, tokens)
+
+    async def summary(self, context: Context) -> Item | None:
+        try:
+            about = count(len((await self.catalog()).tables), "table")
+        except TenfoldError:
+            about = "not reachable now"
+        return Item(f"/{self.name}/", f"{self.backend.dialect} database, {about}")
+
+    async def list(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
+        access = Access(self.backend, await self.catalog(), context)
+        match path[len(self.root) :]:
+            case ():
+                return listing.list_tables(access.catalog, glob, after)
+            case (folder,):
+                return await listing.list_rows(access, access.catalog.at(folder), glob, after, limit)
+            case (folder, key) if key not in (SCHEMA_FILE, ROWS_FILE):
+                return await listing.list_fields(access, access.catalog.at(folder), key, glob, after)
+        raise TenfoldError(f"{paths.show(path)} is not a folder. Read it.")
+
+    async def read(self, context: Context, path: TreePath, line: int) -> Document:
+        if path == self.root:
+            raise TenfoldError(f"{paths.show(path)} is a database. List it.")
+        folder, *inside = path[len(self.root) :]
+
+        async def read(catalog: Catalog) -> Document:
+            access, table = Access(self.backend, catalog, context), catalog.at(folder)
+            if inside == [SCHEMA_FILE]:
+                return Document(describe.schema_file(catalog, table, self.backend.dialect))
+            if inside == [ROWS_FILE] and not table.key:
+                return rows.read_rows_file(access, table, line)
+            if len(inside) == 1:
+                return await rows.read_row(access, table, inside[0])
+            if len(inside) == 2:
+                return await rows.read_field(access, table, inside[0], parse_field(table, inside[1]))
+            if inside:
+                raise TenfoldError(f"{paths.show((*table.path, *inside[:2]))} is a field, with nothing under it.")
+            raise TenfoldError(f"{paths.show(path)} is a table. List it, or Read {paths.show(path)}/{SCHEMA_FILE}.")
+
+        return await self._attempt(read, 0 if inside in ([SCHEMA_FILE], [ROWS_FILE]) else TRUSTED_SECONDS)
+
+    async def grep(
+        self, context: Context, path: TreePath, search: Search, after: Position | None
+    ) -> AsyncGenerator[Found]:
+        access = Access(self.backend, await self.catalog(), context)
+        async with aclosing(search_database(access, path, search, after)) as found:
+            async for item in found:
+                yield item
+
+    async def query(self, context: Context, sql: str, limit: int | None, seconds: float) -> AsyncGenerator[Batch]:
+        if len(sql) > LONGEST_SQL:
+            raise TenfoldError(f"The SQL has {len(sql):,} characters, and the limit is {LONGEST_SQL:,}.")
+        if "\0" in sql:
+            raise TenfoldError("The SQL holds a NUL character.")
+
+        async def start(_: Catalog) -> tuple[Batch, AsyncGenerator[Batch]]:
+            batches = self.backend.query(sql, limit, seconds)
+            return await anext(batches), batches
+
+        try:
+            first, rest = await self._attempt(start, TRUSTED_SECONDS)
+            async with aclosing(rest):
+                yield first
+                async for batch in rest:
+                    yield batch
+        except QueryError as error:
+            raise TenfoldError(explain(error, sql, await self.catalog(TRUSTED_SECONDS), self.backend.dialect)) from None
+
+    async def _attempt(self, action: Callable[[Catalog], Awaitable[T]], trusted_seconds: float) -> T:
+        """Run `action`, and once more if it failed on a catalog that was out of date."""
+        catalog = await self.catalog(trusted_seconds)
+        try:
+            return await action(catalog)
+        except TenfoldError as error:
+            if (isinstance(error, QueryError) and error.cause == "time") or await self.catalog() is catalog:
+                raise
+        return await action(await self.catalog(TRUSTED_SECONDS))
+
+
+def _backend(address: PostgresAddress | Path, options: Options) -> Backend:
+    if isinstance(address, Path):
+        from tenfold.mounts.database.sqlite.backend import SQLite
+
+        return SQLite(address)
+
+    from tenfold.mounts.database.postgres.backend import Postgres
+
+    return Postgres(address, options.functions)

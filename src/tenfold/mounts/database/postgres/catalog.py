@@ -1,0 +1,225 @@
+"""Read tables and functions from pg_catalog. A SELECT-only login sees no keys in information_schema."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from tenfold.mounts.database.postgres.functions import Function
+from tenfold.mounts.database.tables import Column, Kind, Link, Table
+from tenfold.tree.values import Row
+
+FIRST_USER_OID = 16384
+
+# Every change to a catalog row gives it a new xmin. Temporary tables come and go without mattering.
+VERSION = f"""
+WITH c AS (SELECT oid, xmin, reltuples FROM pg_class WHERE oid >= {FIRST_USER_OID} AND relpersistence <> 't')
+SELECT count(*), sum(x::text::bigint), (SELECT sum(floor(20 * ln(reltuples::float8 + 2))) FROM c)
+FROM (
+  SELECT xmin FROM c
+  UNION ALL SELECT xmin FROM pg_attribute
+    WHERE attrelid >= {FIRST_USER_OID} AND attnum > 0 AND attrelid IN (SELECT oid FROM c)
+  UNION ALL SELECT xmin FROM pg_constraint WHERE oid >= {FIRST_USER_OID} AND conrelid IN (SELECT oid FROM c)
+  UNION ALL SELECT xmin FROM pg_description WHERE objoid >= {FIRST_USER_OID}
+  UNION ALL SELECT xmin FROM pg_proc WHERE oid >= {FIRST_USER_OID}
+  UNION ALL SELECT xmin FROM pg_enum
+  UNION ALL SELECT xmin FROM pg_namespace
+  UNION ALL SELECT xmin FROM pg_auth_members
+) AS changes (x)
+"""
+
+# Partitions show as their parent. An extension's own tables, such as pg_stat_statements, are not the business's.
+_READABLE = """
+WITH readable AS (
+  SELECT c.oid, n.nspname, c.relname, c.relkind, c.reltuples
+  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+  WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition
+    AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
+    AND has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')
+    AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
+)
+"""
+
+_TABLES = """
+SELECT r.oid, nspname AS schema, relname AS name, r.oid::regclass::text AS sql, relkind AS kind,
+  pg_table_is_visible(r.oid) AS in_search_path, reltuples::bigint AS rows, d.description AS comment
+FROM readable r
+LEFT JOIN pg_description d ON d.objoid = r.oid AND d.classoid = 'pg_class'::regclass AND d.objsubid = 0
+"""
+
+_COLUMNS = """
+SELECT a.attrelid AS oid, a.attnum AS number, a.attname AS name, quote_ident(a.attname) AS sql,
+  format_type(a.atttypid, a.atttypmod) AS type, base.typname AS base, base.typlen AS size,
+  a.attnotnull AS not_null, has_column_privilege(a.attrelid, a.attnum, 'SELECT') AS readable,
+  d.description AS comment, current_setting('DateStyle') LIKE 'ISO%' AS iso_dates,
+  CASE WHEN base.typtype = 'e' THEN
+    ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = base.oid ORDER BY enumsortorder) END AS choices
+FROM readable r
+JOIN pg_attribute a ON a.attrelid = r.oid AND a.attnum > 0 AND NOT a.attisdropped
+JOIN pg_type t ON t.oid = a.atttypid
+JOIN pg_type base ON base.oid = coalesce(nullif(t.typbasetype, 0), t.oid)
+LEFT JOIN pg_description d ON d.objoid = r.oid AND d.classoid = 'pg_class'::regclass AND d.objsubid = a.attnum
+"""
+
+# The columns past indnkeyatts are only INCLUDEd.
+_INDEXES = """
+SELECT i.indrelid AS oid, i.indexrelid::bigint AS age, i.indisprimary AS is_primary, i.indisunique AS is_unique,
+  am.amname AS method, (i.indkey::int2[])[0:i.indnkeyatts - 1] AS columns,
+  ARRAY(SELECT opcname FROM unnest(i.indclass::oid[]) WITH ORDINALITY AS u (class, place)
+    JOIN pg_opclass ON pg_opclass.oid = u.class ORDER BY place) AS classes
+FROM readable r
+JOIN pg_index i ON i.indrelid = r.oid AND i.indisvalid AND i.indpred IS NULL
+JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_am am ON am.oid = c.relam
+"""
+
+_CONSTRAINTS = """
+SELECT conrelid AS oid, conname AS name, conkey AS columns, confrelid AS target, confkey AS target_columns,
+  CASE WHEN contype = 'c' THEN pg_get_expr(conbin, conrelid, true) END AS condition
+FROM readable r JOIN pg_constraint ON conrelid = r.oid AND contype IN ('f', 'c')
+"""
+
+# A function's first argument is a row if it is of a table's type, or of a pseudo-type that takes one.
+FUNCTIONS = f"""
+SELECT n.nspname, p.proname, n.nspname = ANY (current_schemas(true)),
+  p.oid < {FIRST_USER_OID} OR d.objid IS NOT NULL, bool_and(p.provolatile = 'i'),
+  bool_or(one.argument), bool_or(one.argument AND (t.typtype IN ('c', 'd') OR p.provariadic <> 0
+    OR t.typname IN ('record', 'any', 'anyelement', 'anynonarray', 'anycompatible', 'anycompatiblenonarray')))
+FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
+LEFT JOIN pg_depend d ON d.classid = 'pg_proc'::regclass AND d.objid = p.oid AND d.deptype = 'e'
+LEFT JOIN pg_type t ON t.oid = p.proargtypes[0]
+CROSS JOIN LATERAL (
+  SELECT p.pronargs > 0 AND p.pronargs - p.pronargdefaults <= 1 AND t.typname <> 'internal'
+) AS one (argument)
+GROUP BY 1, 2, 3, 4
+"""
+
+TABLES = [
+    f"{_READABLE} SELECT row_to_json(found) FROM ({select}) AS found"
+    for select in (_TABLES, _COLUMNS, _INDEXES, _CONSTRAINTS)
+]
+
+_TABLE_KINDS = {"v": "view", "m": "materialized view", "f": "foreign table"}
+_KINDS: dict[str, Kind] = {
+    "text": "text",
+    "varchar": "text",
+    "int2": "integer",
+    "int4": "integer",
+    "int8": "integer",
+    "numeric": "number",
+    "float4": "number",
+    "float8": "number",
+    "date": "time",
+    "timestamp": "time",
+    "timestamptz": "time",
+    "uuid": "uuid",
+    "bytea": "binary",
+    # Casting these to text does not give what the server shows.
+    "bpchar": "small",
+    "inet": "small",
+}
+_TEXT = r"'((?:[^']|'')*)'(?:::[a-z ]+)*"
+_ONE_OF = re.compile(rf"\S+ = ANY \(ARRAY\[(?:{_TEXT}(?:, )?)+\](?:::text\[\])?\)")
+
+Record = dict[str, Any]
+
+
+def read_functions(rows: Sequence[Row]) -> list[Function]:
+    return [Function(str(schema), str(name), *(flag == "t" for flag in flags)) for schema, name, *flags in rows]
+
+
+def read_tables(results: Sequence[Sequence[Row]]) -> list[Table]:
+    """`results` answer the statements in TABLES."""
+    tables, columns, indexes, constraints = (_by_table(rows) for rows in results)
+    names = {oid: {column["number"]: column["name"] for column in records} for oid, records in columns.items()}
+
+    def links(oid: str) -> tuple[Link, ...]:
+        return tuple(
+            Link(
+                _id(tables[oid][0]),
+                tuple(names[oid][number] for number in link["columns"]),
+                _id(tables[link["target"]][0]),
+                tuple(names[link["target"]][number] for number in link["target_columns"]),
+            )
+            for link in sorted(constraints[oid], key=lambda link: link["name"])
+            if link["target"] in names
+        )
+
+    return [
+        _table(table, columns[oid], indexes[oid], constraints[oid], links(oid))
+        for oid, [table] in tables.items()
+        if oid in names
+    ]
+
+
+def _by_table(rows: Sequence[Row]) -> dict[str, list[Record]]:
+    grouped = defaultdict(list)
+    for [text] in rows:
+        record = json.loads(str(text))
+        grouped[record["oid"]].append(record)
+    return grouped
+
+
+def _id(table: Record) -> tuple[str, str]:
+    return table["schema"], table["name"]
+
+
+def _table(
+    table: Record, records: list[Record], indexes: list[Record], constraints: list[Record], links: tuple[Link, ...]
+) -> Table:
+    readable = {record["number"] for record in records if record["readable"]}
+    checks = [each for each in constraints if each["condition"] and readable.issuperset(each["columns"] or ())]
+    choices = {
+        check["columns"][0]: [text.replace("''", "'") for text in re.findall(_TEXT, check["condition"])]
+        for check in checks
+        if len(check["columns"] or ()) == 1 and _ONE_OF.fullmatch(check["condition"])
+    }
+    trigrams = {
+        number
+        for index in indexes
+        for number, operator_class in zip(index["columns"], index["classes"], strict=False)
+        if operator_class.endswith("_trgm_ops")
+    }
+    columns = {
+        record["number"]: _column(record, choices.get(record["number"], []), record["number"] in trigrams)
+        for record in sorted(records, key=lambda record: record["number"])
+        if record["readable"]
+    }
+    indexes = sorted(indexes, key=lambda index: (not index["is_primary"], len(index["columns"]), index["age"]))
+    keys = (
+        tuple(columns[number] for number in index["columns"])
+        for index in indexes
+        if index["is_unique"] and all(number in columns and not columns[number].nullable for number in index["columns"])
+    )
+    return Table(
+        *_id(table),
+        sql=table["sql"],
+        kind=_TABLE_KINDS.get(table["kind"], "table"),
+        columns=tuple(columns.values()),
+        key=next(keys, ()),
+        links=links,
+        indexes=tuple(
+            tuple(columns[number].name if number in columns else "" for number in index["columns"])
+            for index in indexes
+            if index["method"] in ("btree", "hash")
+        ),
+        checks=tuple(sorted(check["condition"] for check in checks if not _ONE_OF.fullmatch(check["condition"]))),
+        comment=table["comment"] or "",
+        estimated_rows=table["rows"] if table["rows"] > 0 else None,
+        unreadable=tuple(record["name"] for record in records if not record["readable"]),
+        in_search_path=table["in_search_path"],
+    )
+
+
+def _column(record: Record, choices: list[str], trigram_index: bool) -> Column:
+    kind = _KINDS.get(record["base"], "small" if record["size"] > 0 else "large")
+    return Column(
+        record["name"],
+        record["sql"],
+        record["type"],
+        "small" if kind == "time" and not record["iso_dates"] else kind,
+        nullable=not record["not_null"],
+        comment=record["comment"] or "",
+        choices=tuple(record["choices"] or choices),
+        trigram_index=trigram_index,
+    )

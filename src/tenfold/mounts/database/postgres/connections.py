@@ -1,0 +1,189 @@
+"""Connections that send a whole read-only transaction in one round trip, and stream its rows.
+
+This uses psycopg's libpq layer. Its cursors cannot stream inside a pipeline, and they convert values, where
+we want the server's text. Its pool reports a wrong password or a stopped server only as a timeout.
+Nothing is left on a connection outside a transaction, so pgbouncer may hand it to anyone.
+"""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import ExecStatus, TransactionStatus
+from psycopg.pq.abc import PGresult
+
+from tenfold.errors import ConfigError, TenfoldError
+from tenfold.mounts.database.address import FORMS, PostgresAddress
+
+POOL_SIZE = 8
+CONNECT_SECONDS = 10
+GRACE_SECONDS = 10  # past a statement's own limit, before a silent server is given up on
+
+
+class Connection:
+    def __init__(self, connection: psycopg.AsyncConnection[Any]) -> None:
+        self._connection = connection
+        self._wire = connection.pgconn
+        self._wire.enter_pipeline_mode()
+        self._patience = 0.0
+        self._in_flight = False
+
+    async def begin(self, statements: Sequence[str], seconds: float, settings: Sequence[str], describe: str) -> None:
+        """Send everything, and take the answers up to the first statement's.
+
+        The extended protocol takes one statement at a time, so none can carry a COMMIT behind it.
+        """
+        wire, self._patience, self._in_flight = self._wire, seconds + GRACE_SECONDS, True
+        timeout = f"statement_timeout = {max(1, round(seconds * 1000))}"
+        opening = ["BEGIN READ ONLY", *(f"SET LOCAL {setting}" for setting in (timeout, *settings))]
+        for statement in (*opening, *statements):
+            wire.send_query_params(statement.encode(), None)
+        if describe:
+            wire.send_prepare(b"", describe.encode())
+            wire.send_describe_prepared(b"")
+        wire.send_query_params(b"ROLLBACK", None)
+        await self._sync()
+        for _ in opening:
+            result = await self.whole_result()
+            if result.status != ExecStatus.COMMAND_OK:
+                raise psycopg.OperationalError(result.error_message.decode(errors="replace"))
+
+    async def whole_result(self) -> PGresult:
+        result = await self.next_result()
+        if result is None:
+            raise psycopg.OperationalError("the server sent no result")
+        await self.next_result()  # each statement's results end in a None
+        return result
+
+    def row_by_row(self) -> None:
+        self._wire.set_single_row_mode()
+
+    def must_wait(self) -> bool:
+        return bool(self._wire.is_busy())
+
+    async def next_result(self) -> PGresult | None:
+        while self._wire.is_busy():
+            await self._ready()
+        return self._wire.get_result()
+
+    async def finish(self) -> None:
+        """Take the answers that are left. After an error, the ROLLBACK that was sent has been skipped."""
+        while (result := await self.next_result()) is None or result.status != ExecStatus.PIPELINE_SYNC:
+            if self._wire.status:
+                raise psycopg.OperationalError(self._wire.get_error_message())
+        if self._wire.transaction_status != TransactionStatus.IDLE:
+            self._wire.send_query_params(b"ROLLBACK", None)
+            await self._sync()
+            await self.finish()
+        self._in_flight = False
+
+    @property
+    def reusable(self) -> bool:
+        return not self._in_flight
+
+    async def close(self) -> None:
+        """Closing alone would leave a statement running on the server."""
+        try:
+            if self._in_flight:
+                with suppress(psycopg.Error):
+                    await self._connection.cancel_safe(timeout=5)
+        finally:
+            await self._connection.close()
+
+    async def _sync(self) -> None:
+        self._wire.pipeline_sync()
+        while self._wire.flush():
+            await self._ready(or_writable=True)
+
+    async def _ready(self, *, or_writable: bool = False) -> None:
+        loop, socket = asyncio.get_running_loop(), self._wire.socket
+        answered: asyncio.Future[bool] = loop.create_future()
+
+        def wake(in_time: bool) -> None:
+            if not answered.done():
+                answered.set_result(in_time)
+
+        loop.add_reader(socket, wake, True)
+        if or_writable:
+            loop.add_writer(socket, wake, True)
+        timer = loop.call_later(self._patience, wake, False)
+        try:
+            if not await answered:
+                raise psycopg.OperationalError(f"it did not answer within {self._patience:g} s")
+        finally:
+            timer.cancel()
+            loop.remove_reader(socket)
+            if or_writable:
+                loop.remove_writer(socket)
+        self._wire.consume_input()
+
+
+class Pool:
+    def __init__(self, address: PostgresAddress) -> None:
+        self._address = address
+        self._parameters = _parameters(address)
+        self._idle: list[Connection] = []
+        self._slots = asyncio.Semaphore(POOL_SIZE)
+
+    @asynccontextmanager
+    async def transaction(
+        self, statements: Sequence[str], seconds: float, settings: Sequence[str] = (), describe: str = ""
+    ) -> AsyncIterator[Connection]:
+        """The caller takes the results, then calls `finish`. If it does not, the statement is cancelled."""
+        async with self._slots:
+            connection = None
+            try:
+                if self._idle:
+                    connection = self._idle.pop()
+                    try:
+                        await connection.begin(statements, seconds, settings, describe)
+                    except psycopg.OperationalError:  # it was closed while idle, as by a restart
+                        await connection.close()
+                        connection = None
+                if connection is None:
+                    connection = await self._connect()
+                    await connection.begin(statements, seconds, settings, describe)
+                yield connection
+            except psycopg.OperationalError as error:
+                raise TenfoldError(f"The connection to {self._address} was lost: {_cause(error)}") from None
+            finally:
+                if connection and connection.reusable:
+                    self._idle.append(connection)
+                elif connection:
+                    await connection.close()
+
+    async def close(self) -> None:
+        while self._idle:
+            await self._idle.pop().close()
+
+    async def _connect(self) -> Connection:
+        try:
+            return Connection(await psycopg.AsyncConnection.connect(autocommit=True, **self._parameters))
+        except (psycopg.Error, UnicodeError) as error:
+            raise TenfoldError(f"Cannot connect to {self._address}: {_cause(error)}") from None
+
+
+def _parameters(address: PostgresAddress) -> dict[str, Any]:
+    # libpq quotes what it cannot parse, and that may be the password, so its words are not passed on.
+    malformed = ConfigError(
+        f"{address} is not a valid PostgreSQL URL. {FORMS} "
+        "In a password, write @ as %40, / as %2F and % as %25. Options are those of psql, such as ?sslmode=require."
+    )
+    try:
+        given = {name: str(value) for name, value in conninfo_to_dict(address.conninfo).items()}
+    except (psycopg.Error, UnicodeError):
+        raise malformed from None
+    misplaced = given.get("host", "") + ("" if "user" in given else given.get("dbname", ""))
+    if "@" in misplaced or not given.get("port", "").replace(",", "0").zfill(1).isdigit():
+        raise malformed
+    timeout = os.environ.get("PGCONNECT_TIMEOUT", CONNECT_SECONDS)
+    return {"connect_timeout": timeout, "fallback_application_name": "tenfold", **given, "client_encoding": "UTF8"}
+
+
+def _cause(error: Exception) -> str:
+    first_line = str(error).strip().partition("\n")[0]
+    return " ".join(first_line.rpartition(" failed: ")[2].removeprefix("FATAL:").split())

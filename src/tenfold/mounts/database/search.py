@@ -1,0 +1,186 @@
+"""Grep in a database: the schema files, then the tables, then the views."""
+
+import math
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from tenfold.engine import Progress
+from tenfold.errors import TenfoldError
+from tenfold.mounts.database.access import ROW_NUMBER, Access, name, names
+from tenfold.mounts.database.backend import QueryError
+from tenfold.mounts.database.describe import schema_file
+from tenfold.mounts.database.keys import ROWS_FILE, SCHEMA_FILE, Key, field_segment, parse_field
+from tenfold.mounts.database.prefilter import Prefilter
+from tenfold.mounts.database.rows import fetch_row
+from tenfold.mounts.database.tables import Column, Table
+from tenfold.text import one_line
+from tenfold.tree import paths
+from tenfold.tree.mount import Found, OutOfTime, Position, Search, Skipped
+from tenfold.tree.paths import TreePath
+from tenfold.tree.pattern import Line, split_lines
+from tenfold.tree.values import Row, value_text
+
+# A big table is searched this many rows at a time, so that running out of time leaves a place to go on from.
+STRETCH = 500_000
+
+
+async def search_database(
+    access: Access, path: TreePath, search: Search, after: Position | None
+) -> AsyncGenerator[Found]:
+    catalog, depth = access.catalog, len(access.catalog.root)
+    tables = [catalog.at(path[depth])] if len(path) > depth else catalog.tables
+    inside = path[depth + 1 :]
+    if after and len(after.path) <= depth:
+        return
+
+    if after is None or after.path[depth + 1 :] == (SCHEMA_FILE,):
+        for table in tables if inside in ((), (SCHEMA_FILE,)) else ():
+            file = (*table.path, SCHEMA_FILE)
+            if after is None or file >= after.path:
+                lines = split_lines(schema_file(catalog, table, access.backend.dialect))
+                for line in search.scan(lines, file, after):
+                    yield line
+        after = None
+    if inside == (SCHEMA_FILE,):
+        return
+
+    tables = sorted(tables, key=lambda table: table.kind != "table")
+    if after:
+        tables = tables[tables.index(catalog.at(after.path[depth])) :]
+    prefilter = Prefilter.of(search.pattern)
+    for number, table in enumerate(tables):
+        if number and search.out_of_time():
+            yield OutOfTime(tables[number - 1].path)
+            return
+        if len(tables) > 1:
+            access.context.report(Progress(f"Searching {paths.show(table.path)}", number, len(tables)))
+        if not (after and after.path == table.path):
+            try:
+                async with aclosing(_TableSearch(access, table, search, prefilter, after).run(inside)) as found:
+                    async for item in found:
+                        yield item
+                        if isinstance(item, OutOfTime):
+                            return
+            except QueryError as error:
+                if len(tables) == 1 and error.cause != "time":
+                    raise
+                yield Skipped(paths.show(table.path), f"in part or whole: {one_line(str(error), 120)}")
+        after = None
+
+
+@dataclass(frozen=True, slots=True)
+class _TableSearch:
+    access: Access
+    table: Table
+    search: Search
+    prefilter: Prefilter
+    after: Position | None
+
+    async def run(self, inside: TreePath) -> AsyncGenerator[Found]:
+        table = self.table
+        if len(inside) > 2:
+            raise TenfoldError(f"{paths.show((*table.path, *inside[:2]))} is a field, with nothing under it.")
+        columns = [parse_field(table, inside[1])] if len(inside) == 2 else [*filter(self._selected, table.columns)]
+        for column in columns:
+            if column.kind == "binary":
+                yield Skipped(f"{paths.show(table.path)}/*/{field_segment(column)}", "binary")
+        columns = [column for column in columns if column.kind != "binary"]
+
+        if inside and (table.key or inside != (ROWS_FILE,)):
+            row = await fetch_row(self.access, table, inside[0], [*map(name, (*table.key, *columns))])
+            for line in self._scan(row, columns):
+                yield line
+            return
+        tests = {column: self.access.backend.may_match(name(column), column, self.prefilter) for column in columns}
+        if columns := [column for column in columns if tests[column]]:
+            condition = _any([tests[column] or "" for column in columns])
+            async with aclosing((self._by_key if table.key else self._by_number)(columns, condition)) as found:
+                async for item in found:
+                    yield item
+
+    def _selected(self, column: Column) -> bool:
+        field = (*self.table.path, None, field_segment(column))
+        return self.search.selects(field) or (not self.table.key and self.search.selects((*self.table.path, ROWS_FILE)))
+
+    async def _by_key(self, columns: list[Column], condition: str) -> AsyncGenerator[Found]:
+        access, table = self.access, self.table
+        start = []
+        if self.after:
+            segment, *field = self.after.path[len(table.path) :]
+            start = [access.compare(table, ">=" if field else ">", access.key(table, segment))]
+        small = table.estimated_rows is not None and table.estimated_rows < STRETCH
+        at_once = small or all(column.trigram_index for column in columns)
+        while True:
+            last = None if at_once else await self._end_of_stretch(start)
+            where = " AND ".join([*start, *([access.compare(table, "<=", last)] if last else []), condition])
+            select = f"SELECT {names((*table.key, *columns))} FROM {access.relation(table)} WHERE {where}"
+            async with aclosing(self._rows(f"{select} ORDER BY {names(table.key)}")) as batches:
+                async for rows in batches:
+                    for row in rows:
+                        for line in self._scan(row, columns):
+                            yield line
+                    if len(rows) > 1 and self.search.out_of_time():
+                        yield OutOfTime(access.row_path(table, rows[-1]))
+                        return
+            if last is None:
+                return
+            if self.search.out_of_time():
+                yield OutOfTime(access.row_path(table, last))
+                return
+            start = [access.compare(table, ">", last)]
+
+    async def _end_of_stretch(self, start: list[str]) -> Key | None:
+        key, where = names(self.table.key), f"WHERE {start[0]}" if start else ""
+        select = f"SELECT {key} FROM {self.access.relation(self.table)} {where} ORDER BY {key}"
+        [rows] = await self.access.fetch(f"{select} LIMIT 1 OFFSET {STRETCH}")
+        return rows[0] if rows else None
+
+    def _scan(self, row: Row, columns: Sequence[Column]) -> Iterator[Line]:
+        path, after = self.access.row_path(self.table, row), self.after
+        fields = [*zip(columns, row[len(self.table.key) :], strict=True)]
+        if after and after.path[:-1] == path:
+            place = self.table.columns.index
+            first = place(parse_field(self.table, after.path[-1]))
+            fields = [(column, value) for column, value in fields if place(column) >= first]
+        group = paths.show(self.table.path)
+        for column, value in fields:
+            if value is not None and not isinstance(value, bytes):
+                yield from self.search.scan(
+                    split_lines(value_text(value)), (*path, field_segment(column)), after, group
+                )
+
+    async def _by_number(self, columns: list[Column], condition: str) -> AsyncGenerator[Found]:
+        """With no key, a hit is a line of the rows file, shown by its first field that matches."""
+        table, passed = self.table, self.after.line if self.after else 0
+        if passed == math.inf:
+            return
+        # Every column, as Read asks for them: with fewer, an index could give the rows in another order.
+        select = f"SELECT {names((ROW_NUMBER, *table.columns))} FROM {self.access.numbered(table)}"
+        file, group = paths.show((*table.path, ROWS_FILE)), paths.show(table.path)
+        async with aclosing(self._rows(f"{select} WHERE {name(ROW_NUMBER)} > {passed} AND {condition}")) as batches:
+            async for rows in batches:
+                for number, *values in rows:
+                    hits = (
+                        (f"{column.name}: ", line)
+                        for column, value in zip(table.columns, values, strict=True)
+                        if column in columns and value is not None and not isinstance(value, bytes)
+                        for line in self.search.pattern.scan(split_lines(value_text(value)), file)
+                    )
+                    if hit := next(hits, None):
+                        field, line = hit
+                        yield Line(file, int(number or 0), line.text, line.column, group, field)
+
+    async def _rows(self, select: str) -> AsyncGenerator[Sequence[Row]]:
+        seconds = self.access.context.limits.query_seconds
+        async with aclosing(self.access.backend.stream(select, seconds, same_order=not self.table.key)) as batches:
+            async for batch in batches:
+                yield batch.rows
+
+
+def _any(conditions: list[str]) -> str:
+    """Balanced, since SQLite counts a long chain of ORs as deep nesting."""
+    if len(conditions) == 1:
+        return f"({conditions[0]})"
+    half = len(conditions) // 2
+    return f"({_any(conditions[:half])} OR {_any(conditions[half:])})"

@@ -1,0 +1,185 @@
+"""SQLite behind the Backend seam."""
+
+import math
+import re
+import sqlite3
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from tenfold.errors import ConfigError, TenfoldError
+from tenfold.mounts.database.backend import QueryError, not_a_query, too_slow
+from tenfold.mounts.database.prefilter import Prefilter
+from tenfold.mounts.database.sqlite import catalog, guard
+from tenfold.mounts.database.sqlite.connections import BUSY_SECONDS, Connection, Pool
+from tenfold.mounts.database.tables import Column, Table
+from tenfold.tree.mount import Batch, ResultColumn
+from tenfold.tree.values import Row, Value
+
+CATALOG_SECONDS = 60
+BATCH_ROWS = 500
+BATCH_BYTES = 1 << 20
+
+
+class SQLite:
+    dialect = "SQLite"
+    default_schema = catalog.SCHEMA
+    dynamic_types = True
+
+    def __init__(self, file: Path) -> None:
+        if sqlite3.sqlite_version_info < (3, 37):
+            raise ConfigError(f"Tenfold needs SQLite 3.37 or later, and this Python has {sqlite3.sqlite_version}.")
+        self._file = file
+        self._pool = Pool(file)
+        self._tables_version = ""
+
+    async def version(self) -> str:
+        with self._errors(CATALOG_SECONDS):
+            async with self._pool.connection(CATALOG_SECONDS) as connection:
+                return await connection.run(lambda _: _version(connection))
+
+    async def tables(self) -> list[Table]:
+        with self._errors(CATALOG_SECONDS):
+            async with self._pool.connection(CATALOG_SECONDS) as connection:
+                self._tables_version, tables = await connection.run(
+                    lambda sqlite: (_version(connection), catalog.read_tables(sqlite))
+                )
+        return tables
+
+    async def fetch(self, statements: Sequence[str], seconds: float, watch: Table | None = None) -> list[list[Row]]:
+        def work(sqlite: sqlite3.Connection) -> list[list[Row]]:
+            if watch and _version(connection) != self._tables_version:
+                raise QueryError("The database's tables have just changed. Try again.", "changed")
+            return [sqlite.execute(statement).fetchall() for statement in statements]
+
+        with self._errors(seconds):
+            async with self._pool.connection(seconds) as connection:
+                return await connection.run(work)
+
+    def stream(self, statement: str, seconds: float, *, same_order: bool = False) -> AsyncGenerator[Batch]:
+        return self._stream(statement, None, seconds, guarded=False)
+
+    def query(self, sql: str, limit: int | None, seconds: float) -> AsyncGenerator[Batch]:
+        return self._stream(guard.one_select(sql), limit, seconds, guarded=True)
+
+    async def _stream(self, sql: str, limit: int | None, seconds: float, *, guarded: bool) -> AsyncGenerator[Batch]:
+        with self._errors(seconds):
+            async with self._pool.connection(seconds) as connection:
+                connection.sqlite.set_authorizer(guard.authorize if guarded else None)
+                with closing(connection.sqlite.cursor()) as cursor:  # an open cursor would hold off writers
+                    await connection.run(lambda _: cursor.execute(sql))
+                    columns = tuple(ResultColumn(column[0]) for column in cursor.description)
+                    note = await connection.run(lambda sqlite: _quoting_note(sqlite, sql)) if guarded else ""
+                    left, more = limit or math.inf, True
+                    while more and left:
+                        rows, more = await connection.run(lambda _, most=left: _take(cursor, most))  # type: ignore[misc]
+                        left -= len(rows)
+                        yield Batch(columns, rows, note)
+
+    async def close(self) -> None:
+        self._pool.close()
+
+    @contextmanager
+    def _errors(self, seconds: float) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise self._error(error, seconds) from None
+
+    def _error(self, error: sqlite3.Error, seconds: float) -> TenfoldError:
+        message = str(error)
+        match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+            case sqlite3.SQLITE_INTERRUPT:
+                return too_slow(seconds)
+            case sqlite3.SQLITE_NOTADB:
+                return ConfigError(f"{self._file} is not a SQLite database, or it is encrypted.")
+            case sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_READONLY:
+                return TenfoldError(
+                    f"Cannot open the database {self._file}: {message}. "
+                    "Check that you may read it and, if it is in WAL mode, write to its folder."
+                )
+            case sqlite3.SQLITE_CORRUPT:
+                return QueryError(f"The database {self._file.name} is damaged: {message}.")
+            case sqlite3.SQLITE_BUSY:
+                return QueryError(f"Another program has kept the database locked for {BUSY_SECONDS} s. Try again.")
+        if found := re.match(r"no such (table|column): (.*)|access to (\w+)\.", message):
+            if found[1] == "column":
+                return QueryError(message, "column", found[2])
+            return QueryError(f"No table {found[2] or found[3]} can be read here.", "table", found[2] or found[3])
+        if "not authorized" in message or "may not be modified" in message:
+            return not_a_query("it writes, or uses SQLite's own tables or an unsafe function")
+        if "syntax error" in message or message.startswith(("no such function", "unrecognized token")):
+            return QueryError(message, "syntax")
+        return QueryError(message)
+
+    def literal(self, value: Value) -> str:
+        match value:
+            case None:
+                return "NULL"
+            case bytes():
+                return f"x'{value.hex()}'"
+            case str() if re.search("[\0\ud800-\udfff]", value):
+                return f"CAST(x'{value.encode(errors='surrogateescape').hex()}' AS TEXT)"
+            case str():
+                return "'" + value.replace("'", "''") + "'"
+            case float():
+                return _exact_float(value)
+        return str(value)
+
+    def part(self, expression: str, column: Column, start: int, length: int) -> str:
+        # substr would turn a number into rounded text, and stop at a NUL.
+        cut = f"substr({expression}, {start}, {length})"
+        return cut if start > 1 else f"iif(length({expression}) > {length}, {cut}, {expression})"
+
+    def length(self, expression: str) -> str:
+        return f"iif(typeof({expression}) = 'blob', 2 + 2 * length({expression}), length({expression}))"
+
+    def fenced(self, select: str) -> str:
+        return f"({select})"
+
+    def may_match(self, expression: str, column: Column, prefilter: Prefilter) -> str | None:
+        if not prefilter.can_match(column.kind):
+            return None
+        tests = [f"{expression} LIKE {self.literal(like)} ESCAPE '\\'" for like in prefilter.likes()]
+        if tests and column.kind == "large" and prefilter.can_match("number"):
+            tests.append(f"typeof({expression}) = 'real'")  # LIKE sees it rounded to 15 digits
+        return " OR ".join(tests) or "TRUE"
+
+
+def _version(connection: Connection) -> str:
+    return str((connection.identity, connection.sqlite.execute("PRAGMA schema_version").fetchall()))
+
+
+def _take(cursor: sqlite3.Cursor, most: float) -> tuple[list[Row], bool]:
+    """A batch of bounded size, and whether more may follow."""
+    rows: list[Row] = []
+    size = 0
+    for row in cursor:
+        rows.append(row)
+        size += sum([len(value) for value in row if isinstance(value, str | bytes)])
+        if len(rows) >= min(most, BATCH_ROWS) or size > BATCH_BYTES:
+            return rows, True
+    return rows, False
+
+
+def _quoting_note(sqlite: sqlite3.Connection, sql: str) -> str:
+    """SQLite reads a misspelt "name" as a string, which gives a wrong answer with no error."""
+    if (strict := guard.strictly_quoted(sql)) != sql:
+        try:
+            sqlite.execute(f"EXPLAIN {strict}").close()
+        except sqlite3.Error as error:
+            if (name := str(error).removeprefix("no such column: ")) != str(error):
+                return f"There is no column \"{name}\", so SQLite took it for the text '{name}'. Check the spelling."
+    return ""
+
+
+def _exact_float(value: float) -> str:
+    """SQLite can misread the last digit of a decimal. Whole numbers and powers of two it reads exactly."""
+    if math.isinf(value):
+        return "9e999" if value > 0 else "-9e999"
+    if abs(value) < 2**53 and value.is_integer():
+        return repr(value)
+    fraction, exponent = math.frexp(value)
+    operator, shift = "*" if exponent > 53 else "/", abs(exponent - 53)
+    factors = [2**62] * (shift // 62) + [2 ** (shift % 62)]
+    return f"(CAST({int(fraction * 2**53)} AS REAL)" + "".join(f" {operator} {factor}" for factor in factors) + ")"

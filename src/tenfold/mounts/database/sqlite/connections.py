@@ -1,0 +1,77 @@
+"""Read-only connections to a SQLite file, used from threads, that stop when their caller does."""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from tenfold.errors import ConfigError
+
+T = TypeVar("T")
+
+POOL_SIZE = 8
+BUSY_SECONDS = 5
+
+
+class Connection:
+    def __init__(self, file: Path, identity: tuple[int, int]) -> None:
+        self.identity = identity
+        self.deadline = 0.0
+        self.sqlite = sqlite3.connect(
+            f"{file.as_uri()}?mode=ro", BUSY_SECONDS, uri=True, isolation_level=None, check_same_thread=False
+        )
+        self.sqlite.text_factory = lambda data: data.decode(errors="surrogateescape")  # SQLite stores any bytes
+        self.sqlite.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+        self.sqlite.execute("PRAGMA query_only = ON")
+        self.sqlite.set_progress_handler(lambda: time.monotonic() > self.deadline, 20_000)
+
+    async def run(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        running = asyncio.get_running_loop().run_in_executor(None, work, self.sqlite)
+        try:
+            return await asyncio.shield(running)
+        except asyncio.CancelledError:
+            self.deadline = 0
+            while not running.done():  # the connection is not free until its thread is
+                with suppress(asyncio.CancelledError):
+                    await asyncio.wait([running])
+            running.exception()
+            raise
+
+
+class Pool:
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._idle: list[Connection] = []
+        self._slots = asyncio.Semaphore(POOL_SIZE)
+
+    @asynccontextmanager
+    async def connection(self, seconds: float) -> AsyncIterator[Connection]:
+        async with self._slots:
+            identity = self._identity()
+            if self._idle and self._idle[-1].identity != identity:  # another file has taken its name
+                self.close()
+            connection = self._idle.pop() if self._idle else Connection(self._file, identity)
+            connection.deadline = time.monotonic() + seconds
+            try:
+                yield connection
+            finally:
+                connection.sqlite.set_authorizer(None)
+                self._idle.append(connection)
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().sqlite.close()
+
+    def _identity(self) -> tuple[int, int]:
+        try:
+            status = self._file.stat()
+        except OSError as error:
+            raise ConfigError(f"Cannot open the database {self._file}: {error.strerror}.") from None
+        if not self._file.is_file():
+            raise ConfigError(f"{self._file} is not a file, so it is not a SQLite database.")
+        if not status.st_size:
+            raise ConfigError(f"{self._file} is empty, so it is not a SQLite database.")
+        return status.st_dev, status.st_ino

@@ -1,0 +1,1 @@
+"""The tools: for each, its definition and a call into the tree."""

@@ -1,0 +1,136 @@
+"""Grep: one page of a search, with what it skipped and where it stopped."""
+
+import math
+import re
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import dataclass, field
+
+from tenfold.errors import TenfoldError
+from tenfold.text import count, printable
+from tenfold.tools.tool import Arguments, Tool
+from tenfold.tree import paths
+from tenfold.tree.glob import Filter, Glob
+from tenfold.tree.mount import Context, Found, OutOfTime, Position, Search, Skipped
+from tenfold.tree.paging import next_call, page
+from tenfold.tree.pattern import Line, Pattern
+from tenfold.tree.tree import Tree
+
+LINES_PER_PAGE = 100
+SNIPPET = 200
+SKIPS_NAMED = 5
+
+
+async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
+    path = paths.parse(arguments.get("path", "/"))
+    mode = arguments.get("mode", "lines")
+    glob = Glob.under(path, arguments["glob"]) if "glob" in arguments else None
+    search = Search(
+        Pattern(arguments["pattern"], ignore_case=arguments.get("ignore_case", True)),
+        Filter(glob, by_name="/" not in arguments["glob"].rstrip("/")) if glob else None,
+        arguments.get("context", 0) if mode == "lines" else 0,
+        time.monotonic() + context.limits.query_seconds,
+    )
+    after = _position(arguments["cursor"]) if "cursor" in arguments else None
+    hits = await _collect(tree.grep(context, glob.base if glob else path, search, after), mode)
+    lines = [_format(line, times, mode) for line, times in zip(hits.lines, hits.counts, strict=True)]
+
+    def notice(shown: int) -> str:
+        notes = [search.pattern.note, *_describe(hits.skipped)]
+        if shown < len(lines) or hits.more:
+            last = hits.lines[shown - 1]
+            cursor = {"lines": f"{last.path}:{last.number}", "files": f"{last.path}:end"}.get(mode, f"{last.group}:end")
+            go_on = next_call("Grep", arguments | {"cursor": cursor})
+            notes.append(f"{count(shown, 'line')} shown, more exist. {go_on}")
+        elif hits.stopped:
+            go_on = next_call("Grep", arguments | {"cursor": f"{hits.stopped}:end"})
+            notes.append(f"Out of time after {hits.stopped}; this covers nothing past it. {go_on}")
+        elif not lines:
+            notes.insert(0, "No more matches." if after else "No matches.")
+        return "\n".join(f"[{note}]" for note in notes if note)
+
+    return page(lines, notice, context.limits.tokens)
+
+
+@dataclass
+class _Hits:
+    """For each line of output, the first hit behind it and how many there were."""
+
+    lines: list[Line] = field(default_factory=list)
+    counts: list[int] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    stopped: str = ""
+    more: bool = False
+
+
+async def _collect(found: AsyncGenerator[Found], mode: str) -> _Hits:
+    hits = _Hits()
+    previous = None
+    async with aclosing(found):
+        async for item in found:
+            if isinstance(item, Skipped):
+                hits.skipped.append(item)
+            elif isinstance(item, OutOfTime):
+                hits.stopped = paths.show(item.path)
+            elif (key := item.group if mode == "count" else item.path) == previous and mode != "lines":
+                hits.counts[-1] += 1
+            elif len(hits.lines) == LINES_PER_PAGE:
+                hits.more = True
+                break
+            else:
+                previous = key
+                hits.lines.append(item)
+                hits.counts.append(1)
+    return hits
+
+
+def _format(line: Line, times: int, mode: str) -> str:
+    if mode == "files":
+        return line.path
+    if mode == "count":
+        return f"{line.group}: {times}"
+    start = max(0, min((line.column or 0) - SNIPPET // 3, len(line.text) - SNIPPET))
+    end = start + SNIPPET
+    snippet = ("…" if start else "") + line.text[start:end] + ("…" if end < len(line.text) else "")
+    mark = "-" if line.column is None else ":"
+    return f"{line.path}{mark}{line.number}{mark} {line.prefix}{printable(snippet)}"
+
+
+def _describe(skipped: list[Skipped]) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for skip in skipped:
+        by_reason.setdefault(skip.why, []).append(skip.what)
+    notes = [
+        f"Not searched ({why}): {', '.join(names[:SKIPS_NAMED])}"
+        + (f" and {len(names) - SKIPS_NAMED:,} more" if len(names) > SKIPS_NAMED else "")
+        for why, names in by_reason.items()
+    ]
+    if others := sum(map(len, [*by_reason.values()][SKIPS_NAMED:])):
+        notes[SKIPS_NAMED:] = [f"{others:,} more were not searched, for other reasons."]
+    return notes
+
+
+def _position(cursor: str) -> Position:
+    match = re.fullmatch(r"(/.+):(end|[0-9]{1,15})", cursor)
+    if not match or not (path := paths.parse(match[1])):
+        raise TenfoldError("That is not a Grep cursor. Copy it from the last line of the previous page.")
+    return Position(path, math.inf if match[2] == "end" else int(match[2]))
+
+
+GREP = Tool(
+    "Grep",
+    "Find text in every table, schema and file under a path, as `path:line: text`. "
+    "Use it when you do not know where a name, number or phrase is.",
+    {
+        "pattern": {"type": "string", "description": "A regex, matched within a line. Use a|b for several terms"},
+        "path": {"type": "string", "description": "Default: /"},
+        "glob": {"type": "string", "description": "Only these tables, columns or files, e.g. body or *.md"},
+        "mode": {"type": "string", "enum": ["lines", "files", "count"], "description": "Default: lines"},
+        "context": {"type": "integer", "maximum": 50, "description": "Lines to show round each match"},
+        "ignore_case": {"type": "boolean", "description": "Default: true"},
+        "cursor": {"type": "string", "description": "From the previous page"},
+    },
+    required=("pattern",),
+    run=run,
+)

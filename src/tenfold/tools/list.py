@@ -1,0 +1,44 @@
+"""List: one page of a folder."""
+
+from tenfold.tools.tool import Arguments, Tool
+from tenfold.tree import paths
+from tenfold.tree.glob import Glob
+from tenfold.tree.mount import Context
+from tenfold.tree.paging import next_call, page
+from tenfold.tree.tree import Tree
+
+DEFAULT_LIMIT = 100
+LARGEST_LIMIT = 1000
+
+
+async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
+    path = paths.parse(arguments.get("path", "/"))
+    glob = Glob.under(path, arguments["glob"]) if "glob" in arguments else None
+    limit = min(arguments.get("limit", DEFAULT_LIMIT), LARGEST_LIMIT)
+    listing = await tree.list(context, glob.base if glob else path, glob, arguments.get("cursor", ""), limit + 1)
+    items = listing.items[:limit]
+
+    def notice(shown: int) -> str:
+        cursor = items[shown - 1].path if shown < len(listing.items) else listing.resume
+        if cursor is None:
+            nothing = "Nothing matches." if glob else "Nothing more." if "cursor" in arguments else "It is empty."
+            return "" if items else f"[{' '.join(filter(None, (nothing, listing.note)))}]"
+        of = f" of {listing.total:,}" if listing.total else ""
+        more = "more exist" if shown < len(listing.items) else "and more may match"
+        return f"[{shown:,}{of} shown, {more}. {next_call('List', arguments | {'cursor': cursor})}]"
+
+    return page([f"{item.path}  {item.label}".rstrip() for item in items], notice, context.limits.tokens)
+
+
+LIST = Tool(
+    "List",
+    "List a folder as `path  label` lines. / holds the tables, a table its _schema.md and rows, a row its fields.",
+    {
+        "path": {"type": "string", "description": "Default: /"},
+        "glob": {"type": "string", "description": "Only matching paths, at any depth with **, e.g. **/*.md"},
+        "cursor": {"type": "string", "description": "From the previous page"},
+        "limit": {"type": "integer", "minimum": 1},
+    },
+    required=(),
+    run=run,
+)

@@ -1,0 +1,29 @@
+"""Read: one page of a row, a field or a file."""
+
+from tenfold.tools.tool import Arguments, Tool
+from tenfold.tree import paths
+from tenfold.tree.mount import Context
+from tenfold.tree.reading import read_page
+from tenfold.tree.tree import Tree
+
+
+async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
+    path = paths.parse(arguments["path"])
+    offset, column = arguments.get("offset") or 1, arguments.get("column") or 1
+    document = await tree.read(context, path, offset)
+    return await read_page(document, paths.show(path), offset, column, arguments.get("limit"), context.limits.tokens)
+
+
+READ = Tool(
+    "Read",
+    "Read a row (/table/key), one field whole (/table/key/column) or a file (/table/_schema.md). "
+    "A row shows what it links to and what refers to it.",
+    {
+        "path": {"type": "string"},
+        "offset": {"type": "integer", "description": "First line, from 1"},
+        "limit": {"type": "integer", "minimum": 1, "description": "Number of lines"},
+        "column": {"type": "integer", "description": "First character, to go on in a very long line"},
+    },
+    required=("path",),
+    run=run,
+)

@@ -1,0 +1,71 @@
+"""What a tool is, and the check of a call's arguments against its schema."""
+
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from tenfold.engine import ToolSpec
+from tenfold.engine.ports import Effect
+from tenfold.errors import TenfoldError, did_you_mean
+from tenfold.text import one_line
+from tenfold.tree.mount import Context
+from tenfold.tree.tree import Tree
+
+Arguments = dict[str, Any]
+
+LONGEST_ARGUMENT = 100_000
+LARGEST_INTEGER = 10**15
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    name: str
+    description: str
+    parameters: Mapping[str, Mapping[str, Any]]
+    required: tuple[str, ...]
+    run: Callable[[Tree, Context, Arguments], Awaitable[str]]
+    effect: Callable[[Arguments], Effect] = lambda _: "none"
+
+    @property
+    def spec(self) -> ToolSpec:
+        schema: dict[str, Any] = {"type": "object", "properties": self.parameters}
+        return ToolSpec(self.name, self.description, schema | ({"required": [*self.required]} if self.required else {}))
+
+    def check(self, given: Mapping[str, object]) -> Arguments:
+        """Models write `file_path`, "5" for 5, and null or "" for what they mean to leave out."""
+        arguments: Arguments = {}
+        for name, value in given.items():
+            name = "path" if name == "file_path" and "path" in self.parameters else name
+            if name not in self.parameters:
+                hint = f"{did_you_mean(str(name), self.parameters)} It takes: {', '.join(self.parameters)}."
+                raise TenfoldError(f"{self.name} has no argument {one_line(str(name), 40)!r}.{hint}")
+            if value is not None and value != "":
+                arguments[name] = _checked(name, value, self.parameters[name])
+        for name in self.required:
+            if name not in arguments:
+                raise TenfoldError(f"{self.name} needs the argument {name!r}.")
+        return arguments
+
+
+def _checked(name: str, value: object, schema: Mapping[str, Any]) -> object:
+    match schema["type"], value:
+        case "string", str(text) if "enum" in schema and text not in schema["enum"]:
+            expected = f"one of {', '.join(schema['enum'])}"
+        case "string", str(text):
+            if len(text) <= LONGEST_ARGUMENT and not re.search("[\ud800-\udfff]", text):
+                return text
+            expected = f"valid Unicode of at most {LONGEST_ARGUMENT:,} characters"
+        case "string", int() if not isinstance(value, bool):
+            return _checked(name, str(value), schema)
+        case "integer", _:
+            low, high = schema.get("minimum", 0), schema.get("maximum", LARGEST_INTEGER)
+            digits = re.fullmatch(r"([0-9]{1,16})(\.0)?", str(value))
+            if digits and low <= int(digits[1]) <= high:
+                return int(digits[1])
+            expected = f"a whole number from {low}" + (f" to {high:,}" if "maximum" in schema else " up")
+        case "boolean", _ if str(value).lower() in ("true", "false"):
+            return str(value).lower() == "true"
+        case kind, _:
+            expected = f"a {kind}"
+    raise TenfoldError(f"{name} must be {expected}, not {one_line(ascii(value), 60)}.")

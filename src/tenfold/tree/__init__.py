@@ -1,0 +1,1 @@
+"""One tree of paths over many mounts: routing, searching, paging and spilling."""

@@ -1,0 +1,160 @@
+"""Stream a query's rows into a workspace file, with every value exact."""
+
+import asyncio
+import json
+import re
+import tempfile
+import time
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from decimal import Decimal
+from pathlib import Path
+
+from tenfold.engine import Progress
+from tenfold.errors import TenfoldError
+from tenfold.text import count, one_line, printable
+from tenfold.tree import paths
+from tenfold.tree.mount import Batch, Context, ResultColumn
+from tenfold.tree.paths import TreePath
+from tenfold.tree.values import Row, Value, value_text
+
+LARGEST_BYTES = 4 * 2**30
+SHEET_ROWS = 1_048_576
+SHEET_CELL = 32_767
+
+Columns = Sequence[ResultColumn]
+WriteRows = Callable[[Sequence[Row]], None]
+
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
+
+
+async def export(context: Context, batches: AsyncIterator[Batch], path: TreePath) -> str:
+    suffix = path[-1].rpartition(".")[2].lower() if path else ""
+    if suffix not in _FORMATS or path[0] != "workspace":
+        raise TenfoldError("save_to must be a file under /workspace/ that ends in .csv, .jsonl or .xlsx.")
+    batch: Batch | None = await anext(batches)
+    assert batch
+    columns, note, rows, reported = batch.columns, batch.note, 0, time.monotonic()
+    with context.workspace.replace(path) as file, ExitStack() as writer:
+        replaced = context.workspace.resolve(path).exists()
+        write = writer.enter_context(_FORMATS[suffix](file, columns))
+        while batch:
+            write(batch.rows)
+            rows += len(batch.rows)
+            if time.monotonic() > reported + 1:
+                reported = time.monotonic()
+                context.report(Progress(f"{count(rows, 'row')} saved"))
+                if file.stat().st_size > LARGEST_BYTES:
+                    raise TenfoldError(f"The file passed {LARGEST_BYTES >> 30} GB, so nothing was saved.")
+            batch = await anext(batches, None)
+        await asyncio.to_thread(writer.pop_all().close)  # zipping a workbook takes seconds
+    names = one_line(", ".join(column.name for column in columns), 500)
+    saved = f"Saved {count(rows, 'row')} to {paths.show(path)}{', replacing the old file' if replaced else ''}."
+    return f"{saved} Columns: {names}" + (f"\n[{note}]" if note else "")
+
+
+@contextmanager
+def _csv(file: Path, columns: Columns) -> Iterator[WriteRows]:
+    """RFC 4180. As with COPY, NULL is nothing and the empty text is "", which Python's writer cannot do."""
+
+    def cell(value: Value) -> str:
+        if value is None:
+            return ""
+        text = value_text(value)
+        return '"' + text.replace('"', '""') + '"' if not text or _NEEDS_QUOTES.search(text) else text
+
+    with file.open("w", encoding="utf-8", newline="") as output:
+
+        def write(rows: Sequence[Row]) -> None:
+            output.write(printable("".join([",".join(map(cell, row)) + "\r\n" for row in rows])))
+
+        write([[column.name for column in columns]])
+        yield write
+
+
+@contextmanager
+def _jsonl(file: Path, columns: Columns) -> Iterator[WriteRows]:
+    """Numbers are copied digit for digit, never through a float."""
+    names: list[str] = []
+    for column in columns:
+        name, number = column.name, 1
+        while name in names or (number > 1 and any(name == other.name for other in columns)):
+            number += 1
+            name = f"{column.name}_{number}"
+        names.append(name)
+    keys = [json.dumps(name, ensure_ascii=False) + ":" for name in names]
+
+    def cell(key: str, column: ResultColumn, value: Value) -> str:
+        if value is None:
+            return key + "null"
+        text = value_text(value)
+        if column.kind == "json":
+            return key + re.sub(r"[\r\n]", " ", text)  # outside its strings, where they are escaped
+        if column.kind == "boolean":
+            return key + ("true" if text == "t" else "false")
+        return key + (text if _is_number(column, value) else json.dumps(printable(text), ensure_ascii=False))
+
+    with file.open("w", encoding="utf-8", newline="") as output:
+        yield lambda rows: output.writelines("{" + ",".join(map(cell, keys, columns, row)) + "}\n" for row in rows)
+
+
+@contextmanager
+def _xlsx(file: Path, columns: Columns) -> Iterator[WriteRows]:
+    """Text is never a formula, and a number that a sheet would round is text."""
+    import xlsxwriter
+    from xlsxwriter.exceptions import FileCreateError
+
+    file.touch()
+    with tempfile.TemporaryDirectory() as scratch:
+        book = xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
+        sheet = book.add_worksheet()
+        sheet.freeze_panes(1, 0)
+        written = 0
+
+        def write(rows: Sequence[Row], kinds: Columns = columns) -> None:
+            nonlocal written
+            if written + len(rows) > SHEET_ROWS:
+                raise TenfoldError(f"A sheet holds {SHEET_ROWS - 1:,} rows, and there are more. Save as .csv.")
+            for number, row in enumerate(rows, written):
+                for place, (column, value) in enumerate(zip(kinds, row, strict=True)):
+                    if value is None:
+                        continue
+                    text = printable(value_text(value))
+                    if column.kind == "boolean":
+                        sheet.write_boolean(number, place, text == "t")
+                    elif _is_number(column, value) and Decimal(f"{float(text):.15g}") == Decimal(text):
+                        sheet.write_number(number, place, float(text))
+                    elif len(text) > SHEET_CELL:
+                        raise TenfoldError(
+                            f"A cell holds {SHEET_CELL:,} characters, and {column.name} in row {number:,} has "
+                            f"{len(text):,}. Save as .csv or .jsonl."
+                        )
+                    elif text.startswith("<r>") and text.endswith("</r>"):
+                        sheet.write_rich_string(number, place, "<", "r", text[2:])  # or it goes in as raw XML
+                    else:
+                        sheet.write_string(number, place, text)
+            written += len(rows)
+
+        try:
+            write([[column.name for column in columns]], [ResultColumn(column.name) for column in columns])
+            yield write
+        except BaseException:
+            sheet.row_data_fh.close()
+            raise
+        try:
+            book.close()
+        except FileCreateError as error:
+            raise error.args[0] from None
+
+
+def _is_number(column: ResultColumn, value: str | int | float | bytes) -> bool:
+    """NaN and Infinity are not, in JSON or in a sheet."""
+    return (column.kind == "number" or isinstance(value, int | float)) and bool(_NUMBER.fullmatch(value_text(value)))
+
+
+_FORMATS: dict[str, Callable[[Path, Columns], AbstractContextManager[WriteRows]]] = {
+    "csv": _csv,
+    "jsonl": _jsonl,
+    "xlsx": _xlsx,
+}

@@ -1,0 +1,165 @@
+"""What a mount is, what it is told, and what it gives back. A mount never formats, pages or spills."""
+
+import math
+import time
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol, runtime_checkable
+
+from tenfold.engine import Progress
+from tenfold.tree.glob import Filter, Glob
+from tenfold.tree.paths import TreePath, show
+from tenfold.tree.pattern import Line, Pattern
+from tenfold.tree.values import Row
+from tenfold.tree.workspace import Workspace
+
+
+@dataclass(frozen=True, slots=True)
+class User:
+    """Who a call is made for. The operator has no name."""
+
+    name: str | None
+    attributes: Mapping[str, object]
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    tokens: int
+    rows: int
+    query_seconds: float
+    export_seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """Comes with every call."""
+
+    session: str
+    user: User
+    workspace: Workspace
+    limits: Limits
+    report: Callable[[Progress], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """A line of a listing. A folder's path ends in a slash."""
+
+    path: str
+    label: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """The items after a cursor. `resume` is the cursor for what follows them, if anything may."""
+
+    items: Sequence[Item]
+    total: int | None = None
+    resume: str | None = None
+    note: str = ""
+
+    @classmethod
+    def of(cls, items: Iterable[Item], after: str, note: str = "") -> "Listing":
+        """For a folder small enough to know whole."""
+        ordered = sorted(items, key=lambda item: item.path)
+        return cls([item for item in ordered if item.path > after], len(ordered), note=note)
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """Text to read, whole or in chunks, from line `first_line` on. `header` heads each page of it."""
+
+    text: str | AsyncGenerator[str]
+    first_line: int = 1
+    header: str = ""
+    if_empty: str = "This file is empty."
+
+
+@dataclass(frozen=True, slots=True)
+class Position:
+    """A place in a search: a line of a file or field, or the end of whatever `path` names."""
+
+    path: TreePath
+    line: float = math.inf
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    pattern: Pattern
+    filter: Filter | None
+    context: int
+    deadline: float
+
+    def selects(self, path: Sequence[str | None]) -> bool:
+        return self.filter is None or self.filter.selects(path)
+
+    def out_of_time(self) -> bool:
+        return time.monotonic() > self.deadline
+
+    def scan(self, lines: Iterable[str], path: TreePath, after: Position | None, group: str = "") -> Iterator[Line]:
+        """Search one file or field, or what is left of it if `after` lies in it."""
+        line = after.line if after and after.path == path else 0
+        if line == math.inf or not self.selects(path):
+            return iter(())
+        return self.pattern.scan(lines, show(path), context=self.context, after=line, group=group)
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    what: str
+    why: str
+
+
+@dataclass(frozen=True, slots=True)
+class OutOfTime:
+    """The search ends here, with everything up to the end of `path` searched."""
+
+    path: TreePath
+
+
+Found = Line | Skipped | OutOfTime
+
+
+class Mount(Protocol):
+    """A part of the tree. Paths are whole, and a failure is a TenfoldError that says what to try next."""
+
+    @property
+    def root(self) -> TreePath: ...
+
+    async def summary(self, context: Context) -> Item | None:
+        """Its line in the listing of /, or None to stay out of it."""
+
+    async def list(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
+        """At least `limit` items after the cursor `after`, where there are that many."""
+
+    async def read(self, context: Context, path: TreePath, line: int) -> Document:
+        """The text at `path`. Lines before `line` may be left out."""
+
+    def grep(self, context: Context, path: TreePath, search: Search, after: Position | None) -> AsyncGenerator[Found]:
+        """What matches at or under `path`, in an order that `after` can resume."""
+
+
+@dataclass(frozen=True, slots=True)
+class ResultColumn:
+    """`kind` says what a value that arrives as text stands for."""
+
+    name: str
+    kind: Literal["text", "number", "boolean", "json"] = "text"
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    columns: tuple[ResultColumn, ...]
+    rows: Sequence[Row]
+    note: str = ""
+
+
+@runtime_checkable
+class Queryable(Protocol):
+    """A mount that also answers SQL."""
+
+    @property
+    def name(self) -> str: ...
+
+    def query(self, context: Context, sql: str, limit: int | None, seconds: float) -> AsyncGenerator[Batch]:
+        """The rows of one read-only statement, in at least one batch."""

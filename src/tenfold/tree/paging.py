@@ -1,0 +1,32 @@
+"""The one pager. Whatever is cut ends in a notice that holds the exact next call."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+
+from tenfold.engine.tokens import estimate_tokens
+
+Arguments = Mapping[str, object]
+
+
+def next_call(tool: str, arguments: Arguments) -> str:
+    given = {name: value for name, value in arguments.items() if value is not None}
+    return f"Next: {tool} {json.dumps(given, ensure_ascii=False)}"
+
+
+def page(lines: Sequence[str], notice: Callable[[int], str], tokens: int) -> str:
+    """As many lines as fit, and at least one, then `notice` of how many that was."""
+    text = "\n".join(lines)
+    ending = notice(len(lines))
+    if estimate_tokens(text) + estimate_tokens(ending) >= tokens:
+        sizes: list[int] = []
+        used = 0
+        for line in lines:
+            size = estimate_tokens(line) + 1
+            if sizes and used + size > tokens:
+                break
+            sizes.append(size)
+            used += size
+        while len(sizes) > 1 and used + estimate_tokens(notice(len(sizes))) > tokens:
+            used -= sizes.pop()
+        text, ending = "\n".join(lines[: len(sizes)]), notice(len(sizes))
+    return f"{text}\n{ending}" if lines and ending else text + ending

@@ -1,0 +1,117 @@
+"""What a Grep pattern means. Every mount's hits pass through here, so it means the same on all of them."""
+
+import re
+import warnings
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from re import _parser  # type: ignore[attr-defined]
+from typing import Any
+
+from tenfold.errors import TenfoldError
+
+LONGEST_PATTERN = 2000
+MOST_REPEATS = 100_000
+SECONDS_PER_LINE = 1.0
+
+# What people know from grep, and Python does not.
+_CLASSES = {
+    "[:alpha:]": "a-zA-Z",
+    "[:digit:]": "0-9",
+    "[:alnum:]": "a-zA-Z0-9",
+    "[:upper:]": "A-Z",
+    "[:lower:]": "a-z",
+    "[:xdigit:]": "0-9a-fA-F",
+    "[:space:]": r"\s",
+    "[:blank:]": r" \t",
+    "[:punct:]": r"!-/:-@\[-`{-~",
+}
+
+# A parsed regex: (operator, argument) pairs, as the standard library's parser gives them.
+Syntax = Iterable[tuple[Any, Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """A line that matched at `column`, or with None, a line of context. Its count goes under `group`."""
+
+    path: str
+    number: int
+    text: str
+    column: int | None
+    group: str
+    prefix: str = ""  # shown before the text, however that is cut
+
+
+class Pattern:
+    def __init__(self, text: str, *, ignore_case: bool = True) -> None:
+        import regex  # unlike `re`, it can give up on a pattern that backtracks for ever
+
+        if not text or len(text) > LONGEST_PATTERN:
+            raise TenfoldError(f"A pattern has between 1 and {LONGEST_PATTERN:,} characters.")
+        flags = regex.IGNORECASE if ignore_case else 0
+        source = re.sub(r"\[:[a-z]+:\]", lambda match: _CLASSES.get(match[0], match[0]), text)
+        self.note = ""
+        try:
+            self.syntax = _parse(source)
+            self._search = regex.compile(source, flags).search
+        except (re.error, regex.error, OverflowError, RecursionError) as error:
+            self.note = f"The pattern is not a valid regex ({error}), so it was searched as plain text."
+            self.syntax = _parse(re.escape(text))
+            self._search = regex.compile(re.escape(text), flags).search
+
+    def scan(
+        self, lines: Iterable[str], path: str, *, context: int = 0, after: float = 0, group: str = ""
+    ) -> Iterator[Line]:
+        """The matching lines of one file or field, with `context` lines round each, past line `after`."""
+        before: deque[tuple[int, str]] = deque(maxlen=context)
+        trailing = 0
+        for number, line in enumerate(lines, 1):
+            text = line.removesuffix("\r")
+            column = self.find(text)
+            if column is not None:
+                yield from (Line(path, *each, None, group or path) for each in before if each[0] > after)
+                before.clear()
+                trailing = context + 1
+            if not trailing:
+                before.append((number, text))
+                continue
+            trailing -= 1
+            if number > after:
+                yield Line(path, number, text, column, group or path)
+
+    def find(self, line: str) -> int | None:
+        try:
+            match = self._search(line, timeout=SECONDS_PER_LINE)
+        except TimeoutError:
+            raise TooSlow("The pattern is too slow. Avoid nested repeats, such as (a+)+, and a leading .*") from None
+        return match.start() if match else None
+
+
+class TooSlow(TenfoldError):
+    """It ends the whole search, where other failures skip one table or file."""
+
+
+def split_lines(text: str) -> list[str]:
+    """Only a line feed ends a line, here as in Read."""
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def _parse(source: str) -> Syntax:
+    with warnings.catch_warnings(action="ignore"):
+        syntax: Syntax = _parser.parse(source)
+    _check(syntax, 1)
+    return syntax
+
+
+def _check(node: Any, repeats: int) -> None:
+    match node:
+        case (operator, _) if operator is _parser.POSSESSIVE_REPEAT:
+            raise re.error("a repeat of a repeat")  # whoever writes C++ means the language
+        case (operator, (least, _, body)) if operator is _parser.MAX_REPEAT or operator is _parser.MIN_REPEAT:
+            if (repeats := repeats * max(least, 1)) > MOST_REPEATS:
+                raise re.error("it repeats too often")  # compiling unrolls the repeats
+            _check(body, repeats)
+        case _ if isinstance(node, tuple | list | _parser.SubPattern):
+            for child in node:
+                _check(child, repeats)

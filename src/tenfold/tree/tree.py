@@ -1,0 +1,68 @@
+"""Route each path to its mount, and make the mounts look like one folder at /."""
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+
+from tenfold.errors import TenfoldError, did_you_mean
+from tenfold.tree import paths
+from tenfold.tree.glob import Glob
+from tenfold.tree.mount import Context, Document, Found, Item, Listing, Mount, OutOfTime, Position, Queryable, Search
+from tenfold.tree.paths import TreePath
+
+
+class Tree:
+    def __init__(self, mounts: Sequence[Mount]) -> None:
+        """A mount's root is one name, or / itself. They are searched in the order given."""
+        self._mounts = {mount.root: mount for mount in mounts}
+        self._databases = {mount.name: mount for mount in mounts if isinstance(mount, Queryable)}
+
+    def database(self, name: str | None) -> Queryable:
+        if not self._databases:
+            raise TenfoldError("No database is mounted.")
+        if name is None and len(self._databases) == 1:
+            return next(iter(self._databases.values()))
+        if database := self._databases.get((name or "").strip("/") or "main"):
+            return database
+        problem = f"No database {name}." if name else "Several databases are mounted."
+        raise TenfoldError(f"{problem} Set database to one of: {', '.join(self._databases)}.")
+
+    async def list(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
+        if path:
+            return await self._route(path).list(context, path, glob, after, limit)
+        items: list[Item] = []
+        listings = []
+        for root, mount in self._mounts.items():
+            summary = await mount.summary(context) if root else None
+            if summary and (glob is None or glob.matches(root)):
+                items.append(summary)
+            if not root or (summary and summary.path.endswith("/") and glob and glob.may_match_under(root)):
+                listings.append(await mount.list(context, root, glob, "", limit))
+        items += [item for listing in listings for item in listing.items]
+        return Listing.of(items, after, next((listing.note for listing in listings if listing.note), ""))
+
+    async def read(self, context: Context, path: TreePath, line: int) -> Document:
+        if not path:
+            raise TenfoldError("/ is a folder. List it, or Read /README.md.")
+        return await self._route(path).read(context, path, line)
+
+    async def grep(
+        self, context: Context, path: TreePath, search: Search, after: Position | None
+    ) -> AsyncGenerator[Found]:
+        if after and (after.path[: len(path)] != path or not after.path) and path[: len(after.path)] != after.path:
+            raise TenfoldError(f"That cursor is not from a search of {paths.show(path)}. Leave it out.")
+        mounts = [self._route(path)] if path else [*self._mounts.values()]
+        if after:
+            mounts = mounts[mounts.index(self._route(after.path)) :]
+        for mount in mounts:
+            async with aclosing(mount.grep(context, path or mount.root, search, after)) as found:
+                async for item in found:
+                    yield item
+                    if isinstance(item, OutOfTime):
+                        return
+            after = None
+
+    def _route(self, path: TreePath) -> Mount:
+        if mount := self._mounts.get(path[:1]) or self._mounts.get(()):
+            return mount
+        names = [root[0] for root in self._mounts]
+        raise TenfoldError(f"No {paths.show(path[:1])}.{did_you_mean(path[0], names, '/') or ' List / first.'}")
