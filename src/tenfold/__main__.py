@@ -1,0 +1,3 @@
+from tenfold.hosts.cli.main import main
+
+main()

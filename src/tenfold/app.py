@@ -1,0 +1,61 @@
+"""The library's front door."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any, Self
+
+from tenfold.engine import Model, Result
+from tenfold.runtime import Runtime, StrPath
+from tenfold.session import Answer, Session
+from tenfold.tools.toolbox import SPECS
+
+
+class Tenfold:
+    """A business's databases behind a fixed set of tools. Its sessions share its connections and its model.
+
+    Give it a config file, or one database as `db`. With neither it reads tenfold.toml. `model` is a name,
+    such as "anthropic:MODEL", or any `tenfold.engine.Model`.
+    """
+
+    def __init__(
+        self,
+        config: StrPath | None = None,
+        *,
+        db: StrPath | None = None,
+        model: str | Model | None = None,
+        profile: str | None = None,
+    ) -> None:
+        self._runtime = Runtime(config, db, model, profile)
+        self._default = self.session()
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self._runtime.open()
+        except BaseException:
+            await self._runtime.close()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._runtime.close()
+
+    def tools(self) -> list[dict[str, Any]]:
+        """The definitions to give a model. They are the same whatever is mounted."""
+        return [
+            {"name": spec.name, "description": spec.description, "input_schema": copy.deepcopy(spec.input_schema)}
+            for spec in SPECS
+        ]
+
+    def session(
+        self, *, user: str | None = None, attributes: Mapping[str, object] | None = None, id: str | None = None
+    ) -> Session:
+        """A new session, or with `id`, the one of that name, made if there is none. No `user` is the operator."""
+        return Session(self._runtime, id, user, attributes)
+
+    async def call(self, name: str, arguments: Mapping[str, object] | None = None) -> Result:
+        """`Session.call`, in the operator's default session."""
+        return await self._default.call(name, arguments)
+
+    async def ask(self, question: str | None = None) -> Answer:
+        """`Session.ask`, in the operator's default session."""
+        return await self._default.ask(question)

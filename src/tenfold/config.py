@@ -1,0 +1,162 @@
+"""Read tenfold.toml. Nothing in it is ignored: a key that is not known is an error."""
+
+import io
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, ValidationError
+from pydantic_core import ErrorDetails
+
+from tenfold.errors import ConfigError, did_you_mean
+from tenfold.text import detect_encoding
+from tenfold.tree.paths import RESERVED
+
+DEFAULT_FILE = Path("tenfold.toml")
+LARGEST_BYTES = 4 << 20
+
+Names = Annotated[
+    list[str], BeforeValidator(lambda each: [each] if isinstance(each, str) else each), Field(min_length=1)
+]
+Seconds = Annotated[float, Field(gt=0, le=86_400)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, protected_namespaces=())
+
+
+class DatabaseConfig(_Section):
+    url: str = Field(repr=False)
+    notes: dict[str, str] = {}
+    keys: dict[str, Names] = {}
+    labels: dict[str, Names] = {}
+    functions: list[str] = []
+
+
+class LimitsConfig(_Section):
+    # The estimate of tokens can be low for rare scripts, so the most allowed leaves room under 25,000.
+    result_tokens: int = Field(default=10_000, ge=500, le=20_000)
+    rows: int = Field(default=100, ge=1, le=10_000)
+    query_seconds: Seconds = 30
+    export_seconds: Seconds = 600
+    context_tokens: int | None = Field(default=None, ge=4096)
+    steps: int = Field(default=40, ge=1)
+    question_tokens: int = Field(default=2_000_000, ge=1)
+    question_seconds: Seconds = 1800
+
+
+class SessionsConfig(_Section):
+    keep_days: float | None = Field(default=None, gt=0)
+
+
+class Config(_Section):
+    model: str | None = None
+    model_options: dict[str, JsonValue] = {}
+    profile: Literal["business"] = "business"
+    store: str | None = Field(default=None, repr=False)
+    workspace: str | None = None
+    databases: dict[str, DatabaseConfig] = {}
+    users: dict[str, dict[str, JsonValue]] = {}
+    limits: LimitsConfig = LimitsConfig()
+    sessions: SessionsConfig = SessionsConfig()
+
+
+_SECTIONS: dict[str, type[_Section]] = {"databases": DatabaseConfig, "limits": LimitsConfig, "sessions": SessionsConfig}
+
+
+def load_config(file: Path, overrides: Mapping[str, str]) -> tuple[Config, Mapping[str, str]]:
+    """The config, and the environment with the .env beside it filled in underneath."""
+    environment = {**read_dotenv(file.with_name(".env")), **os.environ}
+    text = _read(file)
+    try:
+        data = _expand(tomllib.loads(text), environment, file)
+    except RecursionError:
+        raise ConfigError(f"{file} is nested too deeply.") from None
+    except tomllib.TOMLDecodeError as error:
+        line = re.search(r"at line (\d+)", str(error))
+        typographic = line and re.search("[“”‘’＝\xa0\u3000]", text.split("\n")[int(line[1]) - 1])
+        hint = f" That line has the character {typographic[0]!r}: type a plain one." if typographic else ""
+        raise ConfigError(f"{file} is not valid TOML: {error}.{hint}") from None
+    return parse_config(data | overrides, f"{file}: "), environment
+
+
+def parse_config(data: Mapping[str, Any], source: str = "") -> Config:
+    try:
+        config = Config.model_validate(data)
+    except ValidationError as error:
+        # A misspelt key is also a missing one, and the spelling is the cause.
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        raise ConfigError(source + _describe(first)) from None
+    for name in config.databases:
+        if name in RESERVED or not re.fullmatch(r"\w[\w-]*", name):
+            raise ConfigError(
+                f"{source}a database cannot be called {name!r}. Use letters, digits, _ and -, "
+                f"and none of {', '.join(sorted(RESERVED))}."
+            )
+    return config
+
+
+def _describe(error: ErrorDetails) -> str:
+    """Without the value, which may be a secret."""
+    *section, key = map(str, error["loc"])
+    name = ".".join([*section, key])
+    if error["type"] == "extra_forbidden":
+        known = (_SECTIONS[section[0]] if section else Config).model_fields
+        return f"unknown key {name}.{did_you_mean(key, known)} The keys there are: {', '.join(known)}."
+    if error["type"] == "missing":
+        return f"{name} is missing."
+    if error["type"] in ("model_type", "dict_type"):
+        return f"{name} should be a table, such as [{name}] with keys under it."
+    return f"{name} {error['msg'].removeprefix('Input ')}."
+
+
+def _read(file: Path) -> str:
+    try:
+        with file.open("rb") as opened:
+            data = opened.read(LARGEST_BYTES + 1)
+    except FileNotFoundError:
+        raise ConfigError(f"There is no {file}. Write one with `tenfold init --db URL`, or pass --db.") from None
+    except OSError as error:
+        raise ConfigError(f"Cannot read {file}: {error.strerror}.") from None
+    if data.startswith(b"SQLite format 3"):
+        raise ConfigError(f"{file} is a SQLite database, not a config. Pass it as --db, or db= in Python.")
+    encoding = detect_encoding(data) if len(data) <= LARGEST_BYTES else None
+    if encoding is None:
+        raise ConfigError(f"{file} is not a text file of at most {LARGEST_BYTES >> 20} MB.")
+    try:
+        return re.sub(r"\r+\n?", "\n", data.decode(encoding)).lstrip("\ufeff")
+    except UnicodeDecodeError:
+        raise ConfigError(f"{file} is not valid {encoding}. Save it as UTF-8.") from None
+
+
+def read_dotenv(file: Path) -> dict[str, str]:
+    if not file.is_file():
+        return {}
+    from dotenv import dotenv_values
+
+    values = dotenv_values(stream=io.StringIO(_read(file)), interpolate=False)
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _expand(value: Any, environment: Mapping[str, str], file: Path) -> Any:
+    """Fill in each ${NAME}. $${NAME} is left as ${NAME}."""
+
+    def variable(match: re.Match[str]) -> str:
+        if match[1]:
+            return match[0][1:]
+        if not environment.get(match[2]):
+            raise ConfigError(f"{file} uses {match[0]}, which is not set. Export it, or put it in .env beside it.")
+        return environment[match[2]]
+
+    if isinstance(value, str):
+        if "\0" in value:
+            raise ConfigError(f"{file} has a NUL character in a value.")
+        return re.sub(r"(\$?)\$\{(\w+)\}", variable, value)
+    if isinstance(value, list):
+        return [_expand(item, environment, file) for item in value]
+    if isinstance(value, dict):
+        return {key: _expand(item, environment, file) for key, item in value.items()}
+    return value

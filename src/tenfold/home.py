@@ -1,0 +1,48 @@
+"""Where Tenfold's own files lie: the store, and each user's workspace."""
+
+import hashlib
+import os
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tenfold.errors import TenfoldError
+from tenfold.tree.workspace import Workspace
+
+
+@dataclass(frozen=True, slots=True)
+class Home:
+    folder: Path
+    store: Path
+    operator_workspace: Path
+    private_files: Sequence[Path]  # the config, its .env and SQLite sources
+
+    def create(self) -> None:
+        """For its owner's eyes only, and kept out of git."""
+        try:
+            if not self.folder.is_dir():
+                self.folder.mkdir(0o700, parents=True, exist_ok=True)
+                (self.folder / ".gitignore").write_text("*\n")
+        except OSError as error:
+            raise TenfoldError(f"Cannot make the folder {self.folder}: {error.strerror}.") from None
+
+    def workspace(self, user: str | None) -> Workspace:
+        folder = self.operator_workspace if user is None else self.folder / "users" / folder_name(user, user)
+        files = (self.store, *self.private_files)
+        journals = (Path(f"{file}-{suffix}") for file in files for suffix in ("wal", "shm", "journal"))
+        return Workspace(folder, (self.folder, self.folder / "users", *files, *journals), self.create)
+
+
+def home_for_database(address: str) -> Path:
+    """The same folder wherever the program is started, so that every host finds the same sessions."""
+    default = "Library/Application Support" if sys.platform == "darwin" else ".local/share"
+    data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / default)
+    return data.resolve() / "tenfold" / folder_name(address.partition("?")[0].rpartition("/")[2], address)
+
+
+def folder_name(readable: str, identity: str) -> str:
+    """Safe as a name, and distinct for each identity even where a file system ignores case."""
+    digest = hashlib.sha256(identity.encode(errors="surrogatepass")).hexdigest()[:16]
+    return f"{re.sub(r'[^A-Za-z0-9]+', '-', readable).strip('-')[:40] or 'x'}-{digest}"

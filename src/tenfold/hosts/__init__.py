@@ -1,0 +1,1 @@
+"""Programs built round the library."""

@@ -1,0 +1,31 @@
+"""tenfold demo: build the demo shop, and ask a real model about it."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tenfold.demo.shop import QUESTION, build_demo
+from tenfold.hosts.cli import options
+from tenfold.hosts.cli.ask import answer_and_exit
+from tenfold.runtime import Runtime
+from tenfold.session import Session
+
+
+def demo(
+    question: Annotated[str, typer.Argument(help="A question of your own.", show_default=False)] = QUESTION,
+    folder: Annotated[Path, typer.Option(help="Where the shop goes. One already there is kept.")] = Path(
+        "tenfold-demo"
+    ),
+    ask: Annotated[bool, typer.Option(help="With --no-ask, only build it.")] = True,
+    model: options.Model = None,
+) -> None:
+    """Build a demo shop, and have a real model answer a question about it."""
+    config = build_demo(folder)
+    print(f"The demo shop is in {folder}. To ask your own questions: tenfold chat --config {shlex.quote(str(config))}")
+    if ask:
+        print(f"\n> {question}", flush=True)
+        runtime = Runtime(config, None, model)
+        answer_and_exit(runtime, Session(runtime, None, None, None), question, trace=sys.stdout)

@@ -1,0 +1,114 @@
+"""Show a turn as it happens: calls and progress on one stream, the answer on standard output."""
+
+import sys
+from typing import TextIO
+
+from rich.console import Console, RenderableType
+from rich.live import Live
+from rich.markdown import Markdown
+from rich.progress_bar import ProgressBar
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
+
+from tenfold.engine import Call, CallFinished, CallStarted, Progress, Result, Retry, TextDelta, Usage
+from tenfold.engine.ports import Event
+from tenfold.hosts.cli.terminal import tame
+from tenfold.text import count, one_line
+
+RESULT_LINES = 6
+BAR_WIDTH = 20
+LARGE = 10**7  # a total this large is in bytes
+
+
+class Display:
+    def __init__(self, trace: TextIO) -> None:
+        self._trace = Console(file=trace, highlight=False, markup=False, emoji=False, soft_wrap=True)
+        self._live = Live(console=self._trace, transient=True, redirect_stdout=False, redirect_stderr=False)
+        self._text = ""
+        self._calls: list[Call] = []
+        self._logged_step: tuple[str, int] | None = None
+
+    def __enter__(self) -> "Display":
+        if self._trace.is_terminal:
+            self._live.start()
+        self._status(Spinner("dots"))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    def show(self, event: Event) -> None:
+        match event:
+            case TextDelta(text):
+                self._text += text
+                self._status(_LazyMarkdown(self._text))
+            case Progress(text, _, 0):
+                self.note(text)
+            case Progress():
+                self._show_bar(event)
+            case Retry(reason, seconds):
+                self._text = ""
+                self.note(f"{reason} Trying again in {seconds:.0f} s.", "yellow")
+            case CallStarted(call):
+                if self._text.strip():
+                    self.note(self._text.strip(), "")
+                self._text = ""
+                self._calls.append(call)
+                self._status(Spinner("dots", Text(tame(", ".join(each.name for each in self._calls)))))
+            case CallFinished(call, result):
+                self._calls = [each for each in self._calls if each != call]
+                self.call(call, result)
+                self._status(Spinner("dots"))
+
+    def note(self, text: str, style: str = "dim") -> None:
+        self._trace.print(tame(text), style=style or None)
+
+    def call(self, call: Call, result: Result | None, most_lines: int | None = RESULT_LINES) -> None:
+        arguments = call.parse()
+        written = (
+            call.arguments if arguments is None else "  ".join(f"{key}: {value}" for key, value in arguments.items())
+        )
+        self._trace.print(Text.assemble(("● " + tame(call.name), "bold cyan"), "  ", tame(one_line(written, 2000))))
+        lines = result.text.split("\n") if result else ["(no result)"]
+        if most_lines:
+            hidden = [f"… {count(len(lines) - most_lines, 'more line')}"] if len(lines) > most_lines else []
+            lines = [line if len(line) <= 160 else line[:159] + "…" for line in lines[:most_lines]] + hidden
+        self.note("\n".join(f"  {line}" for line in lines), "red" if result and result.is_error else "dim")
+
+    def _status(self, renderable: RenderableType) -> None:
+        self._live.update(renderable)
+
+    def _show_bar(self, progress: Progress) -> None:
+        share = progress.done / progress.total
+        figure = f"{share:.0%}" + (f" of {progress.total / 1e9:.1f} GB" if progress.total > LARGE else "")
+        row = Table.grid(padding=(0, 1))
+        row.add_row(Text(tame(progress.text), "dim"), ProgressBar(1, share, BAR_WIDTH), Text(figure, "dim"))
+        self._status(row if share < 1 else Spinner("dots"))
+        # A log file gets a line for each fifth of a download.
+        step = (progress.text, int(share * 5))
+        if not self._trace.is_terminal and progress.total > LARGE and step != self._logged_step:
+            self._logged_step = step
+            self.note(f"{progress.text} [{'#' * int(share * BAR_WIDTH):.<{BAR_WIDTH}}] {figure}")
+
+
+class _LazyMarkdown:
+    """Parsed only when a frame is drawn, not for every piece that arrives."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __rich__(self) -> Markdown:
+        return Markdown(tame(self._text), hyperlinks=False)
+
+
+def print_answer(text: str) -> None:
+    if sys.stdout.isatty():
+        Console().print(_LazyMarkdown(text))
+    else:
+        print(tame(text), flush=True)
+
+
+def describe_usage(usage: Usage) -> str:
+    cached = f" ({usage.cache_read:,} cached)" if usage.cache_read else ""
+    return f"{usage.input:,} tokens in{cached}, {usage.output:,} out"

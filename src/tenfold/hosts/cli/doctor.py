@@ -1,0 +1,95 @@
+"""tenfold doctor: check each part, and say how to mend what is wrong."""
+
+import os
+from functools import partial
+
+import typer
+
+from tenfold.errors import ConfigError, TenfoldError
+from tenfold.hosts.cli import options
+from tenfold.hosts.cli.terminal import tame
+from tenfold.models.local.cache import find_on_disk
+from tenfold.mounts.database.access import Access, name, names
+from tenfold.mounts.database.mount import Database
+from tenfold.runtime import Runtime
+from tenfold.text import count, one_line
+from tenfold.tree import paths
+from tenfold.tree.mount import Context, User
+
+
+def doctor(
+    config: options.Config = None,
+    db: options.Db = None,
+    user: options.User = None,
+    model: options.Model = None,
+    profile: options.Profile = None,
+) -> None:
+    """Check the config, the databases, the store and the model. No model is called."""
+    runtime = Runtime(config, db, model, profile)
+    context = runtime.context("doctor", User(user, {}))
+    code = 0
+    with options.running(runtime, connect=False) as runner:
+        checks = {f"database {each.name}": partial(_database, each, context) for each in runtime.databases}
+        checks |= {
+            "store": partial(_store, runtime),
+            "workspace": partial(_workspace, context),
+            "model": partial(_model, runtime),
+        }
+        for subject, check in checks.items():
+            try:
+                first, *notes = runner.run(check())
+                print(tame("\n".join([f"ok    {subject}: {first}", *(f"note  {note}" for note in notes)])))
+            except TenfoldError as error:
+                print(tame(f"FAIL  {subject}: {error}"))
+                code = max(code, 2 if isinstance(error, ConfigError) else 1)
+    raise typer.Exit(code)
+
+
+async def _database(database: Database, context: Context) -> list[str]:
+    await database.open()
+    catalog = await database.catalog()
+    lines = [f"{database.address}, {count(len(catalog.tables), 'table')} at {paths.show((*database.root, ''))}"]
+    if not catalog.tables:
+        lines.append("This login can read no table. Check the database's name, and the login's rights.")
+    if keyless := [paths.show(table.path) for table in catalog.tables if not table.key]:
+        lines.append(
+            f"These have no key, so their rows have no paths (see `keys`): {one_line(', '.join(keyless), 300)}"
+        )
+    access = Access(database.backend, catalog, context)
+    for table in catalog.tables:
+        if table.key_is_configured:
+            key, nulls = names(table.key), "".join(f" OR {name(column)} IS NULL" for column in table.key)
+            select = f"SELECT 1 FROM {access.relation(table)} GROUP BY {key} HAVING count(*) > 1{nulls} LIMIT 1"
+            if (await access.fetch(select))[0]:
+                raise ConfigError(f"The key given for {table.sql} repeats or is NULL, so some rows cannot be reached.")
+    return lines
+
+
+async def _store(runtime: Runtime) -> list[str]:
+    runtime.home.create()
+    await runtime.store.check()
+    days = runtime.config.sessions.keep_days
+    kept = f"kept for {days:g} days" if days else "kept until deleted"
+    return [f"{runtime.store.file}, {count(len(await runtime.store.sessions()), 'session')}, {kept}"]
+
+
+async def _workspace(context: Context) -> list[str]:
+    folder = context.workspace.folder
+    nearest = next(each for each in (folder, *folder.parents) if each.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise TenfoldError(f"{nearest} is not a folder that you can write to.")
+    return [str(folder)]
+
+
+async def _model(runtime: Runtime) -> list[str]:
+    line = f"{runtime.model_name}, {runtime.window:,} tokens of context"
+    kind, _, local_name = runtime.model_name.partition(":")
+    try:
+        runtime.model  # noqa: B018 (opening it checks its key and its packages)
+    except ConfigError as error:
+        if runtime.config.model:
+            raise
+        return ["none is named", f"The tools work, but `ask` will not. {error}"]
+    if kind == "local" and not find_on_disk(local_name):
+        return [line, "It is not on disk yet. The first question downloads it."]
+    return [line]

@@ -1,0 +1,125 @@
+"""tenfold init: read a database, and write a commented config for it."""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tenfold.config import DEFAULT_FILE, LimitsConfig, read_dotenv
+from tenfold.errors import ConfigError
+from tenfold.hosts.cli import options
+from tenfold.mounts.database.address import PostgresAddress
+from tenfold.mounts.database.tables import Table
+from tenfold.runtime import Runtime
+from tenfold.text import count
+
+TABLES_NAMED = 50
+
+TEMPLATE = """\
+# Tenfold's config. Relative paths start at this file's folder, and ${{NAME}} is a variable from the
+# environment or from a .env file beside this one.
+
+# With no model named, the provider whose API key is set is used, or else a small local model.
+{model}
+
+# Where saved query results go. The default is inside .tenfold/.
+# workspace = "workspace"
+
+[databases.main]
+# A SELECT-only login is enough, and the agent sees all that it may read. Tenfold creates nothing there.
+url = {url}
+
+# What a new colleague would be told: units, what a status means, which rows to leave out.
+[databases.main.notes]
+{notes}
+
+# The columns that name a row in listings and links, where the guess is wrong or there is none.
+[databases.main.labels]
+{labels}
+
+# Unique, never-NULL columns, so that the rows of a view or of a table with no key get paths.
+[databases.main.keys]
+{keys}
+
+[limits]
+# rows = {limits.rows}  # that a query shows; save_to gives them all
+# query_seconds = {limits.query_seconds:g}
+# result_tokens = {limits.result_tokens}
+# steps = {limits.steps}  # model calls for one question
+
+[sessions]
+# keep_days = 90  # sessions hold query results; the default is to keep them
+"""
+
+
+def init(
+    db: Annotated[str | None, typer.Option(metavar="URL_OR_FILE", help="The database. Default: $DATABASE_URL.")] = None,
+    config: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")] = DEFAULT_FILE,
+    model: options.Model = None,
+) -> None:
+    """Read a database, and write a commented config for it."""
+    if config.exists():
+        raise ConfigError(f"{config} exists, and is left as it is. Name another file with --config.")
+    if not (db := db or os.environ.get("DATABASE_URL")):
+        raise ConfigError("Name the database: tenfold init --db URL_OR_FILE")
+    runtime = Runtime(None, db, model)
+    [database] = runtime.databases
+    with options.running(runtime) as runner:
+        tables = runner.run(database.catalog()).tables
+
+    config.parent.mkdir(parents=True, exist_ok=True)
+    text = TEMPLATE.format(
+        model=f"model = {_string(runtime.model_name)}" if model else '# model = "anthropic:MODEL"',
+        url=_url(database.address, db, config.parent.resolve()),
+        notes=_examples((table, '""') for table in tables),
+        labels=_examples((table, _names(table, [column.name for column in table.label])) for table in tables),
+        keys=_examples((table, _names(table, [])) for table in tables if not table.key),
+        limits=LimitsConfig(),
+    )
+    with config.open("x", encoding="utf-8") as file:
+        file.write(text)
+    flag = "" if config == DEFAULT_FILE else f" --config {config}"
+    print(f'Wrote {config} for {count(len(tables), "table")}. Next: tenfold doctor{flag}, then tenfold ask{flag} "…"')
+
+
+def _url(address: PostgresAddress | Path, given: str, folder: Path) -> str:
+    """As TOML. A password stays out of the config, which people commit."""
+    if isinstance(address, Path):
+        return _string(str(address.relative_to(folder) if address.is_relative_to(folder) else address))
+    environment = {**read_dotenv(folder / ".env"), **os.environ}
+    variable = next((name for name in sorted(environment) if environment[name] == given and "URL" in name), None)
+    if not variable and str(address) == address.conninfo:
+        return _string(given)
+    if not variable:
+        variable = "DATABASE_URL"
+        while variable in environment:
+            variable = f"TENFOLD_{variable}"
+        with open(
+            folder / ".env", "a", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)
+        ) as file:
+            file.write(f"\n{variable}={json.dumps(given, ensure_ascii=False)}\n")
+        print(f"The URL holds a password, so it went into {folder / '.env'} as {variable}. Keep that file out of git.")
+    return f'"${{{variable}}}"'
+
+
+def _examples(settings: Iterable[tuple[Table, str]]) -> str:
+    lines = [f"# {_key(table.path[-1])} = {value}" for table, value in settings]
+    rest = [f"# … and {count(len(lines) - TABLES_NAMED, 'more table')}"] if len(lines) > TABLES_NAMED else []
+    return "\n".join([*lines[:TABLES_NAMED], *rest]) or "# (no table needs this)"
+
+
+def _names(table: Table, names: list[str]) -> str:
+    return f"[{', '.join(map(_string, names or [column.name for column in table.columns[:1]]))}]"
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _string(name)
+
+
+def _string(text: str) -> str:
+    """JSON's strings are TOML's too, but for DEL."""
+    return json.dumps(text.replace("${", "$${"), ensure_ascii=False).replace("\x7f", "\\u007f")

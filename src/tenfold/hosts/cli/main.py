@@ -1,0 +1,50 @@
+"""The list of commands, and the turning of errors into one message and an exit code."""
+
+import io
+import os
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from tenfold.errors import ConfigError, TenfoldError
+from tenfold.hosts.cli import ask, demo, doctor, init, sessions, tool
+from tenfold.hosts.cli.terminal import tame
+
+cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (demo.demo, init.init, doctor.doctor, ask.ask, ask.chat, tool.tool):
+    cli.command()(command)
+cli.add_typer(sessions.cli, name="sessions")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"tenfold {version('tenfold')}")
+        raise typer.Exit
+
+
+@cli.callback()
+def _root(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Show an AI agent your databases as one read-only file tree."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+    try:
+        cli(prog_name="tenfold")
+    except TenfoldError as error:
+        print(f"tenfold: {tame(str(error))}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, ConfigError) else 1)
+    except BrokenPipeError:  # as in `tenfold sessions list | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except OSError as error:
+        print(f"tenfold: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,169 @@
+"""tenfold sessions: list, show, resume, replay and delete."""
+
+import json
+import sys
+import time
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+
+from tenfold.engine import Entry, Reply, Stopped, dumps, replay
+from tenfold.engine.entries import Compaction, LastStep, Returned, UserMessage
+from tenfold.errors import ConfigError, TenfoldError, did_you_mean
+from tenfold.hosts.cli import options
+from tenfold.hosts.cli.ask import answer_and_exit
+from tenfold.hosts.cli.terminal import tame
+from tenfold.runtime import DAY, Runtime
+from tenfold.session import Session
+from tenfold.store.sqlite import SessionRecord
+from tenfold.text import count
+
+cli = typer.Typer(no_args_is_help=True, help="Look at, carry on and delete conversations.")
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="From `tenfold sessions list`.")]
+Owner = Annotated[str | None, typer.Option("--user", metavar="NAME", help="Only this user's sessions.")]
+
+
+@cli.command("list")
+def list_sessions(
+    config: options.Config = None, db: options.Db = None, user: Owner = None, as_json: options.Json = False
+) -> None:
+    """List sessions, newest first."""
+    runtime = Runtime(config, db)
+    with options.running(runtime, connect=False) as runner:
+        records = runner.run(_records(runtime, user))
+    if as_json:
+        print(json.dumps([_as_json(record) for record in records], ensure_ascii=False))
+    elif not records:
+        print("No sessions.", file=sys.stderr)
+    else:
+        width = max(len(record.id) for record in records)
+        for record in records:
+            when = datetime.fromtimestamp(record.updated).strftime("%Y-%m-%d %H:%M")
+            who = f"{record.user.name}: " if record.user.name else ""
+            print(tame(f"{record.id:{width}}  {when}  {record.status:11}  {who}{record.title}"))
+
+
+@cli.command()
+def show(
+    id: Id, config: options.Config = None, db: options.Db = None, user: Owner = None, as_json: options.Json = False
+) -> None:
+    """Show a session's questions, calls, results and answers. With --json, its whole log."""
+    record, log = _load(Runtime(config, db), id, user)
+    if as_json:
+        print(
+            json.dumps(_as_json(record) | {"entries": [json.loads(dumps(entry)) for entry in log]}, ensure_ascii=False)
+        )
+    else:
+        _print_log(log)
+
+
+@cli.command()
+def resume(
+    id: Id,
+    question: Annotated[str | None, typer.Argument(help="A further question, if any.")] = None,
+    config: options.Config = None,
+    db: options.Db = None,
+    user: options.User = None,
+    model: options.Model = None,
+    profile: options.Profile = None,
+    as_json: options.Json = False,
+) -> None:
+    """Carry on a session that was interrupted, failed or killed."""
+    runtime = Runtime(config, db, model, profile)
+    _load(runtime, id, user)
+    answer_and_exit(runtime, Session(runtime, id, user, None), question, as_json=as_json)
+
+
+@cli.command("replay")
+def replay_session(
+    id: Id, config: options.Config = None, db: options.Db = None, user: Owner = None, as_json: options.Json = False
+) -> None:
+    """Rebuild from the log each request that the model answered, one JSON object a line. Nothing is called."""
+    _, log = _load(Runtime(config, db), id, user)
+    steps = ({"request": asdict(request), "reply": asdict(reply)} for request, reply in replay(log))
+    for value in [list(steps)] if as_json else steps:
+        print(json.dumps(value, ensure_ascii=False))
+
+
+@cli.command()
+def delete(
+    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...")] = None,
+    older_than: Annotated[
+        float | None, typer.Option(min=0, metavar="DAYS", help="All that have been idle this long.")
+    ] = None,
+    config: options.Config = None,
+    db: options.Db = None,
+    user: Owner = None,
+) -> None:
+    """Delete sessions for good. Files saved in a workspace stay."""
+    if bool(ids) == (older_than is not None):
+        raise ConfigError("Name the sessions to delete, or give --older-than DAYS.")
+    runtime = Runtime(config, db)
+    with options.running(runtime, connect=False) as runner:
+        records = runner.run(_records(runtime, user))
+        if older_than is None:
+            records = [_find(records, id) for id in dict.fromkeys(ids or ())]
+        else:
+            records = [record for record in records if record.updated < time.time() - older_than * DAY]
+        for record in records:
+            runner.run(runtime.delete_session(record))
+    print(f"Deleted {count(len(records), 'session')}.")
+
+
+async def _records(runtime: Runtime, user: str | None) -> list[SessionRecord]:
+    await runtime.apply_retention()
+    return [record for record in await runtime.store.sessions() if user in (None, record.user.name)]
+
+
+def _find(records: list[SessionRecord], id: str) -> SessionRecord:
+    by_id = {record.id: record for record in records}
+    if id not in by_id:
+        raise TenfoldError(f"No session {id}.{did_you_mean(id, by_id) or ' See `tenfold sessions list`.'}")
+    return by_id[id]
+
+
+def _load(runtime: Runtime, id: str, user: str | None) -> tuple[SessionRecord, list[Entry]]:
+    with options.running(runtime, connect=False) as runner:
+        return _find(runner.run(_records(runtime, user)), id), runner.run(runtime.store.log(id))
+
+
+def _as_json(record: SessionRecord) -> dict[str, object]:
+    created, updated = (
+        datetime.fromtimestamp(each, UTC).isoformat(timespec="seconds") for each in (record.created, record.updated)
+    )
+    fields = {"id": record.id, "user": record.user.name, "status": record.status, "title": record.title}
+    return {**fields, "created": created, "updated": updated}
+
+
+def _print_log(log: list[Entry]) -> None:
+    from tenfold.hosts.cli.display import Display, describe_usage, print_answer
+
+    display = Display(sys.stdout)
+    for position, entry in enumerate(log):
+        match entry:
+            case UserMessage(text):
+                display.note(f"\n> {text}", "bold")
+            case Reply(text, calls, usage):
+                if text.strip():
+                    print_answer(text.strip())
+                results = _results_after(log, position)
+                for number, call in enumerate(calls):
+                    display.call(call, results[number].result if number in results else None, most_lines=None)
+                display.note(f"[{describe_usage(usage)}]")
+            case LastStep(text) | Compaction(text):
+                display.note(text, "yellow")
+            case Stopped(status, reason) if status != "done":
+                display.note(f"[{status}] {reason}".strip(), "yellow")
+
+
+def _results_after(log: list[Entry], position: int) -> dict[int, Returned]:
+    results = {}
+    for later in range(position + 1, len(log)):
+        if isinstance(entry := log[later], Reply):
+            break
+        if isinstance(entry, Returned):
+            results[entry.call] = entry
+    return results

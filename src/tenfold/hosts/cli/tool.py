@@ -1,0 +1,53 @@
+"""tenfold tool: call one tool, and print what the model would see."""
+
+import json
+import sys
+from typing import Annotated
+
+import typer
+
+from tenfold.errors import ConfigError
+from tenfold.hosts.cli import options
+from tenfold.hosts.cli.terminal import tame
+from tenfold.runtime import Runtime
+from tenfold.session import Session
+from tenfold.text import detect_encoding
+
+
+def tool(
+    name: Annotated[str, typer.Argument(help="List, Read, Grep or QueryData.")],
+    arguments: Annotated[
+        str, typer.Argument(metavar="JSON", help="Its arguments, or - to read them from stdin.")
+    ] = "{}",
+    config: options.Config = None,
+    db: options.Db = None,
+    user: options.User = None,
+    session: options.SessionId = None,
+    model: options.Model = None,
+    profile: options.Profile = None,
+    as_json: options.Json = False,
+) -> None:
+    """Call one tool, and print exactly what the model would see."""
+    parsed = _parse(arguments)
+    runtime = Runtime(config, db, model, profile)
+    with options.running(runtime) as runner:
+        result = runner.run(Session(runtime, session, user, None).call(name, parsed))
+    if as_json:
+        print(json.dumps({"text": result.text, "is_error": result.is_error}, ensure_ascii=False))
+    else:
+        print(tame(result.text) if sys.stdout.isatty() else result.text)
+    raise typer.Exit(1 if result.is_error else 0)
+
+
+def _parse(text: str) -> dict[str, object]:
+    if text == "-":
+        data = sys.stdin.buffer.read()
+        text = data.decode(detect_encoding(data) or "utf-8", "replace")
+    example = """Write one object in single quotes, such as '{"path": "/"}'."""
+    try:
+        arguments = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"The arguments are not valid JSON: {error}. {example}") from None
+    if not isinstance(arguments, dict):
+        raise ConfigError(f"The arguments are not a JSON object. {example}")
+    return arguments

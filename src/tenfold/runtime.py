@@ -1,0 +1,154 @@
+"""The one place where the parts are put together. All of an app's sessions share one of these."""
+
+import asyncio
+import os
+import time
+from collections.abc import Mapping
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+
+from tenfold import prompt
+from tenfold.config import DEFAULT_FILE, load_config, parse_config
+from tenfold.engine import Budget, Model, Setup
+from tenfold.errors import ConfigError
+from tenfold.home import Home, home_for_database
+from tenfold.models.providers import OpenModel, choose_model, default_window, open_model
+from tenfold.mounts.database.address import parse_address
+from tenfold.mounts.database.catalog import Options
+from tenfold.mounts.database.mount import Database
+from tenfold.mounts.files import WorkspaceFiles
+from tenfold.mounts.readme import Readme
+from tenfold.store.sqlite import SessionRecord, Store
+from tenfold.tools.toolbox import SPECS
+from tenfold.tree.mount import Context, Limits, User
+from tenfold.tree.paths import RESERVED
+from tenfold.tree.tree import Tree
+
+DAY = 86_400
+PRUNE_EVERY_SECONDS = 3600
+
+StrPath = str | os.PathLike[str]
+
+
+class Runtime:
+    def __init__(
+        self, file: StrPath | None, db: StrPath | None, model: str | Model | None = None, profile: str | None = None
+    ) -> None:
+        """Reads the config, and connects to nothing."""
+        if file is not None and db is not None:
+            raise ConfigError("Give a config or a database, not both.")
+        overrides = {name: value for name, value in (("model", model), ("profile", profile)) if isinstance(value, str)}
+        self.config_file = Path(file or DEFAULT_FILE).expanduser() if db is None else None
+        self.environment: Mapping[str, str]
+        if self.config_file:
+            self.config, self.environment = load_config(self.config_file, overrides)
+        else:
+            self.config = parse_config({"databases": {"main": {"url": os.fspath(db or "")}}, **overrides})
+            self.environment = dict(os.environ)
+        folder = self.config_file.parent.resolve() if self.config_file else Path.cwd()
+
+        taken = RESERVED | (self.config.databases.keys() - {"main"})
+        self.databases = [
+            Database(
+                name,
+                parse_address(each.url, folder),
+                Options(each.notes, each.keys, each.labels, each.functions),
+                taken,
+            )
+            for name, each in self.config.databases.items()
+        ]
+        self.tree = Tree([*self.databases, WorkspaceFiles(), Readme(self._readme_sections)])
+        self.home = self._home(folder)
+        self.store = Store(self.home.store)
+
+        self._given_model = None if isinstance(model, str) else model
+        self._open_model: OpenModel | None = None
+        self.model_name = (
+            self._given_model.name if self._given_model else choose_model(self.config.model, self.environment)
+        )
+        own_window = self._given_model.context_window if self._given_model else default_window(self.model_name)
+        self.window = self.config.limits.context_tokens or own_window
+        self._pruned = 0.0
+
+    def _home(self, folder: Path) -> Home:
+        config = self.config
+        home = (
+            (folder / ".tenfold").resolve() if self.config_file else home_for_database(str(self.databases[0].address))
+        )
+        store = parse_address(config.store, folder) if config.store else home / "state.db"
+        if not isinstance(store, Path):
+            raise ConfigError("The store must be a SQLite file, such as sqlite:///.tenfold/state.db.")
+        private = [database.address for database in self.databases if isinstance(database.address, Path)]
+        if self.config_file:
+            private += [self.config_file.resolve(), (folder / ".env").resolve()]
+        workspace = (folder / Path(config.workspace).expanduser()) if config.workspace else home / "workspace"
+        return Home(home, store, workspace.resolve(), private)
+
+    async def open(self) -> None:
+        for outcome in await asyncio.gather(*(each.open() for each in self.databases), return_exceptions=True):
+            if outcome:
+                raise outcome
+
+    async def close(self) -> None:
+        for database in self.databases:
+            await database.backend.close()
+        if self._open_model:
+            await self._open_model.close()
+            self._open_model = None
+        self.store.close()
+
+    @property
+    def model(self) -> Model:
+        if self._given_model:
+            return self._given_model
+        if not self._open_model:
+            self._open_model = open_model(self.model_name, self.window, self.config.model_options, self.environment)
+        return self._open_model
+
+    @cached_property
+    def budget(self) -> Budget:
+        limits = self.config.limits
+        return Budget(limits.steps, limits.question_tokens, limits.question_seconds)
+
+    @cached_property
+    def model_limits(self) -> Limits:
+        """For calls made by our model: a few results must fit in its window together."""
+        return self._limits(self.window // 8)
+
+    @cached_property
+    def direct_limits(self) -> Limits:
+        """For calls made by a host, whose model is ours only if one was named."""
+        named = self._given_model or self.config.model or self.config.limits.context_tokens
+        return self.model_limits if named else self._limits(self.config.limits.result_tokens)
+
+    def _limits(self, tokens: int) -> Limits:
+        limits = self.config.limits
+        return Limits(min(limits.result_tokens, tokens), limits.rows, limits.query_seconds, limits.export_seconds)
+
+    def context(self, session: str, user: User) -> Context:
+        """The user's attributes are those in the config, under any that the program gave."""
+        user = User(user.name, {**self.config.users.get(user.name or "", {}), **user.attributes})
+        return Context(session, user, self.home.workspace(user.name), self.direct_limits, lambda _: None)
+
+    async def setup(self, context: Context, logged: Setup) -> Setup:
+        """A session keeps the prompt that it began with, unless its model or the tools have changed."""
+        if (logged.model, logged.tools) == (self.model_name, SPECS):
+            return logged
+        tokens = prompt.map_tokens(self.window) // max(1, len(self.databases))
+        maps = [await database.prompt_map(context, tokens) for database in self.databases]
+        return prompt.build_setup(self.model_name, self.window, SPECS, maps, date.today().isoformat())
+
+    async def _readme_sections(self, context: Context) -> list[str]:
+        return [await database.readme_section(context) for database in self.databases]
+
+    async def delete_session(self, record: SessionRecord) -> None:
+        self.home.workspace(record.user.name).delete_spills(record.id)
+        await self.store.delete(record.id)
+
+    async def apply_retention(self) -> None:
+        days = self.config.sessions.keep_days
+        if days and time.time() > self._pruned + PRUNE_EVERY_SECONDS:
+            self._pruned = time.time()
+            for record in await self.store.sessions(idle_since=self._pruned - days * DAY):
+                await self.delete_session(record)

@@ -1,0 +1,126 @@
+"""One user's conversation: it runs the engine, and stores each entry before the engine goes on."""
+
+import asyncio
+import json
+import re
+import secrets
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tenfold.engine import Agent, Entry, Result, Usage
+from tenfold.engine.entries import Status
+from tenfold.engine.ports import Effect, Emit, Event
+from tenfold.engine.state import State
+from tenfold.errors import ConfigError, TenfoldError
+from tenfold.runtime import Runtime
+from tenfold.tools.toolbox import TOOLS, call_tool
+from tenfold.tree.mount import Context, User
+from tenfold.tree.tree import Tree
+
+LONGEST_QUESTION = 1_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """How a question ended. `session` is the id to continue with, and `reason` says why it failed or waits."""
+
+    text: str
+    status: Status
+    session: str
+    usage: Usage
+    reason: str = ""
+
+
+class Session:
+    """Get one from `Tenfold.session`."""
+
+    def __init__(
+        self, runtime: Runtime, id: str | None, user: str | None, attributes: Mapping[str, object] | None
+    ) -> None:
+        if id is not None and not re.fullmatch(r"[A-Za-z0-9][\w.:@-]{0,127}", id, re.ASCII):
+            raise ConfigError("A session's id is up to 128 letters, digits and _.:@-, starting with a letter or digit.")
+        if user is not None and not (isinstance(user, str) and user.strip()):
+            raise ConfigError("A user's name must be text, and not empty.")
+        try:
+            self._attributes = None if attributes is None else json.loads(json.dumps(dict(attributes)))
+        except (TypeError, ValueError) as error:
+            raise ConfigError(f"A user's attributes must be JSON values: {error}.") from None
+        self.id = id or secrets.token_hex(6)
+        self._runtime = runtime
+        self._may_exist = id is not None
+        self._user = User(user, self._attributes or {})
+        self._context: Context | None = None
+        self._turn = asyncio.Lock()
+        self._interrupt = asyncio.Event()
+
+    async def call(self, name: str, arguments: Mapping[str, object] | None = None) -> Result:
+        """Call a tool, as a model would. A failure is a result, not an exception."""
+        context = self._context or await self._load()
+        return await call_tool(self._runtime.tree, context, name, {} if arguments is None else arguments)
+
+    async def ask(self, question: str | None = None) -> Answer:
+        """Answer a question, or with none, carry on with the one that was interrupted, failed or killed."""
+        async with aclosing(self.stream(question)) as events:
+            async for event in events:
+                if isinstance(event, Answer):
+                    return event
+        raise AssertionError("a stream ends in an answer")
+
+    async def stream(self, question: str | None = None) -> AsyncGenerator[Event | Answer]:
+        """Like `ask`, but yields what happens on the way. The last item is the Answer."""
+        if question is not None and not (question.strip() and len(question) <= LONGEST_QUESTION):
+            raise ConfigError(f"A question has between 1 and {LONGEST_QUESTION:,} characters.")
+        runtime = self._runtime
+        async with self._turn:
+            self._interrupt.clear()
+            await runtime.apply_retention()
+            log = await runtime.store.log(self.id)
+            # After the log, so that a session someone else has just made is either seen here or conflicts below.
+            context = replace(await self._load(), limits=runtime.model_limits)
+            state = State(log)
+            if question is None and not state.question:
+                raise TenfoldError(f"Session {self.id} has no question to carry on with.")
+            setup = await runtime.setup(context, state.setup)
+            agent = Agent(setup, runtime.model, _Tools(runtime.tree, context), runtime.budget)
+            runtime.home.create()
+            self._may_exist = True
+            async with aclosing(agent.advance(log, question, self._interrupt)) as items:
+                async for item in items:
+                    if isinstance(item, Entry):
+                        await runtime.store.append(self.id, state.length, item, self._user)
+                        state.apply(item)
+                    else:
+                        yield item
+        assert state.stopped
+        text = state.answer.text if state.answer else ""
+        yield Answer(text, state.stopped.status, self.id, state.usage, state.stopped.reason)
+
+    def interrupt(self) -> None:
+        """Stop the running question and its calls. It ends as `interrupted`, and `ask()` carries it on."""
+        self._interrupt.set()
+
+    async def _load(self) -> Context:
+        """A stored session is its user's. The operator may continue it, and does so as that user."""
+        runtime = self._runtime
+        if self._may_exist and (record := await runtime.store.session(self.id)):
+            if self._user.name not in (None, record.user.name):
+                raise TenfoldError(f"Session {self.id} is not {self._user.name}'s.")
+            self._user = record.user if self._attributes is None else User(record.user.name, self._attributes)
+        self._context = runtime.context(self.id, self._user)
+        return self._context
+
+
+@dataclass(frozen=True, slots=True)
+class _Tools:
+    """The tools as the engine sees them."""
+
+    tree: Tree
+    context: Context
+
+    def effect(self, name: str, arguments: dict[str, Any]) -> Effect:
+        return TOOLS[name].effect(arguments) if name in TOOLS else "none"
+
+    async def run(self, name: str, arguments: dict[str, Any], key: str, emit: Emit) -> Result:
+        return await call_tool(self.tree, replace(self.context, report=emit), name, arguments)
