@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from .entries import Compaction, Reply
 from .ports import Exchange, Request
-from .state import State, message_tokens
+from .state import SUMMARY_POSITION, State, message_tokens
 from .tokens import clip_to_tokens, estimate_tokens
 
 FULL = 0.75  # of the context window; the rest is for the next results and the reply
@@ -32,7 +32,7 @@ def plan(state: State, window: int) -> Plan | None:
     if cut == len(state.messages) and isinstance(state.messages[-1], str):
         cut -= 1  # what the model must answer next stays, however long
     older = state.messages[:cut]
-    if not any(isinstance(message, Exchange) for message in older):
+    if set(state.positions[:cut]) <= {SUMMARY_POSITION, state.question_position}:
         return None
     transcript = _fit([part for message in older for part in _as_text(message)], int(window * SUMMARISED))
     keep_from = state.positions[cut] if cut < len(state.messages) else state.length

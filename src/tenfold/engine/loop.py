@@ -237,7 +237,7 @@ class _Turn:
         return None
 
     async def _ask(self, request: Request, emit: Emit, *, may_be_empty: bool = False) -> Reply:
-        attempt = 0
+        attempt = empty = 0
         while True:
             attempt += 1
             try:
@@ -246,7 +246,8 @@ class _Turn:
                     reply = replace(reply, calls=(), opaque="")
                 if reply.text.strip() or reply.calls or reply.truncated or may_be_empty or self.state.last_step:
                     return reply
-                raise ModelError("The model's reply was empty.", transient=attempt < 3)
+                empty += 1
+                raise ModelError("The model's reply was empty.", transient=empty == 1)
             except ModelError as error:
                 backoff = 2 ** (attempt - 1) * random.uniform(0.5, 1)
                 seconds = backoff if error.retry_after is None else error.retry_after

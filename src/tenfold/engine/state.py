@@ -33,6 +33,7 @@ from .tokens import estimate_tokens
 
 NO_RESULT = Result.of("This call has no result.", is_error=True)
 IMAGE_TOKENS = 1600
+SUMMARY_POSITION = -1  # before every entry
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,11 +77,11 @@ class State:
         match entry:
             case Setup():
                 self._change_setup(entry)
-            case UserMessage(text):
+            case UserMessage(text) if text.strip():
                 self.question, self.question_position = text, self.length
                 self.answer, self.steps, self.usage, self.last_step = None, 0, Usage(), False
                 self._add(text)
-            case LastStep(text):
+            case LastStep(text) if text.strip():
                 self.last_step = True
                 self._add(text)
             case Reply() if self.messages:
@@ -100,11 +101,10 @@ class State:
 
     def _add(self, message: str | Exchange) -> None:
         self.pending = {}
-        if message:
-            self.messages.append(message)
-            self.positions.append(self.length)
-            self._authors.append(self.setup.model)
-            self.context_tokens += message_tokens(message)
+        self.messages.append(message)
+        self.positions.append(self.length)
+        self._authors.append(self.setup.model)
+        self.context_tokens += message_tokens(message)
 
     def _add_reply(self, reply: Reply) -> None:
         self.steps += 1
@@ -146,10 +146,10 @@ class State:
 
     def _compact(self, compaction: Compaction) -> None:
         cut = bisect_left(self.positions, compaction.keep_from)
-        if not compaction.text or not cut or (self.pending and cut == len(self.messages)):
+        if not compaction.text.strip() or not cut or (self.pending and cut == len(self.messages)):
             return
         self.messages[:cut] = [compaction.text]
-        self.positions[:cut] = [-1]
+        self.positions[:cut] = [SUMMARY_POSITION]
         self._authors[:cut] = [""]
         self.usage += compaction.usage
         self._prefix_changed()

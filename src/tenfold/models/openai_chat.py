@@ -130,13 +130,15 @@ class _Draft:
         """Servers omit the index, give every call the same one, and repeat ids and names on later pieces."""
         at_index = [call for call in self.calls if index is None or call.index == index]
         candidates = [call for call in at_index if call_id and call.id == call_id] or at_index
-        if candidates:
-            last = candidates[-1]
-            differs = name != last.name or bool(call_id and last.id and call_id != last.id)
-            finished = bool(name) and Call("", "", last.arguments).parse() is not None
-            if not (name and last.name and (differs or (finished and (arguments.strip() or call_id)))):
-                return last
-        self.calls.append(_DraftCall(index))
+        last = candidates[-1] if candidates else None
+        if last and name and last.name and (name != last.name or (call_id and last.id and call_id != last.id)):
+            last = None
+        if last is None:
+            self.calls.append(_DraftCall(index))
+        elif arguments.lstrip().startswith("{") and Call("", "", last.arguments).parse() is not None:
+            self.calls.append(_DraftCall(index, name=name or last.name))  # only its arguments show it to be new
+        else:
+            return last
         return self.calls[-1]
 
     def reply(self) -> Reply:

@@ -37,7 +37,6 @@ async def export(context: Context, batches: AsyncIterator[Batch], path: TreePath
     assert batch
     columns, note, rows, reported = batch.columns, batch.note, 0, time.monotonic()
     with context.workspace.replace(path) as file, ExitStack() as writer:
-        replaced = context.workspace.resolve(path).exists()
         write = writer.enter_context(_FORMATS[suffix](file, columns))
         while batch:
             write(batch.rows)
@@ -50,8 +49,7 @@ async def export(context: Context, batches: AsyncIterator[Batch], path: TreePath
             batch = await anext(batches, None)
         await asyncio.to_thread(writer.pop_all().close)  # zipping a workbook takes seconds
     names = one_line(", ".join(column.name for column in columns), 500)
-    saved = f"Saved {count(rows, 'row')} to {paths.show(path)}{', replacing the old file' if replaced else ''}."
-    return f"{saved} Columns: {names}" + (f"\n[{note}]" if note else "")
+    return f"Saved {count(rows, 'row')} to {paths.show(path)}. Columns: {names}" + (f"\n[{note}]" if note else "")
 
 
 @contextmanager

@@ -112,7 +112,7 @@ class Skipped:
 
 @dataclass(frozen=True, slots=True)
 class OutOfTime:
-    """The search ends here, with everything up to the end of `path` searched."""
+    """Everything up to the end of `path` has been searched. The tree asks for nothing after this."""
 
     path: TreePath
 

@@ -8,7 +8,7 @@ import typer
 from tenfold.errors import ConfigError, TenfoldError
 from tenfold.hosts.cli import options
 from tenfold.hosts.cli.terminal import tame
-from tenfold.models.local.cache import find_on_disk
+from tenfold.models.local.names import find_on_disk
 from tenfold.mounts.database.access import Access, name, names
 from tenfold.mounts.database.mount import Database
 from tenfold.runtime import Runtime

@@ -13,10 +13,34 @@ import openai
 from tenfold.engine import ModelError, Progress, Reply, Request
 from tenfold.engine.ports import Emit
 from tenfold.errors import ConfigError
+from tenfold.models.local.names import is_smollm
 from tenfold.models.openai_chat import ChatCompletions
 from tenfold.models.transport import Json, Transport
 
 DEFAULTS: Json = {"temperature": 0, "max_tokens": 700, "return_progress": True}
+FORCED_CALLS = 3
+
+
+class SmolLMChat(ChatCompletions):
+    """Left to itself, SmolLM often describes a query instead of running it. So where a call is plainly
+    due, its reply is begun for it."""
+
+    def _body(self, request: Request) -> Json:
+        body = super()._body(request)
+        if request.tools and request.allow_calls and _call_is_due(request):
+            body["messages"].append({"role": "assistant", "content": "<tool_call>"})
+            body |= {"tool_choice": "required", "parallel_tool_calls": False}  # holds it to the schema
+        return body
+
+
+def _call_is_due(request: Request) -> bool:
+    """After a question, and after its first calls if they failed."""
+    for message in request.messages[: -FORCED_CALLS - 1 : -1]:
+        if isinstance(message, str):
+            return True
+        if not all(result.is_error for result in message.results):
+            break
+    return False
 
 
 class LocalModel:
@@ -85,4 +109,5 @@ class LocalModel:
         direct = openai.DefaultAsyncHttpxClient(trust_env=False)  # never through a proxy
         client = openai.AsyncOpenAI(api_key=key, base_url=f"{address}/v1", max_retries=0, http_client=direct)
         transport = Transport(openai, client, "the local model")
-        return ChatCompletions(self.name, self.context_window, "local", self._options, transport)
+        adapter = SmolLMChat if is_smollm(self._model) else ChatCompletions
+        return adapter(self.name, self.context_window, "local", self._options, transport)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from tenfold.errors import TenfoldError
+from tenfold.models.local.names import is_smollm
 
 
 def main() -> None:
@@ -33,7 +34,7 @@ def _run(settings: dict[str, Any], events: TextIO) -> None:
 
     try:
         weights = find_weights(settings["name"], lambda progress: send(progress=asdict(progress)))
-        server = _serve(weights, settings["key"], settings["context_window"])
+        server = _serve(weights, **settings)
     except Exception as error:
         send(error=str(error) if isinstance(error, TenfoldError) else f"The local model failed: {error}")
     else:
@@ -41,7 +42,7 @@ def _run(settings: dict[str, Any], events: TextIO) -> None:
         threading.Event().wait()
 
 
-def _serve(weights: Path, key: str, context_window: int) -> Any:
+def _serve(weights: Path, name: str, key: str, context_window: int) -> Any:
     import xllamacpp
 
     with weights.open("rb") as file:
@@ -58,7 +59,7 @@ def _serve(weights: Path, key: str, context_window: int) -> Any:
     parameters.api_keys = [key]
     parameters.ui = False
     parameters.use_jinja = True
-    if "smollm" in weights.name.lower():
+    if is_smollm(name):
         parameters.chat_template = Path(__file__).with_name("smollm.jinja").read_text(encoding="utf-8")
     if hasattr(os, "sched_getaffinity") and (cores := len(os.sched_getaffinity(0))) <= 4:
         # llama.cpp takes one thread for two virtual cores, which halves a small machine.

@@ -13,7 +13,7 @@ from huggingface_hub.utils.tqdm import tqdm
 
 from tenfold.engine import Progress
 from tenfold.errors import TenfoldError
-from tenfold.models.local.cache import cache_file, find_on_disk
+from tenfold.models.local.names import cache_file, find_on_disk, is_smollm
 
 READY_MADE = {"HuggingFaceTB/SmolLM3-3B": "ggml-org/SmolLM3-3B-GGUF"}
 PREFERRED = ("q4_0", "q4_k_m", "q8_0", "")  # fastest on a CPU first
@@ -88,7 +88,7 @@ def _choose_files(name: str) -> tuple[str, list[str]]:
             if quantisation in candidate.lower():
                 return repository, [candidate]
     shards = [file for file in names if file.endswith(".safetensors") and "/" not in file]
-    if not shards or "smollm" not in repository.lower():
+    if not shards or not is_smollm(repository):
         raise TenfoldError(
             f"{repository} has no GGUF file, and only SmolLM checkpoints can be converted. "
             "Name a repository that has one; its name usually ends in -GGUF."

@@ -47,25 +47,23 @@ async def search_database(
 
     tables = sorted(tables, key=lambda table: table.kind != "table")
     if after:
-        tables = tables[tables.index(catalog.at(after.path[depth])) :]
+        begun = catalog.at(after.path[depth])
+        finished = after.path == begun.path
+        tables, after = tables[tables.index(begun) + finished :], None if finished else after
     prefilter = Prefilter.of(search.pattern)
     for number, table in enumerate(tables):
         if number and search.out_of_time():
             yield OutOfTime(tables[number - 1].path)
             return
-        if len(tables) > 1:
-            access.context.report(Progress(f"Searching {paths.show(table.path)}", number, len(tables)))
-        if not (after and after.path == table.path):
-            try:
-                async with aclosing(_TableSearch(access, table, search, prefilter, after).run(inside)) as found:
-                    async for item in found:
-                        yield item
-                        if isinstance(item, OutOfTime):
-                            return
-            except QueryError as error:
-                if len(tables) == 1 and error.cause != "time":
-                    raise
-                yield Skipped(paths.show(table.path), f"in part or whole: {one_line(str(error), 120)}")
+        access.context.report(Progress(f"Searching {paths.show(table.path)}", number, len(tables)))
+        try:
+            async with aclosing(_TableSearch(access, table, search, prefilter, after).run(inside)) as found:
+                async for item in found:
+                    yield item
+        except QueryError as error:
+            if len(path) > depth and error.cause != "time":
+                raise
+            yield Skipped(paths.show(table.path), f"in part or whole: {one_line(str(error), 120)}")
         after = None
 
 

@@ -107,7 +107,7 @@ class SQLite:
                 return QueryError(message, "column", found[2])
             return QueryError(f"No table {found[2] or found[3]} can be read here.", "table", found[2] or found[3])
         if "not authorized" in message or "may not be modified" in message:
-            return not_a_query("it writes, or uses SQLite's own tables or an unsafe function")
+            return not_a_query("it writes, loads code, or reads SQLite's catalog (each table has a _schema.md)")
         if "syntax error" in message or message.startswith(("no such function", "unrecognized token")):
             return QueryError(message, "syntax")
         return QueryError(message)

@@ -1,4 +1,4 @@
-"""Where downloaded models are kept."""
+"""What a local model's name tells: where it is kept, and its family."""
 
 import os
 from pathlib import Path
@@ -11,3 +11,8 @@ def cache_file(name: str) -> Path:
 
 def find_on_disk(name: str) -> Path | None:
     return next((file for file in (Path(name).expanduser(), cache_file(name)) if file.is_file()), None)
+
+
+def is_smollm(name: str) -> bool:
+    """The family that Tenfold can convert, and has its own chat template for."""
+    return "smollm" in name.lower()

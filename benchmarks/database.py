@@ -1,0 +1,131 @@
+"""The cost of the database mount, as ratios within one run. Run it with `make bench`."""
+
+import asyncio
+import json
+import os
+import platform
+import sqlite3
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from itertools import cycle
+from pathlib import Path
+
+import psycopg
+
+from tenfold import Tenfold
+from tests.support.postgres import execute, running_postgres
+
+SIZES = {"small": 1_000, "large": 1_000_000}
+COLUMNS = "(id integer PRIMARY KEY, name text, email text, amount numeric, note text)"
+ROWS = """
+WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {rows})
+INSERT INTO {table} SELECT i, 'Customer ' || i, 'c' || i || '@example.com', i % 9973 * 0.25,
+  'Asked about delivery times and the returns policy; reference ' || (i * 7 % 1000003) FROM n;
+"""
+SCRIPT = "".join(f"CREATE TABLE {name} {COLUMNS}; {ROWS.format(table=name, rows=rows)}" for name, rows in SIZES.items())
+
+# A child's peak counts from its parent's size when it forks, so a small parent stands between.
+PEAK_MEMORY = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+"""
+
+
+async def medians(*actions, rounds=30, calls=50):
+    """Seconds a call, for each action. They take turns, so that a busy moment falls on all alike."""
+    samples = [[] for _ in actions]
+    for _ in range(rounds + 1):
+        for action, times in zip(actions, samples, strict=True):
+            began = time.perf_counter()
+            for _ in range(calls):
+                await action()
+            times.append((time.perf_counter() - began) / calls)
+    return [statistics.median(times[1:]) for times in samples]  # the first round warms up
+
+
+def calling(app, tool, arguments):
+    arguments = cycle(arguments)
+
+    async def call():
+        result = await app.call(tool, next(arguments))
+        assert not result.is_error, result.text
+
+    return call
+
+
+def keys(rows):
+    """A hundred, spread over the table, each with a full page after it."""
+    return range(1, rows - 100, (rows - 100) // 100)
+
+
+def report(what, ours, theirs, target=""):
+    print(f"| {what} | {ours * 1000:.3f} ms | {theirs * 1000:.3f} ms | {ours / theirs:.2f} | {target} |", flush=True)
+
+
+async def by_size(app, database):
+    reads = (calling(app, "Read", [{"path": f"/{t}/{key}"} for key in keys(rows)]) for t, rows in SIZES.items())
+    small, large = await medians(*reads)
+    report(f"{database}: Read on 1M rows, against 1,000", large, small, "1")
+    lists = (
+        calling(app, "List", [{"path": f"/{t}", "cursor": f"/{t}/{key}"} for key in keys(rows)])
+        for t, rows in SIZES.items()
+    )
+    small, large = await medians(*lists, calls=10)
+    report(f"{database}: List, a page anywhere in 1M rows, against 1,000", large, small, "1")
+
+
+async def against_psycopg(app, url):
+    with psycopg.connect(url) as connection:
+        connection.read_only = True
+        key = cycle(keys(SIZES["large"]))
+
+        async def plain_read():
+            with connection.transaction():
+                assert connection.execute("SELECT * FROM large WHERE id = %s", [next(key)]).fetchone()
+
+        async def plain_search():
+            with connection.transaction():
+                connection.execute("SELECT id FROM large WHERE concat_ws(' ', name, email, note) ILIKE '%rare phrase%'")
+
+        read = calling(app, "Read", [{"path": f"/large/{key}"} for key in keys(SIZES["large"])])
+        report("Postgres: Read, against a plain psycopg transaction", *await medians(read, plain_read), "3")
+        grep = calling(app, "Grep", [{"pattern": "rare phrase"}])
+        times = await medians(grep, plain_search, rounds=3, calls=1)
+        report("Postgres: Grep of everything, against one ILIKE over the 1M rows", *times)
+
+
+def peak_megabytes(url, arguments):
+    command = [sys.executable, "-m", "tenfold", "tool", "QueryData", json.dumps(arguments), "--db", url]
+    return int(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, *command])) / 1e6
+
+
+async def main(folder, postgres):
+    urls = {"Postgres": postgres.create(SCRIPT) + "?sslmode=disable", "SQLite": str(folder / "bench.db")}
+    execute(urls["Postgres"], "VACUUM ANALYZE")
+    with closing(sqlite3.connect(urls["SQLite"])) as connection:
+        connection.executescript(SCRIPT)
+    [(version,)] = execute(urls["Postgres"], "SHOW server_version")
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, Postgres {version.split()[0]}", end=", ")
+    print(f"SQLite {sqlite3.sqlite_version}\n\n| Time | Tenfold | Baseline | Ratio | Target |\n|---|---|---|---|---|")
+    for database, url in urls.items():
+        async with Tenfold(db=url) as app:
+            await by_size(app, database)
+            if database == "Postgres":
+                await against_psycopg(app, url)
+
+    print("\n| Peak memory of `tenfold tool QueryData` | 1M rows | 1,000 rows | Ratio |\n|---|---|---|---|")
+    for database, url in urls.items():
+        for what, extra in (("first page of", {}), ("saving", {"save_to": "/workspace/all.csv"})):
+            small, large = (peak_megabytes(url, {"sql": f"SELECT * FROM {table}", **extra}) for table in SIZES)
+            print(f"| {database}: {what} `SELECT *` | {large:.0f} MB | {small:.0f} MB | {large / small:.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as name, running_postgres() as server:
+        os.environ["XDG_DATA_HOME"] = name
+        asyncio.run(main(Path(name), server))

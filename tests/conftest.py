@@ -1,0 +1,131 @@
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import AsyncExitStack, closing
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from tenfold import Tenfold
+from tenfold.demo.shop import build_shop
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.postgres import execute, running_postgres  # noqa: E402
+from tests.support.provider import Provider  # noqa: E402
+
+
+@pytest.fixture(autouse=True)
+def _isolated(monkeypatch, tmp_path):
+    """No test sees the developer's keys or data folder."""
+    for name in list(os.environ):
+        if name.endswith(("_API_KEY", "_BASE_URL", "_AUTH_TOKEN")) or name.startswith(("PG", "DATABASE_URL")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("the public data is not in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shop(tmp_path_factory):
+    file = tmp_path_factory.mktemp("shop") / "shop.db"
+    build_shop(file)
+    return file
+
+
+class Database:
+    def __init__(self, kind, url):
+        self.kind = kind
+        self.url = url
+
+    def run(self, script):
+        if self.kind == "postgres":
+            return execute(self.url, script)
+        with closing(sqlite3.connect(self.url)) as connection:
+            if script.startswith("SELECT"):
+                return connection.execute(script).fetchall()
+            connection.executescript(script)
+        return None
+
+
+@pytest.fixture
+def new_database(request, tmp_path):
+    numbers = count()
+
+    def create(kind, script):
+        if kind == "postgres":
+            return Database(kind, request.getfixturevalue("postgres").create(script))
+        database = Database(kind, str(tmp_path / f"source{next(numbers)}.db"))
+        database.run(f"PRAGMA user_version = 1; BEGIN; {script}; COMMIT")
+        return database
+
+    return create
+
+
+@pytest.fixture(params=["postgres", "sqlite"])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+async def open_app(tmp_path):
+    """Open an app on a URL, with `config` following the `url` line of [databases.main]."""
+    async with AsyncExitStack() as apps:
+
+        async def create(url, config="", **arguments):
+            file = tmp_path / "tenfold.toml"
+            file.write_text(f'workspace = "files"\n[databases.main]\nurl = {json.dumps(str(url))}\n{config}', "utf-8")
+            return await apps.enter_async_context(Tenfold(file, **arguments))
+
+        yield create
+
+
+@pytest.fixture
+def app_on(new_database, open_app):
+    async def create(kind, script, config=""):
+        database = new_database(kind, script)
+        app = await open_app(database.url, config)
+        app.database = database
+        return app
+
+    return create
+
+
+@pytest.fixture
+def provider(monkeypatch):
+    server = Provider()
+    for prefix, path in (("ANTHROPIC", ""), ("OPENAI", "/v1"), ("DEEPSEEK", ""), ("GEMINI", ""), ("DASHSCOPE", "")):
+        monkeypatch.setenv(f"{prefix}_BASE_URL", server.url + path)
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-test-key-1234")
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def tenfold():
+    """Run the command in a process of its own."""
+
+    def run(*arguments, code=0, stdin=""):
+        command = [sys.executable, "-m", "tenfold", *map(str, arguments)]
+        done = subprocess.run(command, input=stdin, capture_output=True, encoding="utf-8")
+        assert done.returncode == code, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    return run

@@ -1,0 +1,63 @@
+"""Tenfold against the databases themselves, on data and queries that others wrote."""
+
+import csv
+import json
+import sqlite3
+from collections import Counter
+from contextlib import closing
+
+import psycopg
+
+from tests.support.results import listed, ok, table
+
+
+def as_text(connection, sql):
+    result = connection.execute(sql).pgresult
+    cell = lambda row, place: None if (value := result.get_value(row, place)) is None else value.decode()  # noqa: E731
+    return [tuple(cell(row, place) for place in range(result.nfields)) for row in range(result.ntuples)]
+
+
+async def test_every_sql_eval_query_gives_the_rows_that_postgres_gives(shared_data, postgres, open_app, tmp_path):
+    lines = (shared_data / "sql-eval/questions.jsonl").read_text("utf-8").splitlines()
+    questions = [json.loads(line) for line in lines]
+    assert len(questions) == 167
+    for name in sorted({question["database"] for question in questions}):
+        url = postgres.create((shared_data / f"sql-eval/{name}.sql").read_text("utf-8"))
+        app = await open_app(url)
+        with psycopg.connect(url, autocommit=True) as connection:
+            for sql in (question["sql"] for question in questions if question["database"] == name):
+                expected = as_text(connection, sql)
+                shown = table(await ok(app, "QueryData", sql=sql))[1:]
+                assert shown == expected or ("ORDER BY" not in sql and Counter(shown) == Counter(expected)), sql
+                await ok(app, "QueryData", sql=sql, save_to="/workspace/out.csv")
+                with (tmp_path / "files/out.csv").open(newline="", encoding="utf-8") as file:
+                    saved = [row or [""] for row in csv.reader(file)][1:]
+                assert saved == [[value or "" for value in row] for row in expected], sql
+
+
+async def test_every_chinook_row_is_reached_by_list_and_read(shared_data, open_app, new_database, kind):
+    if kind == "postgres":
+        url = new_database(kind, (shared_data / "chinook/chinook.postgres.sql").read_text("utf-8")).url
+        connection, rows_of = psycopg.connect(url), as_text
+    else:
+        url = shared_data / "chinook/chinook.sqlite"
+        connection = sqlite3.connect(f"{url.as_uri()}?mode=ro", uri=True)
+
+        def rows_of(connection, sql):
+            return [tuple(None if value is None else str(value) for value in row) for row in connection.execute(sql)]
+
+    def value(line):
+        text = line.partition(": ")[2].partition(" → ")[0]
+        return None if text == "NULL" else json.loads(text) if text.startswith('"') else text
+
+    app = await open_app(url)
+    reached = 0
+    with closing(connection):
+        for folder in (path for path in await listed(app) if path.endswith("/")):
+            rows = []
+            for path in (await listed(app, folder, limit=1000))[1:]:
+                lines = (await ok(app, "Read", path=path)).split("\n")[1:]
+                rows.append(tuple(value(line) for line in lines if not line.startswith("referenced by: ")))
+            assert sorted(rows, key=repr) == sorted(rows_of(connection, f"SELECT * FROM {folder.strip('/')}"), key=repr)
+            reached += len(rows)
+    assert reached == 15_607

@@ -1,0 +1,67 @@
+import pytest
+
+from tenfold import ConfigError, Tenfold
+from tests.support.results import ok
+
+CONFIG = '[databases.main]\nurl = "${SHOP}"\nnotes = { orders = """金额以分为单位。\n不含退款。""" }\n'
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+async def test_a_config_and_its_env_load_however_they_were_saved(tmp_path, shop, encoding, line_end):
+    (tmp_path / "tenfold.toml").write_bytes(CONFIG.replace("\n", line_end).encode(encoding))
+    (tmp_path / ".env").write_bytes(f"SHOP={shop}{line_end}".encode(encoding))
+    async with Tenfold() as app:
+        assert "Note: 金额以分为单位。\n不含退款。\n" in await ok(app, "Read", path="/orders/_schema.md")
+
+
+async def test_paths_start_at_the_configs_folder_and_the_environment_beats_its_env(tmp_path, shop, monkeypatch):
+    (folder := tmp_path / "elsewhere").mkdir()
+    (folder / "shop.db").write_bytes(shop.read_bytes())
+    (folder / "a.toml").write_text(f'workspace = "out"\n{CONFIG}', "utf-8")
+    (folder / ".env").write_text("SHOP=missing.db")
+    monkeypatch.setenv("SHOP", "shop.db")
+    async with Tenfold("elsewhere/a.toml") as app:
+        await ok(app, "QueryData", sql="SELECT 1", save_to="a.csv")
+    assert (folder / "out/a.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('modle = "x"', r"unknown key modle\. Did you mean model\?"),
+        ('[databases.main]\nuri = "hunter2"', r"unknown key databases\.main\.uri\. Did you mean url\?"),
+        ('[databases.main]\nurl = "$SHOP"\nmask = { "users.email" = "redact" }', r"unknown key databases\.main\.mask"),
+        ("[databases.main]", r"databases\.main\.url is missing"),
+        ('[databases]\nmain = "hunter2"', r"databases\.main should be a table"),
+        ('[databases.docs]\nurl = "$SHOP"', "cannot be called 'docs'"),
+        ('[databases.main]\nurl = "${NOWHERE}"', r"\$\{NOWHERE\}, which is not set"),
+        ("[limits]\nresult_tokens = 30000", r"limits\.result_tokens should be less than"),
+        ('[limits]\nrows = "many"', r"limits\.rows should be a valid integer"),
+        ('profile = "wizard"', "profile should be 'business'"),
+        ('model = "gpt"', "PROVIDER:MODEL"),
+        ('store = "postgresql://u:hunter2@h/d"', "must be a SQLite file"),
+        ("\nmodel = “x”", "line 2.*the character '“'"),
+        ("a = " + "[" * 5000, "nested too deeply"),
+        ('[databases.main]\nurl = "$SHOP"\nnotes = { order = "x" }', r"names order, .* Did you mean orders\?"),
+        ('[databases.main]\nurl = "$SHOP"\nlabels = { orders = "stat" }', r"orders\.stat, .* Did you mean status\?"),
+    ],
+)
+async def test_a_mistake_is_named_without_the_value(tmp_path, shop, text, message):
+    (tmp_path / "tenfold.toml").write_text(text.replace("$SHOP", str(shop)), "utf-8")
+    with pytest.raises(ConfigError, match=message) as raised:
+        async with Tenfold():
+            pass
+    assert "hunter2" not in str(raised.value)
+
+
+def test_a_missing_config_or_a_database_in_its_place_says_what_to_do(shop):
+    with pytest.raises(ConfigError, match="tenfold init"):
+        Tenfold()
+    with pytest.raises(ConfigError, match="--db"):
+        Tenfold(shop)
+
+
+async def test_labels_can_be_chosen(open_app, shop):
+    app = await open_app(shop, 'labels = { tenants = ["id", "name"] }')
+    assert "/tenants/2  2 十方茶铺" in await ok(app, "List", path="/tenants")
