@@ -122,7 +122,9 @@ async def main(folder, postgres):
     for database, url in urls.items():
         for what, extra in (("first page of", {}), ("saving", {"save_to": "/workspace/all.csv"})):
             small, large = (peak_megabytes(url, {"sql": f"SELECT * FROM {table}", **extra}) for table in SIZES)
-            print(f"| {database}: {what} `SELECT *` | {large:.0f} MB | {small:.0f} MB | {large / small:.2f} |", flush=True)
+            print(
+                f"| {database}: {what} `SELECT *` | {large:.0f} MB | {small:.0f} MB | {large / small:.2f} |", flush=True
+            )
 
 
 if __name__ == "__main__":

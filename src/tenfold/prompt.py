@@ -33,16 +33,23 @@ The session began on {today}. The tree held this:
 
 # Every token costs a small model time, and it learns more from one example than from rules.
 SHORT_PROMPT = """\
-You answer questions from a database. Call QueryData with one SQL query, then answer briefly from its result. \
-If it fails, correct the SQL and call it again. Today is {today}.
+You answer questions from a database. Always call QueryData first, with one SQL query over the tables below, \
+then answer briefly from its result. If it fails, correct the SQL and call it again. Today is {today}.
 
 {maps}"""
 
+_EXAMPLE_SQL = (
+    "SELECT a.name, SUM(b.copies) AS sold FROM books b JOIN authors a ON a.id = b.author_id "
+    "GROUP BY a.name ORDER BY sold DESC LIMIT 2"
+)
 EXAMPLE = (
-    UserMessage("What is 15% of 2340?"),
-    Reply("", (Call("example", "QueryData", json.dumps({"sql": "SELECT 2340 * 15 / 100 AS share"})),)),
-    Returned(0, Result.of("share\n351")),
-    Reply("15% of 2340 is 351."),
+    UserMessage(
+        "An example, on another database with books(id, author_id→authors, copies) and authors(id, name): "
+        "which two authors sold the most?"
+    ),
+    Reply("", (Call("example", "QueryData", json.dumps({"sql": _EXAMPLE_SQL})),)),
+    Returned(0, Result.of("name\tsold\nAmes\t910\nLu\t420")),
+    Reply("Ames (910 copies) and Lu (420). Sources: /books, /authors"),
 )
 
 

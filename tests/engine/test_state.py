@@ -138,7 +138,9 @@ class Model:
     name, context_window = "m", 9000
     async def reply(self, request, emit):
         last = request.messages[-1]
-        return Reply("", (Call("1", "add", '{"a": 2, "b": 3}'),)) if isinstance(last, str) else Reply(last.results[0].text)
+        if isinstance(last, str):
+            return Reply("", (Call("1", "add", '{"a": 2, "b": 3}'),))
+        return Reply(last.results[0].text)
 
 class Tools:
     def effect(self, name, arguments): return "none"

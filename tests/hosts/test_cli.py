@@ -125,7 +125,8 @@ def test_init_writes_a_config_that_works_with_its_examples_and_holds_no_password
 
 def test_doctor_reports_every_fault(tenfold, shop, tmp_path):
     (tmp_path / "tenfold.toml").write_text(
-        f'model = "anthropic"\n[databases.main]\nurl = "{shop}"\nkeys = {{ orders = "status" }}\n[databases.gone]\nurl = "gone.db"'
+        f'model = "anthropic"\n[databases.main]\nurl = "{shop}"\nkeys = {{ orders = "status" }}\n'
+        '[databases.gone]\nurl = "gone.db"'
     )
     report = tenfold("doctor", code=2).stdout
     assert [line[:4] for line in report.splitlines()] == ["FAIL", "FAIL", "ok  ", "ok  ", "FAIL"]

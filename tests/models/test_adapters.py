@@ -296,5 +296,6 @@ async def test_only_a_server_of_ones_own_needs_no_key_and_openais_gets_the_respo
         "OpenAIResponses": {"OPENAI_API_KEY": "k"},
     }
     for adapter, environment in environments.items():
-        assert type(model := open_model("openai:m", 9000, {}, environment)).__name__ == adapter
+        model = open_model("openai:m", 9000, {}, environment)
+        assert type(model).__name__ == adapter
         await model.close()

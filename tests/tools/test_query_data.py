@@ -13,7 +13,8 @@ CREATE TABLE users (id integer PRIMARY KEY, name text); INSERT INTO users VALUES
 
 
 def numbers(last, select="*"):
-    return f"/* note */ WITH RECURSIVE a (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM a WHERE i < {last}) SELECT {select} FROM a"
+    series = f"SELECT 1 UNION ALL SELECT i + 1 FROM a WHERE i < {last}"
+    return f"/* note */ WITH RECURSIVE a (i) AS ({series}) SELECT {select} FROM a"
 
 
 async def test_only_a_result_with_more_rows_is_marked_as_cut(app_on, kind):
@@ -119,7 +120,8 @@ async def test_saved_files_hold_exact_values(app_on, kind, tmp_path):
 
 async def test_jsonl_keeps_postgres_numbers_digit_for_digit(app_on, tmp_path):
     app = await app_on("postgres", TABLE)
-    sql = """SELECT 12345678901234567.10 AS n, 'NaN'::float AS f, true AS b, '{"x":\n0.12345678901234567890123}'::json AS j"""
+    sql = """SELECT 12345678901234567.10 AS n, 'NaN'::float AS f, true AS b,
+        '{"x":\n0.12345678901234567890123}'::json AS j"""
     await ok(app, "QueryData", sql=sql, save_to="a.jsonl")
     assert (tmp_path / "files/a.jsonl").read_text() == (
         '{"n":12345678901234567.10,"f":"NaN","b":true,"j":{"x": 0.12345678901234567890123}}\n'

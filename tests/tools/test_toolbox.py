@@ -48,7 +48,8 @@ async def test_a_bad_call_says_what_to_change(open_app, shop, tool, arguments, m
 async def test_no_arguments_cause_an_internal_error_or_pass_the_budget(app_on, kind, tmp_path):
     app = await app_on(
         kind,
-        "CREATE TABLE t (id integer PRIMARY KEY, s text); INSERT INTO t VALUES (1, 'a\nb'); CREATE VIEW v AS SELECT s FROM t",
+        "CREATE TABLE t (id integer PRIMARY KEY, s text); INSERT INTO t VALUES (1, 'a\nb');"
+        "CREATE VIEW v AS SELECT s FROM t",
         "[limits]\nresult_tokens = 500",
     )
     await ok(app, "QueryData", sql="SELECT 1", save_to="a.csv")

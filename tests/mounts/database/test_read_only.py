@@ -20,7 +20,8 @@ CREATE FUNCTION lower(int) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT pg_rea
 CREATE FUNCTION double(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1 * 2';
 CREATE VIEW sneaky AS SELECT nextval('s')
 """
-ENDLESS = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2000) SELECT count(*) FROM n a, n b, n c, n d"
+ENDLESS = """WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2000)
+SELECT count(*) FROM n a, n b, n c, n d"""
 
 WRITES = [
     "SELECT 1; COMMIT; DELETE FROM t",
@@ -104,7 +105,8 @@ async def test_the_guard_and_the_server_read_strings_alike(app_on):
     name = app.database.url.rpartition("/")[2]
     app.database.run(f"ALTER DATABASE {name} SET standard_conforming_strings = off")
     app.database.run(
-        f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = '{name}' AND pid <> pg_backend_pid()"
+        f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity"
+        f" WHERE datname = '{name}' AND pid <> pg_backend_pid()"
     )
     sql = r"SELECT 'a\' AS x, ', pg_read_file($$PG_VERSION$$) --' AS y"
     assert table(await ok(app, "QueryData", sql=sql))[1] == ("a\\", ", pg_read_file($$PG_VERSION$$) --")
@@ -182,7 +184,8 @@ GOOD_POSTGRES = [
     "SELECT (t).id FROM t WHERE t.name = 'a'",
     "SELECT to_char(date_trunc('year', now()), 'FMDDD')",
     "SELECT count(*) FROM generate_series(current_date, current_date, interval '1 day')",
-    "SELECT length(trim(both 'x' FROM substring('xab' FROM 1 FOR 2))) WHERE 'a' SIMILAR TO 'a' AND 'a' LIKE 'a' ESCAPE '!'",
+    "SELECT length(trim(both 'x' FROM substring('xab' FROM 1 FOR 2)))",
+    "SELECT 1 WHERE 'a' SIMILAR TO 'a' AND 'a' LIKE 'a' ESCAPE '!'",
     "SELECT count(*) FROM t WHERE to_tsvector(t.name) @@ plainto_tsquery('b') GROUP BY ROLLUP (t.name) LIMIT 1",
     "SELECT public.t.id FROM public.t TABLESAMPLE BERNOULLI (100) ORDER BY 1 LIMIT 1",
     "SELECT similarity('abc', 'abc')",

@@ -15,7 +15,9 @@ CREATE TABLE orders (
   id integer PRIMARY KEY, status text CHECK (status IN ('paid', 'refunded')),
   customer_id integer REFERENCES customers, note text, coupon text
 );
-CREATE TABLE order_items (order_id integer REFERENCES orders, line integer, quantity integer, PRIMARY KEY (order_id, line));
+CREATE TABLE order_items (
+  order_id integer REFERENCES orders, line integer, quantity integer, PRIMARY KEY (order_id, line)
+);
 INSERT INTO customers VALUES (17, 'Zhang San', 'z@example.com');
 INSERT INTO orders VALUES (1042, 'refunded', 17, 'Parcel arrived wet', NULL);
 INSERT INTO order_items VALUES (1042, 1, 2), (1042, 2, 1), (1042, 10, 5)

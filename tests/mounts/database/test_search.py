@@ -99,11 +99,13 @@ async def test_random_patterns_find_what_python_finds(app_on, kind):
 
 
 async def test_one_call_covers_schemas_tables_and_views_and_names_what_it_skips(app_on, kind):
+    binary = "bytea" if kind == "postgres" else "blob"
     app = await app_on(
         kind,
-        f"CREATE TABLE orders (id integer PRIMARY KEY, refund_code bigint, scan {'bytea' if kind == 'postgres' else 'blob'});"
+        f"CREATE TABLE orders (id integer PRIMARY KEY, refund_code bigint, scan {binary});"
         "CREATE TABLE tickets (id integer PRIMARY KEY, body text); CREATE VIEW all_open AS SELECT body FROM tickets;"
-        "INSERT INTO orders VALUES (1, 900123456, NULL); INSERT INTO tickets VALUES (88, 'a\nb\nasked for a refund twice')",
+        "INSERT INTO orders VALUES (1, 900123456, NULL);"
+        "INSERT INTO tickets VALUES (88, 'a\nb\nasked for a refund twice')",
     )
     assert (await ok(app, "Grep", pattern="refund")).lower().split("\n") == [
         "/orders/_schema.md:8: - refund_code bigint",

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from importlib.util import find_spec
 
+import httpx2
 import openai
 
 from tenfold.engine import ModelError, Progress, Reply, Request
@@ -106,7 +107,8 @@ class LocalModel:
         raise ModelError(f"The local model ended with status {await process.wait()} as it started. {last_words}")
 
     def _connect(self, address: str, key: str) -> ChatCompletions:
-        direct = openai.DefaultAsyncHttpxClient(trust_env=False)  # never through a proxy
+        # Never through a proxy, and never on an old connection, which the server may be closing.
+        direct = openai.DefaultAsyncHttpxClient(trust_env=False, limits=httpx2.Limits(max_keepalive_connections=0))
         client = openai.AsyncOpenAI(api_key=key, base_url=f"{address}/v1", max_retries=0, http_client=direct)
         transport = Transport(openai, client, "the local model")
         adapter = SmolLMChat if is_smollm(self._model) else ChatCompletions
