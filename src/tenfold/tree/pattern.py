@@ -1,6 +1,7 @@
 """What a Grep pattern means. Every mount's hits pass through here, so it means the same on all of them."""
 
 import re
+import unicodedata
 import warnings
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -53,12 +54,13 @@ class Pattern:
         source = re.sub(r"\[:[a-z]+:\]", lambda match: _CLASSES.get(match[0], match[0]), text)
         self.note = ""
         try:
-            self.syntax = _parse(source)
+            _parse(source)  # so that an error's position is in what was written
+            self.syntax = _parse(source := _either_composition(source))
             self._search = regex.compile(source, flags).search
         except (re.error, regex.error, OverflowError, RecursionError) as error:
             self.note = f"The pattern is not a valid regex ({error}), so it was searched as plain text."
-            self.syntax = _parse(re.escape(text))
-            self._search = regex.compile(re.escape(text), flags).search
+            self.syntax = _parse(source := _either_composition(re.escape(text)))
+            self._search = regex.compile(source, flags).search
 
     def scan(
         self, lines: Iterable[str], path: str, *, context: int = 0, after: float = 0, group: str = ""
@@ -95,6 +97,16 @@ class TooSlow(TenfoldError):
 def split_lines(text: str) -> list[str]:
     """Only a line feed ends a line, here as in Read."""
     return text.removesuffix("\n").split("\n") if text else []
+
+
+def _either_composition(source: str) -> str:
+    """Text from a Mac may hold ü as a u and a mark. Outside brackets, let a letter match that too."""
+
+    def either(match: re.Match[str]) -> str:
+        parts = unicodedata.normalize("NFD", match[1] or "")
+        return f"(?:{match[0]}|{parts})" if len(parts) > 1 else match[0]
+
+    return re.sub(r"\\.|\[\^?\]?(?:\\.|[^]\\])*\]|\(\?P[<=]\w+|([^\x00-\x7f])", either, source)
 
 
 def _parse(source: str) -> Syntax:

@@ -21,6 +21,7 @@ TEXTS = [
     "first\r\nsecond (draft\nthird",
     "back\\slash it's",
     "tel １３８-0000",
+    "Mu\u0308ller",
 ]
 HITS = {
     "权限": [0],
@@ -29,6 +30,7 @@ HITS = {
     "C++": [5],
     r"\bfoo\b": [7],
     "école": [9],
+    "müller": [13],
     "ПРИВЕТ": [9],
     "(draft": [10],
     "^first$": [10],

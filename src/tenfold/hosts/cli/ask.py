@@ -105,7 +105,7 @@ async def _turn(
         loop.add_signal_handler(signal.SIGINT, session.interrupt)
     try:
         with Display(trace or sys.stderr) as display:
-            async with aclosing(session.stream(question)) as events:
+            async with aclosing(session.stream(question and options.typed_text(question))) as events:
                 async for event in events:
                     if isinstance(event, Answer):
                         answer = event

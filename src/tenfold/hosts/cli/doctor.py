@@ -28,6 +28,8 @@ def doctor(
     runtime = Runtime(config, db, model, profile)
     context = runtime.context("doctor", User(user, {}))
     code = 0
+    if not runtime.databases:
+        print("note  The config names no database. Add [databases.main] with its url.")
     with options.running(runtime, connect=False) as runner:
         checks = {f"database {each.name}": partial(_database, each, context) for each in runtime.databases}
         checks |= {

@@ -19,6 +19,11 @@ Profile = Annotated[str | None, Option("--profile", metavar="NAME", help="The se
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
+def typed_text(argument: str) -> str:
+    """Under an ASCII locale, Python leaves an argument's UTF-8 undecoded."""
+    return argument.encode(errors="surrogateescape").decode(errors="surrogateescape")
+
+
 @contextmanager
 def running(runtime: Runtime, *, connect: bool = True) -> Iterator[asyncio.Runner]:
     """One event loop for the whole command, which may wait on the keyboard between its runs."""

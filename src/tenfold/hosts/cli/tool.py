@@ -28,7 +28,7 @@ def tool(
     as_json: options.Json = False,
 ) -> None:
     """Call one tool, and print exactly what the model would see."""
-    parsed = _parse(arguments)
+    parsed = _parse(options.typed_text(arguments))
     runtime = Runtime(config, db, model, profile)
     with options.running(runtime) as runner:
         result = runner.run(Session(runtime, session, user, None).call(name, parsed))
