@@ -125,3 +125,12 @@ async def test_bad_arguments_are_refused_before_anything_is_stored(open_app, sho
     with pytest.raises(TenfoldError, match="no question"):
         await app.ask()
     assert not (tmp_path / ".tenfold").exists()
+
+
+async def test_a_stream_left_open_is_an_error_and_not_a_hang(open_app, shop):
+    session = (await open_app(shop, model=Script("One.", "Two."))).session()
+    await anext(stream := session.stream("First"))
+    with pytest.raises(TenfoldError, match="still open"):
+        await session.ask("Second")
+    await stream.aclose()
+    assert (await session.ask("Second")).text == "Two."

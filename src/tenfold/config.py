@@ -69,8 +69,8 @@ _SECTIONS: dict[str, type[_Section]] = {"databases": DatabaseConfig, "limits": L
 
 def load_config(file: Path, overrides: Mapping[str, str]) -> tuple[Config, Mapping[str, str]]:
     """The config, and the environment with the .env beside it filled in underneath."""
-    environment = {**read_dotenv(file.with_name(".env")), **os.environ}
     text = _read(file)
+    environment = {**read_dotenv(file.with_name(".env")), **os.environ}
     try:
         data = _expand(tomllib.loads(text), environment, file)
     except RecursionError:

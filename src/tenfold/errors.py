@@ -12,20 +12,24 @@ class ConfigError(TenfoldError):
     """The config, an argument or the environment is wrong, so trying again will not help."""
 
 
-def closest(name: str, candidates: Iterable[str]) -> str | None:
-    """The candidate that `name` is most likely a slip for."""
-    by_spelling = {_spelling(candidate): candidate for candidate in candidates}
+class Unreachable(TenfoldError):
+    """A database cannot be reached just now. The others may be fine."""
+
+
+def _closest(name: str, candidates: Iterable[str]) -> list[str]:
+    """What `name` is most likely a slip for: one candidate, or those that differ from it only by a schema."""
+    spelled = [(_spelling(candidate), candidate) for candidate in candidates]
     wanted = _spelling(name[:200])
-    unqualified = [spelling for spelling in by_spelling if spelling.rpartition(".")[2] == wanted]
-    matches = [wanted] if wanted in by_spelling else unqualified
-    matches = matches or difflib.get_close_matches(wanted, by_spelling, 1, 0.65)
-    return by_spelling[matches[0]] if matches else None
+    matches = [each for spelling, each in spelled if spelling == wanted]
+    matches = matches or [each for spelling, each in spelled if wanted in spelling.split(".")]
+    by_spelling = dict(spelled)
+    return matches[:5] or [by_spelling[each] for each in difflib.get_close_matches(wanted, by_spelling, 1, 0.65)]
 
 
 def did_you_mean(name: str, candidates: Iterable[str], prefix: str = "") -> str:
     """A sentence to append to an error, or nothing."""
-    match = closest(name, candidates)
-    return f" Did you mean {prefix}{match}?" if match else ""
+    matches = _closest(name, candidates)
+    return f" Did you mean {' or '.join(prefix + match for match in matches)}?" if matches else ""
 
 
 def _spelling(name: str) -> str:

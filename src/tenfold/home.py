@@ -35,11 +35,11 @@ class Home:
         return Workspace(folder, (self.folder, self.folder / "users", *files, *journals), self.create)
 
 
-def home_for_database(address: str) -> Path:
+def home_for_database(location: str) -> Path:
     """The same folder wherever the program is started, so that every host finds the same sessions."""
     default = "Library/Application Support" if sys.platform == "darwin" else ".local/share"
     data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / default)
-    return data.resolve() / "tenfold" / folder_name(address.partition("?")[0].rpartition("/")[2], address)
+    return data.resolve() / "tenfold" / folder_name(location.rpartition("/")[2], location)
 
 
 def folder_name(readable: str, identity: str) -> str:

@@ -1,6 +1,7 @@
 """The one place where the parts are put together. All of an app's sessions share one of these."""
 
 import asyncio
+import logging
 import os
 import time
 from collections.abc import Mapping
@@ -11,10 +12,10 @@ from pathlib import Path
 from tenfold import prompt
 from tenfold.config import DEFAULT_FILE, load_config, parse_config
 from tenfold.engine import Budget, Model, Setup
-from tenfold.errors import ConfigError
+from tenfold.errors import ConfigError, Unreachable
 from tenfold.home import Home, home_for_database
 from tenfold.models.providers import OpenModel, choose_model, default_window, open_model
-from tenfold.mounts.database.address import parse_address
+from tenfold.mounts.database.address import local_path, parse_address
 from tenfold.mounts.database.catalog import Options
 from tenfold.mounts.database.mount import Database
 from tenfold.mounts.files import WorkspaceFiles
@@ -22,7 +23,6 @@ from tenfold.mounts.readme import Readme
 from tenfold.store.sqlite import SessionRecord, Store
 from tenfold.tools.toolbox import SPECS
 from tenfold.tree.mount import Context, Limits, User
-from tenfold.tree.paths import RESERVED
 from tenfold.tree.tree import Tree
 
 DAY = 86_400
@@ -39,7 +39,7 @@ class Runtime:
         if file is not None and db is not None:
             raise ConfigError("Give a config or a database, not both.")
         overrides = {name: value for name, value in (("model", model), ("profile", profile)) if isinstance(value, str)}
-        self.config_file = Path(file or DEFAULT_FILE).expanduser() if db is None else None
+        self.config_file = Path(os.path.expanduser(file or DEFAULT_FILE)) if db is None else None
         self.environment: Mapping[str, str]
         if self.config_file:
             self.config, self.environment = load_config(self.config_file, overrides)
@@ -48,13 +48,12 @@ class Runtime:
             self.environment = dict(os.environ)
         folder = self.config_file.parent.resolve() if self.config_file else Path.cwd()
 
-        taken = RESERVED | (self.config.databases.keys() - {"main"})
         self.databases = [
             Database(
                 name,
                 parse_address(each.url, folder),
                 Options(each.notes, each.keys, each.labels, each.functions),
-                taken,
+                self.config.databases.keys() - {name},
             )
             for name, each in self.config.databases.items()
         ]
@@ -74,7 +73,9 @@ class Runtime:
     def _home(self, folder: Path) -> Home:
         config = self.config
         home = (
-            (folder / ".tenfold").resolve() if self.config_file else home_for_database(str(self.databases[0].address))
+            (folder / ".tenfold").resolve()
+            if self.config_file
+            else home_for_database(self.databases[0].backend.location)
         )
         store = parse_address(config.store, folder) if config.store else home / "state.db"
         if not isinstance(store, Path):
@@ -82,13 +83,16 @@ class Runtime:
         private = [database.address for database in self.databases if isinstance(database.address, Path)]
         if self.config_file:
             private += [self.config_file.resolve(), (folder / ".env").resolve()]
-        workspace = (folder / Path(config.workspace).expanduser()) if config.workspace else home / "workspace"
+        workspace = local_path(config.workspace, folder) if config.workspace else home / "workspace"
         return Home(home, store, workspace.resolve(), private)
 
     async def open(self) -> None:
-        for outcome in await asyncio.gather(*(each.open() for each in self.databases), return_exceptions=True):
-            if outcome:
-                raise outcome
+        """A server that is down stops nothing, as long as another database is there."""
+        outcomes = await asyncio.gather(*(each.open() for each in self.databases), return_exceptions=True)
+        for error in filter(None, outcomes):
+            if all(outcomes) or isinstance(error, ConfigError) or not isinstance(error, Unreachable):
+                raise error
+            logging.getLogger("tenfold").warning("%s", error)
 
     async def close(self) -> None:
         for database in self.databases:

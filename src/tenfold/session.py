@@ -4,8 +4,8 @@ import asyncio
 import json
 import re
 import secrets
-from collections.abc import AsyncGenerator, Mapping
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -53,6 +53,7 @@ class Session:
         self._user = User(user, self._attributes or {})
         self._context: Context | None = None
         self._turn = asyncio.Lock()
+        self._parked = False  # the turn waits for its stream to be read
         self._interrupt = asyncio.Event()
 
     async def call(self, name: str, arguments: Mapping[str, object] | None = None) -> Result:
@@ -73,7 +74,7 @@ class Session:
         if question is not None and not (question.strip() and len(question) <= LONGEST_QUESTION):
             raise ConfigError(f"A question has between 1 and {LONGEST_QUESTION:,} characters.")
         runtime = self._runtime
-        async with self._turn:
+        async with self._one_turn():
             self._interrupt.clear()
             await runtime.apply_retention()
             log = await runtime.store.log(self.id)
@@ -92,7 +93,9 @@ class Session:
                         await runtime.store.append(self.id, state.length, item, self._user)
                         state.apply(item)
                     else:
+                        self._parked = True
                         yield item
+                        self._parked = False
         assert state.stopped
         text = state.answer.text if state.answer else ""
         yield Answer(text, state.stopped.status, self.id, state.usage, state.stopped.reason)
@@ -100,6 +103,24 @@ class Session:
     def interrupt(self) -> None:
         """Stop the running question and its calls. It ends as `interrupted`, and `ask()` carries it on."""
         self._interrupt.set()
+
+    @asynccontextmanager
+    async def _one_turn(self) -> AsyncIterator[None]:
+        """Questions take turns. But a stream that was left unread would keep its turn for ever."""
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(1):
+                    await self._turn.acquire()
+                    break
+            if self._parked:
+                raise TenfoldError(
+                    "An earlier stream of this session is still open. Read it to its end, or aclose() it."
+                )
+        try:
+            yield
+        finally:
+            self._parked = False
+            self._turn.release()
 
     async def _load(self) -> Context:
         """A stored session is its user's. The operator may continue it, and does so as that user."""

@@ -33,6 +33,8 @@ def test_tool_prints_what_the_model_sees_and_exits_by_the_result(tenfold, shop):
         (["tool", "List", "--db", "nothing.db"], 2, "No such file"),
         (["tool", "List", "--db", "mysql://h/d"], 2, "MySQL"),
         (["tool", "List", "--db", "postgresql://u:hunter2@127.0.0.1:PORT/d"], 1, "Connection refused"),
+        (["tool", "List", "--db", "~shop.db"], 2, "No such file"),
+        (["tool", "List", "--config", "."], 2, "Is a directory"),
         (["tool", "List"], 2, "tenfold init"),
         (["ask", "Why?", "--db", "SHOP", "--model", "anthropic:m"], 2, "ANTHROPIC_API_KEY"),
         (["ask", "Why?", "--db", "SHOP", "--config", "a.toml"], 2, "not both"),

@@ -299,3 +299,9 @@ async def test_only_a_server_of_ones_own_needs_no_key_and_openais_gets_the_respo
         model = open_model("openai:m", 9000, {}, environment)
         assert type(model).__name__ == adapter
         await model.close()
+
+
+async def test_content_in_parts_is_text_and_a_shape_never_met_fails_the_turn(connect):
+    parts = Response([chunk({"content": [{"type": "text", "text": "Hi."}]}, finish="stop")])
+    app = await connect("openai:m", parts, Response([chunk({"tool_calls": 5})]))
+    assert [(await app.ask("Hello")).status for _ in range(2)] == ["done", "failed"]

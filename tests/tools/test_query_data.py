@@ -149,3 +149,16 @@ async def test_rows_are_saved_only_inside_the_workspace(app_on, tmp_path, path):
     (tmp_path / "files/out").symlink_to(tmp_path)
     await refused(app, "QueryData", sql="SELECT 1", save_to=path)
     assert not list(tmp_path.glob("a.*"))
+
+
+@pytest.mark.parametrize(
+    ("sql", "hint"),
+    [
+        ('SELECT * FROM "sales.orders"', "Do not put one pair of quotes"),
+        ('SELECT * FROM sales.orders WHERE status = "paid"', "single quotes: 'paid'"),
+        ("SELECT * FROM sales.orders WHERE status = 'settled'", "status is one of: paid, void"),
+    ],
+)
+async def test_postgres_slips_with_quotes_and_enums_are_explained(app_on, sql, hint):
+    script = "CREATE SCHEMA sales; CREATE TYPE s AS ENUM ('paid', 'void'); CREATE TABLE sales.orders (status s)"
+    assert hint in await refused(await app_on("postgres", script), "QueryData", sql=sql)

@@ -251,10 +251,13 @@ class _Turn:
             except ModelError as error:
                 backoff = 2 ** (attempt - 1) * random.uniform(0.5, 1)
                 seconds = backoff if error.retry_after is None else error.retry_after
-                if not error.transient or attempt == ATTEMPTS or seconds > LONGEST_RETRY_SECONDS:
+                late = self.agent.clock.now() - self.began > self.agent.budget.seconds
+                if not error.transient or attempt == ATTEMPTS or late or seconds > LONGEST_RETRY_SECONDS:
                     raise
                 emit(Retry(str(error), seconds))
                 await self.agent.clock.sleep(seconds)
+            except Exception as error:  # such as a response of a shape that the adapter has never met
+                raise ModelError(f"The model's adapter failed: {error!r:.500}") from error
 
 
 def _abandon(pending: Pending) -> Returned:

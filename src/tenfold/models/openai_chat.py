@@ -102,7 +102,10 @@ class _Draft:
         for choice in (chunk.get("choices") or [])[:1]:
             self.finish_reason = choice.get("finish_reason") or self.finish_reason
             delta = choice.get("delta") or {}
-            if text := delta.get("content") or delta.get("refusal"):
+            text = delta.get("content") or delta.get("refusal")
+            if isinstance(text, list):  # Mistral
+                text = "".join(part["text"] for part in text if part.get("type") == "text")
+            if text:
                 self.text += text
                 emit(TextDelta(text))
             for name in REASONING_FIELDS:

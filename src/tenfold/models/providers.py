@@ -8,6 +8,8 @@ from urllib.parse import urlsplit
 from tenfold.engine import Model
 from tenfold.errors import ConfigError, did_you_mean
 
+SILENT_SECONDS = 300  # a model may think this long between two pieces of a stream
+
 
 @dataclass(frozen=True, slots=True)
 class Provider:
@@ -60,6 +62,8 @@ def open_model(name: str, window: int, options: dict[str, Any], environment: Map
 
         return LocalModel(name, window, model, options)
 
+    import httpx2
+
     from tenfold.models.transport import Transport
 
     provider = PROVIDERS[kind]
@@ -72,6 +76,7 @@ def open_model(name: str, window: int, options: dict[str, Any], environment: Map
         raise ConfigError(f"{key_name} holds characters that no key has. Copy it again.")
     # The engine retries, where it can also restart a stream and be interrupted.
     settings: dict[str, Any] = {"api_key": key or "none", "base_url": url, "max_retries": 0}
+    settings["timeout"] = httpx2.Timeout(SILENT_SECONDS, connect=10)
 
     if kind == "anthropic":
         import anthropic

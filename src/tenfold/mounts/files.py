@@ -4,7 +4,6 @@ import asyncio
 import os
 from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
@@ -12,8 +11,9 @@ from tenfold.errors import TenfoldError, did_you_mean
 from tenfold.text import count, detect_encoding
 from tenfold.tree import paths, workspace
 from tenfold.tree.glob import Glob
-from tenfold.tree.mount import Context, Document, Found, Item, Listing, OutOfTime, Position, Search, Skipped
+from tenfold.tree.mount import Context, Document, Item, Listing
 from tenfold.tree.paths import TreePath
+from tenfold.tree.search import Found, OutOfTime, Position, Search, Skipped, in_thread
 from tenfold.tree.workspace import Workspace
 
 SAMPLE_BYTES = 65_536
@@ -56,10 +56,8 @@ class WorkspaceFiles:
     async def grep(
         self, context: Context, path: TreePath, search: Search, after: Position | None
     ) -> AsyncGenerator[Found]:
-        found = _search(context.workspace, path, search, after)
-        while batch := await asyncio.to_thread(lambda: [*islice(found, 200)]):
-            for item in batch:
-                yield item
+        async for item in in_thread(_search(context.workspace, path, search, after)):
+            yield item
 
 
 def _search(files: Workspace, path: TreePath, search: Search, after: Position | None) -> Iterator[Found]:
@@ -78,7 +76,7 @@ def _search(files: Workspace, path: TreePath, search: Search, after: Position | 
         except _Unreadable:
             yield Skipped(paths.show(found), "unreadable")
         if search.out_of_time() and not (after and found == after.path):
-            yield OutOfTime(found)
+            yield OutOfTime(Position(found))
             return
 
 

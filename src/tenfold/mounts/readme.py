@@ -5,14 +5,17 @@ from dataclasses import dataclass
 
 from tenfold.errors import TenfoldError
 from tenfold.tree.glob import Glob
-from tenfold.tree.mount import Context, Document, Found, Item, Listing, Position, Search
+from tenfold.tree.mount import Context, Document, Item, Listing
 from tenfold.tree.paths import TreePath
+from tenfold.tree.search import Found, Position, Search
 
 LAYOUT = """\
 # This tree
 
 - /TABLE/ is a table or view. Its _schema.md has the SQL name, columns, keys and links.
 - /TABLE/KEY is a row (/TABLE/7,2 for a key of two columns), and /TABLE/KEY/COLUMN is one field, whole.
+  In a key, write / as %2F and a comma as %2C.
+- Any database but the main one has a folder of its own: /DATABASE/TABLE/KEY.
 - /TABLE/_rows.tsv holds the rows where there is no key.
 - /workspace/ holds real files, such as saved query results. It is listed once it has any.
 """
@@ -37,8 +40,9 @@ class Readme:
     async def grep(
         self, context: Context, path: TreePath, search: Search, after: Position | None
     ) -> AsyncGenerator[Found]:
-        for line in search.scan((await self._text(context, path)).split("\n"), path, after):
-            yield line
+        lines = (await self._text(context, path)).split("\n")
+        for item in search.scan(lines, path, after) if search.selects(path) else ():
+            yield item
 
     async def _text(self, context: Context, path: TreePath) -> str:
         if path != self.root:

@@ -6,6 +6,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -42,6 +43,7 @@ class Store:
         self.file = file
         self._connection: sqlite3.Connection | None = None
         self._lock = threading.Lock()
+        self._thread = ThreadPoolExecutor(1, "tenfold-store")  # its own, so that slow searches delay no append
 
     async def append(self, session: str, position: int, entry: Entry, user: User) -> None:
         """Add an entry if the log is `position` long. The first one makes the session."""
@@ -121,7 +123,7 @@ class Store:
                     cause = error.strerror if isinstance(error, OSError) else error
                     raise TenfoldError(f"Cannot use the store {self.file}: {cause}.") from None
 
-        return await asyncio.to_thread(locked)
+        return await asyncio.get_running_loop().run_in_executor(self._thread, locked)
 
     def _open(self) -> sqlite3.Connection:
         self.file.parent.mkdir(parents=True, exist_ok=True)

@@ -12,14 +12,16 @@ from tenfold.text import count, printable
 from tenfold.tools.tool import Arguments, Tool
 from tenfold.tree import paths
 from tenfold.tree.glob import Filter, Glob
-from tenfold.tree.mount import Context, Found, OutOfTime, Position, Search, Skipped
-from tenfold.tree.paging import next_call, page
+from tenfold.tree.mount import Context
+from tenfold.tree.paging import next_call, notices, page
 from tenfold.tree.pattern import Line, Pattern
+from tenfold.tree.search import Found, OutOfTime, Position, Search, Skipped
 from tenfold.tree.tree import Tree
 
 LINES_PER_PAGE = 100
 SNIPPET = 200
 SKIPS_NAMED = 5
+FAR_IN_A_LINE = 2000
 
 
 async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
@@ -33,7 +35,15 @@ async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
         time.monotonic() + context.limits.query_seconds,
     )
     after = _position(arguments["cursor"]) if "cursor" in arguments else None
-    hits = await _collect(tree.grep(context, glob.base if glob else path, search, after), mode)
+    try:
+        hits = await _collect(tree.grep(context, glob.base if glob else path, search, after), mode)
+    finally:
+        search.deadline = 0  # this stops a thread that is still matching
+    if not (search.selected_any or after or hits.skipped) and glob:
+        raise TenfoldError(
+            f"Nothing was searched: the glob matches no table, column or file under {paths.show(glob.base)}. "
+            "Check the name with List, write several as {a,b}, or leave glob out."
+        )
     lines = [_format(line, times, mode) for line, times in zip(hits.lines, hits.counts, strict=True)]
 
     def notice(shown: int) -> str:
@@ -44,11 +54,13 @@ async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
             go_on = next_call("Grep", arguments | {"cursor": cursor})
             notes.append(f"{count(shown, 'line')} shown, more exist. {go_on}")
         elif hits.stopped:
-            go_on = next_call("Grep", arguments | {"cursor": f"{hits.stopped}:end"})
-            notes.append(f"Out of time after {hits.stopped}; this covers nothing past it. {go_on}")
+            where, line = paths.show(hits.stopped.path), hits.stopped.line
+            cursor = f"{where}:{'end' if line == math.inf else line}"
+            go_on = next_call("Grep", arguments | {"cursor": cursor})
+            notes.append(f"Out of time at {cursor}; this covers nothing past it. {go_on}")
         elif not lines:
-            notes.insert(0, "No more matches." if after else "No matches.")
-        return "\n".join(f"[{note}]" for note in notes if note)
+            notes.insert(0, "No more matches." if after else "No matches." + _why_not(arguments["pattern"], search))
+        return notices(notes)
 
     return page(lines, notice, context.limits.tokens)
 
@@ -60,7 +72,7 @@ class _Hits:
     lines: list[Line] = field(default_factory=list)
     counts: list[int] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
-    stopped: str = ""
+    stopped: Position | None = None
     more: bool = False
 
 
@@ -72,7 +84,7 @@ async def _collect(found: AsyncGenerator[Found], mode: str) -> _Hits:
             if isinstance(item, Skipped):
                 hits.skipped.append(item)
             elif isinstance(item, OutOfTime):
-                hits.stopped = paths.show(item.path)
+                hits.stopped = item.position
             elif (key := item.group if mode == "count" else item.path) == previous and mode != "lines":
                 hits.counts[-1] += 1
             elif len(hits.lines) == LINES_PER_PAGE:
@@ -94,7 +106,16 @@ def _format(line: Line, times: int, mode: str) -> str:
     end = start + SNIPPET
     snippet = ("…" if start else "") + line.text[start:end] + ("…" if end < len(line.text) else "")
     mark = "-" if line.column is None else ":"
-    return f"{line.path}{mark}{line.number}{mark} {line.prefix}{printable(snippet)}"
+    far = f" [at column {start + 1}]" if start > FAR_IN_A_LINE and not line.prefix else ""
+    return f"{line.path}{mark}{line.number}{mark} {line.prefix}{printable(snippet)}{far}"
+
+
+def _why_not(pattern: str, search: Search) -> str:
+    if re.match(r"\w+: ", pattern):
+        return " Only values are searched: leave the column's name out, and give it as glob."
+    if not search.pattern.note and re.search(r"(?<!\\)(\$[^|)]|\([^?|]*\)(?![*+?{]))", pattern):
+        return " In a regex, write \\$ and \\( to find those characters themselves."
+    return ""
 
 
 def _describe(skipped: list[Skipped]) -> list[str]:

@@ -4,7 +4,7 @@ from tenfold.tools.tool import Arguments, Tool
 from tenfold.tree import paths
 from tenfold.tree.glob import Glob
 from tenfold.tree.mount import Context
-from tenfold.tree.paging import next_call, page
+from tenfold.tree.paging import next_call, notices, page
 from tenfold.tree.tree import Tree
 
 DEFAULT_LIMIT = 100
@@ -20,12 +20,16 @@ async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
 
     def notice(shown: int) -> str:
         cursor = items[shown - 1].path if shown < len(listing.items) else listing.resume
-        if cursor is None:
-            nothing = "Nothing matches." if glob else "Nothing more." if "cursor" in arguments else "It is empty."
-            return "" if items else f"[{' '.join(filter(None, (nothing, listing.note)))}]"
-        of = f" of {listing.total:,}" if listing.total else ""
-        more = "more exist" if shown < len(listing.items) else "and more may match"
-        return f"[{shown:,}{of} shown, {more}. {next_call('List', arguments | {'cursor': cursor})}]"
+        notes = [listing.note]
+        if cursor is not None:
+            of = f" of {listing.total:,}" if listing.total else ""
+            more = "more exist" if shown < len(listing.items) else "and more may match"
+            notes.append(f"{shown:,}{of} shown, {more}. {next_call('List', arguments | {'cursor': cursor})}")
+        elif not items:
+            notes.insert(
+                0, "Nothing matches." if glob else "Nothing more." if "cursor" in arguments else "It is empty."
+            )
+        return notices(notes)
 
     return page([f"{item.path}  {item.label}".rstrip() for item in items], notice, context.limits.tokens)
 

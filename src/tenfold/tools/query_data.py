@@ -9,7 +9,7 @@ from tenfold.tools.tool import Arguments, Tool
 from tenfold.tree import paths
 from tenfold.tree.export import export
 from tenfold.tree.mount import Context, Queryable
-from tenfold.tree.paging import next_call, page
+from tenfold.tree.paging import next_call, notices, page
 from tenfold.tree.tree import Tree
 from tenfold.tree.values import Value, copy_text, value_text
 
@@ -69,7 +69,7 @@ async def _show(database: Queryable, context: Context, arguments: Arguments) -> 
             cut.append("long values are cut")
         if cut:
             notes.append(f"{count(shown, 'row')} shown, {' and '.join(cut)}. {save}")
-        return "\n".join(f"[{note}]" for note in notes if note)
+        return notices(notes)
 
     return f"{header}\n" + page([_line(row, width) for row in rows[:cap]], notice, tokens - estimate_tokens(header) - 1)
 

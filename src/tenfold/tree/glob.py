@@ -41,16 +41,19 @@ class Glob:
 
 @dataclass(frozen=True, slots=True)
 class Filter:
-    """A glob as Grep takes it. Like ripgrep's, one without a slash matches a name at any depth."""
+    """A glob as Grep takes it: it selects all under what it matches, and without a slash, a name at any depth."""
 
     glob: Glob
     by_name: bool
 
     def selects(self, path: Sequence[str | None]) -> bool:
+        base = self.glob.base
         if not self.by_name:
-            return self.glob.matches(path)
-        names = path[len(self.glob.base) :] or path[-1:]
-        return any(name is not None and self.glob.matches((*self.glob.base, name)) for name in names)
+            return any(self.glob.matches(path[:end]) for end in range(len(base) + 1, len(path) + 1))
+        names = filter(None, path[len(base) :] or path[-1:])
+        return any(
+            fnmatchcase(name.lower(), pattern[0].lower()) for name in names for pattern in self.glob.patterns if pattern
+        )
 
 
 def _expand(text: str) -> list[str]:

@@ -1,15 +1,13 @@
 """What a mount is, what it is told, and what it gives back. A mount never formats, pages or spills."""
 
-import math
-import time
-from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol, runtime_checkable
 
 from tenfold.engine import Progress
-from tenfold.tree.glob import Filter, Glob
-from tenfold.tree.paths import TreePath, show
-from tenfold.tree.pattern import Line, Pattern
+from tenfold.tree.glob import Glob
+from tenfold.tree.paths import TreePath
+from tenfold.tree.search import Found, Position, Search
 from tenfold.tree.values import Row
 from tenfold.tree.workspace import Workspace
 
@@ -73,51 +71,6 @@ class Document:
     first_line: int = 1
     header: str = ""
     if_empty: str = "This file is empty."
-
-
-@dataclass(frozen=True, slots=True)
-class Position:
-    """A place in a search: a line of a file or field, or the end of whatever `path` names."""
-
-    path: TreePath
-    line: float = math.inf
-
-
-@dataclass(frozen=True, slots=True)
-class Search:
-    pattern: Pattern
-    filter: Filter | None
-    context: int
-    deadline: float
-
-    def selects(self, path: Sequence[str | None]) -> bool:
-        return self.filter is None or self.filter.selects(path)
-
-    def out_of_time(self) -> bool:
-        return time.monotonic() > self.deadline
-
-    def scan(self, lines: Iterable[str], path: TreePath, after: Position | None, group: str = "") -> Iterator[Line]:
-        """Search one file or field, or what is left of it if `after` lies in it."""
-        line = after.line if after and after.path == path else 0
-        if line == math.inf or not self.selects(path):
-            return iter(())
-        return self.pattern.scan(lines, show(path), context=self.context, after=line, group=group)
-
-
-@dataclass(frozen=True, slots=True)
-class Skipped:
-    what: str
-    why: str
-
-
-@dataclass(frozen=True, slots=True)
-class OutOfTime:
-    """Everything up to the end of `path` has been searched. The tree asks for nothing after this."""
-
-    path: TreePath
-
-
-Found = Line | Skipped | OutOfTime
 
 
 class Mount(Protocol):

@@ -1,7 +1,7 @@
 """The one pager. Whatever is cut ends in a notice that holds the exact next call."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from tenfold.engine.tokens import estimate_tokens
 
@@ -11,6 +11,10 @@ Arguments = Mapping[str, object]
 def next_call(tool: str, arguments: Arguments) -> str:
     given = {name: value for name, value in arguments.items() if value is not None}
     return f"Next: {tool} {json.dumps(given, ensure_ascii=False)}"
+
+
+def notices(notes: Iterable[str]) -> str:
+    return "\n".join(f"[{note}]" for note in notes if note)
 
 
 def page(lines: Sequence[str], notice: Callable[[int], str], tokens: int) -> str:

@@ -1,5 +1,6 @@
 """What a Grep pattern means. Every mount's hits pass through here, so it means the same on all of them."""
 
+import json
 import re
 import unicodedata
 import warnings
@@ -26,6 +27,7 @@ _CLASSES = {
     "[:space:]": r"\s",
     "[:blank:]": r" \t",
     "[:punct:]": r"!-/:-@\[-`{-~",
+    r"\p{Han}": r"[\u3400-\u9fff]",
 }
 
 # A parsed regex: (operator, argument) pairs, as the standard library's parser gives them.
@@ -51,15 +53,15 @@ class Pattern:
         if not text or len(text) > LONGEST_PATTERN:
             raise TenfoldError(f"A pattern has between 1 and {LONGEST_PATTERN:,} characters.")
         flags = regex.IGNORECASE if ignore_case else 0
-        source = re.sub(r"\[:[a-z]+:\]", lambda match: _CLASSES.get(match[0], match[0]), text)
+        source = re.sub(r"\[:[a-z]+:\]|(?<!\[)\\p\{Han\}", lambda match: _CLASSES.get(match[0], match[0]), text)
         self.note = ""
         try:
             _parse(source)  # so that an error's position is in what was written
-            self.syntax = _parse(source := _either_composition(source))
+            self.syntax = _parse(source := _every_spelling(source))
             self._search = regex.compile(source, flags).search
         except (re.error, regex.error, OverflowError, RecursionError) as error:
             self.note = f"The pattern is not a valid regex ({error}), so it was searched as plain text."
-            self.syntax = _parse(source := _either_composition(re.escape(text)))
+            self.syntax = _parse(source := _every_spelling(re.escape(text)))
             self._search = regex.compile(source, flags).search
 
     def scan(
@@ -70,7 +72,7 @@ class Pattern:
         trailing = 0
         for number, line in enumerate(lines, 1):
             text = line.removesuffix("\r")
-            column = self.find(text)
+            column = self.find(text) if number > after - context else None
             if column is not None:
                 yield from (Line(path, *each, None, group or path) for each in before if each[0] > after)
                 before.clear()
@@ -99,14 +101,18 @@ def split_lines(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 
 
-def _either_composition(source: str) -> str:
-    """Text from a Mac may hold ü as a u and a mark. Outside brackets, let a letter match that too."""
+def _every_spelling(source: str) -> str:
+    """Let ü also match a u with a mark, as a Mac stores it, and \\u00fc, as much JSON does."""
 
-    def either(match: re.Match[str]) -> str:
-        parts = unicodedata.normalize("NFD", match[1] or "")
-        return f"(?:{match[0]}|{parts})" if len(parts) > 1 else match[0]
+    def any_of(match: re.Match[str]) -> str:
+        if not (run := match[1]):
+            return match[0]
+        spellings = dict.fromkeys((run, unicodedata.normalize("NFD", run), re.escape(json.dumps(run)[1:-1])))
+        return f"(?:{'|'.join(spellings)})"
 
-    return re.sub(r"\\.|\[\^?\]?(?:\\.|[^]\\])*\]|\(\?P[<=]\w+|([^\x00-\x7f])", either, source)
+    escape, bracket, group_name = r"\\.", r"\[\^?\]?(?:\\.|[^]\\])*\]", r"\(\?P[<=]\w+"
+    run = r"[^\x00-\x7f]+(?![*+?{])|[^\x00-\x7f]"  # a repeat applies to the last character alone
+    return re.sub(f"{escape}|{bracket}|{group_name}|({run})", any_of, source)
 
 
 def _parse(source: str) -> Syntax:

@@ -3,11 +3,12 @@
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 
-from tenfold.errors import TenfoldError, did_you_mean
+from tenfold.errors import TenfoldError, Unreachable, did_you_mean
 from tenfold.tree import paths
 from tenfold.tree.glob import Glob
-from tenfold.tree.mount import Context, Document, Found, Item, Listing, Mount, OutOfTime, Position, Queryable, Search
+from tenfold.tree.mount import Context, Document, Item, Listing, Mount, Queryable
 from tenfold.tree.paths import TreePath
+from tenfold.tree.search import Found, OutOfTime, Position, Search, Skipped
 
 
 class Tree:
@@ -36,7 +37,12 @@ class Tree:
             if summary and (glob is None or glob.matches(root)):
                 items.append(summary)
             if not root or (summary and summary.path.endswith("/") and glob and glob.may_match_under(root)):
-                listings.append(await mount.list(context, root, glob, "", limit))
+                try:
+                    listings.append(await mount.list(context, root, glob, "", limit))
+                except Unreachable as error:
+                    if len(self._databases) == 1:
+                        raise
+                    listings.insert(0, Listing([], note=f"Tables are missing here. {error}"))
         items += [item for listing in listings for item in listing.items]
         return Listing.of(items, after, next((listing.note for listing in listings if listing.note), ""))
 
@@ -48,17 +54,22 @@ class Tree:
     async def grep(
         self, context: Context, path: TreePath, search: Search, after: Position | None
     ) -> AsyncGenerator[Found]:
-        if after and (after.path[: len(path)] != path or not after.path) and path[: len(after.path)] != after.path:
+        if after and not all(ours == its for ours, its in zip(path, after.path, strict=False)):
             raise TenfoldError(f"That cursor is not from a search of {paths.show(path)}. Leave it out.")
         mounts = [self._route(path)] if path else [*self._mounts.values()]
         if after:
             mounts = mounts[mounts.index(self._route(after.path)) :]
         for mount in mounts:
-            async with aclosing(mount.grep(context, path or mount.root, search, after)) as found:
-                async for item in found:
-                    yield item
-                    if isinstance(item, OutOfTime):
-                        return
+            try:
+                async with aclosing(mount.grep(context, path or mount.root, search, after)) as found:
+                    async for item in found:
+                        yield item
+                        if isinstance(item, OutOfTime):
+                            return
+            except Unreachable as error:
+                if path or len(self._databases) == 1:
+                    raise
+                yield Skipped(paths.show(mount.root), str(error))
             after = None
 
     def _route(self, path: TreePath) -> Mount:

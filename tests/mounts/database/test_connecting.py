@@ -8,6 +8,7 @@ import pytest
 from tenfold import ConfigError, Tenfold, TenfoldError
 from tests.support.postgres import PASSWORD, execute, free_port
 from tests.support.results import listed, ok, refused
+from tests.support.scripted import Script
 
 SCRIPT = """
 CREATE TABLE users (id int PRIMARY KEY, name text, salary int);
@@ -60,6 +61,11 @@ async def test_urls_work_as_people_write_them(postgres, database, form):
         ("postgresql://reader:hunter2/a@127.0.0.1:{closed}/x", "%2F"),
         ("postgresql://reader:hunter2%zz@127.0.0.1:{closed}/x", "%25"),
         ("postgresql://reader:hunter2@127.0.0.1:{closed}/x?colour=red", "not a valid PostgreSQL URL"),
+        ("postgresql://reader:a@hunter2/b@127.0.0.1:{closed}/x", "%2F"),
+        ("postgresql://reader:hunter2/x", "not a valid PostgreSQL URL"),
+        ("application_name=x host=127.0.0.1 port={closed} password=hunter2", "Connection refused"),
+        ("Host=127.0.0.1;Username=a;Password=hunter2", "not a valid PostgreSQL URL"),
+        ('"postgresql://127.0.0.1/x?password=hunter2"', "not a database URL"),
         ("postgresql:/reader:hunter2@127.0.0.1/x", "not a database URL"),
         ("postgress://reader:hunter2@127.0.0.1/x", "postgress://"),
         ("mysql+pymysql://reader:hunter2@127.0.0.1/x", "MySQL is not supported"),
@@ -124,3 +130,24 @@ async def test_sqlite_is_found_by_path_or_url(shop, tmp_path):
             assert await ok(app, "Read", path="/tenants/2/name") == "十方茶铺"
     with pytest.raises(ConfigError, match="four slashes"):
         Tenfold(db=f"sqlite://{odd}")
+
+
+def test_each_database_has_a_home_of_its_own_however_its_url_is_written():
+    def home(url):
+        return Tenfold(db=url)._runtime.home.folder
+
+    assert home("postgresql://h:1/a?user=ann@corp.com") != home("postgresql://h:1/b?user=ann@corp.com")
+    assert home("postgres://ann:old@h/a") == home("host=h port=5432 dbname=a user=ann password=new")
+
+
+async def test_a_database_that_is_down_leaves_the_others_working(open_app, shop, caplog):
+    model = Script("Hi.")
+    app = await open_app(f"postgresql://127.0.0.1:{free_port()}/x", f'[databases.shop]\nurl = "{shop}"', model=model)
+    assert "Connection refused" in caplog.text
+    hit, skipped = (await ok(app, "Grep", pattern="茶铺")).split("\n")
+    assert hit == "/shop/tenants/2/name:1: 十方茶铺"
+    assert "Connection refused" in skipped
+    assert "Connection refused" in await ok(app, "List")
+    assert "Connection refused" in await refused(app, "Read", path="/orders/1")
+    await app.ask("Hello")
+    assert '"main" could not be reached' in model.requests[0].system

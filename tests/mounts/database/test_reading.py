@@ -84,8 +84,10 @@ async def test_a_glob_over_many_rows_stops_with_a_cursor(app_on):
     app = await app_on(
         "sqlite", f"CREATE TABLE t (id integer PRIMARY KEY); {numbers(60_000)} INSERT INTO t SELECT i FROM n"
     )
-    assert "more may match" in await ok(app, "List", path="/t", glob="?0000")
-    assert await listed(app, "/t", glob="?0000") == [f"/t/{n}0000" for n in range(1, 7)]
+    assert "more may match" in await ok(app, "List", path="/t", glob="[1-9]0000")
+    expected = [f"/t/{n}0000" for n in range(1, 7)]
+    assert await listed(app, "/t", glob="[1-9]0000") == expected
+    assert (await ok(app, "List", path="/t", glob="?0000")).split() == expected  # the database narrows this one
 
 
 async def test_the_schema_file_has_names_types_choices_links_and_notes(app_on, kind):
@@ -206,6 +208,7 @@ async def test_sqlite_keys_of_mixed_types_are_all_reached(app_on):
     app = await app_on("sqlite", "CREATE TABLE t (a, b, n, PRIMARY KEY (a, b))")
     values = [None, 1, "1", 1.5, "1.5", b"1", "\\x31", 0.1 + 0.2, 1e300, -5e-324, float("inf"), "a\0b", 2**63 - 1]
     with sqlite3.connect(app.database.url) as connection:
+        await ok(app, "List")  # the catalog is read before there are NULLs in the key
         pairs = [(a, b) for a in values for b in (None, 1, "x")]
         connection.executemany("INSERT INTO t VALUES (?, ?, ?)", [(*pair, n) for n, pair in enumerate(pairs)])
         connection.execute("INSERT INTO t VALUES (CAST(x'd5c5' AS TEXT), 1, ?)", [len(pairs)])
@@ -279,7 +282,7 @@ async def test_schemas_and_partitions(app_on):
     assert await listed(app) == ["/README.md", "/auth.users/", "/crm.users/", "/events/"]
     assert await ok(app, "Read", path="/events/200") == "/events/200\nday: 200"
     assert await ok(app, "Read", path="/crm.users/1/id") == "1"
-    assert ".users?" in await refused(app, "QueryData", sql="SELECT * FROM users")
+    assert "auth.users or crm.users?" in await refused(app, "QueryData", sql="SELECT * FROM users")
 
 
 async def test_two_thousand_tables_come_a_page_at_a_time_behind_the_same_tools(app_on, open_app, shop, kind):
@@ -351,3 +354,29 @@ async def test_several_databases_are_mounted_at_once(new_database, open_app):
     assert await ok(app, "QueryData", sql="SELECT name FROM customers", database="crm") == "name\nZhang Wei"
     assert await ok(app, "QueryData", sql="SELECT name FROM customers") == "name\nZhang San"
     assert "main, crm" in await refused(app, "QueryData", sql="SELECT 1", database="erp")
+
+
+async def test_rows_whose_key_is_not_unique_are_still_reached_or_reported(app_on):
+    app = await app_on("sqlite", "CREATE TABLE t (id INT PRIMARY KEY, v); INSERT INTO t (v) VALUES (7), (8)")
+    assert [await ok(app, "Read", path=f"{path}/v") for path in (await listed(app, "/t"))[1:]] == ["7", "8"]
+    app = await app_on(
+        "postgres",
+        "CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE child () INHERITS (t); CREATE VIEW v AS TABLE t;"
+        "INSERT INTO t VALUES (1); INSERT INTO child VALUES (1)",
+        'keys = { v = "id" }',
+    )
+    assert await ok(app, "Read", path="/t/_rows.tsv") == "id\n1\n1\n"
+    assert "Several rows share a key" in await ok(app, "List", path="/v")
+
+
+async def test_a_row_is_read_whatever_the_servers_settings_and_its_referrers_types(postgres, open_app):
+    script = (
+        "CREATE TABLE p (id bigint PRIMARY KEY, f float8, s text); CREATE TABLE c (p int PRIMARY KEY REFERENCES p);"
+        f"INSERT INTO p VALUES (3000000000, 0.1::float8 + 0.2, '{'长' * 500}');"
+        "CREATE VIEW v AS SELECT id, 1 / (id - id) AS broken FROM p"
+    )
+    url = postgres.create(script, "ENCODING 'SQL_ASCII' TEMPLATE template0")
+    app = await open_app(f"{url}?options=-cextra_float_digits%3D0", 'keys = { v = "id" }')
+    row = await ok(app, "Read", path="/p/3000000000")
+    assert f"f: 0.30000000000000004\ns: {'长' * 400}… [500 characters" in row
+    assert "division by zero" in await refused(app, "Read", path="/v/3000000000")

@@ -1,5 +1,6 @@
 """Grep means the same on Postgres, SQLite and files, and says what it did not cover."""
 
+import asyncio
 import random
 import re
 
@@ -22,6 +23,8 @@ TEXTS = [
     "back\\slash it's",
     "tel １３８-0000",
     "Mu\u0308ller",
+    '{"city": "\\u4e0a\\u6d77"}',
+    "İstanbul",
 ]
 HITS = {
     "权限": [0],
@@ -31,6 +34,9 @@ HITS = {
     r"\bfoo\b": [7],
     "école": [9],
     "müller": [13],
+    "上海": [14],
+    '上海?"': [14],
+    r"\p{Han}{6}": [0],
     "ПРИВЕТ": [9],
     "(draft": [10],
     "^first$": [10],
@@ -62,6 +68,7 @@ async def test_a_pattern_means_the_same_everywhere(app_on, tmp_path, place):
         (tmp_path / f"files/{n}/body").write_bytes(text.encode())
     path = "/workspace" if place == "files" else "/t"
     assert {pattern: await rows_found(app, pattern, path) for pattern in HITS} == HITS
+    assert await rows_found(app, "istanbul", path) == await rows_found(app, "^is.anbul", path) == [15]
     assert await rows_found(app, "FOO", path, ignore_case=False) == []
     for pattern in ("C++", "(draft"):
         assert "searched as plain text" in await ok(app, "Grep", pattern=pattern, path=path)
@@ -169,13 +176,14 @@ async def test_pages_hold_every_hit_once(app_on, kind):
 
 async def test_out_of_time_it_says_where_it_stopped_and_goes_on_from_there(app_on, kind, monkeypatch):
     monkeypatch.setattr("tenfold.mounts.database.search.STRETCH", 9)
-    monkeypatch.setattr("tenfold.tree.mount.Search.out_of_time", lambda _: True)
+    monkeypatch.setattr("tenfold.tree.search.Search.out_of_time", lambda _: True)
     texts = ["needle" if n % 17 == 0 else "hay" for n in range(60)]
     app = await app_on(
         kind, f"{loaded(texts)}; CREATE TABLE u (id integer PRIMARY KEY, body text); INSERT INTO u VALUES (1, 'needle')"
     )
     found = await pages(app, "Grep", pattern="needle")
-    assert found[0][1].startswith("[Out of time after /t/9; this covers nothing past it.")
+    stops = [notice.partition(";")[0].removeprefix("[Out of time at ") for _, notice in found]
+    assert {"/t/_schema.md:1", "/t/0:end", "/t/10:end"} <= set(stops)
     hits = [body for body, _ in found if body.startswith("/")]
     assert hits == [*(f"/t/{n}/body:1: needle" for n in (0, 17, 34, 51)), "/u/1/body:1: needle"]
 
@@ -189,8 +197,10 @@ async def test_a_view_that_fails_is_skipped_with_its_reason(app_on):
 
 async def test_a_hit_in_a_long_line_is_a_snippet(app_on, kind):
     app = await app_on(kind, loaded(["x" * 100_000 + "needle" + "y" * 100_000]))
-    assert re.fullmatch(r"/t/0/body:1: …x+needley+…", text := await ok(app, "Grep", pattern="needle"))
-    assert len(text) < 250
+    assert re.fullmatch(
+        r"/t/0/body:1: …x+needley+… \[at column 99935\]", text := await ok(app, "Grep", pattern="needle")
+    )
+    assert len(text) < 300
 
 
 async def test_patterns_that_would_never_end_are_stopped(app_on, kind):
@@ -198,3 +208,33 @@ async def test_patterns_that_would_never_end_are_stopped(app_on, kind):
     assert "too slow" in await refused(app, "Grep", pattern=r"^(a|aa)+\1(?!.)")
     assert "plain text" in await ok(app, "Grep", pattern="((a{999}){999}){999}")
     assert "2,000 characters" in await refused(app, "Grep", pattern="a" * 2001)
+
+
+async def test_a_glob_selects_as_people_write_it_or_says_that_it_selects_nothing(app_on, kind):
+    app = await app_on(kind, loaded(["a", "needle"]))
+    for glob in ("t/*", "t/1*", "/t", "/t/**", "T", "t/body", "t.body", "BODY", "{body,subject}", "**/body"):
+        assert await ok(app, "Grep", pattern="needle", glob=glob) == "/t/1/body:1: needle", glob
+    assert await ok(app, "Grep", pattern="needle", glob="t/0*") == "[No matches.]"
+    for glob in ("bdy", "body|subject"):
+        assert "Nothing was searched" in await refused(app, "Grep", pattern="needle", glob=glob)
+
+
+async def test_patterns_that_miss_for_a_common_reason_say_so(app_on):
+    app = await app_on("sqlite", loaded(["$12.50"]))
+    assert "write \\$" in await ok(app, "Grep", pattern="$12.50")
+    assert "Only values" in await ok(app, "Grep", pattern="body: x")
+
+
+async def test_text_after_a_nul_is_found_on_sqlite(app_on):
+    app = await app_on("sqlite", f"{loaded(['a'])}; UPDATE t SET body = 'x' || char(0) || ' needle'")
+    assert await rows_found(app, "needle", "/t") == [0]
+
+
+async def test_slow_matching_holds_up_no_other_call_and_ends_in_a_cursor(app_on, kind):
+    app = await app_on(kind, loaded(["refund " + "lorem ipsum dolor " * 120] * 4000), "[limits]\nquery_seconds = 1")
+    slow = asyncio.create_task(ok(app, "Grep", pattern=r"(\w+ )+(?=refund)"))
+    reads = 0
+    while not slow.done():
+        reads += await ok(app, "Read", path="/t/1/id") == "1"
+    assert "Out of time at /t/" in await slow
+    assert reads > 20

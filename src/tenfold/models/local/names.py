@@ -10,7 +10,7 @@ def cache_file(name: str) -> Path:
 
 
 def find_on_disk(name: str) -> Path | None:
-    return next((file for file in (Path(name).expanduser(), cache_file(name)) if file.is_file()), None)
+    return next((file for file in (Path(os.path.expanduser(name)), cache_file(name)) if file.is_file()), None)
 
 
 def is_smollm(name: str) -> bool:

@@ -1,5 +1,6 @@
 """One call's way into a database, and the pieces of SQL that every read is built from."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -37,9 +38,15 @@ class Access:
     def starts(self, columns: Iterable[Column], length: int) -> list[str]:
         return [self.backend.part(name(column), column, 1, length) for column in columns]
 
+    def literal(self, column: Column, value: Value) -> str:
+        """An integer goes bare: it reads better, and compares with a column too narrow to hold it."""
+        if column.kind == "integer" and isinstance(value, str) and re.fullmatch("-?[0-9]{1,19}", value):
+            return value if abs(int(value)) < 2**63 else "NULL"
+        return self.backend.literal(value)
+
     def equal(self, columns: Sequence[Column], values: Sequence[Value]) -> str:
         return " AND ".join(
-            f"{name(column)} IS NULL" if value is None else f"{name(column)} = {self.backend.literal(value)}"
+            f"{name(column)} IS NULL" if value is None else f"{name(column)} = {self.literal(column, value)}"
             for column, value in zip(columns, values, strict=True)
         )
 

@@ -1,5 +1,6 @@
 """Where a database is, from the ways people write it."""
 
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,12 +24,13 @@ def parse_address(url: str, folder: Path) -> PostgresAddress | Path:
     url = url.strip()
     if not url or "\0" in url:
         raise ConfigError(f"The database URL is empty. {FORMS}")
-    if re.match(r"(host|hostaddr|port|dbname|user|password|service|sslmode)\s*=", url):
-        return PostgresAddress(url)
     match = re.fullmatch(r"([A-Za-z][A-Za-z0-9:]*?)(?:\+\w+)?://(.*)", url, re.DOTALL)
     if not match:
-        file = (folder / Path(url).expanduser()).resolve()
-        if re.search(r":.*@|^postgres(ql)?:", url) and not file.exists():
+        if os.path.lexists(file := local_path(url, folder)):
+            return file
+        if re.match(r"\w+\s*=", url):
+            return PostgresAddress(url)
+        if re.search(r":.*@|://|password\s*=|^postgres(ql)?:", url, re.IGNORECASE):
             raise ConfigError(f"{without_password(url)} is not a database URL. {FORMS}")
         return file
     scheme, rest = match[1].lower(), match[2]
@@ -41,10 +43,18 @@ def parse_address(url: str, folder: Path) -> PostgresAddress | Path:
     raise ConfigError(f"Tenfold reads PostgreSQL and SQLite, and cannot open a {scheme}:// URL. {FORMS}")
 
 
+def local_path(text: str | os.PathLike[str], folder: Path) -> Path:
+    return Path(os.path.realpath(folder / os.path.expanduser(text)))
+
+
 def without_password(url: str) -> str:
     """Errs towards hiding too much, since a malformed URL is the one that gets shown."""
-    url = re.sub(r"(password\s*=\s*)('(\\.|[^'])*'?|[^&\s]*)", r"\1***", url, flags=re.IGNORECASE)
-    return re.sub(r"^((?:[\w+:]+://)?+[^:]*):.*@", r"\1:***@", url, flags=re.DOTALL)
+    url = re.sub(r"((?:password|pwd)\s*=\s*)('(\\.|[^'])*'?|(\\.|[^&\s])*)", r"\1***", url, flags=re.IGNORECASE)
+    if re.match(r"[\w+]+://([^:@/?]*@)?([^:@/?]*|\[[0-9a-f:]+\])(:[0-9]+)?(/[^@?]*)?(\?|\Z)", url):
+        return url  # well formed, with no password before the host
+    if "@" in url:
+        return re.sub(r"^((?:[^@/]*://)?+[^:]*):.*@", r"\1:***@", url, flags=re.DOTALL)
+    return re.sub(r"(://[^:/]*):[^/]*", r"\1:***", url)
 
 
 def _sqlite_file(rest: str, folder: Path) -> Path:
@@ -52,7 +62,7 @@ def _sqlite_file(rest: str, folder: Path) -> Path:
     name = rest.removeprefix("/")
     if name in ("", ":memory:"):
         raise ConfigError("The SQLite URL names no file. Write sqlite:///shop.db, or just the path.")
-    file = folder / Path(name).expanduser()
+    file = local_path(name, folder)
     if not file.exists() and (folder / unquote(name)).exists():
         file = folder / unquote(name)
     if not file.exists() and Path("/", name).is_file():

@@ -26,13 +26,15 @@ def too_slow(seconds: float) -> QueryError:
 
 
 def not_a_query(what: str) -> QueryError:
-    return QueryError(f"Refused: {what}. QueryData runs one read-only SELECT, and nothing else.")
+    hint = " For tables and columns, List and Read _schema.md." if what.startswith(("SHOW", "PRAGMA", "DESC")) else ""
+    return QueryError(f"Refused: {what}. QueryData runs one read-only SELECT, and nothing else.{hint}")
 
 
 class Backend(Protocol):
     """Every statement runs read-only, under a time limit, and is stopped if its caller goes away."""
 
     dialect: str
+    location: str  # tells this database from any other, and holds no secret
     default_schema: str
     dynamic_types: bool  # a column may hold values of any type, and a key may be NULL
 

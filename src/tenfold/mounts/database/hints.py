@@ -2,7 +2,7 @@
 
 import re
 
-from tenfold.errors import closest
+from tenfold.errors import did_you_mean
 from tenfold.mounts.database.backend import QueryError
 from tenfold.mounts.database.catalog import Catalog
 from tenfold.mounts.database.tables import Table
@@ -19,14 +19,24 @@ def explain(error: QueryError, sql: str, catalog: Catalog, dialect: str) -> str:
     bare = {word.casefold() for _, word in tokens if word}
     words = bare | {quoted.replace('""', '"').casefold() for quoted, _ in tokens if quoted}
     used = [table for table in catalog.tables if table.name.casefold() in words]
+    used = [table for table in used if table.in_search_path or table.schema.casefold() in words]
     hints = [str(error)]
     if error.cause in ("table", "column", "syntax"):
         hints.append(_needs_quotes(used, bare))
     match error.cause:
         case "table":
             hints.append(_other_table(error.name, catalog))
+            if "." in error.name and f'"{error.name}"' in sql:
+                hints.append("Do not put one pair of quotes round both the schema and the table.")
         case "column":
             hints += [_other_column(error.name, used, catalog), *map(_columns, used[:TABLES_SHOWN])]
+            if f'"{error.name}"' in sql:
+                hints.append(f"If it is a value, it takes single quotes: '{error.name}'.")
+        case "value":
+            columns = [column for table in used for column in table.columns if column.name.casefold() in words]
+            hints += [
+                f"{each.sql} is one of: {one_line(', '.join(each.choices), 300)}" for each in columns if each.choices
+            ]
         case "permission":
             hints += [f"This login may read only {_columns(table)}" for table in used if table.unreadable]
         case "function" | "syntax":
@@ -47,9 +57,7 @@ def _other_table(name: str, catalog: Catalog) -> str:
     if re.search(r"^(pg_|sqlite_|pragma_|information_schema)", name, re.IGNORECASE):
         return f"For tables and columns, List {paths.show(catalog.root)} and Read a table's _schema.md."
     names = [table.sql for table in catalog.tables]
-    if match := closest(name, names):
-        return f"Did you mean {match}?"
-    return f"The tables are: {one_line(', '.join(names), 600)}"
+    return did_you_mean(name, names).strip() or f"The tables are: {one_line(', '.join(names), 600)}"
 
 
 def _other_column(name: str, used: list[Table], catalog: Catalog) -> str:
@@ -64,8 +72,7 @@ def _other_column(name: str, used: list[Table], catalog: Catalog) -> str:
     ]
     if exact:
         return f"That column is {' or '.join(exact[:TABLES_SHOWN])}. Check the alias, or join its table."
-    match = closest(wanted, (column.sql for table in used for column in table.columns))
-    return f"Did you mean {match}?" if match else ""
+    return did_you_mean(wanted, dict.fromkeys(column.sql for table in used for column in table.columns)).strip()
 
 
 def _columns(table: Table) -> str:

@@ -45,7 +45,8 @@ def parse_field(table: Table, segment: str) -> Column:
     if segment not in fields:
         folder = paths.show(table.path)
         hint = did_you_mean(segment, fields) or f" Read {folder}/{SCHEMA_FILE} for its columns."
-        raise TenfoldError(f"{folder} has no column {segment}.{hint}")
+        slash = " Write a slash inside a key as %2F." if any(each.kind == "text" for each in table.key) else ""
+        raise TenfoldError(f"{folder} has no column {segment}.{hint}{slash}")
     return fields[segment]
 
 

@@ -1,11 +1,13 @@
 """List a database's tables, a table's rows, or a row's fields."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from tenfold.errors import TenfoldError
 from tenfold.mounts.database.access import LABEL_WIDTH, Access, label, name, names
 from tenfold.mounts.database.catalog import Catalog
 from tenfold.mounts.database.keys import ROWS_FILE, SCHEMA_FILE, field_segment
+from tenfold.mounts.database.prefilter import Prefilter
 from tenfold.mounts.database.rows import fetch_row
 from tenfold.mounts.database.tables import Column, Table
 from tenfold.text import one_line
@@ -28,38 +30,51 @@ def list_tables(catalog: Catalog, glob: Glob | None, after: str) -> Listing:
             kind = "" if table.kind == "table" else table.kind
             items.append(Item(paths.show(table.path) + "/", ": ".join(filter(None, (kind, about)))))
         items += [item for path, item in _files(table) if glob and glob.matches(path)]
-    return Listing.of(items, after, "A glob reaches rows only under one named table: TABLE/12*." if glob else "")
+    reaches_rows = glob and any(glob.may_match_under(table.path) for table in catalog.tables)
+    return Listing.of(items, after, "Rows are left out: a glob reaches them only as TABLE/12*." if reaches_rows else "")
 
 
 async def list_rows(access: Access, table: Table, glob: Glob | None, after: str, limit: int) -> Listing:
-    files = [item for path, item in _files(table) if glob is None or glob.matches(path)]
     cursor = paths.parse(after)
     if after and (cursor[: len(table.path)] != table.path or cursor == table.path):
         raise TenfoldError(f"That cursor is not from a listing of {paths.show(table.path)}. Leave it out.")
-    segment = cursor[len(table.path)] if after else None
-    items = files if segment is None else [item for item in files if not table.key and item.path < after]
+    files = [item for path, item in _files(table) if glob is None or glob.matches(path)]
     if not table.key:
-        return Listing(items)
+        return Listing.of(files, after)
 
-    key = None if segment in (None, SCHEMA_FILE) else access.key(table, segment or "")
-    operator = ">=" if glob and key else ">"  # a glob may have stopped among a row's fields
+    items = [] if after else files
+    last = cursor[len(table.path)] if after else SCHEMA_FILE
+    # From the cursor's own row, since a glob may have stopped among its fields.
+    start = [] if last == SCHEMA_FILE else [access.compare(table, ">=", access.key(table, last))]
     shown = table.label or _preview_columns(table)
     columns = ", ".join([*map(name, table.key), *access.starts(shown, LABEL_WIDTH + 1)])
-    batch = GLOB_BATCH if glob else limit
+    batch, note = GLOB_BATCH if glob else limit + 1, ""
     for _ in range(GLOB_ROWS // GLOB_BATCH):
-        where = f"WHERE {access.compare(table, operator, key)}" if key else ""
-        select = f"SELECT {columns} FROM {access.relation(table)} {where} ORDER BY {names(table.key)} LIMIT {batch}"
-        [rows] = await access.fetch(select)
-        for row in rows:
-            path = access.row_path(table, row)
+        where = " AND ".join([*start, *_may_match(access, table, glob)]) or "TRUE"
+        select = f"SELECT {columns} FROM {access.relation(table)} WHERE {where} ORDER BY {names(table.key)}"
+        [rows] = await access.fetch(f"{select} LIMIT {batch}")
+        row_paths = [access.row_path(table, row) for row in rows]
+        if len(set(row_paths)) < len(rows):
+            note = "Several rows share a key, so some cannot be listed or read. Use QueryData."
+        for path, row in zip(row_paths, rows, strict=True):
             values = row[len(table.key) :]
             item = Item(paths.show(path), label(values) if table.label else _preview(shown, values))
-            items += (each for each in _matches(table, path, item, glob) if path[-1] != segment or each.path > after)
+            items += (each for each in _matches(table, path, item, glob) if path[-1] != last or each.path > after)
         if len(rows) < batch or len(items) >= limit:
-            return Listing(items)
-        key, operator = rows[-1][: len(table.key)], ">"
+            return Listing(items, note=note)
+        start = [access.compare(table, ">", rows[-1][: len(table.key)])]
     # Out of rows to look through. The cursor must lie past whatever was shown of the last one.
-    return Listing(items, resume=max([item, *_matches(table, path, item, glob)], key=lambda each: each.path).path)
+    return Listing(items, resume=max(each.path for each in (item, *_matches(table, path, item, glob))), note=note)
+
+
+def _may_match(access: Access, table: Table, glob: Glob | None) -> list[str]:
+    """A condition on the key that leaves out most rows that the glob would, where its text allows one."""
+    segments = [pattern[0] if pattern else "" for pattern in glob.patterns] if glob else [""]
+    needles = tuple(max(re.split(r"[*?,]", segment), key=len) for segment in segments)
+    if not all(needles) or re.search(r"[\[%\\_]", "".join(segments)) or any(c.kind == "binary" for c in table.key):
+        return []
+    tests = (access.backend.may_match(name(column), column, Prefilter(needles, None)) for column in table.key)
+    return [f"({' OR '.join(filter(None, tests)) or 'FALSE'})"]
 
 
 async def list_fields(access: Access, table: Table, segment: str, glob: Glob | None, after: str) -> Listing:

@@ -2,12 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Set
 from contextlib import aclosing
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from tenfold.errors import ConfigError, TenfoldError
+from tenfold.errors import ConfigError, TenfoldError, Unreachable
 from tenfold.mounts.database import describe, listing, rows
 from tenfold.mounts.database.access import Access
 from tenfold.mounts.database.address import PostgresAddress
@@ -19,8 +20,9 @@ from tenfold.mounts.database.search import search_database
 from tenfold.text import count
 from tenfold.tree import paths
 from tenfold.tree.glob import Glob
-from tenfold.tree.mount import Batch, Context, Document, Found, Item, Listing, Position, Search
+from tenfold.tree.mount import Batch, Context, Document, Item, Listing
 from tenfold.tree.paths import TreePath
+from tenfold.tree.search import Found, Position, Search
 
 T = TypeVar("T")
 
@@ -30,14 +32,15 @@ TRUSTED_SECONDS = 2.0
 
 
 class Database:
-    def __init__(self, name: str, address: PostgresAddress | Path, options: Options, taken: frozenset[str]) -> None:
-        """`taken` holds the names at / that belong to something else."""
+    def __init__(self, name: str, address: PostgresAddress | Path, options: Options, others: Set[str]) -> None:
+        """`others` are the names of the other databases."""
         self.name = name
         self.address = address
         self.root: TreePath = () if name == "main" else (name,)
         self.backend = _backend(address, options)
         self._options = options
-        self._taken = frozenset() if self.root else taken
+        self._others = others
+        self._taken = frozenset() if self.root else paths.RESERVED.union(others)
         self._catalog: Catalog | None = None
         self._version = ""
         self._checked = 0.0
@@ -62,10 +65,18 @@ class Database:
             return self._catalog
 
     async def readme_section(self, context: Context) -> str:
-        return describe.readme_section(await self.catalog(), self.name, self.backend.dialect)
+        return await self._describe(describe.readme_section)
 
     async def prompt_map(self, context: Context, tokens: int) -> str:
-        return describe.prompt_map(await self.catalog(), self.name, self.backend.dialect, tokens)
+        return await self._describe(partial(describe.prompt_map, tokens=tokens))
+
+    async def _describe(self, write: Callable[[Catalog, str, str], str]) -> str:
+        try:
+            return write(await self.catalog(), self.name, self.backend.dialect)
+        except Unreachable:
+            if not self._others:
+                raise
+            return f'Database "{self.name}" could not be reached. List {paths.show(self.root)} to try again.'
 
     async def summary(self, context: Context) -> Item | None:
         try:
@@ -131,7 +142,11 @@ class Database:
                 async for batch in rest:
                     yield batch
         except QueryError as error:
-            raise TenfoldError(explain(error, sql, await self.catalog(TRUSTED_SECONDS), self.backend.dialect)) from None
+            message = explain(error, sql, await self.catalog(TRUSTED_SECONDS), self.backend.dialect)
+            if self._others and error.cause in ("table", "syntax"):
+                others = ", ".join(sorted(self._others))
+                message += f"\nA query sees one database, and this was {self.name}. `database` can name: {others}."
+            raise TenfoldError(message) from None
 
     async def _attempt(self, action: Callable[[Catalog], Awaitable[T]], trusted_seconds: float) -> T:
         """Run `action`, and once more if it failed on a catalog that was out of date."""

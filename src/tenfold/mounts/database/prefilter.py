@@ -10,14 +10,15 @@ from dataclasses import dataclass
 from tenfold.mounts.database.tables import Kind
 from tenfold.tree.pattern import Pattern, Syntax
 
-MOST_NEEDLES = 12
+MOST_NEEDLES = 24
 _REPEATS = ("MAX_REPEAT", "MIN_REPEAT")
 _DIGITS = r"0-9\u0660-\u1c59\ua620-\uabf9\uff10-\uff19\U000104a0-\U0001fbf9"  # every script's, and no Chinese
-_ALPHABETS: dict[Kind, str] = {
-    "integer": "0123456789-",
-    "number": "0123456789-+.einfatyn",  # with Infinity and NaN
-    "time": "0123456789-+.: bcinfty",
-    "uuid": "0123456789-abcdef",
+# What a piece of the text of a value of each kind can look like.
+_PIECES: dict[Kind, str] = {
+    "integer": r"-?[0-9]*",
+    "number": r"[-+]?[0-9]*\.?[0-9]*(e[-+]?[0-9]*)?|-?[infatyn]+",  # with Infinity and NaN
+    "time": r"(?!.*[0-9]{8})[-+.: 0-9bcinfty]*",
+    "uuid": r"[-0-9a-f]*",
 }
 
 
@@ -35,21 +36,20 @@ class Prefilter:
         return cls(needles, None if plain else "(?w)" + _relax(pattern.syntax))
 
     def can_match(self, kind: Kind) -> bool:
-        """False where a needle has a character that no value of this kind has."""
-        alphabet = _ALPHABETS.get(kind)
-        return not (alphabet and self.needles) or any(set(each.lower()) <= set(alphabet) for each in self.needles)
+        pieces = _PIECES.get(kind)
+        return not (pieces and self.needles) or any(re.fullmatch(pieces, each.lower()) for each in self.needles)
 
-    def likes(self, *, ascii_only: bool = False) -> list[str]:
+    def likes(self, *, ascii_only: bool = False, folds_dotted_i: bool = False) -> list[str]:
         """LIKE patterns in lower case. Only ASCII is folded everywhere, so other cased letters are wildcards."""
-        patterns = [
-            "".join(
-                re.sub(r"[%_\\]", r"\\\g<0>", character.lower())
-                if _likeable(character) and (character.isascii() or not ascii_only)
-                else "%"
-                for character in needle
-            )
-            for needle in self.needles
-        ]
+
+        def like(character: str) -> str:
+            if not _likeable(character) or (ascii_only and not character.isascii()):
+                return "%"
+            if character in "iI" and not (ascii_only or folds_dotted_i):
+                return "_"  # it also matches the Turkish İ and ı
+            return re.sub(r"[%_\\]", r"\\\g<0>", character.lower())
+
+        patterns = ["".join(map(like, needle)) for needle in self.needles]
         return [] if any(not each.strip("%") for each in patterns) else [f"%{each}%" for each in patterns]
 
 
@@ -60,9 +60,10 @@ def _likeable(character: str) -> bool:
 
 
 def _is_plain(syntax: Syntax) -> bool:
+    """Whether it is one text, or a choice of texts."""
     nodes = list(syntax)
     if len(nodes) == 1 and nodes[0][0].name == "BRANCH":
-        return all(operator.name == "LITERAL" for branch in nodes[0][1][1] for operator, _ in branch)
+        return all(map(_is_plain, nodes[0][1][1]))
     return all(operator.name == "LITERAL" for operator, _ in nodes)
 
 
@@ -133,7 +134,8 @@ def _cases(first: int, last: int) -> str:
         return r"\u0001-\U0010ffff"
     characters = set(map(chr, range(first, last + 1)))
     others = {case for each in characters for case in (each.lower(), each.upper(), each.upper().lower())}
-    if others & {"σ"}:
-        others.add("ς")
+    for family in ("σς", "iIİı"):  # Python's lower and upper do not lead from each of these to all the others
+        if others.intersection(family):
+            others.update(family)
     codes = sorted(ord(each) for each in others - characters if len(each) == 1)
     return f"\\U{first:08x}-\\U{last:08x}" + "".join(f"\\U{code:08x}" for code in codes)

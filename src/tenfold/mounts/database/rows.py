@@ -125,16 +125,11 @@ def _target(access: Access, target: Table, rows: list[Row]) -> str:
 def _referrer(access: Access, link: Link, values: Sequence[Value], rows: int | None) -> str:
     source = access.catalog[link.source]
     condition = " AND ".join(
-        f"{column.sql} = {_as_typed(access, column, value)}"
+        f"{column.sql} = {access.literal(column, value)}"
         for column, value in zip(source.named(link.columns), values, strict=True)
     )
     how_many = "" if rows is None else f"over {COUNT_CAP:,} rows: " if rows > COUNT_CAP else f"{count(rows, 'row')}: "
     return f"referenced by: {source.path[-1]} ({how_many}SELECT * FROM {source.sql} WHERE {condition})"
-
-
-def _as_typed(access: Access, column: Column, value: Value) -> str:
-    """A literal as a person would write it, with no quotes round a number."""
-    return value if column.kind == "integer" and isinstance(value, str) else access.backend.literal(value)
 
 
 def _show(value: Value) -> str:

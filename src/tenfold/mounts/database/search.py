@@ -1,9 +1,11 @@
 """Grep in a database: the schema files, then the tables, then the views."""
 
 import math
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 
 from tenfold.engine import Progress
 from tenfold.errors import TenfoldError
@@ -16,10 +18,10 @@ from tenfold.mounts.database.rows import fetch_row
 from tenfold.mounts.database.tables import Column, Table
 from tenfold.text import one_line
 from tenfold.tree import paths
-from tenfold.tree.mount import Found, OutOfTime, Position, Search, Skipped
 from tenfold.tree.paths import TreePath
 from tenfold.tree.pattern import Line, split_lines
-from tenfold.tree.values import Row, value_text
+from tenfold.tree.search import Found, OutOfTime, Position, Search, Skipped, in_thread
+from tenfold.tree.values import Row, Value, value_text
 
 # A big table is searched this many rows at a time, so that running out of time leaves a place to go on from.
 STRETCH = 500_000
@@ -35,12 +37,9 @@ async def search_database(
         return
 
     if after is None or after.path[depth + 1 :] == (SCHEMA_FILE,):
-        for table in tables if inside in ((), (SCHEMA_FILE,)) else ():
-            file = (*table.path, SCHEMA_FILE)
-            if after is None or file >= after.path:
-                lines = split_lines(schema_file(catalog, table, access.backend.dialect))
-                for line in search.scan(lines, file, after):
-                    yield line
+        if inside in ((), (SCHEMA_FILE,)):
+            async for item in in_thread(_search_schemas(access, tables, search, after)):
+                yield item
         after = None
     if inside == (SCHEMA_FILE,):
         return
@@ -53,7 +52,7 @@ async def search_database(
     prefilter = Prefilter.of(search.pattern)
     for number, table in enumerate(tables):
         if number and search.out_of_time():
-            yield OutOfTime(tables[number - 1].path)
+            yield OutOfTime(Position(tables[number - 1].path))
             return
         access.context.report(Progress(f"Searching {paths.show(table.path)}", number, len(tables)))
         try:
@@ -65,6 +64,13 @@ async def search_database(
                 raise
             yield Skipped(paths.show(table.path), f"in part or whole: {one_line(str(error), 120)}")
         after = None
+
+
+def _search_schemas(access: Access, tables: list[Table], search: Search, after: Position | None) -> Iterator[Found]:
+    for table in tables:
+        file = (*table.path, SCHEMA_FILE)
+        if (after is None or file >= after.path) and search.selects(file):
+            yield from search.scan(split_lines(schema_file(access.catalog, table, access.backend.dialect)), file, after)
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,8 +93,8 @@ class _TableSearch:
 
         if inside and (table.key or inside != (ROWS_FILE,)):
             row = await fetch_row(self.access, table, inside[0], [*map(name, (*table.key, *columns))])
-            for line in self._scan(row, columns):
-                yield line
+            async for item in in_thread(self._scan_fields(row, columns)):
+                yield item
             return
         tests = {column: self.access.backend.may_match(name(column), column, self.prefilter) for column in columns}
         if columns := [column for column in columns if tests[column]]:
@@ -97,9 +103,14 @@ class _TableSearch:
                 async for item in found:
                     yield item
 
-    def _selected(self, column: Column) -> bool:
-        field = (*self.table.path, None, field_segment(column))
-        return self.search.selects(field) or (not self.table.key and self.search.selects((*self.table.path, ROWS_FILE)))
+    def _selected(self, column: Column, key: str | None = None) -> bool:
+        """Besides its path, people write a column as table/column and table.column, and a table without its schema."""
+        if self.search.filter is None:
+            return True
+        (*parent, folder), field = self.table.path, field_segment(column)
+        spellings = [(folder, key, field), (folder, field), (self.table.name, field), (f"{folder}.{field}",)]
+        spellings += [] if self.table.key else [(folder, ROWS_FILE)]
+        return self.search.selects(*((*parent, *spelling) for spelling in spellings))
 
     async def _by_key(self, columns: list[Column], condition: str) -> AsyncGenerator[Found]:
         access, table = self.access, self.table
@@ -113,18 +124,14 @@ class _TableSearch:
             last = None if at_once else await self._end_of_stretch(start)
             where = " AND ".join([*start, *([access.compare(table, "<=", last)] if last else []), condition])
             select = f"SELECT {names((*table.key, *columns))} FROM {access.relation(table)} WHERE {where}"
-            async with aclosing(self._rows(f"{select} ORDER BY {names(table.key)}")) as batches:
-                async for rows in batches:
-                    for row in rows:
-                        for line in self._scan(row, columns):
-                            yield line
-                    if len(rows) > 1 and self.search.out_of_time():
-                        yield OutOfTime(access.row_path(table, rows[-1]))
-                        return
+            select += f" ORDER BY {names(table.key)}"
+            async with aclosing(self._scan_rows(select, partial(self._scan_keyed, columns))) as found:
+                async for item in found:
+                    yield item
             if last is None:
                 return
             if self.search.out_of_time():
-                yield OutOfTime(access.row_path(table, last))
+                yield OutOfTime(Position(access.row_path(table, last)))
                 return
             start = [access.compare(table, ">", last)]
 
@@ -134,7 +141,13 @@ class _TableSearch:
         [rows] = await self.access.fetch(f"{select} LIMIT 1 OFFSET {STRETCH}")
         return rows[0] if rows else None
 
-    def _scan(self, row: Row, columns: Sequence[Column]) -> Iterator[Line]:
+    def _scan_keyed(self, columns: list[Column], rows: Sequence[Row]) -> Iterator[Found]:
+        for row in rows:
+            yield from self._scan_fields(row, columns)
+            if self.search.out_of_time():
+                yield OutOfTime(Position(self.access.row_path(self.table, row)))
+
+    def _scan_fields(self, row: Row, columns: list[Column]) -> Iterator[Found]:
         path, after = self.access.row_path(self.table, row), self.after
         fields = [*zip(columns, row[len(self.table.key) :], strict=True)]
         if after and after.path[:-1] == path:
@@ -143,37 +156,47 @@ class _TableSearch:
             fields = [(column, value) for column, value in fields if place(column) >= first]
         group = paths.show(self.table.path)
         for column, value in fields:
-            if value is not None and not isinstance(value, bytes):
-                yield from self.search.scan(
-                    split_lines(value_text(value)), (*path, field_segment(column)), after, group
-                )
+            if self._selected(column, path[-1]):
+                yield from self.search.scan(_lines(value), (*path, field_segment(column)), after, group)
 
     async def _by_number(self, columns: list[Column], condition: str) -> AsyncGenerator[Found]:
-        """With no key, a hit is a line of the rows file, shown by its first field that matches."""
-        table, passed = self.table, self.after.line if self.after else 0
+        passed = self.after.line if self.after else 0
         if passed == math.inf:
             return
         # Every column, as Read asks for them: with fewer, an index could give the rows in another order.
-        select = f"SELECT {names((ROW_NUMBER, *table.columns))} FROM {self.access.numbered(table)}"
-        file, group = paths.show((*table.path, ROWS_FILE)), paths.show(table.path)
-        async with aclosing(self._rows(f"{select} WHERE {name(ROW_NUMBER)} > {passed} AND {condition}")) as batches:
-            async for rows in batches:
-                for number, *values in rows:
-                    hits = (
-                        (f"{column.name}: ", line)
-                        for column, value in zip(table.columns, values, strict=True)
-                        if column in columns and value is not None and not isinstance(value, bytes)
-                        for line in self.search.pattern.scan(split_lines(value_text(value)), file)
-                    )
-                    if hit := next(hits, None):
-                        field, line = hit
-                        yield Line(file, int(number or 0), line.text, line.column, group, field)
+        select = f"SELECT {names((ROW_NUMBER, *self.table.columns))} FROM {self.access.numbered(self.table)}"
+        select += f" WHERE {name(ROW_NUMBER)} > {passed} AND {condition}"
+        async with aclosing(self._scan_rows(select, partial(self._scan_numbered, columns))) as found:
+            async for item in found:
+                yield item
 
-    async def _rows(self, select: str) -> AsyncGenerator[Sequence[Row]]:
-        seconds = self.access.context.limits.query_seconds
+    def _scan_numbered(self, columns: list[Column], rows: Sequence[Row]) -> Iterator[Found]:
+        """With no key, a hit is a line of the rows file, shown by its first field that matches."""
+        file, group = (*self.table.path, ROWS_FILE), paths.show(self.table.path)
+        for first, *values in rows:
+            number = int(first or 0)
+            hits = (
+                Line(paths.show(file), number, line.text, line.column, group, f"{column.name}: ")
+                for column, value in zip(self.table.columns, values, strict=True)
+                if column in columns
+                for line in self.search.pattern.scan(_lines(value), "")
+            )
+            yield from islice(hits, 1)
+            if self.search.out_of_time():
+                yield OutOfTime(Position(file, number))
+
+    async def _scan_rows(self, select: str, scan: Callable[[Sequence[Row]], Iterator[Found]]) -> AsyncGenerator[Found]:
+        # Twice the search's own time, so that slow matching ends in a place to go on from, not in an error.
+        seconds = 2 * self.access.context.limits.query_seconds
         async with aclosing(self.access.backend.stream(select, seconds, same_order=not self.table.key)) as batches:
             async for batch in batches:
-                yield batch.rows
+                if batch.rows:
+                    async for item in in_thread(scan(batch.rows)):
+                        yield item
+
+
+def _lines(value: Value) -> list[str]:
+    return [] if value is None or isinstance(value, bytes) else split_lines(value_text(value))
 
 
 def _any(conditions: list[str]) -> str:

@@ -46,10 +46,11 @@ class Postgres:
 
     def __init__(self, address: PostgresAddress, extra_functions: Sequence[str]) -> None:
         self._pool = Pool(address)
+        self.location = self._pool.location
         self._extra_functions = extra_functions
         self._tables: list[Table] = []
         self._guard: Guard | None = None
-        self._unicode = True
+        self._encoding = ""
 
     async def version(self) -> str:
         return str(await self._fetch([catalog.VERSION], CATALOG_SECONDS, [NO_JIT]))
@@ -58,7 +59,7 @@ class Postgres:
         # One snapshot, so that the statements agree with each other while someone runs a migration.
         settings = ["transaction_isolation = 'repeatable read'", NO_JIT]
         *found, [[encoding]] = await self._fetch([*catalog.TABLES, "SHOW server_encoding"], CATALOG_SECONDS, settings)
-        self._tables, self._guard, self._unicode = catalog.read_tables(found), None, encoding == "UTF8"
+        self._tables, self._guard, self._encoding = catalog.read_tables(found), None, str(encoding)
         return self._tables
 
     async def fetch(self, statements: Sequence[str], seconds: float, watch: Table | None = None) -> list[list[Row]]:
@@ -131,20 +132,20 @@ class Postgres:
 
     def literal(self, value: Value) -> str:
         """Untyped, so that the server reads it as the type of the column that it is compared with."""
-        if value is None:
-            return "NULL"
-        text = value_text(value).replace("'", "''")
-        # E'' means the same under every setting. The server refuses these bytes as a bad value.
-        escaped = re.sub("[\0\ud800-\udfff]", r"\\xff", text.replace("\\", "\\\\"))
-        return f"'{text}'" if escaped == text else f"E'{escaped}'"
+        if value is None or re.search("[\0\ud800-\udfff]", text := value_text(value)):
+            return "NULL"  # no value holds those characters, so nothing is equal
+        text = text.replace("'", "''")
+        # With an E, a backslash means the same under every setting.
+        return "E'" + text.replace("\\", "\\\\") + "'" if "\\" in text else f"'{text}'"
 
     def part(self, expression: str, column: Column, start: int, length: int) -> str:
-        if column.kind in ("text", "large", "binary"):
+        # SQL_ASCII counts bytes, so the server could cut a character in two.
+        if column.kind in ("text", "large", "binary") and self._encoding != "SQL_ASCII":
             return f"substr({expression}::text, {start}, {length})"
         return expression if start == 1 else "NULL"
 
     def length(self, expression: str) -> str:
-        return f"length({expression}::text)"
+        return "0" if self._encoding == "SQL_ASCII" else f"length({expression}::text)"
 
     def fenced(self, select: str) -> str:
         return f"(WITH fenced AS MATERIALIZED ({select}) TABLE fenced)"
@@ -155,12 +156,13 @@ class Postgres:
         # Under "C", folding case is several times faster, but a trigram index would not be used.
         text = f"concat({expression})" if column.kind == "small" else f"{expression}::text"
         text += "" if column.trigram_index else ' COLLATE "C"'
+        unicode = self._encoding == "UTF8"
         likes = (
             f"{text} {'LIKE' if like == like.upper() else 'ILIKE'} {self.literal(like)}"
-            for like in prefilter.likes(ascii_only=not self._unicode)
+            for like in prefilter.likes(ascii_only=not unicode, folds_dotted_i=column.trigram_index)
         )
         tests = [f"({either})"] if (either := " OR ".join(likes)) else []
-        if prefilter.regex and self._unicode:
+        if prefilter.regex and unicode:
             tests.append(f"{text} ~ {self.literal(prefilter.regex)}")
         return " AND ".join(tests) or "TRUE"
 
@@ -203,5 +205,6 @@ def _error(result: PGresult, seconds: float, sql: str = "", offset: int = 0) -> 
         field(DiagnosticField.MESSAGE_DETAIL),
         field(DiagnosticField.MESSAGE_HINT),
     )
-    cause = "value" if state.startswith("22") else _CAUSES.get(state, "other")
+    in_a_literal = state.startswith("22") and field(DiagnosticField.STATEMENT_POSITION)
+    cause = "value" if in_a_literal else _CAUSES.get(state, "other")
     return QueryError("\n".join(filter(None, lines)), cause, name)

@@ -32,7 +32,7 @@ FROM (
 # Partitions show as their parent. An extension's own tables, such as pg_stat_statements, are not the business's.
 _READABLE = """
 WITH readable AS (
-  SELECT c.oid, n.nspname, c.relname, c.relkind, c.reltuples
+  SELECT c.oid, n.nspname, c.relname, c.relkind, c.reltuples, c.relhassubclass
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
   WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition
     AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
@@ -43,7 +43,8 @@ WITH readable AS (
 
 _TABLES = """
 SELECT r.oid, nspname AS schema, relname AS name, r.oid::regclass::text AS sql, relkind AS kind,
-  pg_table_is_visible(r.oid) AS in_search_path, reltuples::bigint AS rows, d.description AS comment
+  pg_table_is_visible(r.oid) AS in_search_path, reltuples::bigint AS rows, d.description AS comment,
+  relkind = 'r' AND relhassubclass AS inherited
 FROM readable r
 LEFT JOIN pg_description d ON d.objoid = r.oid AND d.classoid = 'pg_class'::regclass AND d.objsubid = 0
 """
@@ -196,7 +197,7 @@ def _table(
         sql=table["sql"],
         kind=_TABLE_KINDS.get(table["kind"], "table"),
         columns=tuple(columns.values()),
-        key=next(keys, ()),
+        key=() if table["inherited"] else next(keys, ()),  # its children may repeat its keys
         links=links,
         indexes=tuple(
             tuple(columns[number].name if number in columns else "" for number in index["columns"])

@@ -7,6 +7,7 @@ Nothing is left on a connection outside a transaction, so pgbouncer may hand it 
 
 import asyncio
 import os
+import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -16,11 +17,12 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGresult
 
-from tenfold.errors import ConfigError, TenfoldError
+from tenfold.errors import ConfigError, Unreachable
 from tenfold.mounts.database.address import FORMS, PostgresAddress
 
 POOL_SIZE = 8
 CONNECT_SECONDS = 10
+EXACT_FLOATS = "extra_float_digits = 3"  # a database can be set to round them
 GRACE_SECONDS = 10  # past a statement's own limit, before a silent server is given up on
 
 
@@ -39,7 +41,7 @@ class Connection:
         """
         wire, self._patience, self._in_flight = self._wire, seconds + GRACE_SECONDS, True
         timeout = f"statement_timeout = {max(1, round(seconds * 1000))}"
-        opening = ["BEGIN READ ONLY", *(f"SET LOCAL {setting}" for setting in (timeout, *settings))]
+        opening = ["BEGIN READ ONLY", *(f"SET LOCAL {setting}" for setting in (timeout, EXACT_FLOATS, *settings))]
         for statement in (*opening, *statements):
             wire.send_query_params(statement.encode(), None)
         if describe:
@@ -126,6 +128,16 @@ class Pool:
     def __init__(self, address: PostgresAddress) -> None:
         self._address = address
         self._parameters = _parameters(address)
+        # What tells this database and login from others, with no secret in it.
+        user, host, port, name = (
+            self._parameters.get(key) or os.environ.get(f"PG{variable}", "")
+            for key, variable in (("user", "USER"), ("host", "HOST"), ("port", "PORT"), ("dbname", "DATABASE"))
+        )
+        others = (
+            self._parameters.get("hostaddr", ""),
+            self._parameters.get("service") or os.environ.get("PGSERVICE", ""),
+        )
+        self.location = f"{user}@{host}:{port or 5432}{''.join(others)}/{name}"
         self._idle: list[Connection] = []
         self._slots = asyncio.Semaphore(POOL_SIZE)
 
@@ -149,7 +161,7 @@ class Pool:
                     await connection.begin(statements, seconds, settings, describe)
                 yield connection
             except psycopg.OperationalError as error:
-                raise TenfoldError(f"The connection to {self._address} was lost: {_cause(error)}") from None
+                raise Unreachable(f"The connection to {self._address} was lost: {_cause(error)}") from None
             finally:
                 if connection and connection.reusable:
                     self._idle.append(connection)
@@ -164,7 +176,7 @@ class Pool:
         try:
             return Connection(await psycopg.AsyncConnection.connect(autocommit=True, **self._parameters))
         except (psycopg.Error, UnicodeError) as error:
-            raise TenfoldError(f"Cannot connect to {self._address}: {_cause(error)}") from None
+            raise Unreachable(f"Cannot connect to {self._address}: {_cause(error)}") from None
 
 
 def _parameters(address: PostgresAddress) -> dict[str, Any]:
@@ -177,8 +189,9 @@ def _parameters(address: PostgresAddress) -> dict[str, Any]:
         given = {name: str(value) for name, value in conninfo_to_dict(address.conninfo).items()}
     except (psycopg.Error, UnicodeError):
         raise malformed from None
-    misplaced = given.get("host", "") + ("" if "user" in given else given.get("dbname", ""))
-    if "@" in misplaced or not given.get("port", "").replace(",", "0").zfill(1).isdigit():
+    # A raw @ or / in a password moves a piece of it into the host, the port or the path.
+    at_in_path = re.match(r"postgresql://[^/]*/[^?]*@", address.conninfo)
+    if at_in_path or "@" in given.get("host", "") or not re.fullmatch("[0-9,]*", given.get("port", "")):
         raise malformed
     timeout = os.environ.get("PGCONNECT_TIMEOUT", CONNECT_SECONDS)
     return {"connect_timeout": timeout, "fallback_application_name": "tenfold", **given, "client_encoding": "UTF8"}

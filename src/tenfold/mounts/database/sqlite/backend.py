@@ -5,13 +5,14 @@ import re
 import sqlite3
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
-from tenfold.errors import ConfigError, TenfoldError
+from tenfold.errors import ConfigError, TenfoldError, Unreachable
 from tenfold.mounts.database.backend import QueryError, not_a_query, too_slow
 from tenfold.mounts.database.prefilter import Prefilter
 from tenfold.mounts.database.sqlite import catalog, guard
-from tenfold.mounts.database.sqlite.connections import BUSY_SECONDS, Connection, Pool
+from tenfold.mounts.database.sqlite.connections import BUSY_SECONDS, BadFile, Connection, Pool
 from tenfold.mounts.database.tables import Column, Table
 from tenfold.tree.mount import Batch, ResultColumn
 from tenfold.tree.values import Row, Value
@@ -29,6 +30,7 @@ class SQLite:
     def __init__(self, file: Path) -> None:
         if sqlite3.sqlite_version_info < (3, 37):
             raise ConfigError(f"Tenfold needs SQLite 3.37 or later, and this Python has {sqlite3.sqlite_version}.")
+        self.location = str(file)
         self._file = file
         self._pool = Pool(file)
         self._tables_version = ""
@@ -72,7 +74,7 @@ class SQLite:
                     note = await connection.run(lambda sqlite: _quoting_note(sqlite, sql)) if guarded else ""
                     left, more = limit or math.inf, True
                     while more and left:
-                        rows, more = await connection.run(lambda _, most=left: _take(cursor, most))  # type: ignore[misc]
+                        rows, more = await connection.run(partial(_take, cursor, left))
                         left -= len(rows)
                         yield Batch(columns, rows, note)
 
@@ -92,9 +94,9 @@ class SQLite:
             case sqlite3.SQLITE_INTERRUPT:
                 return too_slow(seconds)
             case sqlite3.SQLITE_NOTADB:
-                return ConfigError(f"{self._file} is not a SQLite database, or it is encrypted.")
+                return BadFile(f"{self._file} is not a SQLite database, or it is encrypted.")
             case sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_READONLY:
-                return TenfoldError(
+                return Unreachable(
                     f"Cannot open the database {self._file}: {message}. "
                     "Check that you may read it and, if it is in WAL mode, write to its folder."
                 )
@@ -141,8 +143,11 @@ class SQLite:
         if not prefilter.can_match(column.kind):
             return None
         tests = [f"{expression} LIKE {self.literal(like)} ESCAPE '\\'" for like in prefilter.likes()]
+        # LIKE stops at a NUL, and sees a real rounded to 15 digits.
+        if tests and column.kind != "integer":
+            tests.append(f"typeof({expression}) = 'text' AND instr({expression}, char(0))")
         if tests and column.kind == "large" and prefilter.can_match("number"):
-            tests.append(f"typeof({expression}) = 'real'")  # LIKE sees it rounded to 15 digits
+            tests.append(f"typeof({expression}) = 'real' AND {expression} <> CAST({expression} || '' AS REAL)")
         return " OR ".join(tests) or "TRUE"
 
 
@@ -150,7 +155,7 @@ def _version(connection: Connection) -> str:
     return str((connection.identity, connection.sqlite.execute("PRAGMA schema_version").fetchall()))
 
 
-def _take(cursor: sqlite3.Cursor, most: float) -> tuple[list[Row], bool]:
+def _take(cursor: sqlite3.Cursor, most: float, _: sqlite3.Connection) -> tuple[list[Row], bool]:
     """A batch of bounded size, and whether more may follow."""
     rows: list[Row] = []
     size = 0

@@ -63,7 +63,13 @@ def _table(connection: sqlite3.Connection, name: str, kind: str, without_rowid: 
         for _, unique, names in indexes
         if unique and all(each in columns and not columns[each].nullable for each in names)
     ]
-    key = tuple(columns[each] for each in primary or min(unique_keys, key=len, default=()))
+    # SQLite lets a primary key be NULL in any number of rows, as when it was meant to fill itself in.
+    unfilled = (
+        primary
+        and columns[primary[0]].nullable
+        and connection.execute(f"SELECT 1 FROM {quote(name)} WHERE {quote(primary[0])} IS NULL LIMIT 1, 1").fetchall()
+    )
+    key = tuple(columns[each] for each in (() if unfilled else primary) or min(unique_keys, key=len, default=()))
     if not key and kind != "view" and not without_rowid:
         free = [each for each in ("rowid", "_rowid_", "oid") if each not in map(str.lower, columns)]
         key = tuple(Column(each, each, "INTEGER", "integer", nullable=False) for each in free[:1])

@@ -4,11 +4,12 @@ import asyncio
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from tenfold.errors import ConfigError
+from tenfold.errors import ConfigError, Unreachable
 
 T = TypeVar("T")
 
@@ -20,6 +21,7 @@ class Connection:
     def __init__(self, file: Path, identity: tuple[int, int]) -> None:
         self.identity = identity
         self.deadline = 0.0
+        self._thread = ThreadPoolExecutor(1, "tenfold-sqlite")  # its own, so that a slow query holds up no other
         self.sqlite = sqlite3.connect(
             f"{file.as_uri()}?mode=ro", BUSY_SECONDS, uri=True, isolation_level=None, check_same_thread=False
         )
@@ -29,7 +31,7 @@ class Connection:
         self.sqlite.set_progress_handler(lambda: time.monotonic() > self.deadline, 20_000)
 
     async def run(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        running = asyncio.get_running_loop().run_in_executor(None, work, self.sqlite)
+        running = asyncio.get_running_loop().run_in_executor(self._thread, work, self.sqlite)
         try:
             return await asyncio.shield(running)
         except asyncio.CancelledError:
@@ -39,6 +41,14 @@ class Connection:
                     await asyncio.wait([running])
             running.exception()
             raise
+
+    def close(self) -> None:
+        self.sqlite.close()
+        self._thread.shutdown()
+
+
+class BadFile(Unreachable, ConfigError):
+    """At the start it is the config's fault. Later, it is one database that has gone."""
 
 
 class Pool:
@@ -63,15 +73,15 @@ class Pool:
 
     def close(self) -> None:
         while self._idle:
-            self._idle.pop().sqlite.close()
+            self._idle.pop().close()
 
     def _identity(self) -> tuple[int, int]:
         try:
             status = self._file.stat()
         except OSError as error:
-            raise ConfigError(f"Cannot open the database {self._file}: {error.strerror}.") from None
+            raise BadFile(f"Cannot open the database {self._file}: {error.strerror}.") from None
         if not self._file.is_file():
-            raise ConfigError(f"{self._file} is not a file, so it is not a SQLite database.")
+            raise BadFile(f"{self._file} is not a file, so it is not a SQLite database.")
         if not status.st_size:
-            raise ConfigError(f"{self._file} is empty, so it is not a SQLite database.")
+            raise BadFile(f"{self._file} is empty, so it is not a SQLite database.")
         return status.st_dev, status.st_ino
