@@ -231,7 +231,7 @@ async def test_text_after_a_nul_is_found_on_sqlite(app_on):
 
 
 async def test_slow_matching_holds_up_no_other_call_and_ends_in_a_cursor(app_on, kind):
-    app = await app_on(kind, loaded(["refund " + "lorem ipsum dolor " * 120] * 4000), "[limits]\nquery_seconds = 1")
+    app = await app_on(kind, loaded(["refund " + "lorem ipsum dolor " * 40] * 10_000), "[limits]\nquery_seconds = 1")
     slow = asyncio.create_task(ok(app, "Grep", pattern=r"(\w+ )+(?=refund)"))
     reads = 0
     while not slow.done():

@@ -156,8 +156,11 @@ class _TableSearch:
             fields = [(column, value) for column, value in fields if place(column) >= first]
         group = paths.show(self.table.path)
         for column, value in fields:
+            lines = _lines(value)
+            if len(lines) == 1 and self.search.pattern.find(lines[0].removesuffix("\r")) is None:
+                continue  # most fields of a row that matches, at a fraction of the cost of a scan
             if self._selected(column, path[-1]):
-                yield from self.search.scan(_lines(value), (*path, field_segment(column)), after, group)
+                yield from self.search.scan(lines, (*path, field_segment(column)), after, group)
 
     async def _by_number(self, columns: list[Column], condition: str) -> AsyncGenerator[Found]:
         passed = self.after.line if self.after else 0
