@@ -38,18 +38,19 @@ then answer briefly from its result. If it fails, correct the SQL and call it ag
 
 {maps}"""
 
+# It rounds, since a small model misreads a sum of floats such as 12.300000000000002.
 _EXAMPLE_SQL = (
-    "SELECT a.name, SUM(b.copies) AS sold FROM books b JOIN authors a ON a.id = b.author_id "
+    "SELECT a.name, ROUND(SUM(b.sales), 2) AS sold FROM books b JOIN authors a ON a.id = b.author_id "
     "GROUP BY a.name ORDER BY sold DESC LIMIT 2"
 )
 EXAMPLE = (
     UserMessage(
-        "An example, on another database with books(id, author_id→authors, copies) and authors(id, name): "
+        "An example, on another database with books(id, author_id→authors, sales) and authors(id, name): "
         "which two authors sold the most?"
     ),
     Reply("", (Call("example", "QueryData", json.dumps({"sql": _EXAMPLE_SQL})),)),
-    Returned(0, Result.of("name\tsold\nAmes\t910\nLu\t420")),
-    Reply("Ames (910 copies) and Lu (420). Sources: /books, /authors"),
+    Returned(0, Result.of("name\tsold\nAmes\t910.25\nLu\t42.5")),
+    Reply("Ames (910.25) and Lu (42.5). Sources: /books, /authors"),
 )
 
 

@@ -81,7 +81,7 @@ class Display:
 
     def _show_bar(self, progress: Progress) -> None:
         share = progress.done / progress.total
-        figure = f"{share:.0%}" + (f" of {progress.total / 1e9:.1f} GB" if progress.total > LARGE else "")
+        figure = f"{share:.0%}" + (f" of {progress.total / 1e6:,.0f} MB" if progress.total > LARGE else "")
         row = Table.grid(padding=(0, 1))
         row.add_row(Text(tame(progress.text), "dim"), ProgressBar(1, share, BAR_WIDTH), Text(figure, "dim"))
         self._status(row if share < 1 else Spinner("dots"))
