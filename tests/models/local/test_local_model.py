@@ -132,6 +132,7 @@ QUESTIONS = {
     QUESTION: "SELECT name, count(*) FROM customers c JOIN orders ON customer_id = c.id WHERE status = 'refunded' "
     "GROUP BY c.id ORDER BY 2 DESC LIMIT 3",
     "How many tickets are still open?": "SELECT count(*) FROM tickets WHERE status = 'open'",
+    "一共有多少位客户？": "SELECT count(*) FROM customers",
     "How many orders were placed in March 2026?": "SELECT count(*) FROM orders WHERE placed_on LIKE '2026-03%'",
     "Which three products sold the most units?": "SELECT name, sum(quantity) FROM products "
     "JOIN order_items ON product_id = id GROUP BY id ORDER BY 2 DESC LIMIT 3",
@@ -153,5 +154,5 @@ async def test_the_real_model_answers_most_questions_from_the_data(tmp_path):
             right += (correct := all(value in answer.text.replace(",", "") for value in expected))
             print(f"\n{'right' if correct else 'WRONG'}: {question}\n  {calls}\n  {answer.text}")
             assert answer.status == "done"
-            assert calls
+            assert 0 < len(calls) < 5
     assert right >= len(QUESTIONS) - 1

@@ -30,7 +30,8 @@ class SmolLMChat(ChatCompletions):
         body = super()._body(request)
         if request.tools and request.allow_calls and _call_is_due(request):
             body["messages"].append({"role": "assistant", "content": "<tool_call>"})
-            body |= {"tool_choice": "required", "parallel_tool_calls": False}  # holds it to the schema
+            # The first holds it to the schema. Without the second, it may repeat its call until it runs out.
+            body |= {"tool_choice": "required", "stop": ["</tool_call>"]}
         return body
 
 
