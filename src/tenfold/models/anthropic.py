@@ -4,11 +4,10 @@ import hashlib
 import json
 import re
 from contextlib import aclosing
-from dataclasses import dataclass
 
 from tenfold.engine import Call, Exchange, ModelError, Reply, Request, Result, Text, TextDelta, Usage
 from tenfold.engine.ports import Emit
-from tenfold.models.transport import Json, Transport
+from tenfold.models.transport import Adapter, Json
 
 MAX_TOKENS = 16_000
 CACHE = {"cache_control": {"type": "ephemeral"}}
@@ -21,14 +20,7 @@ DELTAS = {
 }
 
 
-@dataclass
-class AnthropicMessages:
-    name: str
-    context_window: int
-    model: str
-    options: Json
-    transport: Transport
-
+class AnthropicMessages(Adapter):
     async def reply(self, request: Request, emit: Emit) -> Reply:
         blocks: dict[int, Json] = {}
         usage: Json = {}
@@ -54,9 +46,6 @@ class AnthropicMessages:
             raise ModelError("The model declined to answer.")
         truncated = stop_reason in ("max_tokens", "model_context_window_exceeded")
         return _reply(list(blocks.values()), usage, truncated)
-
-    async def close(self) -> None:
-        await self.transport.close()
 
     def _body(self, request: Request) -> Json:
         body: Json = {"model": self.model, "max_tokens": MAX_TOKENS, "messages": _messages(request)}

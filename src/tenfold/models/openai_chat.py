@@ -6,20 +6,13 @@ from dataclasses import dataclass, field
 
 from tenfold.engine import Call, Exchange, Image, ModelError, Progress, Reply, Request, TextDelta, Usage
 from tenfold.engine.ports import Emit
-from tenfold.models.transport import Json, Transport
+from tenfold.models.transport import Adapter, Json
 
 # DeepSeek and Qwen use the first, Ollama and vLLM the second. DeepSeek wants it back even when empty.
 REASONING_FIELDS = ("reasoning_content", "reasoning")
 
 
-@dataclass
-class ChatCompletions:
-    name: str
-    context_window: int
-    model: str
-    options: Json
-    transport: Transport
-
+class ChatCompletions(Adapter):
     async def reply(self, request: Request, emit: Emit) -> Reply:
         draft = _Draft()
         async with aclosing(self.transport.events("/chat/completions", self._body(request))) as chunks:
@@ -30,9 +23,6 @@ class ChatCompletions:
         if draft.finish_reason == "content_filter":
             raise ModelError("The provider's content filter withheld the answer.")
         return draft.reply()
-
-    async def close(self) -> None:
-        await self.transport.close()
 
     def _body(self, request: Request) -> Json:
         messages = [{"role": "system", "content": request.system}] if request.system else []

@@ -2,22 +2,14 @@
 
 import json
 from contextlib import aclosing
-from dataclasses import dataclass
 
 from tenfold.engine import Call, Exchange, ModelError, Reply, Request, Result, Text, TextDelta, Usage
 from tenfold.engine.ports import Emit
 from tenfold.models.openai_chat import data_url
-from tenfold.models.transport import Json, Transport
+from tenfold.models.transport import Adapter, Json
 
 
-@dataclass
-class OpenAIResponses:
-    name: str
-    context_window: int
-    model: str
-    options: Json
-    transport: Transport
-
+class OpenAIResponses(Adapter):
     async def reply(self, request: Request, emit: Emit) -> Reply:
         response = None
         async with aclosing(self.transport.events("/responses", self._body(request))) as events:
@@ -34,9 +26,6 @@ class OpenAIResponses:
         if response is None:
             raise self.transport.cut_off()
         return _reply(response)
-
-    async def close(self) -> None:
-        await self.transport.close()
 
     def _body(self, request: Request) -> Json:
         items: list[Json] = []

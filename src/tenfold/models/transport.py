@@ -4,6 +4,7 @@ import json
 import re
 import time
 from collections.abc import AsyncGenerator, Mapping
+from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from types import ModuleType
 from typing import Any
@@ -78,6 +79,20 @@ class Transport:
 
     async def close(self) -> None:
         await self._client.close()
+
+
+@dataclass
+class Adapter:
+    """What every format needs. `model` is the provider's own name for it, and `options` join each request."""
+
+    name: str
+    context_window: int
+    model: str
+    options: Json
+    transport: Transport
+
+    async def close(self) -> None:
+        await self.transport.close()
 
 
 def _message(body: object) -> str:

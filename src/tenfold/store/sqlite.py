@@ -129,7 +129,7 @@ class Store:
         self.file.parent.mkdir(parents=True, exist_ok=True)
         if not self.file.exists():
             self.file.touch(0o600)  # it will hold the business's data
-        connection = sqlite3.connect(self.file, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(self.file, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         try:
             migrate(connection, str(self.file))
             _use_write_ahead_log(connection)

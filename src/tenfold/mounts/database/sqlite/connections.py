@@ -23,7 +23,7 @@ class Connection:
         self.deadline = 0.0
         self._thread = ThreadPoolExecutor(1, "tenfold-sqlite")  # its own, so that a slow query holds up no other
         self.sqlite = sqlite3.connect(
-            f"{file.as_uri()}?mode=ro", BUSY_SECONDS, uri=True, isolation_level=None, check_same_thread=False
+            f"{file.as_uri()}?mode=ro", timeout=BUSY_SECONDS, uri=True, isolation_level=None, check_same_thread=False
         )
         self.sqlite.text_factory = lambda data: data.decode(errors="surrogateescape")  # SQLite stores any bytes
         self.sqlite.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
