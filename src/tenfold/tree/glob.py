@@ -58,9 +58,7 @@ class Filter:
 
 def _expand(text: str) -> list[str]:
     texts = [text]
-    while groups := [re.search(r"\{([^{}]*,[^{}]*)\}", each) for each in texts]:
-        if not any(groups):
-            break
+    while any(groups := [re.search(r"\{([^{}]*,[^{}]*)\}", each) for each in texts]):
         texts = [
             each[: group.start()] + choice + each[group.end() :] if group else each
             for each, group in zip(texts, groups, strict=True)

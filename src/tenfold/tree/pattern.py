@@ -88,12 +88,10 @@ class Pattern:
         try:
             match = self._search(line, timeout=SECONDS_PER_LINE)
         except TimeoutError:
-            raise TooSlow("The pattern is too slow. Avoid nested repeats, such as (a+)+, and a leading .*") from None
+            raise TenfoldError(
+                "The pattern is too slow. Avoid nested repeats, such as (a+)+, and a leading .*"
+            ) from None
         return match.start() if match else None
-
-
-class TooSlow(TenfoldError):
-    """It ends the whole search, where other failures skip one table or file."""
 
 
 def split_lines(text: str) -> list[str]:

@@ -3,7 +3,7 @@
 import sys
 from typing import TextIO
 
-from rich.console import Console, RenderableType
+from rich.console import Console
 from rich.live import Live
 from rich.markdown import Markdown
 from rich.progress_bar import ProgressBar
@@ -32,7 +32,7 @@ class Display:
     def __enter__(self) -> "Display":
         if self._trace.is_terminal:
             self._live.start()
-        self._status(Spinner("dots"))
+        self._live.update(Spinner("dots"))
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -42,7 +42,7 @@ class Display:
         match event:
             case TextDelta(text):
                 self._text += text
-                self._status(_LazyMarkdown(self._text))
+                self._live.update(_LazyMarkdown(self._text))
             case Progress(text, _, 0):
                 self.note(text)
             case Progress():
@@ -55,11 +55,11 @@ class Display:
                     self.note(self._text.strip(), "")
                 self._text = ""
                 self._calls.append(call)
-                self._status(Spinner("dots", Text(tame(", ".join(each.name for each in self._calls)))))
+                self._live.update(Spinner("dots", Text(tame(", ".join(each.name for each in self._calls)))))
             case CallFinished(call, result):
                 self._calls = [each for each in self._calls if each != call]
                 self.call(call, result)
-                self._status(Spinner("dots"))
+                self._live.update(Spinner("dots"))
 
     def note(self, text: str, style: str = "dim") -> None:
         self._trace.print(tame(text), style=style or None)
@@ -76,15 +76,12 @@ class Display:
             lines = [line if len(line) <= 160 else line[:159] + "…" for line in lines[:most_lines]] + hidden
         self.note("\n".join(f"  {line}" for line in lines), "red" if result and result.is_error else "dim")
 
-    def _status(self, renderable: RenderableType) -> None:
-        self._live.update(renderable)
-
     def _show_bar(self, progress: Progress) -> None:
         share = progress.done / progress.total
         figure = f"{share:.0%}" + (f" of {progress.total / 1e6:,.0f} MB" if progress.total > LARGE else "")
         row = Table.grid(padding=(0, 1))
         row.add_row(Text(tame(progress.text), "dim"), ProgressBar(1, share, BAR_WIDTH), Text(figure, "dim"))
-        self._status(row if share < 1 else Spinner("dots"))
+        self._live.update(row if share < 1 else Spinner("dots"))
         # A log file gets a line for each fifth of a download.
         step = (progress.text, int(share * 5))
         if not self._trace.is_terminal and progress.total > LARGE and step != self._logged_step:

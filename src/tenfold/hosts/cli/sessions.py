@@ -73,7 +73,8 @@ def resume(
 ) -> None:
     """Carry on a session that was interrupted, failed or killed."""
     runtime = Runtime(config, db, model, profile)
-    _load(runtime, id, user)
+    with options.running(runtime, connect=False) as runner:
+        _find(runner.run(_records(runtime, user)), id)
     answer_and_exit(runtime, Session(runtime, id, user, None), question, as_json=as_json)
 
 

@@ -24,7 +24,7 @@ class Access:
     context: Context
 
     def relation(self, table: Table) -> str:
-        """What this user sees of the table, as `t`. The mount names a table in SQL nowhere else."""
+        """What this user sees of the table, as `t`. List, Read and Grep reach its rows through nothing else."""
         return f"{quote(table.schema)}.{quote(table.name)} AS t"
 
     def numbered(self, table: Table) -> str:

@@ -57,6 +57,7 @@ class Catalog:
         self._apply(options)
         self.tables = sorted(self._by_id.values(), key=lambda table: table.path)
         self._by_folder = {table.path[-1]: table for table in self.tables}
+        self._outgoing = {table.id: self._readable_links(table) for table in self.tables}
         self._incoming: dict[TableId, list[Link]] = {}
         for table in self.tables:
             for link in self.links_from(table):
@@ -73,7 +74,13 @@ class Catalog:
         raise TenfoldError(f"No table {parent}{folder}.{hint}")
 
     def links_from(self, table: Table) -> list[Link]:
-        """Only those with both ends readable."""
+        return self._outgoing[table.id]
+
+    def links_to(self, table: Table) -> list[Link]:
+        return self._incoming.get(table.id, [])
+
+    def _readable_links(self, table: Table) -> list[Link]:
+        """Those with both ends readable."""
         return [
             link
             for link in table.links
@@ -81,9 +88,6 @@ class Catalog:
             and len(table.named(link.columns)) == len(link.columns)
             and len(self[link.target].named(link.target_columns)) == len(link.columns)
         ]
-
-    def links_to(self, table: Table) -> list[Link]:
-        return self._incoming.get(table.id, [])
 
     def _apply(self, options: Options) -> None:
         names = {f"{table.schema}.{table.name}": table.id for table in self._by_id.values()}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from tenfold.engine.tokens import estimate_tokens
 from tenfold.mounts.database.catalog import Catalog
 from tenfold.mounts.database.keys import ROWS_FILE
-from tenfold.mounts.database.tables import Column, Link, Table
+from tenfold.mounts.database.tables import Column, Link, Table, quote_text
 from tenfold.text import count, one_line
 from tenfold.tree import paths
 
@@ -39,7 +39,7 @@ def _column(column: Column, table: Table) -> str:
     elif not column.nullable:
         facts.append("not null")
     if column.choices:
-        facts.append("one of " + ", ".join(map(_quoted, column.choices)))
+        facts.append("one of " + ", ".join(map(quote_text, column.choices)))
     return ", ".join(facts) + (f": {' '.join(column.comment.split())}" if column.comment else "")
 
 
@@ -49,10 +49,6 @@ def _link(catalog: Catalog, link: Link, seen_from: Table) -> str:
         return columns if table is seen_from else f"{paths.show(table.path)} ({columns})"
 
     return f"{end(catalog[link.source], link.columns)} → {end(catalog[link.target], link.target_columns)}"
-
-
-def _quoted(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
 
 
 def heading(catalog: Catalog, name: str, dialect: str) -> str:
@@ -88,7 +84,7 @@ def prompt_map(catalog: Catalog, name: str, dialect: str, tokens: int) -> str:
 
 def _in_map(column: Column, target: str | None) -> str:
     if 0 < len(column.choices) <= CHOICES_IN_MAP:
-        return f"{column.sql} {'|'.join(map(_quoted, column.choices))}"
+        return f"{column.sql} {'|'.join(map(quote_text, column.choices))}"
     return f"{column.sql}→{target}" if target else column.sql
 
 

@@ -49,8 +49,9 @@ async def list_rows(access: Access, table: Table, glob: Glob | None, after: str,
     shown = table.label or _preview_columns(table)
     columns = ", ".join([*map(name, table.key), *access.starts(shown, LABEL_WIDTH + 1)])
     batch, note = GLOB_BATCH if glob else limit + 1, ""
+    narrowing = _may_match(access, table, glob)
     for _ in range(GLOB_ROWS // GLOB_BATCH):
-        where = " AND ".join([*start, *_may_match(access, table, glob)]) or "TRUE"
+        where = " AND ".join([*start, *narrowing]) or "TRUE"
         select = f"SELECT {columns} FROM {access.relation(table)} WHERE {where} ORDER BY {names(table.key)}"
         [rows] = await access.fetch(f"{select} LIMIT {batch}")
         row_paths = [access.row_path(table, row) for row in rows]

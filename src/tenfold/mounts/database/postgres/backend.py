@@ -14,7 +14,7 @@ from tenfold.mounts.database.postgres import catalog
 from tenfold.mounts.database.postgres.connections import Pool
 from tenfold.mounts.database.postgres.functions import Functions
 from tenfold.mounts.database.prefilter import Prefilter
-from tenfold.mounts.database.tables import Column, Table, quote
+from tenfold.mounts.database.tables import Column, Table, quote, quote_text
 from tenfold.tree.mount import Batch, ResultColumn
 from tenfold.tree.values import Row, Value, value_text
 
@@ -134,9 +134,8 @@ class Postgres:
         """Untyped, so that the server reads it as the type of the column that it is compared with."""
         if value is None or re.search("[\0\ud800-\udfff]", text := value_text(value)):
             return "NULL"  # no value holds those characters, so nothing is equal
-        text = text.replace("'", "''")
         # With an E, a backslash means the same under every setting.
-        return "E'" + text.replace("\\", "\\\\") + "'" if "\\" in text else f"'{text}'"
+        return "E" + quote_text(text.replace("\\", "\\\\")) if "\\" in text else quote_text(text)
 
     def part(self, expression: str, column: Column, start: int, length: int) -> str:
         # SQL_ASCII counts bytes, so the server could cut a character in two.

@@ -3,8 +3,8 @@
 import math
 import re
 import sqlite3
-from collections.abc import AsyncGenerator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import asynccontextmanager, closing
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from tenfold.mounts.database.backend import QueryError, not_a_query, too_slow
 from tenfold.mounts.database.prefilter import Prefilter
 from tenfold.mounts.database.sqlite import catalog, guard
 from tenfold.mounts.database.sqlite.connections import BUSY_SECONDS, BadFile, Connection, Pool
-from tenfold.mounts.database.tables import Column, Table
+from tenfold.mounts.database.tables import Column, Table, quote_text
 from tenfold.tree.mount import Batch, ResultColumn
 from tenfold.tree.values import Row, Value
 
@@ -36,27 +36,24 @@ class SQLite:
         self._tables_version = ""
 
     async def version(self) -> str:
-        with self._errors(CATALOG_SECONDS):
-            async with self._pool.connection(CATALOG_SECONDS) as connection:
-                return await connection.run(lambda _: _version(connection))
+        async with self._connection(CATALOG_SECONDS) as connection:
+            return await connection.run(partial(_version, connection))
 
     async def tables(self) -> list[Table]:
-        with self._errors(CATALOG_SECONDS):
-            async with self._pool.connection(CATALOG_SECONDS) as connection:
-                self._tables_version, tables = await connection.run(
-                    lambda sqlite: (_version(connection), catalog.read_tables(sqlite))
-                )
+        async with self._connection(CATALOG_SECONDS) as connection:
+            self._tables_version, tables = await connection.run(
+                lambda: (_version(connection), catalog.read_tables(connection.sqlite))
+            )
         return tables
 
     async def fetch(self, statements: Sequence[str], seconds: float, watch: Table | None = None) -> list[list[Row]]:
-        def work(sqlite: sqlite3.Connection) -> list[list[Row]]:
+        def work(connection: Connection) -> list[list[Row]]:
             if watch and _version(connection) != self._tables_version:
                 raise QueryError("The database's tables have just changed. Try again.", "changed")
-            return [sqlite.execute(statement).fetchall() for statement in statements]
+            return [connection.sqlite.execute(statement).fetchall() for statement in statements]
 
-        with self._errors(seconds):
-            async with self._pool.connection(seconds) as connection:
-                return await connection.run(work)
+        async with self._connection(seconds) as connection:
+            return await connection.run(partial(work, connection))
 
     def stream(self, statement: str, seconds: float, *, same_order: bool = False) -> AsyncGenerator[Batch]:
         return self._stream(statement, None, seconds, guarded=False)
@@ -65,26 +62,27 @@ class SQLite:
         return self._stream(guard.one_select(sql), limit, seconds, guarded=True)
 
     async def _stream(self, sql: str, limit: int | None, seconds: float, *, guarded: bool) -> AsyncGenerator[Batch]:
-        with self._errors(seconds):
-            async with self._pool.connection(seconds) as connection:
-                connection.sqlite.set_authorizer(guard.authorize if guarded else None)
-                with closing(connection.sqlite.cursor()) as cursor:  # an open cursor would hold off writers
-                    await connection.run(lambda _: cursor.execute(sql))
-                    columns = tuple(ResultColumn(column[0]) for column in cursor.description)
-                    note = await connection.run(lambda sqlite: _quoting_note(sqlite, sql)) if guarded else ""
-                    left, more = limit or math.inf, True
-                    while more and left:
-                        rows, more = await connection.run(partial(_take, cursor, left))
-                        left -= len(rows)
-                        yield Batch(columns, rows, note)
+        async with self._connection(seconds) as connection:
+            connection.sqlite.set_authorizer(guard.authorize if guarded else None)
+            with closing(connection.sqlite.cursor()) as cursor:  # an open cursor would hold off writers
+                await connection.run(partial(cursor.execute, sql))
+                columns = tuple(ResultColumn(column[0]) for column in cursor.description)
+                note = await connection.run(partial(_quoting_note, connection.sqlite, sql)) if guarded else ""
+                left, more = limit or math.inf, True
+                while more and left:
+                    rows, more = await connection.run(partial(_take, cursor, left))
+                    left -= len(rows)
+                    yield Batch(columns, rows, note)
 
     async def close(self) -> None:
         self._pool.close()
 
-    @contextmanager
-    def _errors(self, seconds: float) -> Iterator[None]:
+    @asynccontextmanager
+    async def _connection(self, seconds: float) -> AsyncIterator[Connection]:
+        """One from the pool, with SQLite's errors turned into ours."""
         try:
-            yield
+            async with self._pool.connection(seconds) as connection:
+                yield connection
         except sqlite3.Error as error:
             raise self._error(error, seconds) from None
 
@@ -123,7 +121,7 @@ class SQLite:
             case str() if re.search("[\0\ud800-\udfff]", value):
                 return f"CAST(x'{value.encode(errors='surrogateescape').hex()}' AS TEXT)"
             case str():
-                return "'" + value.replace("'", "''") + "'"
+                return quote_text(value)
             case float():
                 return _exact_float(value)
         return str(value)
@@ -155,7 +153,7 @@ def _version(connection: Connection) -> str:
     return str((connection.identity, connection.sqlite.execute("PRAGMA schema_version").fetchall()))
 
 
-def _take(cursor: sqlite3.Cursor, most: float, _: sqlite3.Connection) -> tuple[list[Row], bool]:
+def _take(cursor: sqlite3.Cursor, most: float) -> tuple[list[Row], bool]:
     """A batch of bounded size, and whether more may follow."""
     rows: list[Row] = []
     size = 0

@@ -30,8 +30,8 @@ class Connection:
         self.sqlite.execute("PRAGMA query_only = ON")
         self.sqlite.set_progress_handler(lambda: time.monotonic() > self.deadline, 20_000)
 
-    async def run(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        running = asyncio.get_running_loop().run_in_executor(self._thread, work, self.sqlite)
+    async def run(self, work: Callable[[], T]) -> T:
+        running = asyncio.get_running_loop().run_in_executor(self._thread, work)
         try:
             return await asyncio.shield(running)
         except asyncio.CancelledError:
