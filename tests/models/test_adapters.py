@@ -305,3 +305,9 @@ async def test_content_in_parts_is_text_and_a_shape_never_met_fails_the_turn(con
     parts = Response([chunk({"content": [{"type": "text", "text": "Hi."}]}, finish="stop")])
     app = await connect("openai:m", parts, Response([chunk({"tool_calls": 5})]))
     assert [(await app.ask("Hello")).status for _ in range(2)] == ["done", "failed"]
+
+
+async def test_a_key_at_the_cut_of_a_long_error_is_not_shown_in_part(connect):
+    error = {"error": {"message": "x" * 490 + "sk-test-key-1234"}}
+    app = await connect("openai:m", Response(status=401, error=error))
+    assert "sk-test" not in (await app.ask("Hello")).reason

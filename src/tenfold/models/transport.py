@@ -60,9 +60,10 @@ class Transport:
     def failure(self, body: object, status: int = 200, headers: Mapping[str, str] | None = None) -> ModelError:
         """Status 200 is an error inside a stream that began well."""
         answered = "failed" if status == 200 else f"answered {status}"
-        message = f"{self._host} {answered}: {_message(body)[:500]}"
+        said = _message(body)
         if len(key := self._client.api_key or "") > 8:
-            message = message.replace(key, "***")
+            said = said.replace(key, "***")  # before the cut, which could leave part of it
+        message = f"{self._host} {answered}: {said[:500]}"
         if status in (401, 403):
             return ModelError(f"{message} (check {self._key_name})")
         if status == 404:
