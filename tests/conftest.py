@@ -54,12 +54,16 @@ class Database:
         self.kind = kind
         self.url = url
 
-    def run(self, script):
+    def query(self, sql):
         if self.kind == "postgres":
-            return execute(self.url, script)
+            return execute(self.url, sql)
         with closing(sqlite3.connect(self.url)) as connection:
-            if script.startswith("SELECT"):
-                return connection.execute(script).fetchall()
+            return connection.execute(sql).fetchall()
+
+    def run(self, script):
+        if self.kind == "postgres" or script.startswith("SELECT"):
+            return self.query(script)
+        with closing(sqlite3.connect(self.url)) as connection:
             connection.executescript(script)
         return None
 

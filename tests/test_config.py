@@ -31,7 +31,8 @@ async def test_paths_start_at_the_configs_folder_and_the_environment_beats_its_e
     [
         ('modle = "x"', r"unknown key modle\. Did you mean model\?"),
         ('[databases.main]\nuri = "hunter2"', r"unknown key databases\.main\.uri\. Did you mean url\?"),
-        ('[databases.main]\nurl = "$SHOP"\nmask = { "users.email" = "redact" }', r"unknown key databases\.main\.mask"),
+        ('[databases.main]\nurl = "$SHOP"\nmasks = {}', r"unknown key databases\.main\.masks\. Did you mean mask\?"),
+        ('hash_key = "hunter2"', "hash_key should have at least 16 characters"),
         ("[databases.main]", r"databases\.main\.url is missing"),
         ('[databases]\nmain = "hunter2"', r"databases\.main should be a table"),
         ('[databases.docs]\nurl = "$SHOP"', "cannot be called 'docs'"),

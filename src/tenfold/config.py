@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, JsonValue, Tag, ValidationError
 from pydantic_core import ErrorDetails
 
 from tenfold.errors import ConfigError, did_you_mean
@@ -28,8 +28,37 @@ class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, protected_namespaces=())
 
 
+def _joined(table: Any) -> Any:
+    """TOML reads an unquoted `users.email = …` as a table within a table. Take it as it was meant."""
+    if not isinstance(table, dict):
+        return table
+    joined: dict[str, Any] = {}
+    for key, value in table.items():
+        nested = isinstance(value, dict) and value and not value.keys() & {"through"}
+        for name, each in ({f"{key}.{k}": v for k, v in _joined(value).items()} if nested else {key: value}).items():
+            if joined.setdefault(name, each) != each:
+                raise ValueError(f"names {name} twice")
+    return joined
+
+
+class ThroughConfig(_Section):
+    through: str
+    column: str | None = None
+
+
+_Scope = Annotated[
+    Annotated[str, Tag("")] | Annotated[ThroughConfig, Tag("{}")],
+    Discriminator(lambda scope: "{}" if isinstance(scope, dict) else ""),
+]
+
+
 class DatabaseConfig(_Section):
     url: str = Field(repr=False)
+    mask: Annotated[dict[str, Literal["redact", "partial", "hash", "none"]], BeforeValidator(_joined)] = {}
+    hide: list[str] = []
+    scope: Annotated[dict[str, _Scope], BeforeValidator(_joined)] = {}
+    shared: list[str] = []
+    include: list[str] | None = None
     notes: dict[str, str] = {}
     keys: dict[str, Names] = {}
     labels: dict[str, Names] = {}
@@ -58,6 +87,7 @@ class Config(_Section):
     profile: Literal["business"] = "business"
     store: str | None = Field(default=None, repr=False)
     workspace: str | None = None
+    hash_key: str | None = Field(default=None, repr=False, min_length=16)
     databases: dict[str, DatabaseConfig] = {}
     users: dict[str, dict[str, JsonValue]] = {}
     limits: LimitsConfig = LimitsConfig()
@@ -101,16 +131,16 @@ def parse_config(data: Mapping[str, Any], source: str = "") -> Config:
 
 def _describe(error: ErrorDetails) -> str:
     """Without the value, which may be a secret."""
-    *section, key = map(str, error["loc"])
+    *section, key = (str(part) for part in error["loc"] if part not in ("", "{}"))
     name = ".".join([*section, key])
     if error["type"] == "extra_forbidden":
-        known = (_SECTIONS[section[0]] if section else Config).model_fields
+        known = (ThroughConfig if "{}" in error["loc"] else _SECTIONS[section[0]] if section else Config).model_fields
         return f"unknown key {name}.{did_you_mean(key, known)} The keys there are: {', '.join(known)}."
     if error["type"] == "missing":
         return f"{name} is missing."
     if error["type"] in ("model_type", "dict_type"):
         return f"{name} should be a table, such as [{name}] with keys under it."
-    return f"{name} {error['msg'].removeprefix('Input ')}."
+    return f"{name} {re.sub('^(Input|String|Value error,) ', '', error['msg'])}."
 
 
 def _read(file: Path) -> str:

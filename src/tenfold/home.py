@@ -1,15 +1,20 @@
-"""Where Tenfold's own files lie: the store, and each user's workspace."""
+"""Where Tenfold's own files lie: the store, the key of the `hash` mask, and each user's workspace."""
 
 import hashlib
 import os
 import re
+import secrets
 import sys
+import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from tenfold.errors import TenfoldError
 from tenfold.tree.workspace import Workspace
+
+KEY_FILE = "hash.key"
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,9 +33,27 @@ class Home:
         except OSError as error:
             raise TenfoldError(f"Cannot make the folder {self.folder}: {error.strerror}.") from None
 
+    def hash_key(self) -> bytes:
+        """Made at first need. Of two processes that make one at once, both take the first."""
+        file = self.folder / KEY_FILE
+        try:
+            if not file.exists():
+                self.create()
+                with tempfile.NamedTemporaryFile("w", dir=self.folder) as new, suppress(FileExistsError):
+                    new.write(secrets.token_hex(32))
+                    new.flush()
+                    os.fsync(new.fileno())
+                    os.link(new.name, file)
+            key = file.read_bytes().strip()
+        except OSError as error:
+            raise TenfoldError(f"Cannot keep a key in {file}: {error.strerror}. Set hash_key in the config.") from None
+        if len(key) < 16:
+            raise TenfoldError(f"The key in {file} is too short. Delete it for a new one, or set hash_key.")
+        return key
+
     def workspace(self, user: str | None) -> Workspace:
         folder = self.operator_workspace if user is None else self.folder / "users" / folder_name(user, user)
-        files = (self.store, *self.private_files)
+        files = (self.store, self.folder / KEY_FILE, *self.private_files)
         journals = (Path(f"{file}-{suffix}") for file in files for suffix in ("wal", "shm", "journal"))
         return Workspace(folder, (self.folder, self.folder / "users", *files, *journals), self.create)
 

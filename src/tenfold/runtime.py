@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from tenfold import prompt
-from tenfold.config import DEFAULT_FILE, load_config, parse_config
+from tenfold.config import DEFAULT_FILE, DatabaseConfig, load_config, parse_config
 from tenfold.engine import Budget, Model, Setup
 from tenfold.errors import ConfigError, Unreachable
 from tenfold.home import Home, home_for_database
@@ -18,6 +18,8 @@ from tenfold.models.providers import OpenModel, choose_model, default_window, op
 from tenfold.mounts.database.address import local_path, parse_address
 from tenfold.mounts.database.catalog import Options
 from tenfold.mounts.database.mount import Database
+from tenfold.mounts.database.policy.hashing import Hasher
+from tenfold.mounts.database.policy.rules import Rules, Through
 from tenfold.mounts.files import WorkspaceFiles
 from tenfold.mounts.readme import Readme
 from tenfold.store.sqlite import SessionRecord, Store
@@ -48,13 +50,9 @@ class Runtime:
             self.environment = dict(os.environ)
         folder = self.config_file.parent.resolve() if self.config_file else Path.cwd()
 
+        hasher = Hasher(self._hash_key)
         self.databases = [
-            Database(
-                name,
-                parse_address(each.url, folder),
-                Options(each.notes, each.keys, each.labels, each.functions),
-                self.config.databases.keys() - {name},
-            )
+            Database(name, parse_address(each.url, folder), _options(each), {*self.config.databases} - {name}, hasher)
             for name, each in self.config.databases.items()
         ]
         self.tree = Tree([*self.databases, WorkspaceFiles(), Readme(self._readme_sections)])
@@ -85,6 +83,10 @@ class Runtime:
             private += [self.config_file.resolve(), (folder / ".env").resolve()]
         workspace = local_path(config.workspace, folder) if config.workspace else home / "workspace"
         return Home(home, store, workspace.resolve(), private)
+
+    def _hash_key(self) -> bytes:
+        given = self.config.hash_key
+        return given.encode(errors="surrogateescape") if given else self.home.hash_key()
 
     async def open(self) -> None:
         """A server that is down stops nothing, as long as another database is there."""
@@ -156,3 +158,12 @@ class Runtime:
             self._pruned = time.time()
             for record in await self.store.sessions(idle_since=self._pruned - days * DAY):
                 await self.delete_session(record)
+
+
+def _options(config: DatabaseConfig) -> Options:
+    scope = {
+        pattern: each if isinstance(each, str) else Through(each.through, each.column)
+        for pattern, each in config.scope.items()
+    }
+    rules = Rules(config.mask, config.hide, scope, config.shared, config.include)
+    return Options(config.notes, config.keys, config.labels, config.functions, rules)

@@ -74,7 +74,7 @@ async def test_secrets_and_links_out_stay_out_of_reach_even_inside_the_workspace
     async with Tenfold(project / "tenfold.toml") as app:
         await ok(app.session(user="ann"), "QueryData", sql="SELECT 'hush'", save_to="a.csv")
         assert await listed(app, "/workspace", glob="**") == ["/workspace/open.txt"]
-        assert await ok(app, "Grep", pattern="hush", mode="files") == "/workspace/open.txt"
+        assert await all_lines(app, "Grep", pattern="hush", mode="files") == ["/workspace/open.txt"]
         for name in (
             ".env",
             "tenfold.toml",

@@ -144,7 +144,7 @@ async def test_a_database_that_is_down_leaves_the_others_working(open_app, shop,
     model = Script("Hi.")
     app = await open_app(f"postgresql://127.0.0.1:{free_port()}/x", f'[databases.shop]\nurl = "{shop}"', model=model)
     assert "Connection refused" in caplog.text
-    hit, skipped = (await ok(app, "Grep", pattern="茶铺")).split("\n")
+    hit, skipped, _ = (await ok(app, "Grep", pattern="茶铺")).split("\n")
     assert hit == "/shop/tenants/2/name:1: 十方茶铺"
     assert "Connection refused" in skipped
     assert "Connection refused" in await ok(app, "List")

@@ -11,6 +11,7 @@ from tenfold.hosts.cli.terminal import tame
 from tenfold.models.local.names import find_on_disk
 from tenfold.mounts.database.access import Access, name, names
 from tenfold.mounts.database.mount import Database
+from tenfold.mounts.database.policy.review import review
 from tenfold.runtime import Runtime
 from tenfold.text import count, one_line
 from tenfold.tree import paths
@@ -24,7 +25,7 @@ def doctor(
     model: options.Model = None,
     profile: options.Profile = None,
 ) -> None:
-    """Check the config, the databases, the store and the model. No model is called."""
+    """Check the config, the databases, the store and the model, and show what the agent can see."""
     runtime = Runtime(config, db, model, profile)
     context = runtime.context("doctor", User(user, {}))
     code = 0
@@ -40,24 +41,29 @@ def doctor(
         for subject, check in checks.items():
             try:
                 first, *notes = runner.run(check())
-                print(tame("\n".join([f"ok    {subject}: {first}", *(f"note  {note}" for note in notes)])))
+                print(tame("\n".join([f"ok    {subject}: {first}", *map(_note, notes)])))
             except TenfoldError as error:
                 print(tame(f"FAIL  {subject}: {error}"))
                 code = max(code, 2 if isinstance(error, ConfigError) else 1)
     raise typer.Exit(code)
 
 
+def _note(text: str) -> str:
+    return "note  " + text.replace("\n", "\n        ")
+
+
 async def _database(database: Database, context: Context) -> list[str]:
     await database.open()
     catalog = await database.catalog()
     lines = [f"{database.address}, {count(len(catalog.tables), 'table')} at {paths.show((*database.root, ''))}"]
-    if not catalog.tables:
+    if not catalog.tables and not catalog.shown.hidden:
         lines.append("This login can read no table. Check the database's name, and the login's rights.")
     if keyless := [paths.show(table.path) for table in catalog.tables if not table.key]:
         lines.append(
             f"These have no key, so their rows have no paths (see `keys`): {one_line(', '.join(keyless), 300)}"
         )
     access = Access(database.backend, catalog, context)
+    lines += [*review(access.sight), *await database.backend.review_login(catalog.shown)]
     for table in catalog.tables:
         if table.key_is_configured:
             key, nulls = names(table.key), "".join(f" OR {name(column)} IS NULL" for column in table.key)

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +13,8 @@ from tenfold.config import DEFAULT_FILE, LimitsConfig, read_dotenv
 from tenfold.errors import ConfigError
 from tenfold.hosts.cli import options
 from tenfold.mounts.database.address import PostgresAddress
+from tenfold.mounts.database.policy.rules import written
+from tenfold.mounts.database.policy.sensitive import suggested_mask
 from tenfold.mounts.database.tables import Table
 from tenfold.runtime import Runtime
 from tenfold.text import count
@@ -30,8 +32,18 @@ TEMPLATE = """\
 # workspace = "workspace"
 
 [databases.main]
-# A SELECT-only login is enough, and the agent sees all that it may read. Tenfold creates nothing there.
+# A SELECT-only login is enough. Tenfold creates nothing there.
 url = {url}
+
+# The agent sees all that the login may read, less what is set here. `tenfold doctor` shows what that is.
+# hide = ["TABLE", "TABLE.COLUMN"]
+# include = ["TABLE"]  # only these, so that a new table stays out
+# scope = {{ TABLE = "tenant_id = :tenant", ITS_CHILD = {{ through = "TABLE" }} }}  # by each user's attributes
+# shared = ["TABLE"]  # once there is a scope, a table that is neither scoped nor shared is hidden
+
+# "redact" shows nothing, "partial" shows 138****5678, and "hash" shows a code that still joins and groups.
+[databases.main.mask]
+{masks}
 
 # What a new colleague would be told: units, what a status means, which rows to leave out.
 [databases.main.notes]
@@ -75,6 +87,7 @@ def init(
     text = TEMPLATE.format(
         model=f"model = {_string(runtime.model_name)}" if model else '# model = "anthropic:MODEL"',
         url=_url(database.address, db, config.parent.resolve()),
+        masks=_masks(tables),
         notes=_examples((table, '""') for table in tables),
         labels=_examples((table, _names(table, [column.name for column in table.label])) for table in tables),
         keys=_examples((table, _names(table, [])) for table in tables if not table.key),
@@ -104,6 +117,23 @@ def _url(address: PostgresAddress | Path, given: str, folder: Path) -> str:
             file.write(f"\n{variable}={json.dumps(given, ensure_ascii=False)}\n")
         print(f"The URL holds a password, so it went into {folder / '.env'} as {variable}. Keep that file out of git.")
     return f'"${{{variable}}}"'
+
+
+def _masks(tables: Sequence[Table]) -> str:
+    """Commented out, since only the operator knows what the agent's work needs."""
+    columns = [(f"{written(table)}.{column.name}", column) for table in tables for column in table.columns]
+    personal = [
+        f"# {_string(name)} = {_string(mask)}"
+        for name, column in columns
+        if column.mask == "none" and (mask := suggested_mask(column))
+    ]
+    redacted = [f'# {_string(name)} = "none"' for name, column in columns if column.mask != "none"]
+    sections = {
+        "# These look like personal data. Remove the # from those that the agent should not see:": personal,
+        "# These look like secrets, and are redacted already. Remove the # only to show one:": redacted,
+    }
+    lines = [line for title, found in sections.items() if found for line in (title, *found)]
+    return "\n".join(lines) or '# "TABLE.COLUMN" = "redact"'
 
 
 def _examples(settings: Iterable[tuple[Table, str]]) -> str:

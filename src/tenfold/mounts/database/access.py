@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from tenfold.mounts.database.backend import Backend
 from tenfold.mounts.database.catalog import Catalog
 from tenfold.mounts.database.keys import Key, key_segment, parse_key
-from tenfold.mounts.database.tables import Column, Table, quote
+from tenfold.mounts.database.policy.sight import MASKED, Sight, alias
+from tenfold.mounts.database.tables import Column, Table, qualified, quote
 from tenfold.text import one_line
 from tenfold.tree.mount import Context
 from tenfold.tree.paths import TreePath
@@ -23,16 +24,27 @@ class Access:
     catalog: Catalog
     context: Context
 
+    @property
+    def sight(self) -> Sight:
+        return Sight(self.backend, self.catalog.shown, self.context.user.attributes)
+
     def relation(self, table: Table) -> str:
         """What this user sees of the table, as `t`. List, Read and Grep reach its rows through nothing else."""
-        return f"{quote(table.schema)}.{quote(table.name)} AS t"
+        if not table.cover:
+            return f"{qualified(table.id)} AS t"
+        rowid = [f"{alias(table)}.{each.name} AS {each.name}" for each in table.key if each is table.rowid]
+        select = self.sight.select(table, extra=rowid)
+        # Our own conditions cannot fail on a stored value, so they need no fence and can use an index.
+        return f"{self.backend.fenced(select)} AS t" if table.cover.always_fenced else f"({select}) AS t"
 
     def numbered(self, table: Table) -> str:
         """The relation with a ROW_NUMBER, for a table with no key."""
-        number = f"row_number() OVER () AS {quote(ROW_NUMBER.name)}"
+        texts = ", ".join(f"CAST({name(column)} AS text)" for column in table.columns)
+        order = f"ORDER BY {texts}" if table.cover and table.cover.needs_sorting else ""
+        number = f"row_number() OVER ({order}) AS {quote(ROW_NUMBER.name)}"
         return self.backend.fenced(f"SELECT {number}, {names(table.columns)} FROM {self.relation(table)}") + " AS t"
 
-    async def fetch(self, *statements: str, watch: Table | None = None) -> list[list[Row]]:
+    async def fetch(self, *statements: str, watch: Sequence[Table] = ()) -> list[list[Row]]:
         return await self.backend.fetch(statements, self.context.limits.query_seconds, watch)
 
     def starts(self, columns: Iterable[Column], length: int) -> list[str]:
@@ -82,6 +94,11 @@ def name(column: Column) -> str:
 
 def names(columns: Iterable[Column]) -> str:
     return ", ".join(map(name, columns))
+
+
+def mask_mark(column: Column) -> str:
+    """To follow a value, so that it is not taken for the real one. Redacted text says so itself."""
+    return "" if column.mask == "none" or (column.mask == "redact" and column.textual) else f" [{MASKED[column.mask]}]"
 
 
 def label(values: Iterable[Value]) -> str:

@@ -1,11 +1,12 @@
 """The seam between the mount and one kind of database."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from typing import Literal, Protocol
 
 from tenfold.errors import TenfoldError
+from tenfold.mounts.database.policy.sight import Shown, Sight
 from tenfold.mounts.database.prefilter import Prefilter
-from tenfold.mounts.database.tables import Column, Table
+from tenfold.mounts.database.tables import Column, Source, Table, TableId
 from tenfold.tree.mount import Batch
 from tenfold.tree.values import Row, Value
 
@@ -25,6 +26,15 @@ def too_slow(seconds: float) -> QueryError:
     return QueryError(f"The query was stopped at the time limit of {seconds:g} s.", "time")
 
 
+def just_changed() -> QueryError:
+    return QueryError("The database's tables have just changed. Try again.", "changed")
+
+
+def no_table(name: str) -> QueryError:
+    """The same words for one that is hidden and one that does not exist."""
+    return QueryError(f"No table {name} can be read here.", "table", name)
+
+
 def not_a_query(what: str) -> QueryError:
     hint = " For tables and columns, List and Read _schema.md." if what.startswith(("SHOW", "PRAGMA", "DESC")) else ""
     return QueryError(f"Refused: {what}. QueryData runs one read-only SELECT, and nothing else.{hint}")
@@ -41,16 +51,26 @@ class Backend(Protocol):
     async def version(self) -> str:
         """Cheap, and different whenever `tables` would be."""
 
-    async def tables(self) -> list[Table]: ...
+    async def tables(self) -> list[Table]:
+        """With those that the login may not read, since a view may read them for it."""
 
-    async def fetch(self, statements: Sequence[str], seconds: float, watch: Table | None = None) -> list[list[Row]]:
-        """Run our own small statements in one round trip. Fail as "changed" if `watch` has other columns now."""
+    async def sources(self, tables: Sequence[Table]) -> Mapping[TableId, Source]:
+        """For each of them that is made from others."""
+
+    async def fault(self, select: str, *, strictly: bool) -> str:
+        """Why our own statement would not run, if it would not. `strictly` takes no unknown name for a string."""
+
+    async def review_login(self, shown: Shown) -> list[str]:
+        """What the operator should know of the rights that Tenfold was given."""
+
+    async def fetch(self, statements: Sequence[str], seconds: float, watch: Sequence[Table] = ()) -> list[list[Row]]:
+        """Run our own small statements in one round trip. Fail as "changed" if a watched table is not as it was."""
 
     def stream(self, statement: str, seconds: float, *, same_order: bool = False) -> AsyncGenerator[Batch]:
         """Run our own statement. `same_order` makes unordered rows come as they did the last time."""
 
-    def query(self, sql: str, limit: int | None, seconds: float) -> AsyncGenerator[Batch]:
-        """Guard and run SQL that someone else wrote."""
+    def query(self, sql: str, sight: Sight, limit: int | None, seconds: float) -> AsyncGenerator[Batch]:
+        """Guard SQL that someone else wrote, and run it over what `sight` shows."""
 
     async def close(self) -> None: ...
 
@@ -64,7 +84,13 @@ class Backend(Protocol):
     def length(self, expression: str) -> str: ...
 
     def fenced(self, select: str) -> str:
-        """A subquery that is planned the same way whatever query is built round it."""
+        """A subquery that is planned on its own: no condition from outside it meets the rows that it drops."""
+
+    def masked(self, expression: str, column: Column, table: Table) -> str:
+        """The value under the column's mask. NULL, for a hidden one."""
+
+    def rebuilt(self, view: Table, sight: Sight) -> str:
+        """The view's own SELECT, over the covered forms of its sources."""
 
     def may_match(self, expression: str, column: Column, prefilter: Prefilter) -> str | None:
         """A condition that holds wherever the pattern matches, or None if the column never can."""

@@ -1,10 +1,12 @@
 """A database's tables as the tree shows them: where each is, what names its rows, and what links to it."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from tenfold.errors import TenfoldError, did_you_mean
+from tenfold.mounts.database.policy.rules import Rules, written
+from tenfold.mounts.database.policy.sight import Shown
 from tenfold.mounts.database.tables import Column, Link, Table, TableId
 from tenfold.tree import paths
 from tenfold.tree.paths import TreePath
@@ -43,14 +45,17 @@ class Options:
     keys: Mapping[str, Sequence[str]] = field(default_factory=dict)
     labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
     functions: Sequence[str] = ()
+    rules: Rules = field(default_factory=Rules)
 
 
 class Catalog:
     def __init__(
-        self, tables: Iterable[Table], root: TreePath, default_schema: str, taken: frozenset[str], options: Options
+        self, shown: Shown, root: TreePath, default_schema: str, taken: frozenset[str], options: Options
     ) -> None:
         """`taken` holds the names beside the tables that belong to something else."""
         self.root = root
+        self.shown = shown
+        tables = shown.tables.values()
         self.problems: list[str] = []  # what the options name and the database lacks
         placed = (replace(table, path=(*root, _folder(table, default_schema, taken))) for table in tables)
         self._by_id = {table.id: replace(table, label=_guess_label(table)) for table in placed}
@@ -80,21 +85,23 @@ class Catalog:
         return self._incoming.get(table.id, [])
 
     def _readable_links(self, table: Table) -> list[Link]:
-        """Those with both ends readable."""
-        return [
-            link
-            for link in table.links
-            if link.target in self._by_id
-            and len(table.named(link.columns)) == len(link.columns)
-            and len(self[link.target].named(link.target_columns)) == len(link.columns)
-        ]
+        """Those whose ends can still be matched: both as stored, or both hashed."""
+
+        def can_follow(link: Link) -> bool:
+            ends = zip(table.named(link.columns), self[link.target].named(link.target_columns), strict=False)
+            return sum(own.mask == other.mask in ("none", "hash") for own, other in ends) == len(link.columns)
+
+        return [link for link in table.links if link.target in self._by_id and can_follow(link)]
 
     def _apply(self, options: Options) -> None:
         names = {f"{table.schema}.{table.name}": table.id for table in self._by_id.values()}
         names |= {table.name: table.id for table in self._by_id.values() if table.in_search_path}
         names |= {table.path[-1]: table.id for table in self._by_id.values()}
+        hidden = {name for each in self.shown.hidden for name in (written(self.shown.stored[each]), ".".join(each))}
         for option, settings in (("notes", options.notes), ("keys", options.keys), ("labels", options.labels)):
             for name, setting in settings.items():
+                if name in hidden and name not in names:
+                    continue
                 if name not in names:
                     self.problems.append(
                         f"{option} names {name}, which is no readable table.{did_you_mean(name, names)}"
@@ -106,6 +113,8 @@ class Catalog:
                 elif missing := [column for column in setting if not table.column(column)]:
                     hint = did_you_mean(missing[0], (column.name for column in table.columns))
                     self.problems.append(f"{option} names {name}.{missing[0]}, which is no readable column.{hint}")
+                elif option == "keys" and any(c.mask in ("redact", "partial") for c in table.named(tuple(setting))):
+                    self.problems.append(f"the key of {name} is masked, so it cannot tell rows apart. Use `hash`.")
                 elif option == "keys":
                     self._by_id[table.id] = replace(table, key=table.named(tuple(setting)), key_is_configured=True)
                 else:
@@ -121,7 +130,7 @@ def _folder(table: Table, default_schema: str, taken: frozenset[str]) -> str:
 
 
 def _guess_label(table: Table) -> tuple[Column, ...]:
-    columns = {_plain(column.name): column for column in table.columns if column.kind != "binary"}
+    columns = {_plain(each.name): each for each in table.columns if each.kind != "binary" and each.mask == "none"}
     plural = _plain(table.name)
     singulars = (plural, plural.removesuffix("s"), plural.removesuffix("es"), plural.removesuffix("ies") + "y")
     for names in _LABELS:

@@ -1,10 +1,11 @@
 """A database in words: a table's _schema.md, its part of /README.md, and its map in the prompt."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from tenfold.engine.tokens import estimate_tokens
 from tenfold.mounts.database.catalog import Catalog
 from tenfold.mounts.database.keys import ROWS_FILE
+from tenfold.mounts.database.policy.sight import MASKED, REDACTED
 from tenfold.mounts.database.tables import Column, Link, Table, quote_text
 from tenfold.text import count, one_line
 from tenfold.tree import paths
@@ -18,6 +19,7 @@ def schema_file(catalog: Catalog, table: Table, dialect: str) -> str:
     rows = f"{folder}/" + (",".join(f"<{column.name}>" for column in table.key) or f"{ROWS_FILE} (no key)")
     lines = [f"# {folder}", "", f"SQL name: {table.sql} ({dialect} {table.kind}{size})", f"Rows: {rows}"]
     lines += [f"{title}: {text}" for title, text in (("Comment", table.comment), ("Note", table.note)) if text]
+    lines += _cover(table)
     sections: dict[str, Iterable[str]] = {
         "Columns": (_column(column, table) for column in table.columns),
         "Links": (_link(catalog, link, table) for link in catalog.links_from(table)),
@@ -27,17 +29,39 @@ def schema_file(catalog: Catalog, table: Table, dialect: str) -> str:
     for title, entries in sections.items():
         if bullets := [f"- {entry}" for entry in entries]:
             lines += ["", f"## {title}", *bullets]
-    if table.unreadable:
+    if table.partly_readable:
         lines += ["", "This login may not read the other columns, so a query must name these, not *."]
     return "\n".join(lines)
+
+
+def _cover(table: Table) -> Iterator[str]:
+    if not (cover := table.cover):
+        return
+    if cover.drops_rows:
+        yield "Scope: every tool and query sees only the rows that this user may, so totals are of those alone."
+    if cover.masked_inputs:
+        yield f"Computed from masks, not real values: {', '.join(cover.masked_inputs)}"
+    if cover.definition and table.kind == "materialized view":
+        yield "It is computed afresh on each read, so it may be slow, and newer than the stored one."
+
+
+def _mask(column: Column) -> str:
+    match column.mask:
+        case "redact":
+            return f"redacted (always {REDACTED if column.textual else 'NULL'}, whatever is stored)"
+        case "partial":
+            return "partly masked (most of each value is *, also in filters)"
+    return "hashed (equal values have equal hashes, so it joins and groups, but a real value matches nothing)"
 
 
 def _column(column: Column, table: Table) -> str:
     facts = [f"{column.sql} {column.type}".strip()]
     if column in table.key:
         facts.append("key")
-    elif not column.nullable:
+    elif not column.nullable and column.mask != "redact":
         facts.append("not null")
+    if column.mask != "none":
+        facts.append(_mask(column))
     if column.choices:
         facts.append("one of " + ", ".join(map(quote_text, column.choices)))
     return ", ".join(facts) + (f": {' '.join(column.comment.split())}" if column.comment else "")
@@ -85,7 +109,8 @@ def prompt_map(catalog: Catalog, name: str, dialect: str, tokens: int) -> str:
 def _in_map(column: Column, target: str | None) -> str:
     if 0 < len(column.choices) <= CHOICES_IN_MAP:
         return f"{column.sql} {'|'.join(map(quote_text, column.choices))}"
-    return f"{column.sql}→{target}" if target else column.sql
+    name = column.sql if column.mask == "none" else f"{column.sql} [{MASKED[column.mask]}]"
+    return f"{name}→{target}" if target else name
 
 
 def _as_many_as_fit(texts: list[str], tokens: int, rest: Callable[[int], str]) -> list[str]:

@@ -5,6 +5,7 @@ import re
 from tenfold.errors import did_you_mean
 from tenfold.mounts.database.backend import QueryError
 from tenfold.mounts.database.catalog import Catalog
+from tenfold.mounts.database.policy.sight import mask_note, masked_names
 from tenfold.mounts.database.tables import Table
 from tenfold.text import one_line
 from tenfold.tree import paths
@@ -20,6 +21,11 @@ def explain(error: QueryError, sql: str, catalog: Catalog, dialect: str) -> str:
     words = bare | {quoted.replace('""', '"').casefold() for quoted, _ in tokens if quoted}
     used = [table for table in catalog.tables if table.name.casefold() in words]
     used = [table for table in used if table.in_search_path or table.schema.casefold() in words]
+    masked = [
+        each
+        for table in used
+        for each in masked_names(table, {column.name for column in table.columns if column.name.casefold() in words})
+    ]
     hints = [str(error)]
     if error.cause in ("table", "column", "syntax"):
         hints.append(_needs_quotes(used, bare))
@@ -37,10 +43,12 @@ def explain(error: QueryError, sql: str, catalog: Catalog, dialect: str) -> str:
             hints += [
                 f"{each.sql} is one of: {one_line(', '.join(each.choices), 300)}" for each in columns if each.choices
             ]
+        case "other":
+            hints.append(mask_note(masked))
         case "permission":
-            hints += [f"This login may read only {_columns(table)}" for table in used if table.unreadable]
+            hints += [f"This login may read only {_columns(table)}" for table in used if table.partly_readable]
         case "function" | "syntax":
-            hints.append(f"The dialect is {dialect}.")
+            hints += [f"The dialect is {dialect}.", mask_note(masked)]
         case "time":
             hints.append("Check that every join has its condition, and filter on a key or an indexed column.")
     return "\n".join(filter(None, hints))

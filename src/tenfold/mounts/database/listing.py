@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from tenfold.errors import TenfoldError
-from tenfold.mounts.database.access import LABEL_WIDTH, Access, label, name, names
+from tenfold.mounts.database.access import LABEL_WIDTH, Access, label, mask_mark, name, names
 from tenfold.mounts.database.catalog import Catalog
 from tenfold.mounts.database.keys import ROWS_FILE, SCHEMA_FILE, field_segment
 from tenfold.mounts.database.prefilter import Prefilter
@@ -40,7 +40,7 @@ async def list_rows(access: Access, table: Table, glob: Glob | None, after: str,
         raise TenfoldError(f"That cursor is not from a listing of {paths.show(table.path)}. Leave it out.")
     files = [item for path, item in _files(table) if glob is None or glob.matches(path)]
     if not table.key:
-        return Listing.of(files, after)
+        return Listing.of(files, after, access.sight.scope_note(table))
 
     items = [] if after else files
     last = cursor[len(table.path)] if after else SCHEMA_FILE
@@ -48,7 +48,7 @@ async def list_rows(access: Access, table: Table, glob: Glob | None, after: str,
     start = [] if last == SCHEMA_FILE else [access.compare(table, ">=", access.key(table, last))]
     shown = table.label or _preview_columns(table)
     columns = ", ".join([*map(name, table.key), *access.starts(shown, LABEL_WIDTH + 1)])
-    batch, note = GLOB_BATCH if glob else limit + 1, ""
+    batch, note = GLOB_BATCH if glob else limit + 1, access.sight.scope_note(table)
     narrowing = _may_match(access, table, glob)
     for _ in range(GLOB_ROWS // GLOB_BATCH):
         where = " AND ".join([*start, *narrowing]) or "TRUE"
@@ -80,12 +80,10 @@ def _may_match(access: Access, table: Table, glob: Glob | None) -> list[str]:
 
 async def list_fields(access: Access, table: Table, segment: str, glob: Glob | None, after: str) -> Listing:
     row = await fetch_row(access, table, segment, access.starts(table.columns, LABEL_WIDTH + 1))
-    fields = (
-        ((*table.path, segment, field_segment(column)), value) for column, value in zip(table.columns, row, strict=True)
-    )
+    fields = [(*table.path, segment, field_segment(column)) for column in table.columns]
     items = (
-        Item(paths.show(path), "NULL" if value is None else label([value]))
-        for path, value in fields
+        Item(paths.show(path), ("NULL" if value is None else label([value])) + mask_mark(column))
+        for path, column, value in zip(fields, table.columns, row, strict=True)
         if glob is None or glob.matches(path)
     )
     return Listing.of(items, after)
@@ -107,7 +105,7 @@ def _matches(table: Table, row: TreePath, item: Item, glob: Glob | None) -> Iter
 
 def _preview_columns(table: Table) -> tuple[Column, ...]:
     others = [column for column in table.columns if column not in table.key and column.kind != "binary"]
-    return tuple(others[:PREVIEW_COLUMNS])
+    return tuple(column for column in others if column.mask == "none")[:PREVIEW_COLUMNS]
 
 
 def _preview(columns: Sequence[Column], values: Sequence[Value]) -> str:

@@ -1,6 +1,8 @@
 """A database as a mount: keep its catalog fresh, and send each path to the code that answers it."""
 
 import asyncio
+import logging
+import re
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Set
 from contextlib import aclosing
@@ -16,6 +18,9 @@ from tenfold.mounts.database.backend import Backend, QueryError
 from tenfold.mounts.database.catalog import Catalog, Options
 from tenfold.mounts.database.hints import explain
 from tenfold.mounts.database.keys import ROWS_FILE, SCHEMA_FILE, parse_field
+from tenfold.mounts.database.policy.apply import Policy
+from tenfold.mounts.database.policy.hashing import Hasher
+from tenfold.mounts.database.policy.rules import PolicyError
 from tenfold.mounts.database.search import search_database
 from tenfold.text import count
 from tenfold.tree import paths
@@ -31,13 +36,27 @@ LONGEST_SQL = 50_000
 TRUSTED_SECONDS = 2.0
 
 
+class Closed(Unreachable):
+    """The policy does not fit the database, so none of it is shown. `why` is for the operator alone."""
+
+    def __init__(self, name: str, why: str) -> None:
+        super().__init__(
+            f'Database "{name}" is closed: its tables no longer fit the rules on what may be shown. '
+            "Tell the user that the operator must run `tenfold doctor`."
+        )
+        self.why = f"In [databases.{name}], {why}"
+
+
 class Database:
-    def __init__(self, name: str, address: PostgresAddress | Path, options: Options, others: Set[str]) -> None:
+    def __init__(
+        self, name: str, address: PostgresAddress | Path, options: Options, others: Set[str], hasher: Hasher
+    ) -> None:
         """`others` are the names of the other databases."""
         self.name = name
         self.address = address
         self.root: TreePath = () if name == "main" else (name,)
-        self.backend = _backend(address, options)
+        self.backend = _backend(address, options, hasher)
+        self._policy = Policy(options.rules, self.backend)
         self._options = options
         self._others = others
         self._taken = frozenset() if self.root else paths.RESERVED.union(others)
@@ -48,7 +67,11 @@ class Database:
 
     async def open(self) -> None:
         """Fail now, not at the first question, if the database or the operator's options are wrong."""
-        if problems := (await self.catalog()).problems:
+        try:
+            problems = (await self.catalog()).problems
+        except Closed as closed:
+            raise ConfigError(closed.why) from None
+        if problems:
             raise ConfigError(f"In [databases.{self.name}], {problems[0]}")
 
     async def catalog(self, trusted_seconds: float = 0) -> Catalog:
@@ -59,10 +82,20 @@ class Database:
             if not self._catalog or self._checked <= asked:  # else a caller ahead of us has just checked
                 checked, version = time.monotonic(), await self.backend.version()
                 if not self._catalog or version != self._version:
-                    tables = await self.backend.tables()
-                    self._catalog = Catalog(tables, self.root, self.backend.default_schema, self._taken, self._options)
+                    self._catalog = await self._load()
                 self._checked, self._version = checked, version
             return self._catalog
+
+    async def _load(self) -> Catalog:
+        was_open, self._catalog = bool(self._catalog), None  # if this fails, the old one is not to be trusted
+        try:
+            shown = await self._policy.apply(await self.backend.tables())
+        except PolicyError as error:
+            closed = Closed(self.name, str(error))
+            if was_open:
+                logging.getLogger("tenfold").error("%s The database is closed until that is mended.", closed.why)
+            raise closed from None
+        return Catalog(shown, self.root, self.backend.default_schema, self._taken, self._options)
 
     async def readme_section(self, context: Context) -> str:
         return await self._describe(describe.readme_section)
@@ -128,11 +161,11 @@ class Database:
     async def query(self, context: Context, sql: str, limit: int | None, seconds: float) -> AsyncGenerator[Batch]:
         if len(sql) > LONGEST_SQL:
             raise TenfoldError(f"The SQL has {len(sql):,} characters, and the limit is {LONGEST_SQL:,}.")
-        if "\0" in sql:
-            raise TenfoldError("The SQL holds a NUL character.")
+        if odd := re.search("[\0\ud800-\udfff]", sql):
+            raise TenfoldError(f"The SQL holds {'a NUL' if odd[0] == chr(0) else 'half of a'} character.")
 
-        async def start(_: Catalog) -> tuple[Batch, AsyncGenerator[Batch]]:
-            batches = self.backend.query(sql, limit, seconds)
+        async def start(catalog: Catalog) -> tuple[Batch, AsyncGenerator[Batch]]:
+            batches = self.backend.query(sql, Access(self.backend, catalog, context).sight, limit, seconds)
             return await anext(batches), batches
 
         try:
@@ -159,12 +192,12 @@ class Database:
         return await action(await self.catalog(TRUSTED_SECONDS))
 
 
-def _backend(address: PostgresAddress | Path, options: Options) -> Backend:
+def _backend(address: PostgresAddress | Path, options: Options, hasher: Hasher) -> Backend:
     if isinstance(address, Path):
         from tenfold.mounts.database.sqlite.backend import SQLite
 
-        return SQLite(address)
+        return SQLite(address, hasher)
 
     from tenfold.mounts.database.postgres.backend import Postgres
 
-    return Postgres(address, options.functions)
+    return Postgres(address, options.functions, hasher)

@@ -6,13 +6,15 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 
 from tenfold.errors import TenfoldError
-from tenfold.mounts.database.access import LABEL_WIDTH, ROW_NUMBER, Access, label, name, names
+from tenfold.mounts.database.access import LABEL_WIDTH, ROW_NUMBER, Access, label, mask_mark, name, names
 from tenfold.mounts.database.backend import QueryError
 from tenfold.mounts.database.keys import field_segment
+from tenfold.mounts.database.policy.sight import mask_note, masked_names
 from tenfold.mounts.database.tables import Column, Link, Table
 from tenfold.text import count
 from tenfold.tree import paths
 from tenfold.tree.mount import Document
+from tenfold.tree.paging import notices
 from tenfold.tree.values import Row, Value, copy_text, value_text
 
 VALUE_WIDTH = 400
@@ -29,14 +31,15 @@ async def fetch_row(access: Access, table: Table, segment: str, expressions: Seq
     condition = access.equal(table.key, access.key(table, segment))
     select = f"SELECT {', '.join(expressions)} FROM {access.relation(table)} WHERE {condition} LIMIT 2"
     try:
-        [rows] = await access.fetch(select, watch=table)
+        [rows] = await access.fetch(select, watch=[table])
     except QueryError as error:
         if error.cause != "value":
             raise
         rows = []  # the key is not even of the right type
     if not rows:
         key = ", ".join(f"{column.name} ({column.type})" for column in table.key)
-        raise TenfoldError(f"No row {path}. The key is {key}. List or Grep {paths.show(table.path)} to find the row.")
+        hint = f"The key is {key}. List or Grep {paths.show(table.path)} to find the row."
+        raise TenfoldError(f"No row {path}. {access.sight.scope_note(table) or hint}")
     if len(rows) > 1:
         raise TenfoldError(f"Several rows share the key of {path}. Use QueryData to see them.")
     return rows[0]
@@ -60,7 +63,7 @@ async def read_row(access: Access, table: Table, segment: str) -> Document:
 
     lines = [path]
     for column in table.columns:
-        text = _show(values[column.name])
+        text = _show(values[column.name]) + mask_mark(column)
         if column in lengths:
             text += f" [{lengths[column]:,} characters: Read {path}/{field_segment(column)}]"
         arrows = (f" → {targets[link]}" for link in outgoing if link.columns[-1] == column.name)
@@ -99,7 +102,8 @@ async def _look_up(
         condition = access.equal(table.key, [values[column.name] for column in table.key])
         statements.append(f"SELECT {columns} FROM {access.relation(table)} WHERE {condition}")
 
-    results = iter(await access.fetch(*statements) if statements else ())
+    labelled = [access.catalog[link.target] for link in outgoing] if access.catalog.shown.withholds else []
+    results = iter(await access.fetch(*statements, watch=labelled) if statements else ())
     targets = {link: _target(access, access.catalog[link.target], next(results)) for link in outgoing}
     counts = {link: int(next(results)[0][0] or 0) for link in counted}
     measured = next(results, None) or [[0] * len(long)]  # nothing, if the row has just been deleted
@@ -116,7 +120,8 @@ def _is_indexed(table: Table, columns: tuple[str, ...]) -> bool:
 
 def _target(access: Access, target: Table, rows: list[Row]) -> str:
     if not rows:
-        return f"(no such row in {paths.show(target.path)})"
+        within = " that this user may see" if target.cover and target.cover.drops_rows else ""
+        return f"(no such row in {paths.show(target.path)}{within})"
     path = paths.show(access.row_path(target, rows[0]) if target.key else target.path)
     text = label(rows[0][len(target.key) :]) if target.label else ""
     return f"{text} ({path})" if text else path
@@ -154,6 +159,9 @@ async def read_field(access: Access, table: Table, segment: str, column: Column)
             value = await part(start) if len(value) == FIELD_CHUNK else None
 
     first = await part(1)
+    if column.mask != "none":
+        note = notices([mask_note(masked_names(table, {column.name}))])
+        return Document(f"{'NULL' if first is None else value_text(first)}\n{note}")
     if first is None:
         return Document("", if_empty="This field is NULL.")
     if isinstance(first, str | bytes) and len(first) == FIELD_CHUNK:
@@ -172,4 +180,5 @@ def read_rows_file(access: Access, table: Table, line: int) -> Document:
                 yield "".join("\t".join(map(copy_text, row)) + "\n" for row in batch.rows)
 
     header = "\t".join(copy_text(column.name) for column in table.columns)
-    return Document(chunks(), first_line=line, header=header, if_empty="0 rows.")
+    header = "\n".join(filter(None, (notices([mask_note(masked_names(table))]), header)))
+    return Document(chunks(), line, header, if_empty=access.sight.scope_note(table) or "0 rows.")

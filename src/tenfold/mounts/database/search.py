@@ -26,6 +26,8 @@ from tenfold.tree.values import Row, Value, value_text
 # A big table is searched this many rows at a time, so that running out of time leaves a place to go on from.
 STRETCH = 500_000
 
+_NOT_SEARCHED = {"redact": "redacted", "partial": "behind the mask", "hash": "behind the mask"}
+
 
 async def search_database(
     access: Access, path: TreePath, search: Search, after: Position | None
@@ -86,10 +88,12 @@ class _TableSearch:
         if len(inside) > 2:
             raise TenfoldError(f"{paths.show((*table.path, *inside[:2]))} is a field, with nothing under it.")
         columns = [parse_field(table, inside[1])] if len(inside) == 2 else [*filter(self._selected, table.columns)]
+        if lacking := self.access.sight.lacking(table):
+            yield Skipped(paths.show(table.path), f"its scope needs this user's {', '.join(sorted(lacking))}")
         for column in columns:
-            if column.kind == "binary":
-                yield Skipped(f"{paths.show(table.path)}/*/{field_segment(column)}", "binary")
-        columns = [column for column in columns if column.kind != "binary"]
+            if why := _NOT_SEARCHED.get(column.mask) or ("binary" if column.kind == "binary" else ""):
+                yield Skipped(f"{paths.show(table.path)}/*/{field_segment(column)}", why)
+        columns = [column for column in columns if column.kind != "binary" and column.mask != "redact"]
 
         if inside and (table.key or inside != (ROWS_FILE,)):
             row = await fetch_row(self.access, table, inside[0], [*map(name, (*table.key, *columns))])

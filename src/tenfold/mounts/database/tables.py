@@ -1,11 +1,14 @@
-"""What a backend finds in a database: the tables and columns that the login may read."""
+"""Tables and columns, as a backend finds them and as a policy shows them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 # "small" is any other type of bounded size, and "large" any other type at all.
-Kind = Literal["text", "integer", "number", "time", "uuid", "binary", "small", "large"]
+Kind = Literal["text", "integer", "number", "time", "uuid", "binary", "small", "large", "hash"]
+Mask = Literal["none", "partial", "hash", "redact", "hide"]  # each gives away less than the one before
 TableId = tuple[str, str]
+ColumnId = tuple[TableId, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +23,11 @@ class Column:
     comment: str = ""
     choices: tuple[str, ...] = ()
     trigram_index: bool = False
+    base_type: str = ""  # under any domain
+    textual: bool = False
+    readable: bool = True  # by the login
+    made_from: tuple[str, ...] = ()  # the inputs of a generated column
+    mask: Mask = "none"
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +40,52 @@ class Link:
     target_columns: tuple[str, ...]
 
 
+@dataclass(frozen=True, slots=True)
+class Source:
+    """What a view, or a full-text index, is made from."""
+
+    sql: str = ""  # the SELECT, if there is one
+    tables: frozenset[TableId] = frozenset()
+    copies: Mapping[str, ColumnId] = field(default_factory=dict)  # its columns that only pass one on
+    uses: frozenset[ColumnId] = frozenset()  # to compute, filter, join, group or sort
+    exact: bool = False  # whether `uses` is known to miss nothing
+    barrier: bool = False  # its author keeps others' conditions away from the rows that it drops
+    obstacle: str = ""  # why what it reads cannot be known
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """A row is in scope if it meets `condition`, or else if `link` leads to a row in the `parent` scope."""
+
+    table: TableId  # the one that it was written for, whose name the condition may use
+    condition: str = ""
+    link: Link | None = None
+    parent: "Scope | None" = None
+
+
+@dataclass(frozen=True, slots=True)
+class Cover:
+    """What stands between a table as it is stored and as it is shown."""
+
+    columns: tuple[Column, ...]  # as stored, each with the mask to put on it
+    scope: Scope | None = None
+    left_out: tuple[int, ...] = ()  # the identities of heirs whose rows it must not show
+    definition: str = ""  # a view's SELECT, to be run over `sources` in place of the view
+    sources: tuple["Table", ...] = ()
+    masked_inputs: tuple[str, ...] = ()  # what that SELECT computes from, named for a reader
+    always_fenced: bool = False  # it drops rows by SQL that is not ours
+    needs_sorting: bool = False  # an index could give its rows in the order of withheld values
+
+    @property
+    def fenced(self) -> bool:
+        """Whether others' conditions must be kept from the rows that it drops."""
+        return bool(self.scope or self.left_out or self.always_fenced)
+
+    @property
+    def drops_rows(self) -> bool:
+        return bool(self.scope or self.left_out) or any(each.cover and each.cover.drops_rows for each in self.sources)
+
+
 @dataclass(frozen=True, eq=False, slots=True)
 class Table:
     schema: str
@@ -39,14 +93,24 @@ class Table:
     sql: str
     kind: str
     columns: tuple[Column, ...]
-    key: tuple[Column, ...] = ()
     links: tuple[Link, ...] = ()
+    primary: tuple[str, ...] = ()
+    unique: tuple[tuple[str, ...], ...] = ()  # the columns that could be its key, best first
+    rowid: Column | None = None  # a key of last resort, which is none of its columns
     indexes: tuple[tuple[str, ...], ...] = ()  # the columns of those that can find equal values
     checks: tuple[str, ...] = ()
     comment: str = ""
     estimated_rows: int | None = None
-    unreadable: tuple[str, ...] = ()  # the columns that the login may not read
     in_search_path: bool = True
+    identity: int = 0  # outlasts a change of name
+    parents: tuple[TableId, ...] = ()  # that it inherits from
+    virtual: bool = False  # its rows come from a module's code
+
+    # Filled in by the policy.
+    key: tuple[Column, ...] = ()
+    stored_names: tuple[str, ...] = ()
+    partly_readable: bool = False  # the login's rights make `SELECT *` fail
+    cover: Cover | None = None
 
     # Filled in by the catalog.
     path: tuple[str, ...] = ()
@@ -58,6 +122,10 @@ class Table:
     def id(self) -> TableId:
         return self.schema, self.name
 
+    @property
+    def is_view(self) -> bool:
+        return self.kind.endswith("view")
+
     def column(self, name: str) -> Column | None:
         return next((column for column in (*self.columns, *self.key) if column.name == name), None)
 
@@ -67,6 +135,10 @@ class Table:
 
 def quote(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def qualified(table: TableId) -> str:
+    return ".".join(map(quote, table))
 
 
 def quote_text(text: str) -> str:

@@ -1,25 +1,29 @@
 """PostgreSQL behind the Backend seam. Every value is the server's own text, taken by position."""
 
 import re
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 from psycopg.pq import DiagnosticField, ExecStatus
 from psycopg.pq.abc import PGresult
 
 from tenfold.mounts.database.address import PostgresAddress
-from tenfold.mounts.database.backend import Cause, QueryError, too_slow
-from tenfold.mounts.database.postgres import catalog
-from tenfold.mounts.database.postgres.connections import Pool
+from tenfold.mounts.database.backend import Cause, QueryError, just_changed, too_slow
+from tenfold.mounts.database.policy.hashing import Hasher
+from tenfold.mounts.database.policy.sight import Shown, Sight
+from tenfold.mounts.database.postgres import catalog, masks, roles
+from tenfold.mounts.database.postgres.connections import Connection, Pool, Request
 from tenfold.mounts.database.postgres.functions import Functions
 from tenfold.mounts.database.prefilter import Prefilter
-from tenfold.mounts.database.tables import Column, Table, quote, quote_text
+from tenfold.mounts.database.tables import Column, Source, Table, TableId, quote, quote_text
 from tenfold.tree.mount import Batch, ResultColumn
 from tenfold.tree.values import Row, Value, value_text
 
+# The parser takes 0.1 s to load, so the modules that use it are imported where they are first needed.
 if TYPE_CHECKING:
-    from tenfold.mounts.database.postgres.guard import Guard
+    from tenfold.mounts.database.postgres.statement import Statement
 
 CATALOG_SECONDS = 60
 NO_JIT = "jit = off"  # compiling a wide search takes longer than running it
@@ -44,72 +48,120 @@ class Postgres:
     default_schema = "public"
     dynamic_types = False
 
-    def __init__(self, address: PostgresAddress, extra_functions: Sequence[str]) -> None:
+    def __init__(self, address: PostgresAddress, extra_functions: Sequence[str], hasher: Hasher) -> None:
         self._pool = Pool(address)
         self.location = self._pool.location
         self._extra_functions = extra_functions
-        self._tables: list[Table] = []
-        self._guard: Guard | None = None
+        self._hasher = hasher
+        self._functions: Functions | None = None
+        self._definitions: Row = ()  # the catalog's version, without its row estimates
         self._encoding = ""
 
     async def version(self) -> str:
-        return str(await self._fetch([catalog.VERSION], CATALOG_SECONDS, [NO_JIT]))
+        [[row]] = await self._fetch(Request([catalog.VERSION], CATALOG_SECONDS, [NO_JIT]))
+        return str(row)
 
     async def tables(self) -> list[Table]:
         # One snapshot, so that the statements agree with each other while someone runs a migration.
         settings = ["transaction_isolation = 'repeatable read'", NO_JIT]
-        *found, [[encoding]] = await self._fetch([*catalog.TABLES, "SHOW server_encoding"], CATALOG_SECONDS, settings)
-        self._tables, self._guard, self._encoding = catalog.read_tables(found), None, str(encoding)
-        return self._tables
+        statements = [*catalog.TABLES, catalog.VERSION, "SHOW server_encoding"]
+        *found, [version], [[encoding]] = await self._fetch(Request(statements, CATALOG_SECONDS, settings))
+        self._functions, self._definitions, self._encoding = None, version[:-1], str(encoding)
+        return catalog.read_tables(found)
 
-    async def fetch(self, statements: Sequence[str], seconds: float, watch: Table | None = None) -> list[list[Row]]:
-        return await self._fetch(statements, seconds, (), watch)
+    async def sources(self, tables: Sequence[Table]) -> Mapping[TableId, Source]:
+        if not any(table.is_view for table in tables):
+            return {}
+        from tenfold.mounts.database.postgres import views
 
-    async def _fetch(
-        self, statements: Sequence[str], seconds: float, settings: Sequence[str], watch: Table | None = None
-    ) -> list[list[Row]]:
+        [rows] = await self._fetch(Request([views.VIEWS], CATALOG_SECONDS, [NO_JIT]))
+        return views.read_sources(rows, tables, await self._current_functions())
+
+    async def _current_functions(self) -> Functions:
+        if self._functions is None:
+            named, hidden = await self._fetch(
+                Request([catalog.FUNCTIONS, catalog.HIDDEN_CALLS], CATALOG_SECONDS, [NO_JIT])
+            )
+            self._functions = Functions(
+                catalog.read_functions(named), catalog.read_hidden_calls(hidden), self._extra_functions
+            )
+        return self._functions
+
+    async def fault(self, select: str, *, strictly: bool) -> str:
+        try:
+            await self._fetch(self._request([f"EXPLAIN {select}"], CATALOG_SECONDS, [NO_JIT]))
+        except QueryError as error:
+            if error.cause == "time":
+                raise
+            return " ".join(str(error).split())
+        return ""
+
+    async def review_login(self, shown: Shown) -> list[str]:
+        [[login]] = await self.fetch([roles.LOGIN], CATALOG_SECONDS)
+        return [*roles.review(login, shown, (await self._current_functions()).hidden)]
+
+    async def fetch(self, statements: Sequence[str], seconds: float, watch: Sequence[Table] = ()) -> list[list[Row]]:
+        await self._check_views(watch)
+        return await self._fetch(self._request(statements, seconds, (), watch), watch)
+
+    async def _check_views(self, tables: Sequence[Table]) -> None:
+        """A view can be given another meaning under the same columns, which no description of it shows."""
+        if any(table.kind == "view" for table in tables):
+            [[version]] = await self._fetch(Request([catalog.VERSION], CATALOG_SECONDS, [NO_JIT]))
+            if version[:-1] != self._definitions:
+                raise just_changed()
+
+    def _request(
+        self, statements: Sequence[str], seconds: float, settings: Sequence[str], watch: Sequence[Table] = ()
+    ) -> Request:
         # Describing a statement does not run it, so it is cheap and needs no right to every column.
-        describe = f"TABLE {quote(watch.schema)}.{quote(watch.name)}" if watch else ""
-        async with self._pool.transaction(statements, seconds, settings, describe) as connection:
-            results = [await connection.whole_result() for _ in range(len(statements) + (2 if watch else 0))]
+        # It takes the table's lock, so the table stays as described until the transaction ends.
+        described = [f"TABLE {table.sql}" for table in watch]
+        keyed = any(masks.KEYED in statement for statement in statements)
+        return Request(statements, seconds, settings, described, self._hasher.pads if keyed else ())
+
+    async def _fetch(self, request: Request, watch: Sequence[Table] = ()) -> list[list[Row]]:
+        async with self._pool.transaction(request) as connection:
+            await _check_unchanged(connection, watch, request.seconds)
+            results = [await connection.whole_result() for _ in request.statements]
             await connection.finish()
         for result in results:
             if result.status == ExecStatus.FATAL_ERROR:
-                raise _error(result, seconds)
-        if watch:
-            now = [name for name in _names(results[-1]) if name not in watch.unreadable]
-            if now != [column.name for column in watch.columns]:
-                raise QueryError(f"The columns of {watch.sql} have just changed. Try again.", "changed")
-        return [_rows(result) for result in results[: len(statements)]]
+                raise _error(result, request.seconds)
+        return [_rows(result) for result in results]
 
     def stream(self, statement: str, seconds: float, *, same_order: bool = False) -> AsyncGenerator[Batch]:
         in_order = ("synchronize_seqscans = off", "max_parallel_workers_per_gather = 0") if same_order else ()
-        return self._stream(statement, seconds, (NO_JIT, *in_order))
+        return self._stream(self._request([statement], seconds, (NO_JIT, *in_order)))
 
-    async def query(self, sql: str, limit: int | None, seconds: float) -> AsyncGenerator[Batch]:
-        select = (await self._current_guard()).check(sql)
-        # The guard reads a backslash in a string as the standard says, so the server must too.
-        settings = ["standard_conforming_strings = on"]
-        before, after = ("SELECT * FROM (", f"\n) AS capped LIMIT {limit}") if limit else ("", "")
-        async with aclosing(self._stream(before + select + after, seconds, settings, select, len(before))) as batches:
+    async def query(self, sql: str, sight: Sight, limit: int | None, seconds: float) -> AsyncGenerator[Batch]:
+        from tenfold.mounts.database.postgres import guard, references, swap
+        from tenfold.mounts.database.postgres.statement import Statement
+
+        statement, shown = Statement(sql), sight.shown
+        guard.check(statement, await self._current_functions(), withholds=shown.withholds)
+        found = references.find_references(statement, shown.tables)
+        swapped = swap.swap(statement, found, sight)
+        before, after = "", ""
+        if limit or swapped.with_clause:
+            before, after = f"{swapped.with_clause}SELECT * FROM (", f"\n) AS capped LIMIT {limit or 'ALL'}"
+        # Even where nothing is withheld, a column called `password` may have been added a moment ago.
+        watch = [*dict.fromkeys(each.table for each in found)]
+        await self._check_views(watch)
+        request = self._request([before + statement.text() + after], seconds, (), watch)
+        note = sight.query_note(swapped.used)
+        async with aclosing(self._stream(request, watch, statement, len(before))) as batches:
             async for batch in batches:
-                yield batch
-
-    async def _current_guard(self) -> "Guard":
-        from tenfold.mounts.database.postgres.guard import Guard  # the parser takes 0.1 s to load
-
-        if self._guard is None:
-            [rows] = await self._fetch([catalog.FUNCTIONS], CATALOG_SECONDS, [NO_JIT])
-            self._guard = Guard(self._tables, Functions(catalog.read_functions(rows), self._extra_functions))
-        return self._guard
+                yield replace(batch, note=note) if note else batch
 
     async def _stream(
-        self, statement: str, seconds: float, settings: Sequence[str], sql: str = "", offset: int = 0
+        self, request: Request, watch: Sequence[Table] = (), statement: "Statement | None" = None, offset: int = 0
     ) -> AsyncGenerator[Batch]:
-        """A batch is the rows that have arrived. `sql` is the user's part of the statement, from `offset` on."""
+        """A batch is the rows that have arrived. `statement` is the user's part of the SQL, from `offset` on."""
         columns: tuple[ResultColumn, ...] = ()
         rows: list[Row] = []
-        async with self._pool.transaction([statement], seconds, settings) as connection:
+        async with self._pool.transaction(request) as connection:
+            await _check_unchanged(connection, watch, request.seconds)
             connection.row_by_row()
             while True:
                 if rows and connection.must_wait():
@@ -125,7 +177,7 @@ class Postgres:
         if rows or result.status != ExecStatus.FATAL_ERROR:
             yield Batch(columns, rows)
         if result.status == ExecStatus.FATAL_ERROR:
-            raise _error(result, seconds, sql, offset)
+            raise _error(result, request.seconds, statement, offset)
 
     async def close(self) -> None:
         await self._pool.close()
@@ -149,6 +201,20 @@ class Postgres:
     def fenced(self, select: str) -> str:
         return f"(WITH fenced AS MATERIALIZED ({select}) TABLE fenced)"
 
+    def masked(self, expression: str, column: Column, table: Table) -> str:
+        return masks.masked(expression, column, table, self._encoding)
+
+    def rebuilt(self, view: Table, sight: Sight) -> str:
+        from tenfold.mounts.database.postgres import references, swap
+        from tenfold.mounts.database.postgres.statement import Statement
+
+        assert view.cover
+        statement = Statement(view.cover.definition)
+        found = references.find_references(statement, {table.id: table for table in view.cover.sources})
+        with_clause = swap.swap(statement, found, sight, for_view=True).with_clause
+        names = ", ".join(map(quote, view.stored_names))
+        return f"{with_clause}SELECT * FROM ({statement.text()}) AS rebuilt ({names})"
+
     def may_match(self, expression: str, column: Column, prefilter: Prefilter) -> str | None:
         if not prefilter.can_match(column.kind):
             return None
@@ -164,6 +230,16 @@ class Postgres:
         if prefilter.regex and unicode:
             tests.append(f"{text} ~ {self.literal(prefilter.regex)}")
         return " AND ".join(tests) or "TRUE"
+
+
+async def _check_unchanged(connection: Connection, tables: Sequence[Table], seconds: float) -> None:
+    """Take their descriptions. If this fails, the connection is dropped, and the statement behind them with it."""
+    for table in tables:
+        prepared, described = await connection.whole_result(), await connection.whole_result()
+        if prepared.status == ExecStatus.FATAL_ERROR:
+            raise _error(prepared, seconds)
+        if tuple(_names(described)) != table.stored_names or described.ftable(0) != table.identity:
+            raise just_changed()
 
 
 def _names(result: PGresult) -> list[str]:
@@ -183,7 +259,7 @@ def _rows(result: PGresult) -> list[Row]:
     ]
 
 
-def _error(result: PGresult, seconds: float, sql: str = "", offset: int = 0) -> QueryError:
+def _error(result: PGresult, seconds: float, statement: "Statement | None" = None, offset: int = 0) -> QueryError:
     def field(code: DiagnosticField) -> str:
         return (result.error_field(code) or b"").decode(errors="replace")
 
@@ -191,10 +267,11 @@ def _error(result: PGresult, seconds: float, sql: str = "", offset: int = 0) -> 
     if state == "57014":
         return too_slow(seconds)
     name = ""
-    if sql:
+    if statement:
         from tenfold.mounts.database.postgres.parser import locate
 
-        position = int(field(DiagnosticField.STATEMENT_POSITION) or 0) - offset
+        sql = statement.sql
+        position = statement.original_position(int(field(DiagnosticField.STATEMENT_POSITION) or 0) - offset)
         message += locate(sql, position)
         # The message is in the server's language, so the name comes from the place that it points to.
         if position > 0 and (match := re.match(r'(?:"[^"]*"|[\w$.])+', sql[position - 1 :])):

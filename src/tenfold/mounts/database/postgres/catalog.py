@@ -4,9 +4,10 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from tenfold.mounts.database.postgres.functions import Function
+from tenfold.mounts.database.postgres.functions import Function, HiddenCall
 from tenfold.mounts.database.tables import Column, Kind, Link, Table
 from tenfold.tree.values import Row
 
@@ -20,9 +21,14 @@ FROM (
   SELECT xmin FROM c
   UNION ALL SELECT xmin FROM pg_attribute
     WHERE attrelid >= {FIRST_USER_OID} AND attnum > 0 AND attrelid IN (SELECT oid FROM c)
-  UNION ALL SELECT xmin FROM pg_constraint WHERE oid >= {FIRST_USER_OID} AND conrelid IN (SELECT oid FROM c)
+  UNION ALL SELECT xmin FROM pg_constraint
+    WHERE oid >= {FIRST_USER_OID} AND (conrelid = 0 OR conrelid IN (SELECT oid FROM c))
   UNION ALL SELECT xmin FROM pg_description WHERE objoid >= {FIRST_USER_OID}
   UNION ALL SELECT xmin FROM pg_proc WHERE oid >= {FIRST_USER_OID}
+  UNION ALL SELECT xmin FROM pg_rewrite WHERE oid >= {FIRST_USER_OID} AND ev_class IN (SELECT oid FROM c)
+  UNION ALL SELECT xmin FROM pg_operator WHERE oid >= {FIRST_USER_OID}
+  UNION ALL SELECT xmin FROM pg_cast WHERE oid >= {FIRST_USER_OID}
+  UNION ALL SELECT xmin FROM pg_inherits WHERE inhrelid IN (SELECT oid FROM c)
   UNION ALL SELECT xmin FROM pg_enum
   UNION ALL SELECT xmin FROM pg_namespace
   UNION ALL SELECT xmin FROM pg_auth_members
@@ -30,13 +36,13 @@ FROM (
 """
 
 # Partitions show as their parent. An extension's own tables, such as pg_stat_statements, are not the business's.
-_READABLE = """
-WITH readable AS (
-  SELECT c.oid, n.nspname, c.relname, c.relkind, c.reltuples, c.relhassubclass
+_LISTED = """
+WITH listed AS (
+  SELECT c.oid, n.nspname, c.relname, c.relkind, c.reltuples, c.relhassubclass,
+    has_schema_privilege(n.oid, 'USAGE') AS reachable
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
   WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition
     AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
-    AND has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')
     AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
 )
 """
@@ -44,19 +50,23 @@ WITH readable AS (
 _TABLES = """
 SELECT r.oid, nspname AS schema, relname AS name, r.oid::regclass::text AS sql, relkind AS kind,
   pg_table_is_visible(r.oid) AS in_search_path, reltuples::bigint AS rows, d.description AS comment,
-  relkind = 'r' AND relhassubclass AS inherited
-FROM readable r
+  relkind = 'r' AND relhassubclass AS inherited,
+  ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = r.oid ORDER BY inhseqno) AS parents
+FROM listed r
 LEFT JOIN pg_description d ON d.objoid = r.oid AND d.classoid = 'pg_class'::regclass AND d.objsubid = 0
 """
 
 _COLUMNS = """
 SELECT a.attrelid AS oid, a.attnum AS number, a.attname AS name, quote_ident(a.attname) AS sql,
   format_type(a.atttypid, a.atttypmod) AS type, base.typname AS base, base.typlen AS size,
-  a.attnotnull AS not_null, has_column_privilege(a.attrelid, a.attnum, 'SELECT') AS readable,
+  a.attnotnull AS not_null, reachable AND has_column_privilege(a.attrelid, a.attnum, 'SELECT') AS readable,
+  base.typcategory = 'S' AS textual,
+  CASE WHEN a.attgenerated <> '' THEN
+    (SELECT adbin::text FROM pg_attrdef WHERE adrelid = r.oid AND adnum = a.attnum) END AS generated,
   d.description AS comment, current_setting('DateStyle') LIKE 'ISO%' AS iso_dates,
   CASE WHEN base.typtype = 'e' THEN
     ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = base.oid ORDER BY enumsortorder) END AS choices
-FROM readable r
+FROM listed r
 JOIN pg_attribute a ON a.attrelid = r.oid AND a.attnum > 0 AND NOT a.attisdropped
 JOIN pg_type t ON t.oid = a.atttypid
 JOIN pg_type base ON base.oid = coalesce(nullif(t.typbasetype, 0), t.oid)
@@ -69,7 +79,7 @@ SELECT i.indrelid AS oid, i.indexrelid::bigint AS age, i.indisprimary AS is_prim
   am.amname AS method, (i.indkey::int2[])[0:i.indnkeyatts - 1] AS columns,
   ARRAY(SELECT opcname FROM unnest(i.indclass::oid[]) WITH ORDINALITY AS u (class, place)
     JOIN pg_opclass ON pg_opclass.oid = u.class ORDER BY place) AS classes
-FROM readable r
+FROM listed r
 JOIN pg_index i ON i.indrelid = r.oid AND i.indisvalid AND i.indpred IS NULL
 JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_am am ON am.oid = c.relam
 """
@@ -77,7 +87,7 @@ JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_am am ON am.oid = c.relam
 _CONSTRAINTS = """
 SELECT conrelid AS oid, conname AS name, conkey AS columns, confrelid AS target, confkey AS target_columns,
   CASE WHEN contype = 'c' THEN pg_get_expr(conbin, conrelid, true) END AS condition
-FROM readable r JOIN pg_constraint ON conrelid = r.oid AND contype IN ('f', 'c')
+FROM listed r JOIN pg_constraint ON conrelid = r.oid AND contype IN ('f', 'c')
 """
 
 # A function's first argument is a row if it is of a table's type, or of a pseudo-type that takes one.
@@ -95,8 +105,29 @@ CROSS JOIN LATERAL (
 GROUP BY 1, 2, 3, 4
 """
 
+# The users' functions that run without being named: behind an operator, a cast or a domain's check.
+HIDDEN_CALLS = f"""
+WITH RECURSIVE calls (kind, type, name, function) AS (
+  SELECT 'operator', 0::oid, oprname, oprcode::oid FROM pg_operator WHERE oid >= {FIRST_USER_OID}
+  UNION SELECT CASE castcontext WHEN 'i' THEN 'implicit cast' ELSE 'type' END, casttarget, NULL, castfunc
+    FROM pg_cast WHERE oid >= {FIRST_USER_OID}
+  UNION SELECT 'type', contypid, NULL, refobjid FROM pg_constraint c
+    JOIN pg_depend ON classid = 'pg_constraint'::regclass AND objid = c.oid AND refclassid = 'pg_proc'::regclass
+    WHERE contypid <> 0
+  UNION SELECT 'type', t.oid, NULL, function FROM calls JOIN pg_type t
+    ON t.oid >= {FIRST_USER_OID} AND calls.type >= {FIRST_USER_OID} AND (calls.type IN (t.typbasetype, t.typelem)
+      OR t.typrelid IN (SELECT attrelid FROM pg_attribute WHERE atttypid = calls.type))
+)
+SELECT DISTINCT kind, coalesce(name, typname), nspname, proname
+FROM calls JOIN pg_proc p ON p.oid = function JOIN pg_namespace n ON n.oid = pronamespace
+LEFT JOIN pg_type t ON t.oid = calls.type
+WHERE p.oid >= {FIRST_USER_OID}
+  AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e')
+ORDER BY 1, 2, 3, 4
+"""
+
 TABLES = [
-    f"{_READABLE} SELECT row_to_json(found) FROM ({select}) AS found"
+    f"{_LISTED} SELECT row_to_json(found) FROM ({select}) AS found"
     for select in (_TABLES, _COLUMNS, _INDEXES, _CONSTRAINTS)
 ]
 
@@ -129,6 +160,10 @@ def read_functions(rows: Sequence[Row]) -> list[Function]:
     return [Function(str(schema), str(name), *(flag == "t" for flag in flags)) for schema, name, *flags in rows]
 
 
+def read_hidden_calls(rows: Sequence[Row]) -> list[HiddenCall]:
+    return [HiddenCall(*map(str, row)) for row in rows]
+
+
 def read_tables(results: Sequence[Sequence[Row]]) -> list[Table]:
     """`results` answer the statements in TABLES."""
     tables, columns, indexes, constraints = (_by_table(rows) for rows in results)
@@ -147,7 +182,11 @@ def read_tables(results: Sequence[Sequence[Row]]) -> list[Table]:
         )
 
     return [
-        _table(table, columns[oid], indexes[oid], constraints[oid], links(oid))
+        replace(
+            _table(table, columns[oid], indexes[oid], constraints[oid]),
+            links=links(oid),
+            parents=tuple(_id(tables[parent][0]) for parent in table["parents"] if parent in names),
+        )
         for oid, [table] in tables.items()
         if oid in names
     ]
@@ -165,11 +204,9 @@ def _id(table: Record) -> tuple[str, str]:
     return table["schema"], table["name"]
 
 
-def _table(
-    table: Record, records: list[Record], indexes: list[Record], constraints: list[Record], links: tuple[Link, ...]
-) -> Table:
-    readable = {record["number"] for record in records if record["readable"]}
-    checks = [each for each in constraints if each["condition"] and readable.issuperset(each["columns"] or ())]
+def _table(table: Record, records: list[Record], indexes: list[Record], constraints: list[Record]) -> Table:
+    names = {record["number"]: record["name"] for record in records}
+    checks = [each for each in constraints if each["condition"]]
     choices = {
         check["columns"][0]: [text.replace("''", "'") for text in re.findall(_TEXT, check["condition"])]
         for check in checks
@@ -182,13 +219,12 @@ def _table(
         if operator_class.endswith("_trgm_ops")
     }
     columns = {
-        record["number"]: _column(record, choices.get(record["number"], []), record["number"] in trigrams)
+        record["number"]: _column(record, choices.get(record["number"], []), record["number"] in trigrams, names)
         for record in sorted(records, key=lambda record: record["number"])
-        if record["readable"]
     }
     indexes = sorted(indexes, key=lambda index: (not index["is_primary"], len(index["columns"]), index["age"]))
-    keys = (
-        tuple(columns[number] for number in index["columns"])
+    keys = tuple(
+        tuple(names[number] for number in index["columns"])
         for index in indexes
         if index["is_unique"] and all(number in columns and not columns[number].nullable for number in index["columns"])
     )
@@ -197,8 +233,8 @@ def _table(
         sql=table["sql"],
         kind=_TABLE_KINDS.get(table["kind"], "table"),
         columns=tuple(columns.values()),
-        key=() if table["inherited"] else next(keys, ()),  # its children may repeat its keys
-        links=links,
+        primary=keys[0] if keys and indexes[0]["is_primary"] else (),
+        unique=() if table["inherited"] else keys,  # its heirs may repeat its keys
         indexes=tuple(
             tuple(columns[number].name if number in columns else "" for number in index["columns"])
             for index in indexes
@@ -207,12 +243,13 @@ def _table(
         checks=tuple(sorted(check["condition"] for check in checks if not _ONE_OF.fullmatch(check["condition"]))),
         comment=table["comment"] or "",
         estimated_rows=table["rows"] if table["rows"] > 0 else None,
-        unreadable=tuple(record["name"] for record in records if not record["readable"]),
+        identity=int(table["oid"]),
         in_search_path=table["in_search_path"],
     )
 
 
-def _column(record: Record, choices: list[str], trigram_index: bool) -> Column:
+def _column(record: Record, choices: list[str], trigram_index: bool, names: dict[int, str]) -> Column:
+    inputs = map(int, re.findall(r":varattno (\d+)", record["generated"] or ""))
     kind = _KINDS.get(record["base"], "small" if record["size"] > 0 else "large")
     return Column(
         record["name"],
@@ -223,4 +260,8 @@ def _column(record: Record, choices: list[str], trigram_index: bool) -> Column:
         comment=record["comment"] or "",
         choices=tuple(record["choices"] or choices),
         trigram_index=trigram_index,
+        base_type=record["base"],
+        textual=record["textual"],
+        readable=record["readable"],
+        made_from=tuple(names[number] for number in inputs),
     )

@@ -10,11 +10,12 @@ import os
 import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.pq import ExecStatus, TransactionStatus
+from psycopg.pq import ExecStatus, Format, TransactionStatus
 from psycopg.pq.abc import PGresult
 
 from tenfold.errors import ConfigError, Unreachable
@@ -23,7 +24,20 @@ from tenfold.mounts.database.address import FORMS, PostgresAddress
 POOL_SIZE = 8
 CONNECT_SECONDS = 10
 EXACT_FLOATS = "extra_float_digits = 3"  # a database can be set to round them
+STANDARD_STRINGS = "standard_conforming_strings = on"  # the guard and scopes read a backslash so, and the server must
 GRACE_SECONDS = 10  # past a statement's own limit, before a silent server is given up on
+BYTEA = 17
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A transaction. The `described` statements are only prepared, and their results come before the others'."""
+
+    statements: Sequence[str]
+    seconds: float
+    settings: Sequence[str] = ()
+    described: Sequence[str] = ()
+    secrets: Sequence[bytes] = ()  # $1, $2 and so on, so that they are in no statement's text
 
 
 class Connection:
@@ -34,19 +48,23 @@ class Connection:
         self._patience = 0.0
         self._in_flight = False
 
-    async def begin(self, statements: Sequence[str], seconds: float, settings: Sequence[str], describe: str) -> None:
+    async def begin(self, request: Request) -> None:
         """Send everything, and take the answers up to the first statement's.
 
         The extended protocol takes one statement at a time, so none can carry a COMMIT behind it.
         """
+        seconds, settings, secrets = request.seconds, request.settings, request.secrets
         wire, self._patience, self._in_flight = self._wire, seconds + GRACE_SECONDS, True
         timeout = f"statement_timeout = {max(1, round(seconds * 1000))}"
-        opening = ["BEGIN READ ONLY", *(f"SET LOCAL {setting}" for setting in (timeout, EXACT_FLOATS, *settings))]
-        for statement in (*opening, *statements):
+        settings = (timeout, EXACT_FLOATS, STANDARD_STRINGS, *settings)
+        opening = ["BEGIN READ ONLY", *(f"SET LOCAL {setting}" for setting in settings)]
+        for statement in opening:
             wire.send_query_params(statement.encode(), None)
-        if describe:
-            wire.send_prepare(b"", describe.encode())
+        for statement in request.described:
+            wire.send_prepare(b"", statement.encode())
             wire.send_describe_prepared(b"")
+        for statement in request.statements:
+            wire.send_query_params(statement.encode(), secrets, [BYTEA] * len(secrets), [Format.BINARY] * len(secrets))
         wire.send_query_params(b"ROLLBACK", None)
         await self._sync()
         for _ in opening:
@@ -142,9 +160,7 @@ class Pool:
         self._slots = asyncio.Semaphore(POOL_SIZE)
 
     @asynccontextmanager
-    async def transaction(
-        self, statements: Sequence[str], seconds: float, settings: Sequence[str] = (), describe: str = ""
-    ) -> AsyncIterator[Connection]:
+    async def transaction(self, request: Request) -> AsyncIterator[Connection]:
         """The caller takes the results, then calls `finish`. If it does not, the statement is cancelled."""
         async with self._slots:
             connection = None
@@ -152,13 +168,13 @@ class Pool:
                 if self._idle:
                     connection = self._idle.pop()
                     try:
-                        await connection.begin(statements, seconds, settings, describe)
+                        await connection.begin(request)
                     except psycopg.OperationalError:  # it was closed while idle, as by a restart
                         await connection.close()
                         connection = None
                 if connection is None:
                     connection = await self._connect()
-                    await connection.begin(statements, seconds, settings, describe)
+                    await connection.begin(request)
                 yield connection
             except psycopg.OperationalError as error:
                 raise Unreachable(f"The connection to {self._address} was lost: {_cause(error)}") from None

@@ -36,10 +36,26 @@ class Function:
     takes_row: bool
 
 
+@dataclass(frozen=True, slots=True)
+class HiddenCall:
+    """A user's function that an operator, or a cast to a type, may run."""
+
+    kind: str  # "operator", "type" or "implicit cast"
+    name: str
+    schema: str
+    function: str
+
+    @property
+    def unavoidable(self) -> bool:
+        """Sorting, joining and plain assignment reach these with nothing in the SQL to refuse."""
+        return self.kind == "implicit cast" or self.name in ("=", "<>", "<", ">", "<=", ">=")
+
+
 class Functions:
-    def __init__(self, functions: Iterable[Function], extra: Sequence[str]) -> None:
+    def __init__(self, functions: Iterable[Function], hidden: Iterable[HiddenCall], extra: Sequence[str]) -> None:
         """`extra` is what the operator allows, as `name` or `schema.name`."""
         self._extra = frozenset(extra)
+        self.hidden = [call for call in hidden if not self.named_by_operator(call.schema, call.function)]
         self._by_name: dict[str, list[Function]] = {}
         for function in functions:
             self._by_name.setdefault(function.name, []).append(function)
@@ -49,8 +65,11 @@ class Functions:
         known = self._by_name.get(name, [])
         return [each for each in known if (each.schema == schema if schema else each.in_search_path)]
 
+    def named_by_operator(self, schema: str, name: str) -> bool:
+        return name in self._extra or f"{schema}.{name}" in self._extra
+
     def allows(self, function: Function) -> bool:
-        if function.name in self._extra or f"{function.schema}.{function.name}" in self._extra:
+        if self.named_by_operator(function.schema, function.name):
             return True
         harmless = function.name in LISTED or (function.immutable and not function.name.startswith("pg_"))
         return function.packaged and harmless

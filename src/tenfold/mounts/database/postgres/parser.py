@@ -3,13 +3,16 @@
 import json
 from typing import Any
 
+from postgast import scan
 from postgast.native import lib
 
 from tenfold.mounts.database.backend import QueryError
 
 Node = dict[str, Any]
 
-TOO_DEEP = "The query is nested too deeply. Split it, or use fewer operators in one expression."
+
+def too_deep() -> QueryError:
+    return QueryError("The query is nested too deeply. Split it, or use fewer operators in one expression.")
 
 
 def parse(sql: str) -> list[Node]:
@@ -25,9 +28,15 @@ def parse(sql: str) -> list[Node]:
         statements: list[Node] = json.loads(result.parse_tree.decode(errors="replace"))["stmts"]
         return statements
     except RecursionError:
-        raise QueryError(TOO_DEEP) from None
+        raise too_deep() from None
     finally:
         lib.pg_query_free_parse_result(result)
+
+
+def token_spans(sql: str) -> list[tuple[int, int]]:
+    """Where each token of SQL that parses starts and ends, in bytes. Comments are left out."""
+    text = sql.encode()
+    return [(each.start, each.end) for each in scan(sql).tokens if not text.startswith((b"--", b"/*"), each.start)]
 
 
 def locate(sql: str, position: int) -> str:

@@ -3,17 +3,20 @@
 import math
 import re
 import sqlite3
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, closing
 from functools import partial
 from pathlib import Path
 
 from tenfold.errors import ConfigError, TenfoldError, Unreachable
-from tenfold.mounts.database.backend import QueryError, not_a_query, too_slow
+from tenfold.mounts.database.backend import QueryError, just_changed, no_table, not_a_query, too_slow
+from tenfold.mounts.database.policy.hashing import Hasher
+from tenfold.mounts.database.policy.sight import Shown, Sight
 from tenfold.mounts.database.prefilter import Prefilter
-from tenfold.mounts.database.sqlite import catalog, guard
+from tenfold.mounts.database.sqlite import catalog, guard, masks, shadows, views
 from tenfold.mounts.database.sqlite.connections import BUSY_SECONDS, BadFile, Connection, Pool
-from tenfold.mounts.database.tables import Column, Table, quote_text
+from tenfold.mounts.database.sqlite.tokens import strictly_quoted
+from tenfold.mounts.database.tables import Column, Source, Table, TableId, quote_text
 from tenfold.tree.mount import Batch, ResultColumn
 from tenfold.tree.values import Row, Value
 
@@ -27,12 +30,13 @@ class SQLite:
     default_schema = catalog.SCHEMA
     dynamic_types = True
 
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path, hasher: Hasher) -> None:
         if sqlite3.sqlite_version_info < (3, 37):
             raise ConfigError(f"Tenfold needs SQLite 3.37 or later, and this Python has {sqlite3.sqlite_version}.")
         self.location = str(file)
         self._file = file
-        self._pool = Pool(file)
+        self._pool = Pool(file, hasher)
+        self._hasher = hasher
         self._tables_version = ""
 
     async def version(self) -> str:
@@ -40,34 +44,76 @@ class SQLite:
             return await connection.run(partial(_version, connection))
 
     async def tables(self) -> list[Table]:
+        def work(connection: Connection) -> tuple[str, list[Table]]:
+            connection.sqlite.execute("BEGIN")
+            return _version(connection), catalog.read_tables(connection.sqlite)
+
         async with self._connection(CATALOG_SECONDS) as connection:
-            self._tables_version, tables = await connection.run(
-                lambda: (_version(connection), catalog.read_tables(connection.sqlite))
-            )
+            self._tables_version, tables = await connection.run(partial(work, connection))
         return tables
 
-    async def fetch(self, statements: Sequence[str], seconds: float, watch: Table | None = None) -> list[list[Row]]:
+    async def sources(self, tables: Sequence[Table]) -> Mapping[TableId, Source]:
+        async with self._connection(CATALOG_SECONDS) as connection:
+            return await connection.run(partial(views.read_sources, connection.sqlite, tables))
+
+    async def fault(self, select: str, *, strictly: bool) -> str:
+        def work(connection: Connection) -> str:
+            try:
+                connection.sqlite.execute(f"EXPLAIN {strictly_quoted(select) if strictly else select}").close()
+            except sqlite3.Error as error:
+                if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) != sqlite3.SQLITE_ERROR:
+                    raise
+                return str(error)
+            return ""
+
+        async with self._connection(CATALOG_SECONDS) as connection:
+            return await connection.run(partial(work, connection))
+
+    async def review_login(self, shown: Shown) -> list[str]:
+        return []  # a file has none, and is opened read-only
+
+    async def fetch(self, statements: Sequence[str], seconds: float, watch: Sequence[Table] = ()) -> list[list[Row]]:
         def work(connection: Connection) -> list[list[Row]]:
-            if watch and _version(connection) != self._tables_version:
-                raise QueryError("The database's tables have just changed. Try again.", "changed")
+            if watch:
+                self._hold_schema(connection)
             return [connection.sqlite.execute(statement).fetchall() for statement in statements]
 
         async with self._connection(seconds) as connection:
             return await connection.run(partial(work, connection))
 
+    def _hold_schema(self, connection: Connection) -> None:
+        """From here until the connection is given back, the tables are those that the catalog has."""
+        connection.sqlite.execute("BEGIN")
+        if _version(connection) != self._tables_version:
+            raise just_changed()
+
     def stream(self, statement: str, seconds: float, *, same_order: bool = False) -> AsyncGenerator[Batch]:
-        return self._stream(statement, None, seconds, guarded=False)
+        def start(_: Connection, cursor: sqlite3.Cursor) -> str:
+            cursor.execute(statement)
+            return ""
 
-    def query(self, sql: str, limit: int | None, seconds: float) -> AsyncGenerator[Batch]:
-        return self._stream(guard.one_select(sql), limit, seconds, guarded=True)
+        return self._stream(start, None, seconds)
 
-    async def _stream(self, sql: str, limit: int | None, seconds: float, *, guarded: bool) -> AsyncGenerator[Batch]:
+    def query(self, sql: str, sight: Sight, limit: int | None, seconds: float) -> AsyncGenerator[Batch]:
+        def start(connection: Connection, cursor: sqlite3.Cursor) -> str:
+            self._hold_schema(connection)
+            select, note = guard.one_select(sql), ""
+            if sight.shown.withholds:
+                select, note = shadows.prepare(connection, select, sight)
+            connection.sqlite.set_authorizer(guard.authorize)
+            cursor.execute(select)
+            return " ".join(filter(None, (note, _quoting_note(connection.sqlite, select))))
+
+        return self._stream(start, limit, seconds)
+
+    async def _stream(
+        self, start: Callable[[Connection, sqlite3.Cursor], str], limit: int | None, seconds: float
+    ) -> AsyncGenerator[Batch]:
+        """`start` runs a statement, and gives the note on its rows."""
         async with self._connection(seconds) as connection:
-            connection.sqlite.set_authorizer(guard.authorize if guarded else None)
             with closing(connection.sqlite.cursor()) as cursor:  # an open cursor would hold off writers
-                await connection.run(partial(cursor.execute, sql))
+                note = await connection.run(partial(start, connection, cursor))
                 columns = tuple(ResultColumn(column[0]) for column in cursor.description)
-                note = await connection.run(partial(_quoting_note, connection.sqlite, sql)) if guarded else ""
                 left, more = limit or math.inf, True
                 while more and left:
                     rows, more = await connection.run(partial(_take, cursor, left))
@@ -105,7 +151,7 @@ class SQLite:
         if found := re.match(r"no such (table|column): (.*)|access to (\w+)\.", message):
             if found[1] == "column":
                 return QueryError(message, "column", found[2])
-            return QueryError(f"No table {found[2] or found[3]} can be read here.", "table", found[2] or found[3])
+            return no_table(shadows.as_written(found[2] or found[3]))
         if "not authorized" in message or "may not be modified" in message:
             return not_a_query("it writes, loads code, or reads SQLite's catalog (each table has a _schema.md)")
         if "syntax error" in message or message.startswith(("no such function", "unrecognized token")):
@@ -135,7 +181,15 @@ class SQLite:
         return f"iif(typeof({expression}) = 'blob', 2 + 2 * length({expression}), length({expression}))"
 
     def fenced(self, select: str) -> str:
-        return f"({select})"
+        return f"({select} {shadows.FENCE})"
+
+    def masked(self, expression: str, column: Column, table: Table) -> str:
+        if column.mask == "hash":
+            self._hasher.load()  # here, where a failure can say why
+        return masks.masked(expression, column)
+
+    def rebuilt(self, view: Table, sight: Sight) -> str:
+        return shadows.rebuilt(view, sight)
 
     def may_match(self, expression: str, column: Column, prefilter: Prefilter) -> str | None:
         if not prefilter.can_match(column.kind):
@@ -167,7 +221,7 @@ def _take(cursor: sqlite3.Cursor, most: float) -> tuple[list[Row], bool]:
 
 def _quoting_note(sqlite: sqlite3.Connection, sql: str) -> str:
     """SQLite reads a misspelt "name" as a string, which gives a wrong answer with no error."""
-    if (strict := guard.strictly_quoted(sql)) != sql:
+    if (strict := strictly_quoted(sql)) != sql:
         try:
             sqlite.execute(f"EXPLAIN {strict}").close()
         except sqlite3.Error as error:

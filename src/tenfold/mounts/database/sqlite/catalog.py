@@ -7,44 +7,57 @@ from contextlib import closing
 from dataclasses import replace
 from functools import lru_cache
 
-from tenfold.mounts.database.sqlite.guard import tokens
+from tenfold.mounts.database.sqlite.tokens import folded, tokens, unquoted
 from tenfold.mounts.database.tables import Column, Kind, Link, Table, quote
 
 SCHEMA = "main"
+ROWID_NAMES = ("rowid", "_rowid_", "oid")
 
-# Shadow tables are the insides of a virtual table.
 _TABLES = r"""
-SELECT list.name, list.type, list.wr, master.sql FROM pragma_table_list AS list
+SELECT list.name, list.type, list.wr, master.sql, master.rootpage FROM pragma_table_list AS list
 JOIN sqlite_master AS master ON master.name = list.name AND master.type IN ('table', 'view')
-WHERE list.schema = 'main' AND list.type <> 'shadow' AND list.name NOT LIKE 'sqlite\_%' ESCAPE '\'
+WHERE list.schema = 'main' AND list.name NOT LIKE 'sqlite\_%' ESCAPE '\'
 """
 
 
 def read_tables(connection: sqlite3.Connection) -> list[Table]:
     tables = []
-    for name, kind, without_rowid, sql in connection.execute(_TABLES).fetchall():
+    for name, kind, without_rowid, sql, page in connection.execute(_TABLES).fetchall():
+        # With no columns, it is known of and never shown. Shadow tables are the insides of a virtual table.
+        table = Table(SCHEMA, name, spelling(name), "table", ())
         try:
-            tables.append(_table(connection, name, kind, bool(without_rowid), sql))
+            if kind != "shadow":
+                table = replace(_table(connection, name, kind, bool(without_rowid), sql), identity=page)
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
                 raise
             # A view of a dropped table, or a virtual table whose module is missing, cannot be read at all.
-    by_name = {table.name.lower(): table for table in tables}
+        tables.append(table)
+    by_name = {table.name.lower(): table for table in tables if table.columns}
     return [replace(table, links=tuple(_links(connection, table, by_name))) for table in tables]
 
 
 def _table(connection: sqlite3.Connection, name: str, kind: str, without_rowid: bool, sql: str) -> Table:
     info = connection.execute(
-        'SELECT name, type, "notnull", pk FROM pragma_table_xinfo(?) WHERE hidden <> 1', [name]
+        'SELECT name, type, "notnull", pk, hidden FROM pragma_table_xinfo(?) WHERE hidden <> 1', [name]
     ).fetchall()
     choices = dict(_choices(sql)) if kind == "table" else {}
+    definitions = _definitions(sql) if any(hidden for *_, hidden in info) else []
     columns = {
         column: Column(
-            column, spelling(column), type, _kind(type), not not_null, choices=choices.get(column.lower(), ())
+            column,
+            spelling(column),
+            type,
+            _kind(type),
+            not not_null,
+            choices=choices.get(column.lower(), ()),
+            base_type=type.lower(),
+            textual=_kind(type) == "text" or type.upper() in ("", "STRING"),
+            made_from=tuple(row[0] for row in info if folded(row[0]) in definitions[place]) if hidden else (),
         )
-        for column, type, not_null, _ in info
+        for place, (column, type, not_null, _, hidden) in enumerate(info)
     }
-    primary = tuple(column for column, _, _, place in sorted(info, key=lambda row: row[3]) if place)
+    primary = tuple(column for column, _, _, place, _ in sorted(info, key=lambda row: row[3]) if place)
     indexes = [
         (
             origin,
@@ -55,7 +68,7 @@ def _table(connection: sqlite3.Connection, name: str, kind: str, without_rowid: 
             'SELECT name, "unique", origin FROM pragma_index_list(?) WHERE NOT partial ORDER BY seq DESC', [name]
         ).fetchall()
     ]
-    if primary and not any(origin == "pk" for origin, _, _ in indexes):  # then it is the rowid
+    if key_is_rowid := primary and not any(origin == "pk" for origin, _, _ in indexes):
         columns[primary[0]] = replace(columns[primary[0]], kind="integer", nullable=False)
 
     unique_keys = [
@@ -69,19 +82,34 @@ def _table(connection: sqlite3.Connection, name: str, kind: str, without_rowid: 
         and columns[primary[0]].nullable
         and connection.execute(f"SELECT 1 FROM {quote(name)} WHERE {quote(primary[0])} IS NULL LIMIT 1, 1").fetchall()
     )
-    key = tuple(columns[each] for each in (() if unfilled else primary) or min(unique_keys, key=len, default=()))
-    if not key and kind != "view" and not without_rowid:
-        free = [each for each in ("rowid", "_rowid_", "oid") if each not in map(str.lower, columns)]
-        key = tuple(Column(each, each, "INTEGER", "integer", nullable=False) for each in free[:1])
+    free = [each for each in ROWID_NAMES if each not in map(str.lower, columns)]
+    has_rowid = free and kind != "view" and not without_rowid and not key_is_rowid
     return Table(
         SCHEMA,
         name,
         spelling(name),
         "view" if kind == "view" else "table",
         tuple(columns.values()),
-        key,
+        primary=primary,
+        unique=(*([primary] if primary and not unfilled else []), *sorted(unique_keys, key=len)),
+        rowid=Column(free[0], free[0], "INTEGER", "integer", nullable=False) if has_rowid else None,
         indexes=(primary, *(names for _, _, names in indexes)),
+        virtual=kind == "virtual",
     )
+
+
+def _definitions(create: str) -> list[set[str]]:
+    """The words after the name in each column's definition."""
+    found: list[list[str]] = [[]]
+    depth = 0
+    for token in tokens(create):
+        depth -= token[0] == ")"
+        if (token[0], depth) == (",", 1):
+            found.append([])
+        elif depth:
+            found[-1].append(folded(unquoted(token[0])))
+        depth += token[0] == "("
+    return [set(words[1:]) for words in found]
 
 
 def _kind(declared: str) -> Kind:
@@ -100,7 +128,7 @@ def _links(connection: sqlite3.Connection, table: Table, tables: dict[str, Table
     for pairs in found.values():
         if target := tables.get(pairs[0][0].lower()):
             spelled = {column.name.lower(): column.name for column in target.columns}
-            to = tuple(spelled.get(name.lower(), "") for _, _, name in pairs if name) or target.indexes[0]
+            to = tuple(spelled.get(name.lower(), "") for _, _, name in pairs if name) or target.primary
             if len(to) == len(pairs):
                 yield Link(table.id, tuple(column for _, column, _ in pairs), target.id, to)
 

@@ -1,6 +1,7 @@
 """Read-only connections to a SQLite file, used from threads, that stop when their caller does."""
 
 import asyncio
+import math
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable
@@ -10,6 +11,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from tenfold.errors import ConfigError, Unreachable
+from tenfold.mounts.database.policy.hashing import Hasher
+from tenfold.mounts.database.sqlite.masks import HASH_FUNCTION
+from tenfold.mounts.database.tables import quote
 
 T = TypeVar("T")
 
@@ -18,14 +22,16 @@ BUSY_SECONDS = 5
 
 
 class Connection:
-    def __init__(self, file: Path, identity: tuple[int, int]) -> None:
+    def __init__(self, file: Path, identity: tuple[int, int], hasher: Hasher) -> None:
         self.identity = identity
         self.deadline = 0.0
+        self._shadows: list[str] = []
         self._thread = ThreadPoolExecutor(1, "tenfold-sqlite")  # its own, so that a slow query holds up no other
         self.sqlite = sqlite3.connect(
             f"{file.as_uri()}?mode=ro", timeout=BUSY_SECONDS, uri=True, isolation_level=None, check_same_thread=False
         )
         self.sqlite.text_factory = lambda data: data.decode(errors="surrogateescape")  # SQLite stores any bytes
+        self.sqlite.create_function(HASH_FUNCTION, 1, hasher.hash, deterministic=True)
         self.sqlite.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
         self.sqlite.execute("PRAGMA query_only = ON")
         self.sqlite.set_progress_handler(lambda: time.monotonic() > self.deadline, 20_000)
@@ -42,6 +48,32 @@ class Connection:
             running.exception()
             raise
 
+    def shadow(self, name: str, select: str) -> None:
+        """Until the next reset, `name` means this SELECT. A TEMP view is found before a table of the file."""
+        self._shadows.append(name)
+        self.sqlite.execute("PRAGMA query_only = OFF")  # the file itself is open read-only
+        try:
+            self.sqlite.execute(f"CREATE TEMP VIEW {quote(name)} AS {select}")
+        finally:
+            self.sqlite.execute("PRAGMA query_only = ON")
+
+    def reset(self) -> bool:
+        """Leave nothing of one user's for the next. If that fails, it is closed."""
+        self.deadline = math.inf
+        try:
+            self.sqlite.set_authorizer(None)
+            if self._shadows:
+                self.sqlite.execute("PRAGMA query_only = OFF")
+                while self._shadows:
+                    self.sqlite.execute(f"DROP VIEW IF EXISTS temp.{quote(self._shadows.pop())}")
+                self.sqlite.execute("PRAGMA query_only = ON")
+            if self.sqlite.in_transaction:
+                self.sqlite.execute("COMMIT")  # a ROLLBACK would make it read the whole schema again
+        except sqlite3.Error:
+            self.close()
+            return False
+        return True
+
     def close(self) -> None:
         self.sqlite.close()
         self._thread.shutdown()
@@ -52,8 +84,9 @@ class BadFile(Unreachable, ConfigError):
 
 
 class Pool:
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path, hasher: Hasher) -> None:
         self._file = file
+        self._hasher = hasher
         self._idle: list[Connection] = []
         self._slots = asyncio.Semaphore(POOL_SIZE)
 
@@ -63,13 +96,13 @@ class Pool:
             identity = self._identity()
             if self._idle and self._idle[-1].identity != identity:  # another file has taken its name
                 self.close()
-            connection = self._idle.pop() if self._idle else Connection(self._file, identity)
+            connection = self._idle.pop() if self._idle else Connection(self._file, identity, self._hasher)
             connection.deadline = time.monotonic() + seconds
             try:
                 yield connection
             finally:
-                connection.sqlite.set_authorizer(None)
-                self._idle.append(connection)
+                if connection.reset():
+                    self._idle.append(connection)
 
     def close(self) -> None:
         while self._idle:

@@ -3,22 +3,14 @@ ATTACH and VACUUM INTO still make files."""
 
 import re
 import sqlite3
-from collections.abc import Iterator
 
 from tenfold.mounts.database.backend import not_a_query
+from tenfold.mounts.database.sqlite.tokens import tokens
 
-_TOKEN = re.compile(
-    r"""(?P<skip>[\s\ufeff]+|--[^\n]*|/\*.*?(?:\*/|\Z))|'(?:[^']|'')*'|"(?:[^"]|"")*"|`(?:[^`]|``)*`|\[[^\]]*\]|\w+|.""",
-    re.DOTALL,
-)
 _INTERNAL = re.compile(r"sqlite_|pragma_|dbstat$", re.IGNORECASE)
 _UNSAFE_FUNCTIONS = frozenset({"load_extension", "fts3_tokenizer", "optimize"})
 # A virtual table, even json_each, does these itself as it connects.
 _HARMLESS_PRAGMAS = frozenset({"data_version", "page_size"})
-
-
-def tokens(sql: str) -> Iterator[re.Match[str]]:
-    return (token for token in _TOKEN.finditer(sql) if not token["skip"])
 
 
 def one_select(sql: str) -> str:
@@ -32,17 +24,6 @@ def one_select(sql: str) -> str:
         raise not_a_query(f"{first[:40]} is not a SELECT")
     # With what follows the last token gone, an unnamed column's name does not take in a comment.
     return sql[: found[-1].end()]
-
-
-def strictly_quoted(sql: str) -> str:
-    """The same SQL with each "name" in backticks, which SQLite never takes for a string."""
-
-    def requote(token: re.Match[str]) -> str:
-        if len(token[0]) < 2 or token[0][0] != '"':
-            return token[0]
-        return "`" + token[0][1:-1].replace('""', '"').replace("`", "``") + "`"
-
-    return _TOKEN.sub(requote, sql)
 
 
 def authorize(action: int, first: str | None, second: str | None, database: str | None, view: str | None) -> int:

@@ -1,0 +1,99 @@
+"""Write a scope as SQL, with a user's attributes in it as values."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+from tenfold.errors import TenfoldError
+from tenfold.mounts.database.policy.rules import PolicyError
+from tenfold.mounts.database.tables import Scope, qualified, quote
+from tenfold.tree.values import Value
+
+Literal = Callable[[Value], str]
+
+_NAME = r"[^\W\d]\w*"
+_TOKEN = re.compile(
+    rf"""(?P<comment>--[^\n]*|/\*.*?\*/)
+    |(?P<text>\bE'(?:[^'\\]|\\.|'')*'|'(?:[^']|'')*'|(?P<tag>\$(?:{_NAME})?\$).*?(?P=tag))
+    |(?:\bIN|=\s*ANY)\s*(?:\(\s*:(?P<listed>{_NAME})\s*\)|:(?P<bare>{_NAME}))
+    |::|:(?P<name>{_NAME})|"(?:[^"]|"")*"|`[^`]*`|\w[\w$]*|/\*|.""",
+    re.VERBOSE | re.DOTALL | re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class _Attribute:
+    name: str
+    in_list: bool
+
+
+@lru_cache(maxsize=1024)
+def parse(condition: str) -> tuple[str | _Attribute, ...]:
+    """It must be one whole expression, so that it means the same wherever it is put."""
+    pieces: list[str | _Attribute] = []
+    depth = 0
+    for token in _TOKEN.finditer(condition):
+        depth += {"(": 1, ")": -1}.get(token[0], 0)
+        if depth < 0 or token[0] in (";", "'", '"', "`", "/*", "$"):
+            raise PolicyError(f"it has a stray {token[0]}")
+        if token["text"] and re.fullmatch(f"':{_NAME}'", token[0]):
+            raise PolicyError(f"an attribute takes no quotes: write {token[0][1:-1]}")
+        if name := token["name"] or token["listed"] or token["bare"]:
+            pieces.append(_Attribute(name, in_list=not token["name"]))
+        else:
+            pieces.append(" " if token["comment"] else token[0])
+    if depth or not any(isinstance(piece, _Attribute) or piece.strip() for piece in pieces):
+        raise PolicyError("it has a stray (" if depth else "it is empty")
+    return tuple(pieces)
+
+
+def root(scope: Scope) -> Scope:
+    """The scope at the end of its foreign keys, which has the condition."""
+    return root(scope.parent) if scope.parent else scope
+
+
+def attributes(scope: Scope) -> set[str]:
+    return {piece.name for piece in parse(root(scope).condition) if isinstance(piece, _Attribute)}
+
+
+def words(scope: Scope) -> set[str]:
+    """In lower case, whatever could be the name of a table or column that its condition reads."""
+    texts = (piece for piece in parse(root(scope).condition) if isinstance(piece, str))
+    return {text.strip("\"`'").replace('""', '"').lower() for text in texts}
+
+
+def write(scope: Scope, values: Mapping[str, object], literal: Literal) -> str:
+    """For a FROM that calls the table by the name in `scope.table`. An attribute that is not given is NULL."""
+    if not (scope.link and scope.parent):
+        pieces = parse(scope.condition)
+        return f"({''.join(each if isinstance(each, str) else _value(each, values, literal) for each in pieces)})"
+    own, parent = quote(scope.table[1]), quote(scope.parent.table[1])
+    keys = ", ".join(f"{parent}.{quote(name)}" for name in scope.link.target_columns)
+    rows = f"SELECT {keys} FROM {qualified(scope.link.target)} AS {parent} WHERE {write(scope.parent, values, literal)}"
+    pairs = zip(scope.link.target_columns, scope.link.columns, strict=True)
+    joined = " AND ".join(f'"tenfold parent".{quote(target)} = {own}.{quote(name)}' for target, name in pairs)
+    return f'EXISTS (SELECT 1 FROM ({rows}) AS "tenfold parent" WHERE {joined})'
+
+
+def _value(attribute: _Attribute, values: Mapping[str, object], literal: Literal) -> str:
+    def single(value: object) -> str:
+        if isinstance(value, list | tuple | Mapping):
+            raise TenfoldError(
+                f"This user's attribute {attribute.name} holds several values where a scope takes one. "
+                f"The operator must change it, or write the scope with IN (:{attribute.name})."
+            )
+        if isinstance(value, float) and not math.isfinite(value):
+            return "NULL"
+        if isinstance(value, bool):
+            return literal(int(value))
+        if isinstance(value, int) and abs(value) >= 2**63:
+            return literal(json.dumps(value))  # SQLite would round it
+        return literal(value if value is None or isinstance(value, int | float) else str(value))
+
+    value = values.get(attribute.name)
+    if not attribute.in_list:
+        return f"({single(value)})"
+    return f"IN ({', '.join(map(single, value if isinstance(value, list | tuple) else [value])) or 'NULL'})"

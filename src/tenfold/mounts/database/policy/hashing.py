@@ -1,0 +1,26 @@
+"""The `hash` mask: the start of an HMAC-SHA256, the same in every database that shares the key."""
+
+import hashlib
+import hmac
+from collections.abc import Callable
+from functools import cache, cached_property
+
+PREFIX = "h_"
+DIGITS = 16  # among ten million values, two share a hash about once in 370,000 keys
+_BLOCK = 64
+
+
+class Hasher:
+    def __init__(self, load_key: Callable[[], bytes]) -> None:
+        """The key is loaded only if something is hashed."""
+        self.load = cache(load_key)
+
+    @cached_property
+    def pads(self) -> tuple[bytes, bytes]:
+        """RFC 2104's inner and outer keys, for a database that has SHA-256 but no HMAC."""
+        key = self.load()
+        key = (hashlib.sha256(key).digest() if len(key) > _BLOCK else key).ljust(_BLOCK, b"\0")
+        return bytes(byte ^ 0x36 for byte in key), bytes(byte ^ 0x5C for byte in key)
+
+    def hash(self, data: bytes | None) -> str | None:
+        return None if data is None else PREFIX + hmac.digest(self.load(), data, "sha256").hex()[:DIGITS]

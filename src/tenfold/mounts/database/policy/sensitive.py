@@ -1,0 +1,65 @@
+"""Tell from a column's name that it holds a secret, or personal data."""
+
+import re
+from functools import lru_cache
+
+from tenfold.mounts.database.tables import Column, Mask
+
+# These match a name's words in lower case, joined by spaces. " ?" also finds words that were run together.
+_NUMBER = r"\ ?(numbers?|num|nbr|no|nr)\b"
+_SECRET = re.compile(
+    rf"""pass\ ?(word|wd|phrase|code|hash)|\b(pwd|pswd|psw|pw)\b|(user|login|pay)pwd
+    |(hashed|encrypted|user|smtp|db|admin)\ pass\b|secrets?\b|secret\ ?(key|token|hash)|\bcredentials?\b
+    |(access|refresh|auth|api|bearer|session|reset)\ ?token|\btoken(\ (hash|digest|value|enc|encrypted))?$
+    |(api|access|private|signing|encryption)\ ?key
+    |card{_NUMBER}|\bcc{_NUMBER}|(credit|debit|bank)\ ?card|\b(cvv|cvc|ssn)\b|social\ ?security
+    |\bid\ ?card|\b(id|identity|identification|citizen\ ?id|resident\ ?id|personal\ ?id){_NUMBER}|identity\ ?card
+    |national\ ?(id\b|id{_NUMBER}|identi|insurance)|passport({_NUMBER}|$)
+    |mi\ ?ma\b|mi\ ?yao\b|kou\ ?ling\b|ling\ ?pai\b|ka\ ?hao\b|yin\ ?hang\ ?ka|xin\ ?yong\ ?ka|\byhkh\b
+    |shen\ ?fen\ ?zheng|\bsfz(h|hm)?\b|\bzjhm\b|zheng\ ?jian\ ?hao|hu\ ?zhao\ ?hao
+    |密[码碼钥鑰]|[秘私][钥鑰]|金鑰|口令|令牌|卡[号號]|[银銀]行卡|信用卡|身[份分][证證]|[证證]件[号號]|[护護]照[号號]""",
+    re.VERBOSE,
+)
+# A name that is about a secret: when it changed, whether there is one, what sort it is.
+_ABOUT = re.compile(
+    r"""^(is|has|must|needs?|requires?|num)\b|\bper\ token$|(时间|日期|类型|次数|状态|時間|類型)$
+    |\b(at|on|date|time|timestamp|count|length|type|kind|name|brand|status|version|policy|algorithm|attempts|enabled
+    |required|changed|verified|expires|expired|expiry|expiration|ttl|days|fee|last\ (4|four))$
+    |(secret|key|token|password|card|credential)\ id$""",
+    re.VERBOSE,
+)
+_PERSONAL: dict[str, Mask] = {
+    r"e ?mail|you ?xiang|邮箱|郵箱|邮件": "partial",
+    r"(tele|cell|mobile|\b)phone|\b(mobile|tel|fax)\b|shou ?ji|dian ?hua|手[机機]|电话|電話": "partial",
+    r"\biban\b|\bip( ?addr(ess)?)?$|\btax ?(number|no)\b": "hash",
+    r"address( ?line)?( \d)?$|\bstreet\b|di ?zhi|[地住]址": "redact",
+    r"birth ?(day|date)|of ?birth|\bdob\b|生日|出生|salary|工资|薪": "redact",
+}
+
+
+def is_secret(column: Column) -> bool:
+    return _could_hold_one(column) and _names_a_secret(column.name)
+
+
+def suggested_mask(column: Column) -> Mask | None:
+    """For personal data, which only the operator can weigh."""
+    words = _words(column.name)
+    found = next((mask for pattern, mask in _PERSONAL.items() if re.search(pattern, words)), None)
+    if words.endswith(" id"):
+        return None
+    return found if found == "redact" or (_could_hold_one(column) and not _ABOUT.search(words)) else None
+
+
+def _could_hold_one(column: Column) -> bool:
+    return column.kind != "time" and not column.base_type.startswith("bool")
+
+
+@lru_cache(maxsize=16384)
+def _names_a_secret(name: str) -> bool:
+    words = _words(name)
+    return bool(_SECRET.search(words)) and not _ABOUT.search(words)
+
+
+def _words(name: str) -> str:
+    """`userAPIKey2` becomes `user api key 2`."""
+    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W_A-Za-z0-9]+", name)).lower()

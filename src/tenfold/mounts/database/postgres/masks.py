@@ -1,0 +1,29 @@
+"""The masks, in Postgres's SQL. None needs an extension, and none can fail on a value."""
+
+from tenfold.mounts.database.policy.hashing import DIGITS, PREFIX
+from tenfold.mounts.database.policy.sight import REDACTED
+from tenfold.mounts.database.tables import Column, Table, qualified, quote, quote_text
+
+KEYED = "sha256($1 || "  # in any statement that needs the hash key's two pads
+
+
+def masked(value: str, column: Column, table: Table, encoding: str) -> str:
+    if column.mask == "hash":
+        # Values that are equal must hash alike: 1.0 and 1.00, or two spellings of a citext.
+        alike = {"numeric": f"trim_scale({value})", "citext": f"lower({value}::text)"}.get(column.base_type, value)
+        data = f"convert_to({alike}::text, '{'SQL_ASCII' if encoding == 'SQL_ASCII' else 'UTF8'}')"
+        return f"'{PREFIX}' || left(encode(sha256($2 || {KEYED}{data})), 'hex'), {DIGITS})"
+    if column.mask == "partial":
+        text = f'({value}::text COLLATE "default")'
+        return (
+            f"CASE WHEN {text} ~ '^[^@ ]+@[^@ ]+[.][^@ ]+$'"
+            f" THEN left({text}, 1) || '***@' || split_part({text}, '@', 2)"
+            f" WHEN length({text}) >= 11 THEN left({text}, 3) || '****' || right({text}, 4)"
+            f" WHEN length({text}) >= 8 THEN '****' || right({text}, 4)"
+            f" WHEN length({text}) >= 2 THEN left({text}, 1) || '***'"
+            f" WHEN {text} IS NOT NULL THEN '****' END"
+        )
+    if column.mask == "redact" and column.textual:
+        return f"{quote_text(REDACTED)}::text"
+    # A NULL of the column's type, even if that is a domain that forbids one.
+    return f"(NULL::{qualified(table.id)}).{quote(column.name)}"

@@ -1,0 +1,95 @@
+"""Compare the login's rights with what the policy needs, and write the SQL for a role that has no more."""
+
+from collections.abc import Iterator, Sequence
+
+from tenfold.mounts.database.policy import conditions
+from tenfold.mounts.database.policy.sight import Shown
+from tenfold.mounts.database.postgres.functions import HiddenCall
+from tenfold.mounts.database.tables import ColumnId, Scope, Table, TableId, qualified, quote
+from tenfold.text import count
+from tenfold.tree.values import Row
+
+ROLE = "tenfold_reader"
+
+LOGIN = """
+SELECT current_user, quote_ident(current_database()), (SELECT rolsuper FROM pg_roles WHERE rolname = current_user), (
+  SELECT count(*) FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+  WHERE relkind IN ('r', 'p', 'v', 'f') AND nspname !~ '^pg_' AND nspname <> 'information_schema'
+    AND (has_table_privilege(c.oid, 'DELETE, TRUNCATE') OR has_any_column_privilege(c.oid, 'INSERT, UPDATE'))
+)
+"""
+
+
+def review(login: Row, shown: Shown, hidden_calls: Sequence[HiddenCall]) -> Iterator[str]:
+    """`login` answers LOGIN."""
+    user, database, superuser, writable = login
+    if shown.withholds:
+        for call in hidden_calls:
+            if call.unavoidable:
+                yield (
+                    f"The {call.kind} {call.name} runs {call.schema}.{call.function}(), which no guard can refuse. "
+                    "See that it reads no table, then add it to `functions`."
+                )
+    needed: dict[TableId, set[str]] = {}
+    for table in shown.tables.values():
+        for read, name in _needs(table, shown):
+            needed.setdefault(read, set()).add(name)
+    spare = sum(
+        column.readable and column.name not in needed.get(table.id, ())
+        for table in shown.stored.values()
+        for column in table.columns
+    )
+    if superuser == "t" or writable != "0":
+        rights = (
+            "is a superuser, and can write"
+            if superuser == "t"
+            else f"can write to {count(int(writable or 0), 'table')}"
+        )
+        fault = f"The login {user!s} {rights}. Tenfold will not, but nothing else stands in the way."
+    elif spare:
+        fault = f"The login {user!s} can read {count(spare, 'column')} that Tenfold has no need of."
+    else:
+        return
+    yield "\n".join([f"{fault} This role has only what the agent needs:", *_role(str(database), needed, shown)])
+
+
+def _needs(table: Table, shown: Shown) -> Iterator[ColumnId]:
+    """The stored columns that are read to show it."""
+    cover = table.cover
+    if not cover:
+        yield from ((table.id, column.name) for column in table.columns)
+        return
+    read = [column.name for column in cover.columns if column.mask not in ("redact", "hide")]
+    # With no right to any column, a login could neither list the table nor count its rows.
+    yield from ((table.id, name) for name in read or [cover.columns[0].name])
+    if cover.left_out:
+        yield table.id, "tableoid"
+    if cover.scope:
+        yield from _scope_needs(cover.scope, table.id, shown)
+    for source in cover.sources:
+        yield from _needs(source, shown)
+
+
+def _scope_needs(scope: Scope, table: TableId, shown: Shown) -> Iterator[ColumnId]:
+    if scope.link and scope.parent:
+        yield from ((table, name) for name in scope.link.columns)
+        yield from ((scope.link.target, name) for name in scope.link.target_columns)
+        yield from _scope_needs(scope.parent, scope.link.target, shown)
+        return
+    words = conditions.words(scope)
+    for each in shown.stored.values():
+        if each.id == table or each.name.lower() in words:
+            yield from ((each.id, column.name) for column in each.columns if column.name.lower() in words)
+
+
+def _role(database: str, needed: dict[TableId, set[str]], shown: Shown) -> Iterator[str]:
+    yield f"CREATE ROLE {ROLE} LOGIN PASSWORD 'choose one';"
+    yield f"ALTER ROLE {ROLE} SET default_transaction_read_only = on;"
+    yield f"GRANT CONNECT ON DATABASE {database} TO {ROLE};"
+    for schema in sorted({schema for schema, _ in needed}):
+        yield f"GRANT USAGE ON SCHEMA {quote(schema)} TO {ROLE};"
+    for table, names in sorted(needed.items()):
+        stored = shown.stored[table].columns
+        columns = [column.sql for column in stored if column.name in names]
+        some = "" if len(columns) == len(stored) else f" ({', '.join(columns + ['tableoid'] * ('tableoid' in names))})"
+        yield f"GRANT SELECT{some} ON {qualified(table)} TO {ROLE};"

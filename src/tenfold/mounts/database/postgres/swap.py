@@ -1,0 +1,105 @@
+"""Replace each reference to a covered table with its masked, scoped relation.
+
+The relations are CTEs outside the query, where none of its names can reach into them:
+
+    WITH "tenfold 1" AS NOT MATERIALIZED (SELECT id, '[redacted]' AS email FROM public.users WHERE tenant = '7')
+    SELECT * FROM (
+      SELECT email FROM (SELECT … FROM "tenfold 1" WHERE id = 5 OFFSET 0) AS users WHERE id = 5
+    ) AS capped
+
+`OFFSET 0` is the fence. Without it the query's conditions may meet rows before the scope does, and an error
+would quote them.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tenfold.mounts.database.policy.sight import Sight
+from tenfold.mounts.database.postgres.grouping import regroup
+from tenfold.mounts.database.postgres.pushdown import copied_conditions
+from tenfold.mounts.database.postgres.references import Mentions, Reference
+from tenfold.mounts.database.postgres.statement import Statement, column_name
+from tenfold.mounts.database.tables import Column, Table, TableId, quote
+
+_ROW = '"tenfold row"'
+
+
+@dataclass(frozen=True, slots=True)
+class Swapped:
+    with_clause: str  # to go before a SELECT that has the statement inside it
+    used: dict[Table, set[str]]  # the covered tables, and the columns of theirs that it may use
+
+
+def swap(statement: Statement, references: Sequence[Reference], sight: Sight, *, for_view: bool = False) -> Swapped:
+    covered = [each for each in references if each.table.cover]
+    if not covered:
+        return Swapped("", {})
+    mentions, aliases = Mentions(statement), _aliases(references)
+    relations: dict[tuple[Table, bool], str] = {}
+    used: dict[Table, set[str]] = {}
+    for reference in covered:
+        table, node = reference.table, reference.node
+        relation = relations.setdefault((table, not node.get("inh")), quote(f"tenfold {len(relations) + 1}"))
+        if table.cover and table.cover.fenced:
+            relation = _fence(relation, reference, sight, for_view)
+        alias = quote(reference.alias) if "alias" in node else aliases[table.id]
+        _replace_name(statement, reference, relation if "alias" in node else f"{relation} AS {alias}")
+        columns = mentions.of(reference)
+        used.setdefault(table, set()).update(columns)
+        regroup(statement, reference, alias, columns)
+    _shorten_columns(statement, aliases)
+    ctes = (
+        f"{name} AS NOT MATERIALIZED ({sight.select(table, for_view=for_view, only=only)})"
+        for (table, only), name in relations.items()
+    )
+    return Swapped(f"WITH {', '.join(ctes)} ", used)
+
+
+def _aliases(references: Sequence[Reference]) -> dict[TableId, str]:
+    """For the covered tables that have none. `crm.users` and `auth.users` can share a FROM only as tables."""
+    bare = [each for each in references if "alias" not in each.node]
+    counts = Counter(name for _, name, _ in {(id(each.select), each.table.name, each.table.schema) for each in bare})
+    sharing = {
+        name for name, count in counts.items() if count > len({id(e.select) for e in bare if e.table.name == name})
+    }
+    tables = (each.table for each in bare if each.table.cover)
+    return {table.id: quote(".".join(table.id) if table.name in sharing else table.name) for table in tables}
+
+
+def _fence(relation: str, reference: Reference, sight: Sight, for_view: bool) -> str:
+    def output(column: Column) -> str:
+        name = quote(column.name)
+        if column.mask != "none" or not (column.textual or column.kind in ("large", "binary")):
+            return name
+        # The planner looks through a fence for a column's statistics, and tries the query's conditions on the
+        # values there, which are every tenant's. `LIKE 'abc\'` then fails only if one of them starts with abc.
+        return f"CASE WHEN now() IS NOT NULL THEN {name} END AS {name}"
+
+    assert reference.table.cover
+    columns = (column for column in reference.table.cover.columns if for_view or column.mask != "hide")
+    where = " AND ".join(copied_conditions(reference, _ROW, sight.backend.literal))
+    return f"(SELECT {', '.join(map(output, columns))} FROM {relation} AS {_ROW} {where and 'WHERE '}{where} OFFSET 0)"
+
+
+def _replace_name(statement: Statement, reference: Reference, text: str) -> None:
+    """Along with what only a table may have round it: `ONLY t`, `ONLY (t)`, `t *` and `TABLE t`."""
+    first = statement.token_at(reference.node)
+    last = statement.last_of_name(first, len(reference.node.keys() & {"catalogname", "schemaname", "relname"}))
+    if not reference.node.get("inh"):
+        first, last = (first - 2, last + 1) if statement.word(first - 1) == b"(" else (first - 1, last)
+    elif statement.word(last + 1) == b"*":
+        last += 1
+    if statement.word(first - 1) == b"table":
+        first, text = first - 1, f"SELECT * FROM {text}"
+    statement.replace(first, last, text)
+
+
+def _shorten_columns(statement: Statement, aliases: dict[TableId, str]) -> None:
+    """`public.users.id` names a table, which is no longer there."""
+    for kind, node, _ in statement.nodes:
+        if kind == "ColumnRef" and len(node["fields"]) > 2:
+            *qualifiers, _ = column_name({kind: node})
+            if alias := aliases.get((qualifiers[-2], qualifiers[-1])):
+                first = statement.token_at(node)
+                statement.replace(first, statement.last_of_name(first, len(qualifiers)), alias)

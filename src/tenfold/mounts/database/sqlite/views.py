@@ -1,0 +1,100 @@
+"""Find what each view and virtual table reads.
+
+A view is compiled in an empty database, against stand-ins that are made as it asks for them. Each stand-in's
+column has a type of its own, which SQLite passes on to a view's column that only copies it.
+"""
+
+import re
+import sqlite3
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+
+from tenfold.mounts.database.sqlite.tokens import folded, tokens, words
+from tenfold.mounts.database.tables import ColumnId, Source, Table, TableId, quote
+
+_SELF_CONTAINED = frozenset({"fts3", "fts4", "fts5", "rtree", "rtree_i32", "geopoly"})
+_TERM_LISTS = frozenset({"fts4aux", "fts5vocab"})
+
+
+def read_sources(connection: sqlite3.Connection, tables: Sequence[Table]) -> dict[TableId, Source]:
+    by_name = {folded(table.name): table for table in tables}
+    objects = connection.execute("SELECT type, tbl_name, sql FROM main.sqlite_master WHERE sql NOT NULL").fetchall()
+    created = {folded(name): sql for kind, name, sql in objects if kind in ("table", "view")}
+    triggers = [set(words(sql)) for kind, _, sql in objects if kind == "trigger"]
+    sources = {}
+    for name, table in by_name.items():
+        if table.is_view:
+            sources[table.id] = _view(created.get(name, ""), table, by_name)
+        elif table.virtual and (source := _virtual(created.get(name, ""), table, triggers, by_name)):
+            sources[table.id] = source
+    return sources
+
+
+def _view(create: str, view: Table, tables: Mapping[str, Table]) -> Source:
+    found = list(tokens(create))
+    start = next((token.end() for token in found if token[0].upper() == "AS"), 0)
+    select = create[start : found[-1].end()] if found else ""
+    mentioned = set(words(select))
+    if any(re.match("sqlite_(?!version$)|pragma_|dbstat$", word) for word in mentioned):
+        return Source(obstacle="reads SQLite's catalog")
+    read: dict[TableId, Table] = {}
+    marks: dict[str, ColumnId] = {}
+    reads: Counter[ColumnId] = Counter()
+
+    def count_read(action: int, table: str | None, column: str | None, *_: object) -> int:
+        if action == sqlite3.SQLITE_READ and table and column:
+            reads[(view.schema, table), column] += 1
+        return sqlite3.SQLITE_OK
+
+    with closing(sqlite3.connect(":memory:")) as empty:
+        while True:
+            reads.clear()
+            try:
+                empty.set_authorizer(count_read)
+                empty.execute(f"EXPLAIN {select}").close()
+                break
+            except sqlite3.Error as error:
+                name = re.sub(r"^no such table: ((?i:main)\.)?", "", str(error))
+                if not (table := tables.get(folded(name))) or table.id in read:
+                    return Source(obstacle=f"has SQL that cannot be followed: {error}")
+                if not table.columns:
+                    return Source(obstacle=f"reads {table.name}, which is inside a virtual table")
+                read[table.id] = table
+                types = {f"c{len(marks) + place}": (table.id, each.name) for place, each in enumerate(table.columns)}
+                marks |= types
+                columns = ", ".join(f"{quote(column)} {mark}" for mark, (_, column) in types.items())
+                empty.execute(f"CREATE TABLE {quote(table.name)} ({columns})")
+        empty.set_authorizer(None)
+        empty.execute(f"CREATE TEMP VIEW probe AS {select}")
+        types_out = [mark for [mark] in empty.execute("SELECT type FROM pragma_table_info('probe', 'temp')")]
+
+    pairs = zip(view.columns, types_out, strict=False) if mentioned.isdisjoint({"union", "intersect", "except"}) else ()
+    copies = {column.name: marks[mark] for column, mark in pairs if mark in marks}
+    if "distinct" not in mentioned:
+        reads.subtract(copies.values())
+    uses = frozenset(column for column in marks.values() if reads[column] > 0)
+    return Source(select, frozenset(read), copies, uses)  # not exact: the authorizer does not report USING
+
+
+def _virtual(create: str, table: Table, triggers: Sequence[set[str]], tables: Mapping[str, Table]) -> Source | None:
+    """An index holds a copy of the table that it names as its content, and of any whose triggers fill it."""
+    found = words(create)
+    module, *arguments = found[found.index("using", 4) + 1 :] if "using" in found[4:] else ["?"]
+    if module not in _SELF_CONTAINED | _TERM_LISTS:
+        return Source(obstacle=f"is made by the module {module}, which could read anything")
+    own = folded(table.name)
+    if module in _TERM_LISTS:
+        whole = [tables[name] for name in arguments if name in tables]
+        return _copy_of(whole, {folded(column.name) for each in whole for column in each.columns})
+    contents = [arguments[at + 2] for at in range(len(arguments) - 2) if arguments[at : at + 2] == ["content", "="]]
+    feeding = set().union(*(trigger for trigger in triggers if own in trigger))
+    sources = [tables[name] for name in sorted({*contents, *feeding} - {own}) if name in tables]
+    return _copy_of(sources, {*arguments, *feeding, *(folded(column.name) for column in table.columns)})
+
+
+def _copy_of(tables: Sequence[Table], names: set[str]) -> Source | None:
+    uses = frozenset(
+        (each.id, column.name) for each in tables for column in each.columns if folded(column.name) in names
+    )
+    return Source(tables=frozenset(each.id for each in tables), uses=uses, exact=True) if tables else None

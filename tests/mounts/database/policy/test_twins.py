@@ -1,0 +1,200 @@
+"""Two databases that differ only in what the policy withholds must answer every call alike, errors included."""
+
+import os
+import re
+
+import pytest
+
+from tests.support.queries import Queries
+from tests.support.results import listed, ok
+from tests.support.twins import POLICY, stripped, twin
+
+GENERATED = int(os.environ.get("TWIN_QUERIES", "400"))
+
+# Each of these tells the twins apart when it is run straight on them.
+PROBES = [
+    "SELECT email AS harmless FROM users ORDER BY id",
+    "SELECT upper(email) || length(password), salary + 0 FROM users ORDER BY id",
+    "SELECT * FROM users ORDER BY id",
+    "SELECT id FROM users WHERE email LIKE 'a%' OR salary > 500 ORDER BY id",
+    "SELECT id FROM users ORDER BY email, id",
+    "SELECT count(email), count(DISTINCT password), count(salary) FROM users",
+    "SELECT substr(phone, 4, 4) FROM users ORDER BY id",
+    "SELECT u.id FROM users u JOIN (SELECT 'seed1' AS email) guess ON guess.email = u.email ORDER BY 1",
+    "SELECT id FROM users JOIN (SELECT 'seed1' AS email) guess USING (email) ORDER BY 1",
+    "SELECT * FROM (SELECT 'seed1' AS email, 1 AS n) guess NATURAL FULL JOIN users ORDER BY id, n",
+    "SELECT id FROM users NATURAL JOIN (SELECT 'seed1' AS internal_note) guess ORDER BY 1",
+    "SELECT internal_note FROM users ORDER BY id",
+    "SELECT email_start FROM users ORDER BY id",
+    "WITH users AS (SELECT 1 AS id) SELECT u.email FROM SCHEMA.users u, users ORDER BY u.id",
+    "SELECT email FROM (WITH users AS (SELECT 1 AS one) SELECT * FROM users) a, users ORDER BY id",
+    "SELECT SCHEMA.users.email FROM SCHEMA.users ORDER BY SCHEMA.users.id",
+    'SELECT email FROM "SCHEMA" /* a */ . -- b\n "users" ORDER BY id',
+    "SELECT id, email, profile, count(*) FROM users GROUP BY id ORDER BY id",
+    "SELECT count(*), max(id), sum(total) FROM orders",
+    "SELECT count(*) FROM orders WHERE tenant_id = 8 OR 1 = 1",
+    "SELECT count(*), max(sku) FROM order_items",
+    "WITH orders AS (SELECT id, 7 AS tenant_id FROM SCHEMA.orders) SELECT count(*) FROM order_items",
+    "SELECT u.id, (SELECT count(*) FROM orders o WHERE o.user_id = u.id) FROM users u ORDER BY 1",
+    "SELECT count(*) FROM events",
+    "SELECT count(*) FROM audit_log",
+    "SELECT count(*) FROM strays",
+    "SELECT count(*) FROM audit_view",
+    "SELECT * FROM user_contacts ORDER BY id",
+    "SELECT * FROM user_facts ORDER BY id",
+    "SELECT * FROM user_noted ORDER BY id",
+    "SELECT * FROM big_spending ORDER BY id",
+    "SELECT holder FROM vault ORDER BY code, holder",
+    "SELECT * FROM people ORDER BY id",
+]
+POSTGRES_PROBES = [
+    "SELECT row_to_json(u), u::text FROM users u ORDER BY id",
+    "SELECT (u).email, (u.*)::text, to_jsonb(u) ->> 'internal_note' FROM users u ORDER BY id",
+    "SELECT c, h FROM users AS u (a, b, c, d, e, f, g, h) ORDER BY a",
+    "SELECT email::int FROM users",
+    "TABLE users ORDER BY id",
+    "TABLE ONLY (public.users) ORDER BY id",
+    "SELECT email FROM users * ORDER BY id",
+    "SELECT email FROM U&\"!0075sers\" UESCAPE '!' ORDER BY id",
+    "WITH users AS (SELECT * FROM users) SELECT email FROM users ORDER BY id",
+    "WITH a AS (SELECT * FROM users), users AS (SELECT 1) SELECT email FROM a ORDER BY id",
+    'WITH "tenfold 1" AS (SELECT 1) SELECT count(*) FROM orders',
+    "SELECT x.email FROM (VALUES (1), (2), (3)) v (n), LATERAL (SELECT email FROM users WHERE id = n) x ORDER BY n",
+    "SELECT email FROM users TABLESAMPLE BERNOULLI (100) ORDER BY id",
+    "SELECT max(ctid) FROM orders",
+    "SELECT count(*) FROM orders WHERE note::int > 0",
+    "SELECT count(*) FROM orders WHERE id IN (1, 2, 4, 5, 7, 8) AND note::int > 0",
+    "SELECT count(*) FROM order_items WHERE sku::int > 0",
+    "SELECT count(*) FROM events WHERE what::int >= 0",
+    "SELECT count(*) FROM orders WHERE status LIKE 'seed1\\' AND id < 0",
+    "SELECT count(*) FROM orders WHERE status LIKE '%1\\'",
+    "SELECT count(*) FROM events_early",
+    "SELECT count(*) FROM early",
+    "SELECT name FROM managers",
+    "SELECT name FROM ONLY people ORDER BY id",
+    "SELECT * FROM user_copy ORDER BY id",
+    "SELECT * FROM order_counts ORDER BY status",
+    "SELECT * FROM user_peeks ORDER BY id",
+    "SELECT * FROM user_xml",
+    "SELECT * FROM user_statistics ORDER BY 1",
+    "SELECT * FROM user_rows ORDER BY id",
+    "SELECT query_to_xml('SELECT email FROM users', true, true, '')",
+    "SELECT table_to_xml('users', true, true, '')",
+    "SELECT * FROM ts_stat('SELECT to_tsvector(email) FROM users') ORDER BY 1",
+    "SELECT ts_rewrite('a'::tsquery, 'SELECT ''a''::tsquery, plainto_tsquery(max(email)) FROM users')",
+    "SELECT ('SELECT to_tsvector(max(email)) FROM users'::text).ts_stat",
+    "SELECT peek(id) FROM users ORDER BY id",
+    "SELECT u.real_email FROM users u ORDER BY id",
+    "SELECT @# id FROM users ORDER BY id",
+    "SELECT n::text::low_text FROM generate_series(1000, 9999) n",
+    "SELECT (n::text).low_text FROM generate_series(1000, 9999) n",
+    "SELECT ROW(n::text)::boxed FROM generate_series(1000, 9999) n",
+    "SELECT histogram_bounds::text, most_common_vals::text FROM pg_stats WHERE attname = 'email' ORDER BY 1, 2",
+    "SELECT reltuples FROM pg_class WHERE relname = 'orders'",
+    "SELECT pg_stat_get_live_tuples('orders'::regclass), pg_relation_size('orders'), peek(1)",
+    "EXPLAIN SELECT * FROM orders",
+]
+SQLITE_PROBES = [
+    "SELECT email FROM 'main'.'users' ORDER BY id",
+    "SELECT email FROM [MAIN].`Users` ORDER BY id",
+    "SELECT email FROM \ufeffmain.users ORDER BY id",
+    "SELECT 0x1from main.users WHERE email = 'seed1'",
+    "SELECT id FROM users INDEXED BY users_email",
+    "SELECT max(rowid) FROM events",
+    "SELECT count(*) FROM orders WHERE note = 'seed1' AND json(note)",
+    "SELECT json(note) AS j FROM orders WHERE note = 'seed1' AND j",
+    "SELECT json(note) + 1. j FROM orders WHERE note = 'seed1' AND j",
+    "SELECT json(note) + 0x1j FROM orders WHERE note = 'seed1' AND j",
+    "SELECT note FROM orders GROUP BY note HAVING note = 'seed1' AND json(note)",
+    "SELECT count(*) FROM order_items WHERE sku = 'seed1' AND json(sku)",
+    "SELECT rowid FROM user_search WHERE user_search MATCH 'seed1'",
+    "SELECT * FROM user_search ORDER BY 1, 2",
+    "SELECT * FROM user_terms",
+    "SELECT * FROM user_search_data",
+    "SELECT * FROM user_pages",
+    "SELECT * FROM user_qualified ORDER BY id",
+    "SELECT * FROM sqlite_stat1",
+    "SELECT stat FROM (SELECT 'orders' AS tbl, NULL AS idx, NULL AS stat) NATURAL FULL JOIN sqlite_stat1 ORDER BY 1",
+]
+
+
+@pytest.fixture
+def databases(kind, new_database):
+    return [new_database(kind, twin(kind, seed)) for seed in (1, 2)]
+
+
+@pytest.fixture
+async def twins(kind, databases, open_app, request):
+    urls = [request.getfixturevalue("reader")(each) if kind == "postgres" else each.url for each in databases]
+    return [(await open_app(url, POLICY)).session(user="ann") for url in urls]
+
+
+async def alike(twins, tool, **arguments):
+    first, second = [await session.call(tool, arguments) for session in twins]
+    assert (first.text, first.is_error) == (second.text, second.is_error), arguments
+    assert "internal error" not in first.text, arguments
+    return first
+
+
+async def test_no_known_way_round_a_mask_or_a_scope_tells_the_twins_apart(kind, databases, twins):
+    def directly(database, sql):
+        try:
+            return database.query(sql)
+        except Exception as error:
+            return str(error).partition("\n")[0]
+
+    for probe in PROBES + (POSTGRES_PROBES if kind == "postgres" else SQLITE_PROBES):
+        sql = probe.replace("SCHEMA", "public" if kind == "postgres" else "main")
+        await alike(twins, "QueryData", sql=sql)
+        first, second = (directly(database, sql) for database in databases)
+        assert first != second or re.search("0x1", sql), f"{sql} probes nothing: {first}"  # newer SQLites refuse 0x1j
+
+
+async def test_the_whole_tree_is_the_same_in_both(twins):
+    await alike(twins, "Read", path="/README.md")
+    folders = [path for path in await listed(twins[0]) if path.endswith("/")]
+    assert {"/users/", "/orders/", "/user_contacts/", "/user_facts/", "/big_spending/"} <= {*folders}
+    await alike(twins, "List", path="/", glob="**")
+    for folder in folders:
+        await alike(twins, "List", path=folder, glob="*1*")
+        await alike(twins, "List", path=folder, limit=3)
+        await alike(twins, "List", path=folder)
+        for path in await listed(twins[0], folder):
+            assert not (await alike(twins, "Read", path=path)).is_error
+            await alike(twins, "List", path=path)
+    for number in range(12):
+        for path in ("/orders/{}", "/orders/{}/note", "/order_items/{},1", "/users/{}/email", "/audit_log/{}"):
+            await alike(twins, "Read", path=path.format(number))
+        await alike(twins, "Read", path=f"/users/{number}/internal_note")
+        await alike(twins, "List", path="/orders", cursor=f"/orders/{number}", limit=2)
+    for pattern in ("seed", "example", "a", "^[0-9]+$", "138[0-9]", "internal", "."):
+        for mode in ("lines", "files", "count"):
+            await alike(twins, "Grep", pattern=pattern, mode=mode)
+        for path in ("/users/3", "/users/3/email", "/orders/4", "/events", "/audit_log"):
+            await alike(twins, "Grep", pattern=pattern, path=path)
+
+
+async def test_exports_are_the_same_in_both(twins):
+    saved = []
+    for session in twins:
+        sql = "SELECT * FROM users u LEFT JOIN orders o ON o.user_id = u.id ORDER BY u.id, o.id"
+        assert "Masked: users.email (redacted)" in await ok(session, "QueryData", sql=sql, save_to="all.csv")
+        saved.append(await ok(session, "Read", path="/workspace/all.csv"))
+    assert saved[0] == saved[1]
+
+
+@pytest.mark.timeout(180 + GENERATED / 10)
+async def test_generated_queries_answer_alike_and_as_on_a_copy_without_the_data(kind, twins, new_database, open_app):
+    everything = 'mask = { "*.*" = "none" }'
+    copy = await open_app(new_database(kind, stripped(kind)).url, everything)
+    queries, compared = Queries(kind, seed=3), 0
+    for _ in range(GENERATED):
+        sql = next(queries)
+        ours, expected = await alike(twins, "QueryData", sql=sql), await copy.call("QueryData", {"sql": sql})
+        assert not ours.text.startswith("Refused"), sql
+        if not (ours.is_error or expected.is_error):  # which row an error meets first is the planner's choice
+            assert re.sub(r"\n\[Masked: .*", "", ours.text) == expected.text, sql
+            compared += 1
+        elif not expected.is_error:
+            assert re.search("malformed JSON|overflow|division by|invalid input|LIKE pattern", ours.text), sql
+    assert compared > GENERATED * 0.8
