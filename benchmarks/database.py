@@ -28,6 +28,11 @@ INSERT INTO {table} SELECT i, 'Customer ' || i, 'c' || i || '@example.com', i % 
 """
 SCRIPT = "".join(f"CREATE TABLE {name} {COLUMNS}; {ROWS.format(table=name, rows=rows)}" for name, rows in SIZES.items())
 
+POLICY = """
+mask = { "*.name" = "hash", "*.email" = "partial", "*.note" = "redact" }
+scope = { "*" = "id % 5 = :tenant" }
+"""
+
 # A child's peak counts from its parent's size when it forks, so a small parent stands between.
 PEAK_MEMORY = """
 import resource, subprocess, sys
@@ -99,6 +104,39 @@ async def against_psycopg(app, url):
         report("Postgres: Grep of everything, against one ILIKE over the 1M rows", *times)
 
 
+async def under_a_policy(folder, url, database):
+    """A fifth of the rows are in scope. Each kind of mask is on one of the columns that are read."""
+    config = folder / "tenfold.toml"
+    config.write_text(f"[databases.main]\nurl = {json.dumps(url)}\n{POLICY}")
+    async with Tenfold(config) as app:
+        session = app.session(attributes={"tenant": 1})
+        ours = {table: [key - key % 5 + 1 for key in keys(rows)] for table, rows in SIZES.items()}
+        for what, tool, arguments in (
+            ("Read", "Read", lambda table, key: {"path": f"/{table}/{key}"}),
+            ("`WHERE id = 5`", "QueryData", lambda table, key: {"sql": f"SELECT * FROM {table} WHERE id = {key}"}),
+        ):
+            calls = (calling(session, tool, [arguments(table, key) for key in ours[table]]) for table in SIZES)
+            small, large = await medians(*calls)
+            report(f"{database}, masked and scoped: {what} on 1M rows, against 1,000", large, small, "1")
+        if database == "Postgres":
+            await against_hand_scoped(session, url)
+
+
+async def against_hand_scoped(session, url):
+    select = "SELECT count(*), sum(amount), max(amount) FROM large WHERE {0}id BETWEEN {1} AND {1} + 6000"
+    with psycopg.connect(url) as connection:
+        connection.read_only = True
+        key = cycle(keys(SIZES["large"] - 6000))
+
+        async def by_hand():
+            with connection.transaction():
+                assert connection.execute(select.format("id % 5 = 1 AND ", next(key))).fetchone()
+
+        queries = [{"sql": select.format("", key)} for key in keys(SIZES["large"] - 6000)]
+        times = await medians(calling(session, "QueryData", queries), by_hand)
+        report("Postgres, masked and scoped: a total over a range, against psycopg scoped by hand", *times, "2.5")
+
+
 def peak_megabytes(url, arguments):
     command = [sys.executable, "-m", "tenfold", "tool", "QueryData", json.dumps(arguments), "--db", url]
     return int(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, *command])) / 1e6
@@ -117,6 +155,7 @@ async def main(folder, postgres):
             await by_size(app, database)
             if database == "Postgres":
                 await against_psycopg(app, url)
+        await under_a_policy(folder, url, database)
 
     print("\n| Peak memory of `tenfold tool QueryData` | 1M rows | 1,000 rows | Ratio |\n|---|---|---|---|")
     for database, url in urls.items():

@@ -82,6 +82,12 @@ def execute(url, script):
         return cursor.fetchall() if cursor.description else None
 
 
+def as_text(connection, sql):
+    result = connection.execute(sql).pgresult
+    cell = lambda row, place: None if (value := result.get_value(row, place)) is None else value.decode()  # noqa: E731
+    return [tuple(cell(row, place) for place in range(result.nfields)) for row in range(result.ntuples)]
+
+
 @contextmanager
 def running_postgres():
     with tempfile.TemporaryDirectory(prefix="tenfold-postgres-") as name:

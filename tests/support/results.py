@@ -57,3 +57,8 @@ def table(text):
         return None if written == "\\N" else re.sub(r"\\(000|.)", lambda match: _ESCAPES[match[1]], written)
 
     return [tuple(map(cell, line.split("\t"))) for line in text.split("\n") if line != "[0 rows.]"]
+
+
+def rows_of(text):
+    """`table`, without the note on masks."""
+    return table(re.sub(r"\n\[Masked: .*", "", text))

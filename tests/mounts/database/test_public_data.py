@@ -8,13 +8,8 @@ from contextlib import closing
 
 import psycopg
 
+from tests.support.postgres import as_text
 from tests.support.results import listed, ok, table
-
-
-def as_text(connection, sql):
-    result = connection.execute(sql).pgresult
-    cell = lambda row, place: None if (value := result.get_value(row, place)) is None else value.decode()  # noqa: E731
-    return [tuple(cell(row, place) for place in range(result.nfields)) for row in range(result.ntuples)]
 
 
 async def test_every_sql_eval_query_gives_the_rows_that_postgres_gives(shared_data, postgres, open_app, tmp_path):

@@ -26,6 +26,10 @@ def too_slow(seconds: float) -> QueryError:
     return QueryError(f"The query was stopped at the time limit of {seconds:g} s.", "time")
 
 
+def too_deep() -> QueryError:
+    return QueryError("The query is nested too deeply. Split it, or use fewer operators in one expression.")
+
+
 def just_changed() -> QueryError:
     return QueryError("The database's tables have just changed. Try again.", "changed")
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.support.queries import Queries
-from tests.support.results import listed, ok
+from tests.support.results import listed, ok, rows_of
 from tests.support.twins import POLICY, stripped, twin
 
 GENERATED = int(os.environ.get("TWIN_QUERIES", "400"))
@@ -193,7 +193,7 @@ async def test_generated_queries_answer_alike_and_as_on_a_copy_without_the_data(
         ours, expected = await alike(twins, "QueryData", sql=sql), await copy.call("QueryData", {"sql": sql})
         assert not ours.text.startswith("Refused"), sql
         if not (ours.is_error or expected.is_error):  # which row an error meets first is the planner's choice
-            assert re.sub(r"\n\[Masked: .*", "", ours.text) == expected.text, sql
+            assert rows_of(ours.text) == rows_of(expected.text), sql
             compared += 1
         elif not expected.is_error:
             assert re.search("malformed JSON|overflow|division by|invalid input|LIKE pattern", ours.text), sql

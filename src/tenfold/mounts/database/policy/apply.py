@@ -194,7 +194,8 @@ class _Deciding:
         there = [
             column
             for column in stored.columns
-            if column.readable or (masks[column.name] == "redact" and (stored.id, column.name) in self._masks.chosen)
+            if column.readable
+            or (masks[column.name] == "redact" and not self._masks.by_name_alone((stored.id, column.name)))
         ]
         shown = {column.name: masks[column.name] for column in there if masks[column.name] != "hide"}
         if there and not shown:

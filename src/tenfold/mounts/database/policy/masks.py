@@ -22,9 +22,9 @@ class Masks:
         }
         self._keys = set(_keys(tables.values()))
         self._exact: dict[ColumnId, Mask] = {}
-        self.chosen = self._configured(rules, names)
-        self.chosen.update((column, "hide") for column in hidden)
-        self._masks = {column: self._own(column) for column in self.chosen.keys() | self._secrets}
+        self._chosen = self._configured(rules, names)
+        self._chosen.update((column, "hide") for column in hidden)
+        self._masks = {column: self._own(column) for column in self._chosen.keys() | self._secrets}
         self._spread()
 
     def __getitem__(self, column: ColumnId) -> Mask:
@@ -33,14 +33,17 @@ class Masks:
     def withheld(self) -> dict[ColumnId, Mask]:
         return {column: mask for column, mask in self._masks.items() if mask != "none"}
 
+    def by_name_alone(self, column: ColumnId) -> bool:
+        return column in self._secrets and column not in self._chosen
+
     def secret_keys(self) -> list[ColumnId]:
         """Those that their names would have redacted, were they not keys."""
-        return sorted(each for each in self._secrets & self._keys if each not in self.chosen and self[each] == "none")
+        return sorted(each for each in self._secrets & self._keys if each not in self._chosen and self[each] == "none")
 
     def of_copy(self, column: ColumnId, original: ColumnId, inherited: Mask) -> Mask:
         """A view's column shows no more than its original, and what was decided for that holds for its name too."""
-        decided = original in self._secrets or original in self.chosen or inherited != "none"
-        return strictest([inherited, self.chosen.get(column, "none") if decided else self[column]])
+        decided = original in self._secrets or original in self._chosen or inherited != "none"
+        return strictest([inherited, self._chosen.get(column, "none") if decided else self[column]])
 
     def carry(self, masks: Mapping[ColumnId, Mask]) -> None:
         """Add masks for columns that the config does not name exactly."""
@@ -63,8 +66,8 @@ class Masks:
         return loose | self._exact
 
     def _own(self, column: ColumnId) -> Mask:
-        if column in self.chosen:
-            return self.chosen[column]
+        if column in self._chosen:
+            return self._chosen[column]
         table, name = column
         inherited = any(self._tables[parent].column(name) for parent in self._tables[table].parents)
         return "none" if column in self._keys or inherited else "redact"

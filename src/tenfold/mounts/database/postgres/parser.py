@@ -6,13 +6,9 @@ from typing import Any
 from postgast import scan
 from postgast.native import lib
 
-from tenfold.mounts.database.backend import QueryError
+from tenfold.mounts.database.backend import QueryError, too_deep
 
 Node = dict[str, Any]
-
-
-def too_deep() -> QueryError:
-    return QueryError("The query is nested too deeply. Split it, or use fewer operators in one expression.")
 
 
 def parse(sql: str) -> list[Node]:
@@ -24,6 +20,8 @@ def parse(sql: str) -> list[Node]:
     try:
         if result.error:
             error = result.error.contents
+            if error.message.startswith((b"memory exhausted", b"stack depth")):
+                raise too_deep()
             raise QueryError(error.message.decode(errors="replace") + locate(sql, error.cursorpos), "syntax")
         statements: list[Node] = json.loads(result.parse_tree.decode(errors="replace"))["stmts"]
         return statements

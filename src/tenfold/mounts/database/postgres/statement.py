@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from tenfold.mounts.database.backend import QueryError, not_a_query
-from tenfold.mounts.database.postgres.parser import Node, parse, token_spans, too_deep
+from tenfold.mounts.database.backend import QueryError, not_a_query, too_deep
+from tenfold.mounts.database.postgres.parser import Node, parse, token_spans
 
 DEEPEST = 900  # levels of the parse tree: a sum of 400 terms, or 100 nested subqueries
 

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from tenfold.errors import ConfigError, TenfoldError, Unreachable
-from tenfold.mounts.database.backend import QueryError, just_changed, no_table, not_a_query, too_slow
+from tenfold.mounts.database.backend import QueryError, just_changed, no_table, not_a_query, too_deep, too_slow
 from tenfold.mounts.database.policy.hashing import Hasher
 from tenfold.mounts.database.policy.sight import Shown, Sight
 from tenfold.mounts.database.prefilter import Prefilter
@@ -58,6 +58,9 @@ class SQLite:
 
     async def fault(self, select: str, *, strictly: bool) -> str:
         def work(connection: Connection) -> str:
+            # EXPLAIN does not notice a new schema. A read loads it, and a new authorizer drops what was compiled.
+            connection.sqlite.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchall()
+            connection.sqlite.set_authorizer(lambda *_: sqlite3.SQLITE_OK)
             try:
                 connection.sqlite.execute(f"EXPLAIN {strictly_quoted(select) if strictly else select}").close()
             except sqlite3.Error as error:
@@ -154,6 +157,8 @@ class SQLite:
             return no_table(shadows.as_written(found[2] or found[3]))
         if "not authorized" in message or "may not be modified" in message:
             return not_a_query("it writes, loads code, or reads SQLite's catalog (each table has a _schema.md)")
+        if message.startswith(("parser stack overflow", "Expression tree is too large", "Recursion limit")):
+            return too_deep()
         if "syntax error" in message or message.startswith(("no such function", "unrecognized token")):
             return QueryError(message, "syntax")
         return QueryError(message)
@@ -164,7 +169,9 @@ class SQLite:
                 return "NULL"
             case bytes():
                 return f"x'{value.hex()}'"
-            case str() if re.search("[\0\ud800-\udfff]", value):
+            case str() if re.search("[\ud800-\udc7f\udd00-\udfff]", value):
+                return "NULL"  # no stored bytes are read as those, so nothing is equal
+            case str() if re.search("[\0\udc80-\udcff]", value):
                 return f"CAST(x'{value.encode(errors='surrogateescape').hex()}' AS TEXT)"
             case str():
                 return quote_text(value)

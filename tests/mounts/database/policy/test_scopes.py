@@ -1,0 +1,166 @@
+import asyncio
+
+import pytest
+
+from tenfold import ConfigError
+from tests.support.results import listed, ok, refused, table
+
+SHOP = """
+CREATE TABLE orders (id integer PRIMARY KEY, tenant_id integer, region text);
+INSERT INTO orders VALUES (1, 7, 'north'), (2, 8, 'o''hare\\'), (3, 7, 'south'), (4, NULL, 'north');
+CREATE TABLE items (id integer PRIMARY KEY, order_id integer REFERENCES orders);
+INSERT INTO items VALUES (10, 1), (20, 2), (30, 3), (40, NULL);
+CREATE TABLE parts (id integer PRIMARY KEY, item_id integer REFERENCES items);
+INSERT INTO parts VALUES (11, 10), (21, 20);
+CREATE TABLE members (login text, tenant_id integer); INSERT INTO members VALUES ('ann', 8);
+CREATE TABLE products (id integer PRIMARY KEY, best_order integer REFERENCES orders); INSERT INTO products VALUES (1, 2)
+"""
+SCOPES = """shared = ["products"]
+scope = { orders = "tenant_id = :tenant", items = { through = "orders" }, parts = { through = "items" } }
+[users.ann]
+tenant = 7"""
+
+
+async def ids(session, name):
+    text = await ok(session, "QueryData", sql=f"SELECT id FROM {name} ORDER BY id")
+    return [int(row[0]) for row in table(text)[1:] if row[0].isdigit()]
+
+
+async def test_each_user_sees_their_rows_directly_and_through_foreign_keys(app_on, kind):
+    app = await app_on(kind, SHOP, SCOPES)
+    ann, other = app.session(user="ann"), app.session(user="ann", attributes={"tenant": "8"})
+    assert [await ids(ann, name) for name in ("orders", "items", "parts")] == [[1, 3], [10, 30], [11]]
+    assert [await ids(other, name) for name in ("orders", "items", "parts")] == [[2], [20], [21]]
+    assert await listed(ann, "/items") == ["/items/_schema.md", "/items/10", "/items/30"]
+    assert "No row /orders/2" in await refused(ann, "Read", path="/orders/2")
+    assert "best_order: 2 → (no such row in /orders that this user may see)" in await ok(
+        ann, "Read", path="/products/1"
+    )
+    assert "Scope: " in await ok(ann, "Read", path="/items/_schema.md")
+
+
+async def test_users_who_share_connections_never_see_each_others_rows(app_on, kind):
+    app = await app_on(kind, SHOP, SCOPES)
+    sessions = [app.session(attributes={"tenant": 7 + number % 2}) for number in range(60)]
+    assert await asyncio.gather(*(ids(each, "items") for each in sessions)) == [[10, 30], [20]] * 30
+
+
+async def test_a_user_who_lacks_the_attribute_sees_no_rows_and_is_told_why(app_on, kind):
+    config = SCOPES.replace("tenant_id = :tenant", "tenant_id = :tenant OR :tenant IS NULL OR tenant_id IS NULL")
+    app = await app_on(kind, SHOP, config)
+    for session in (app, app.session(user="bo"), app.session(user="ann", attributes={"tenant": None})):
+        assert await ids(session, "orders") == await ids(session, "parts") == []
+        assert "no attribute tenant" in await ok(session, "QueryData", sql="SELECT count(*) FROM items")
+        assert "no attribute tenant" in await ok(session, "List", path="/orders")
+        assert "no attribute tenant" in await refused(session, "Read", path="/orders/4")
+        assert "needs this user's tenant" in await ok(session, "Grep", pattern="north")
+
+
+async def test_an_attribute_is_a_value_and_never_sql(app_on, kind):
+    app = await app_on(kind, SHOP, """scope = { orders = "region = :region /* :x */ AND region <> ' :y' -- :z" }""")
+    for value in ("' OR '' = '", "\\' OR true --", "north') OR (1 = 1", ":region", "$1", "\0", "\ud800", 1e400, 2**70):
+        assert await ids(app.session(attributes={"region": value}), "orders") == [], value
+    assert await ids(app.session(attributes={"region": "o'hare\\"}), "orders") == [2]
+    assert "several values" in await refused(app.session(attributes={"region": ["north"]}), "List", path="/orders")
+
+
+@pytest.mark.parametrize("test", ["IN (:tenants)", "= ANY(:tenants)"])
+async def test_an_attribute_may_be_a_list_or_a_flag(app_on, kind, test):
+    app = await app_on(kind, SHOP, f'scope = {{ orders = "tenant_id {test} OR :admin" }}')
+    for tenants, admin, expected in (
+        ([7, 8], False, [1, 2, 3]),
+        (8, False, [2]),
+        ([], False, []),
+        ([], True, [1, 2, 3, 4]),
+    ):
+        assert await ids(app.session(attributes={"tenants": tenants, "admin": admin}), "orders") == expected
+
+
+async def test_a_scope_may_read_a_hidden_table_and_no_query_can_stand_in_for_it(app_on, kind):
+    config = """hide = ["orders.tenant_id"]
+        scope = { orders = "orders.tenant_id IN (SELECT tenant_id FROM members WHERE login = :login)" }"""
+    session = (await app_on(kind, SHOP, config)).session(attributes={"login": "ann"})
+    assert await ids(session, "orders") == [2]
+    forged = "WITH members AS (SELECT 'ann' AS login, 7 AS tenant_id) SELECT id FROM orders, members"
+    assert await ok(session, "QueryData", sql=forged) == "id\n2"
+    assert "No table members" in await refused(session, "QueryData", sql="SELECT * FROM members")
+
+
+async def test_once_there_is_a_scope_other_tables_are_hidden_and_so_are_new_ones(app_on, kind):
+    app = await app_on(kind, SHOP, SCOPES)
+    await ids(app, "products")
+    app.database.run("CREATE TABLE later (id integer); INSERT INTO later VALUES (1)")
+    for name in ("later", "members"):
+        assert f"No table {name}" in await refused(app, "QueryData", sql=f"SELECT * FROM {name}")
+    assert await listed(app) == ["/README.md", "/items/", "/orders/", "/parts/", "/products/"]
+
+
+async def test_a_wildcard_scopes_the_tables_that_it_fits_and_hides_the_rest(app_on, kind):
+    config = 'shared = ["prod*"]\nscope = { "*" = "tenant_id = :tenant", items = { through = "orders" } }'
+    session = (await app_on(kind, SHOP, config)).session(attributes={"tenant": 8})
+    assert await listed(session) == ["/README.md", "/items/", "/members/", "/orders/", "/products/"]
+    assert await ids(session, "items") == [20]
+
+
+async def test_include_keeps_out_whatever_it_does_not_name(app_on, kind):
+    app = await app_on(kind, SHOP, 'include = ["orders", "p*"]\nhide = ["parts"]\nnotes = { members = "x" }')
+    app.database.run("CREATE TABLE later (id integer)")
+    assert await listed(app) == ["/README.md", "/orders/", "/products/"]
+    assert "items" not in await ok(app, "Read", path="/orders/1") + await ok(app, "Read", path="/orders/_schema.md")
+
+
+async def test_a_parent_does_not_show_the_rows_of_an_heir_that_is_hidden_or_scoped_otherwise(app_on):
+    script = """CREATE TABLE docs (id int, tenant_id int); CREATE TABLE memos () INHERITS (docs);
+        CREATE TABLE secrets () INHERITS (docs); CREATE TABLE diaries (owner text) INHERITS (docs);
+        INSERT INTO docs VALUES (1, 7); INSERT INTO memos VALUES (2, 7), (3, 8); INSERT INTO secrets VALUES (4, 7);
+        INSERT INTO diaries VALUES (5, 7, 'bo'), (6, 7, 'ann')"""
+    config = 'hide = ["secrets"]\nscope = { docs = "docs.tenant_id = :tenant", diaries = "owner = :name" }'
+    session = (await app_on("postgres", script, config)).session(attributes={"tenant": 7, "name": "ann"})
+    assert [await ids(session, name) for name in ("docs", "ONLY docs", "memos", "diaries")] == [[1, 2], [1], [2], [6]]
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        (
+            'mask = { "order.region" = "hash" }',
+            r"mask names order\.region, which matches no column\. Did you mean orders",
+        ),
+        ('mask = { "orders.regoin" = "hash" }', r"Did you mean orders\.region\?"),
+        ('mask = { "*.card_no" = "hash" }', r"\*\.card_no, which matches no column"),
+        ('mask = { region = "hash" }', r'Write "TABLE\.region" or "\*\.region"'),
+        ('mask = { "orders.region" = "blur" }', "should be 'redact', 'partial', 'hash' or 'none'"),
+        ('mask = { "orders.region" = "hash", "ORDERS.region" = "none" }', "twice"),
+        ('hide = ["audit_log"]', "hide names audit_log, which matches no table or column"),
+        ('hide = "orders"', "hide should be a valid list"),
+        ('include = ["product"]', r"include names product, .* Did you mean products\?"),
+        ('shared = ["nothing_*"]', "shared names nothing_"),
+        ('scope = { order = "true" }', "scope names order, "),
+        ('scope = { orders = "tenant = :tenant" }', "scope of orders does not work: .*tenant"),
+        ("""scope = { orders = '"tenant" <> :tenant' }""", "scope of orders does not work: .*tenant"),
+        ('scope = { "*" = "nowhere = :tenant" }', r"scope of \* fits no table"),
+        ("""scope = { orders = "region = ':region'" }""", "takes no quotes"),
+        ('scope = { orders = "id = 1) OR (id = 2" }', r"stray \)"),
+        ('scope = { orders = "id = ?" }', "scope of orders does not work"),
+        ('scope = { orders = " " }', "it is empty"),
+        ("scope = { orders = true }", "scope.orders should be a valid string"),
+        ('scope = { items = { thru = "orders" } }', "items.thru"),
+        ('scope = { items = { through = "orders", by = "x" } }', r"unknown key databases\.main\.scope\.items\.by"),
+        ('scope = { items = { through = "orders" } }', "orders has no scope of its own"),
+        ('scope = { orders = "true", parts = { through = "orders" } }', "no such foreign key"),
+        ('scope = { orders = "true" }\nshared = ["orders"]', "both scoped and shared"),
+        ('mask = { "members.login" = "redact" }\nkeys = { members = "login" }', "key of members is masked"),
+    ],
+)
+async def test_a_policy_that_does_not_fit_is_an_error_at_start(app_on, kind, config, message):
+    with pytest.raises(ConfigError, match=message):
+        await app_on(kind, SHOP, config)
+
+
+async def test_of_several_foreign_keys_the_config_must_pick_one(app_on, open_app, kind):
+    script = f"""{SHOP}; CREATE TABLE swaps (id int, old int REFERENCES orders, new_id int REFERENCES orders);
+        INSERT INTO swaps VALUES (1, 1, 2), (2, 2, 1)""".replace("old int", "old_id int")
+    config = 'scope = {{ orders = "tenant_id = 7", swaps = {{ through = "orders"{} }} }}'
+    with pytest.raises(ConfigError, match="several foreign keys"):
+        await app_on(kind, script, config.format(""))
+    assert await ids(await app_on(kind, script, config.format(', column = "new_id"')), "swaps") == [2]
