@@ -36,10 +36,11 @@ TEMPLATE = """\
 url = {url}
 
 # The agent sees all that the login may read, less what is set here. `tenfold doctor` shows what that is.
-# hide = ["TABLE", "TABLE.COLUMN"]
-# include = ["TABLE"]  # only these, so that a new table stays out
-# scope = {{ TABLE = "tenant_id = :tenant", ITS_CHILD = {{ through = "TABLE" }} }}  # by each user's attributes
-# shared = ["TABLE"]  # once there is a scope, a table that is neither scoped nor shared is hidden
+# For example:
+#   hide = ["audit_log", "users.internal_note"]
+#   include = ["orders", "users"]  # only these, so that a new table stays out
+#   scope = {{ orders = "tenant_id = :tenant", items = {{ through = "orders" }} }}  # by each user's attributes
+#   shared = ["users"]  # once there is a scope, a table that is neither scoped nor shared is hidden
 
 # "redact" shows nothing, "partial" shows 138****5678, and "hash" shows a code that still joins and groups.
 [databases.main.mask]
@@ -133,7 +134,7 @@ def _masks(tables: Sequence[Table]) -> str:
         "# These look like secrets, and are redacted already. Remove the # only to show one:": redacted,
     }
     lines = [line for title, found in sections.items() if found for line in (title, *found)]
-    return "\n".join(lines) or '# "TABLE.COLUMN" = "redact"'
+    return "\n".join(lines) or '# For example: "users.email" = "redact"'
 
 
 def _examples(settings: Iterable[tuple[Table, str]]) -> str:
