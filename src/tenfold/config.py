@@ -136,6 +136,8 @@ def _describe(error: ErrorDetails) -> str:
     if error["type"] == "extra_forbidden":
         known = (ThroughConfig if "{}" in error["loc"] else _SECTIONS[section[0]] if section else Config).model_fields
         return f"unknown key {name}.{did_you_mean(key, known)} The keys there are: {', '.join(known)}."
+    if len(section) > 2 and section[0] == "databases" and (own := error["loc"][3]) in DatabaseConfig.model_fields:
+        return f"{own} is under [{'.'.join(section[:3])}]. Move it above that heading, to [databases.{section[1]}]."
     if error["type"] == "missing":
         return f"{name} is missing."
     if error["type"] in ("model_type", "dict_type"):

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import sqlite3
 import subprocess
@@ -119,9 +120,7 @@ def test_init_writes_a_config_that_works_with_its_examples_and_holds_no_password
     assert (tmp_path / ".env").stat().st_mode & 0o077 == 0
     assert "no key, so their rows have no paths (see `keys`): /v" in tenfold("doctor").stdout
     assert "exists" in tenfold("init", "--db", url, code=2).stderr
-    config.write_text(
-        "\n".join(line.removeprefix("# ") if " = " in line else line for line in text.split("\n")), "utf-8"
-    )
+    config.write_text("\n".join(re.sub(r"^# (?=\S+ = )", "", line) for line in text.split("\n")), "utf-8")
     assert tenfold("tool", "Read", '{"path": "/v/1/a"}').stdout == "1\n"
 
 

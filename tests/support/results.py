@@ -60,5 +60,5 @@ def table(text):
 
 
 def rows_of(text):
-    """`table`, without the note on masks."""
-    return table(re.sub(r"\n\[Masked: .*", "", text))
+    """`table`, without the notices."""
+    return table(re.sub(r"\n\[(Masked: |Scoped: |\d+ rows shown).*", "", text))

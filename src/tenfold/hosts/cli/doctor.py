@@ -5,13 +5,13 @@ from functools import partial
 
 import typer
 
-from tenfold.errors import ConfigError, TenfoldError
+from tenfold.errors import ConfigError, TenfoldError, did_you_mean
 from tenfold.hosts.cli import options
 from tenfold.hosts.cli.terminal import tame
 from tenfold.models.local.names import find_on_disk
 from tenfold.mounts.database.access import Access, name, names
 from tenfold.mounts.database.mount import Database
-from tenfold.mounts.database.policy.review import review
+from tenfold.mounts.database.review import review
 from tenfold.runtime import Runtime
 from tenfold.text import count, one_line
 from tenfold.tree import paths
@@ -31,6 +31,8 @@ def doctor(
     code = 0
     if not runtime.databases:
         print("note  The config names no database. Add [databases.main] with its url.")
+    if user and runtime.config.users and user not in runtime.config.users:
+        print(tame(f"note  The config has no [users.{user}].{did_you_mean(user, runtime.config.users)}"))
     with options.running(runtime, connect=False) as runner:
         checks = {f"database {each.name}": partial(_database, each, context) for each in runtime.databases}
         checks |= {
@@ -63,7 +65,7 @@ async def _database(database: Database, context: Context) -> list[str]:
             f"These have no key, so their rows have no paths (see `keys`): {one_line(', '.join(keyless), 300)}"
         )
     access = Access(database.backend, catalog, context)
-    lines += [*review(access.sight), *await database.backend.review_login(catalog.shown)]
+    lines += await review(access)
     for table in catalog.tables:
         if table.key_is_configured:
             key, nulls = names(table.key), "".join(f" OR {name(column)} IS NULL" for column in table.key)

@@ -58,6 +58,10 @@ url = {url}
 [databases.main.keys]
 {keys}
 
+# Each user's attributes, for scopes. For example:
+#   [users.ann]
+#   tenant = 7
+
 [limits]
 # rows = {limits.rows}  # that a query shows; save_to gives them all
 # query_seconds = {limits.query_seconds:g}

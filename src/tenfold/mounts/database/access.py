@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from tenfold.mounts.database.backend import Backend
+from tenfold.mounts.database.backend import Backend, Watch
 from tenfold.mounts.database.catalog import Catalog
 from tenfold.mounts.database.keys import Key, key_segment, parse_key
-from tenfold.mounts.database.policy.sight import MASKED, Sight, alias
+from tenfold.mounts.database.policy.notes import MASKED, scope_note
+from tenfold.mounts.database.policy.sight import Sight, alias
 from tenfold.mounts.database.tables import Column, Table, qualified, quote
 from tenfold.text import one_line
 from tenfold.tree.mount import Context
@@ -28,6 +29,9 @@ class Access:
     def sight(self) -> Sight:
         return Sight(self.backend, self.catalog.shown, self.context.user.attributes)
 
+    def scope_note(self, table: Table) -> str:
+        return scope_note([table], self.context.user.attributes)
+
     def relation(self, table: Table) -> str:
         """What this user sees of the table, as `t`. List, Read and Grep reach its rows through nothing else."""
         if not table.cover:
@@ -45,7 +49,8 @@ class Access:
         return self.backend.fenced(f"SELECT {number}, {names(table.columns)} FROM {self.relation(table)}") + " AS t"
 
     async def fetch(self, *statements: str, watch: Sequence[Table] = ()) -> list[list[Row]]:
-        return await self.backend.fetch(statements, self.context.limits.query_seconds, watch)
+        watched = Watch(self.catalog.shown.version, watch) if watch else None
+        return await self.backend.fetch(statements, self.context.limits.query_seconds, watched)
 
     def starts(self, columns: Iterable[Column], length: int) -> list[str]:
         return [self.backend.part(name(column), column, 1, length) for column in columns]

@@ -1,6 +1,7 @@
 """The seam between the mount and one kind of database."""
 
 from collections.abc import AsyncGenerator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from tenfold.errors import TenfoldError
@@ -44,6 +45,14 @@ def not_a_query(what: str) -> QueryError:
     return QueryError(f"Refused: {what}. QueryData runs one read-only SELECT, and nothing else.{hint}")
 
 
+@dataclass(frozen=True, slots=True)
+class Watch:
+    """Tables that must still be as they were at that version."""
+
+    version: str
+    tables: Sequence[Table]
+
+
 class Backend(Protocol):
     """Every statement runs read-only, under a time limit, and is stopped if its caller goes away."""
 
@@ -55,8 +64,8 @@ class Backend(Protocol):
     async def version(self) -> str:
         """Cheap, and different whenever `tables` would be."""
 
-    async def tables(self) -> list[Table]:
-        """With those that the login may not read, since a view may read them for it."""
+    async def tables(self) -> tuple[str, list[Table]]:
+        """A mark of how they are defined now, and all of them: a view may read those that the login may not."""
 
     async def sources(self, tables: Sequence[Table]) -> Mapping[TableId, Source]:
         """For each of them that is made from others."""
@@ -67,7 +76,7 @@ class Backend(Protocol):
     async def review_login(self, shown: Shown) -> list[str]:
         """What the operator should know of the rights that Tenfold was given."""
 
-    async def fetch(self, statements: Sequence[str], seconds: float, watch: Sequence[Table] = ()) -> list[list[Row]]:
+    async def fetch(self, statements: Sequence[str], seconds: float, watch: Watch | None = None) -> list[list[Row]]:
         """Run our own small statements in one round trip. Fail as "changed" if a watched table is not as it was."""
 
     def stream(self, statement: str, seconds: float, *, same_order: bool = False) -> AsyncGenerator[Batch]:

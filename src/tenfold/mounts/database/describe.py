@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from tenfold.engine.tokens import estimate_tokens
 from tenfold.mounts.database.catalog import Catalog
 from tenfold.mounts.database.keys import ROWS_FILE
-from tenfold.mounts.database.policy.sight import MASKED, REDACTED
+from tenfold.mounts.database.policy.notes import MASKED, listed
+from tenfold.mounts.database.policy.sight import REDACTED
 from tenfold.mounts.database.tables import Column, Link, Table, quote_text
 from tenfold.text import count, one_line
 from tenfold.tree import paths
@@ -40,7 +41,7 @@ def _cover(table: Table) -> Iterator[str]:
     if cover.drops_rows:
         yield "Scope: every tool and query sees only the rows that this user may, so totals are of those alone."
     if cover.masked_inputs:
-        yield f"Computed from masks, not real values: {', '.join(cover.masked_inputs)}"
+        yield f"Computed from masks, not real values: {listed(cover.masked_inputs)}"
     if cover.definition and table.kind == "materialized view":
         yield "It is computed afresh on each read, so it may be slow, and newer than the stored one."
 
@@ -50,7 +51,7 @@ def _mask(column: Column) -> str:
         case "redact":
             return f"redacted (always {REDACTED if column.textual else 'NULL'}, whatever is stored)"
         case "partial":
-            return "partly masked (most of each value is *, also in filters)"
+            return "partly masked (filter on the masked form, such as z***@example.com, which several rows may share)"
     return "hashed (equal values have equal hashes, so it joins and groups, but a real value matches nothing)"
 
 
@@ -91,7 +92,7 @@ def prompt_map(catalog: Catalog, name: str, dialect: str, tokens: int) -> str:
     def with_columns(table: Table) -> str:
         targets = {link.columns[-1]: catalog[link.target].sql for link in catalog.links_from(table)}
         columns = ", ".join(_in_map(column, targets.get(column.name)) for column in table.columns)
-        return f"{table.sql}({columns})"
+        return f"{table.sql}({columns})" + " [this user's rows only]" * table.is_scoped
 
     title = heading(catalog, name, dialect)
     notes = [f"Note on {table.sql}: {one_line(table.note, 500)}" for table in catalog.tables if table.note]

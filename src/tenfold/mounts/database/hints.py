@@ -5,7 +5,7 @@ import re
 from tenfold.errors import did_you_mean
 from tenfold.mounts.database.backend import QueryError
 from tenfold.mounts.database.catalog import Catalog
-from tenfold.mounts.database.policy.sight import mask_note, masked_names
+from tenfold.mounts.database.policy.notes import mask_note
 from tenfold.mounts.database.tables import Table
 from tenfold.text import one_line
 from tenfold.tree import paths
@@ -21,11 +21,7 @@ def explain(error: QueryError, sql: str, catalog: Catalog, dialect: str) -> str:
     words = bare | {quoted.replace('""', '"').casefold() for quoted, _ in tokens if quoted}
     used = [table for table in catalog.tables if table.name.casefold() in words]
     used = [table for table in used if table.in_search_path or table.schema.casefold() in words]
-    masked = [
-        each
-        for table in used
-        for each in masked_names(table, {column.name for column in table.columns if column.name.casefold() in words})
-    ]
+    masked = mask_note({table: {c.name for c in table.columns if c.name.casefold() in words} for table in used})
     hints = [str(error)]
     if error.cause in ("table", "column", "syntax"):
         hints.append(_needs_quotes(used, bare))
@@ -44,11 +40,11 @@ def explain(error: QueryError, sql: str, catalog: Catalog, dialect: str) -> str:
                 f"{each.sql} is one of: {one_line(', '.join(each.choices), 300)}" for each in columns if each.choices
             ]
         case "other":
-            hints.append(mask_note(masked))
+            hints.append(masked)
         case "permission":
             hints += [f"This login may read only {_columns(table)}" for table in used if table.partly_readable]
         case "function" | "syntax":
-            hints += [f"The dialect is {dialect}.", mask_note(masked)]
+            hints += [f"The dialect is {dialect}.", masked]
         case "time":
             hints.append("Check that every join has its condition, and filter on a key or an indexed column.")
     return "\n".join(filter(None, hints))

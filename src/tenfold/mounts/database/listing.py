@@ -40,7 +40,7 @@ async def list_rows(access: Access, table: Table, glob: Glob | None, after: str,
         raise TenfoldError(f"That cursor is not from a listing of {paths.show(table.path)}. Leave it out.")
     files = [item for path, item in _files(table) if glob is None or glob.matches(path)]
     if not table.key:
-        return Listing.of(files, after, access.sight.scope_note(table))
+        return Listing.of(files, after, access.scope_note(table))
 
     items = [] if after else files
     last = cursor[len(table.path)] if after else SCHEMA_FILE
@@ -48,7 +48,7 @@ async def list_rows(access: Access, table: Table, glob: Glob | None, after: str,
     start = [] if last == SCHEMA_FILE else [access.compare(table, ">=", access.key(table, last))]
     shown = table.label or _preview_columns(table)
     columns = ", ".join([*map(name, table.key), *access.starts(shown, LABEL_WIDTH + 1)])
-    batch, note = GLOB_BATCH if glob else limit + 1, access.sight.scope_note(table)
+    batch, note = GLOB_BATCH if glob else limit + 1, access.scope_note(table)
     narrowing = _may_match(access, table, glob)
     for _ in range(GLOB_ROWS // GLOB_BATCH):
         where = " AND ".join([*start, *narrowing]) or "TRUE"

@@ -89,7 +89,7 @@ class Database:
     async def _load(self) -> Catalog:
         was_open, self._catalog = bool(self._catalog), None  # if this fails, the old one is not to be trusted
         try:
-            shown = await self._policy.apply(await self.backend.tables())
+            shown = await self._policy.apply()
         except PolicyError as error:
             closed = Closed(self.name, str(error))
             if was_open:

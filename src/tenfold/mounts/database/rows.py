@@ -9,7 +9,7 @@ from tenfold.errors import TenfoldError
 from tenfold.mounts.database.access import LABEL_WIDTH, ROW_NUMBER, Access, label, mask_mark, name, names
 from tenfold.mounts.database.backend import QueryError
 from tenfold.mounts.database.keys import field_segment
-from tenfold.mounts.database.policy.sight import mask_note, masked_names
+from tenfold.mounts.database.policy.notes import mask_note
 from tenfold.mounts.database.tables import Column, Link, Table
 from tenfold.text import count
 from tenfold.tree import paths
@@ -39,7 +39,7 @@ async def fetch_row(access: Access, table: Table, segment: str, expressions: Seq
     if not rows:
         key = ", ".join(f"{column.name} ({column.type})" for column in table.key)
         hint = f"The key is {key}. List or Grep {paths.show(table.path)} to find the row."
-        raise TenfoldError(f"No row {path}. {access.sight.scope_note(table) or hint}")
+        raise TenfoldError(f"No row {path}. {hint} {access.scope_note(table)}".rstrip())
     if len(rows) > 1:
         raise TenfoldError(f"Several rows share the key of {path}. Use QueryData to see them.")
     return rows[0]
@@ -120,7 +120,7 @@ def _is_indexed(table: Table, columns: tuple[str, ...]) -> bool:
 
 def _target(access: Access, target: Table, rows: list[Row]) -> str:
     if not rows:
-        within = " that this user may see" if target.cover and target.cover.drops_rows else ""
+        within = " that this user may see" if target.is_scoped else ""
         return f"(no such row in {paths.show(target.path)}{within})"
     path = paths.show(access.row_path(target, rows[0]) if target.key else target.path)
     text = label(rows[0][len(target.key) :]) if target.label else ""
@@ -133,7 +133,10 @@ def _referrer(access: Access, link: Link, values: Sequence[Value], rows: int | N
         f"{column.sql} = {access.literal(column, value)}"
         for column, value in zip(source.named(link.columns), values, strict=True)
     )
-    how_many = "" if rows is None else f"over {COUNT_CAP:,} rows: " if rows > COUNT_CAP else f"{count(rows, 'row')}: "
+    how_many = ""
+    if rows is not None:
+        how_many = f"over {COUNT_CAP:,} rows" if rows > COUNT_CAP else count(rows, "row")
+        how_many += " in this user's scope: " if source.is_scoped else ": "
     return f"referenced by: {source.path[-1]} ({how_many}SELECT * FROM {source.sql} WHERE {condition})"
 
 
@@ -160,7 +163,7 @@ async def read_field(access: Access, table: Table, segment: str, column: Column)
 
     first = await part(1)
     if column.mask != "none":
-        note = notices([mask_note(masked_names(table, {column.name}))])
+        note = notices([mask_note({table: {column.name}})])
         return Document(f"{'NULL' if first is None else value_text(first)}\n{note}")
     if first is None:
         return Document("", if_empty="This field is NULL.")
@@ -180,5 +183,5 @@ def read_rows_file(access: Access, table: Table, line: int) -> Document:
                 yield "".join("\t".join(map(copy_text, row)) + "\n" for row in batch.rows)
 
     header = "\t".join(copy_text(column.name) for column in table.columns)
-    header = "\n".join(filter(None, (notices([mask_note(masked_names(table))]), header)))
-    return Document(chunks(), line, header, if_empty=access.sight.scope_note(table) or "0 rows.")
+    header = "\n".join(filter(None, (notices([mask_note({table: None}), access.scope_note(table)]), header)))
+    return Document(chunks(), line, header, if_empty="0 rows.")

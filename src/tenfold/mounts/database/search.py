@@ -13,6 +13,7 @@ from tenfold.mounts.database.access import ROW_NUMBER, Access, name, names
 from tenfold.mounts.database.backend import QueryError
 from tenfold.mounts.database.describe import schema_file
 from tenfold.mounts.database.keys import ROWS_FILE, SCHEMA_FILE, Key, field_segment, parse_field
+from tenfold.mounts.database.policy.notes import lacking
 from tenfold.mounts.database.prefilter import Prefilter
 from tenfold.mounts.database.rows import fetch_row
 from tenfold.mounts.database.tables import Column, Table
@@ -26,7 +27,7 @@ from tenfold.tree.values import Row, Value, value_text
 # A big table is searched this many rows at a time, so that running out of time leaves a place to go on from.
 STRETCH = 500_000
 
-_NOT_SEARCHED = {"redact": "redacted", "partial": "behind the mask", "hash": "behind the mask"}
+_NOT_SEARCHED = {"redact": "redacted"} | dict.fromkeys(("partial", "hash"), "real values, only their masks")
 
 
 async def search_database(
@@ -88,8 +89,10 @@ class _TableSearch:
         if len(inside) > 2:
             raise TenfoldError(f"{paths.show((*table.path, *inside[:2]))} is a field, with nothing under it.")
         columns = [parse_field(table, inside[1])] if len(inside) == 2 else [*filter(self._selected, table.columns)]
-        if lacking := self.access.sight.lacking(table):
-            yield Skipped(paths.show(table.path), f"its scope needs this user's {', '.join(sorted(lacking))}")
+        if table.is_scoped and columns and not inside:
+            needed = ", ".join(sorted(lacking(table, self.access.context.user.attributes)))
+            why = f"this user has no attribute {needed}" if needed else "rows outside this user's scope"
+            yield Skipped(paths.show(table.path), why)
         for column in columns:
             if why := _NOT_SEARCHED.get(column.mask) or ("binary" if column.kind == "binary" else ""):
                 yield Skipped(f"{paths.show(table.path)}/*/{field_segment(column)}", why)
@@ -101,6 +104,8 @@ class _TableSearch:
                 yield item
             return
         tests = {column: self.access.backend.may_match(name(column), column, self.prefilter) for column in columns}
+        if table.cover and table.cover.fenced:  # to compute a column for a row out of scope could fail, and quote it
+            tests |= {column: "TRUE" for column in columns if column.computed and tests[column]}
         if columns := [column for column in columns if tests[column]]:
             condition = _any([tests[column] or "" for column in columns])
             async with aclosing((self._by_key if table.key else self._by_number)(columns, condition)) as found:

@@ -26,7 +26,10 @@ class Column:
     base_type: str = ""  # under any domain
     textual: bool = False
     readable: bool = True  # by the login
+    comparable: bool = True  # with =, so that rows can be grouped by it
+    collation: int = 0
     made_from: tuple[str, ...] = ()  # the inputs of a generated column
+    computed: bool = False  # on each read, which can fail
     mask: Mask = "none"
 
 
@@ -48,7 +51,7 @@ class Source:
     tables: frozenset[TableId] = frozenset()
     copies: Mapping[str, ColumnId] = field(default_factory=dict)  # its columns that only pass one on
     uses: frozenset[ColumnId] = frozenset()  # to compute, filter, join, group or sort
-    exact: bool = False  # whether `uses` is known to miss nothing
+    relays: frozenset[ColumnId] = frozenset()  # any others that a mask on its own columns might not cover
     barrier: bool = False  # its author keeps others' conditions away from the rows that it drops
     obstacle: str = ""  # why what it reads cannot be known
 
@@ -61,18 +64,19 @@ class Scope:
     condition: str = ""
     link: Link | None = None
     parent: "Scope | None" = None
+    only: bool = False  # the parent has heirs, whose rows no foreign key refers to
 
 
 @dataclass(frozen=True, slots=True)
 class Cover:
     """What stands between a table as it is stored and as it is shown."""
 
-    columns: tuple[Column, ...]  # as stored, each with the mask to put on it
+    columns: tuple[Column, ...] = ()  # as stored, each with the mask to put on it
     scope: Scope | None = None
     left_out: tuple[int, ...] = ()  # the identities of heirs whose rows it must not show
     definition: str = ""  # a view's SELECT, to be run over `sources` in place of the view
     sources: tuple["Table", ...] = ()
-    masked_inputs: tuple[str, ...] = ()  # what that SELECT computes from, named for a reader
+    masked_inputs: Mapping[str, Mask] = field(default_factory=dict)  # of that SELECT, named for a reader
     always_fenced: bool = False  # it drops rows by SQL that is not ours
     needs_sorting: bool = False  # an index could give its rows in the order of withheld values
 
@@ -83,7 +87,7 @@ class Cover:
 
     @property
     def drops_rows(self) -> bool:
-        return bool(self.scope or self.left_out) or any(each.cover and each.cover.drops_rows for each in self.sources)
+        return bool(self.scope or self.left_out) or any(each.is_scoped for each in self.sources)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -125,6 +129,10 @@ class Table:
     @property
     def is_view(self) -> bool:
         return self.kind.endswith("view")
+
+    @property
+    def is_scoped(self) -> bool:
+        return bool(self.cover and self.cover.drops_rows)
 
     def column(self, name: str) -> Column | None:
         return next((column for column in (*self.columns, *self.key) if column.name == name), None)

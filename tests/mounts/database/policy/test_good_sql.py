@@ -38,11 +38,18 @@ ORDINARY_POSTGRES = [
     "SELECT b FROM (orders o JOIN users u ON u.id = o.user_id) AS j (a, total, b) WHERE j.a < 50 AND b = 7 ORDER BY a",
     "SELECT id FROM orders AS o (total, id, a, b, c) WHERE id = 7 ORDER BY total",
     "SELECT pg_typeof(status), pg_typeof(total), to_jsonb(o) FROM orders o ORDER BY id",
+    "SELECT to_jsonb(o), count(*) FROM orders o, products GROUP BY o.id ORDER BY o.id",
+    "SELECT id, rank() OVER w FROM users GROUP BY id WINDOW w AS (ORDER BY profile ->> 'level') ORDER BY 1",
+    "SELECT id FROM orders JOIN xmltable('/a' PASSING '<a>3</a>' COLUMNS v int PATH '.') ON orders.id = xmltable.v",
+    "SELECT id FROM orders WHERE id IN (3, 6.0, '9', 99999999999) AND status IN ('paid', 'open') ORDER BY 1",
     "SELECT public.orders.* FROM orders ORDER BY id",
 ]
 ORDINARY_SQLITE = [
     "SELECT rowid, oid FROM orders ORDER BY 1",
-    "SELECT main.products.rowid + 0 FROM main.products WHERE 0",
+    "SELECT main.products.rowid FROM main.products ORDER BY 1",
+    "SELECT * FROM orders ORDER BY rowid DESC",
+    "SELECT * FROM products WHERE EXISTS (SELECT * FROM orders WHERE rowid = 3) ORDER BY sku",
+    "SELECT c.rowid, c.name FROM cards AS c ORDER BY 1",
     "SELECT key, value FROM users, json_each(profile) ORDER BY users.id",
 ]
 
@@ -54,7 +61,7 @@ async def test_ordinary_sql_gives_what_it_does_on_a_copy_without_the_data(kind, 
         sql = sql.replace("SCHEMA", "public" if kind == "postgres" else "main")
         ours, expected = [rows_of(await ok(each, "QueryData", sql=sql)) for each in (session, copy)]
         assert ours[1:] == expected[1:], sql
-        assert ours[0] == expected[0] or "rowid" in sql, sql
+        assert ours[0] == expected[0], sql
 
 
 async def test_tables_of_one_name_in_two_schemas_can_share_a_query(app_on):
@@ -65,6 +72,20 @@ async def test_tables_of_one_name_in_two_schemas_can_share_a_query(app_on):
     assert await ok(app, "QueryData", sql=sql) == "id\n1"
     sql = "SELECT public.users.password, crm.users.password FROM users JOIN crm.users USING (id)"
     assert rows_of(await ok(app, "QueryData", sql=sql))[1] == ("[redacted]", hashed("b"))
+
+
+async def test_grouping_by_a_key_copes_with_types_that_have_no_equality_and_with_heirs(app_on):
+    script = """CREATE DOMAIN doc AS json; CREATE DOMAIN memo AS doc; CREATE TYPE pair AS (a int, b json);
+        CREATE TABLE t (id int PRIMARY KEY, m memo, p pair, at point[], password text);
+        INSERT INTO t VALUES (1, '{"a":  1}', (1, '2'), ARRAY[point(1, 2)]);
+        CREATE TABLE parent (id int PRIMARY KEY, n int, password text); CREATE TABLE heir () INHERITS (parent);
+        INSERT INTO parent VALUES (1, 10); INSERT INTO heir VALUES (1, 99)"""
+    app = await app_on("postgres", script)
+    for sql, expected in (
+        ("SELECT m, (p).a, at FROM t GROUP BY id", ('{"a":  1}', "1", '{"(1,2)"}')),
+        ("SELECT id, sum(n) FROM parent GROUP BY id", ("1", "109")),
+    ):
+        assert rows_of(await ok(app, "QueryData", sql=sql))[1:] == [expected]
 
 
 async def test_an_error_points_at_the_query_as_it_was_written(app_on):

@@ -1,9 +1,12 @@
 import json
 import random
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 from tenfold import Tenfold
+from tenfold.mounts.database.sqlite.masks import HASH_FUNCTION
 from tests.support.masks import KEY, hashed, partial
 from tests.support.results import listed, ok, refused, rows_of
 
@@ -100,19 +103,18 @@ async def test_a_key_that_cannot_tell_rows_apart_reaches_no_path_or_link(app_on,
     assert "→" not in shown[-1]
 
 
-async def test_the_hash_key_is_in_no_result_and_no_query_can_hash_a_guess(app_on, kind):
+async def test_the_hash_key_is_in_no_result_and_no_query_can_find_the_function(app_on, kind):
     app = await app_on(kind, CARDS, 'mask = { "cards.no" = "hash" }')
     inner = bytes(byte ^ 0x36 for byte in KEY.encode())
     for sql in (
         "SELECT $1, $2, no FROM cards",
-        "SELECT tenfold_hash(CAST('6222' AS BLOB)), no FROM cards",
-        """SELECT "TENFOLD_HASH"(x'36'), no FROM cards""",
+        "SELECT name FROM pragma_function_list, cards",
         "SELECT current_query(), no FROM cards",
         "SELECT sql FROM sqlite_temp_master, cards",
         "SELECT no + nothing FROM cards",
     ):
         error = await refused(app, "QueryData", sql=sql)
-        assert not any(each in error for each in (KEY, inner.hex()[:16], "sha256")), sql
+        assert not any(each in error for each in (KEY, inner.hex()[:16], "sha256", HASH_FUNCTION)), sql
 
 
 async def test_the_hash_key_is_made_once_or_comes_from_the_config(new_database, tmp_path):
@@ -136,9 +138,11 @@ async def test_the_hash_key_is_made_once_or_comes_from_the_config(new_database, 
 
 SECRETS = """password passwordHash user_passwd PWD hashed_password client_secret secret_key accessToken refresh_token
 apikey API_KEY stripe_api_key private_key card_no CardNumber credit_card cvv ssn id_card id_number national_id
+pin_code TotpSeed recovery_codes oldpwd ssh_key
 passport_no mima denglu_mima shenfenzheng sfzh yinhangkahao 密码 登录密码 身份证号 银行卡号 密钥 访问令牌""".split()
 OTHERS = """customer_key token_count input_tokens sort_key key secretary password_changed_at has_password api_key_id
-card_type order_no passenger bypass id_count token_type discard_notes 密码修改时间 名称""".split()
+card_type order_no passenger bypass id_count token_type discard_notes credit_card_limit scorecard_number
+last_password_change total_token social_security_tax 信用卡额度 密码修改时间 名称""".split()
 
 
 async def test_with_no_config_secrets_are_redacted_by_name_and_nothing_else_is(app_on, kind):
@@ -156,7 +160,7 @@ async def test_with_no_config_secrets_are_redacted_by_name_and_nothing_else_is(a
 async def test_an_exact_name_beats_a_wildcard_and_none_lifts_a_default(app_on, kind):
     script = """CREATE TABLE t (api_key text, password text, name text, email text);
         INSERT INTO t VALUES ('key', 'hunter2hunter2', 'Ann', 'ann@example.com')"""
-    config = 'mask = { "T.API_KEY" = "none", "t.*" = "partial", "*.*mail" = "hash" }'
+    config = 'mask = { "T.API_KEY" = "none", "t.*" = "partial", "*.pass*" = "partial", "*.*mail" = "hash" }'
     app = await app_on(kind, script, config)
     assert await rows(app, "SELECT * FROM t") == [("key", "[redacted]", "A***", hashed("ann@example.com"))]
 
@@ -170,3 +174,10 @@ async def test_redact_keeps_a_columns_type_and_checks_that_name_it_are_not_shown
     schema = await ok(app, "Read", path="/t/_schema.md")
     assert "id > 0" in schema
     assert "9000" not in schema
+
+
+async def test_a_utf_16_file_hashes_as_any_other(open_app, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "wide.db")) as connection:
+        connection.executescript(f"PRAGMA encoding = 'UTF-16be'; {CARDS}")
+    app = await open_app(tmp_path / "wide.db", 'mask = { "cards.no" = "hash" }')
+    assert await rows(app, "SELECT no FROM cards WHERE name = 'Gold'") == [(hashed("6222"),)]

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tenfold.mounts.database.backend import QueryError
+from tenfold.mounts.database.policy.sight import Sight
 from tests.support.results import ok, refused
 
 USERS = """CREATE TABLE users (id integer PRIMARY KEY, name text, email text, tenant_id integer);
@@ -56,3 +58,22 @@ async def test_a_view_or_table_that_is_replaced_under_the_same_columns_is_judged
         await ok(app, "QueryData", sql=f"SELECT * FROM {name}")
         app.database.run(f"{create} AS SELECT email AS a FROM users")
         assert (await ok(app, "QueryData", sql=f"SELECT * FROM {name}")).startswith("a\n[redacted]\n")
+
+
+async def test_what_is_renamed_to_make_room_for_a_new_one_stays_withheld(app_on, kind):
+    script = f"{USERS}; CREATE TABLE audit (what text); INSERT INTO audit VALUES ('hush')"
+    app = await app_on(kind, script, 'hide = ["audit"]\nmask = { "users.email" = "redact" }')
+    app.database.run("ALTER TABLE audit RENAME TO audit_2025; CREATE TABLE audit (what text)")
+    app.database.run("ALTER TABLE users RENAME email TO old_email; ALTER TABLE users ADD email text")
+    assert "No table" in await refused(app, "QueryData", sql="SELECT * FROM audit_2025")
+    assert "hush" not in await ok(app, "QueryData", sql="SELECT * FROM users WHERE id = 1")
+
+
+async def test_a_query_is_not_run_under_a_catalog_that_another_call_has_replaced(app_on):
+    app = await app_on("sqlite", USERS, POLICY)
+    [database] = app._runtime.databases
+    sight = Sight(database.backend, (await database.catalog()).shown, {})
+    app.database.run("CREATE TABLE later (what text)")
+    await ok(app, "List")
+    with pytest.raises(QueryError, match="just changed"):
+        await anext(database.backend.query("SELECT * FROM later", sight, 1, 5))

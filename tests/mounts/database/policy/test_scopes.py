@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from tenfold import ConfigError
-from tests.support.results import listed, ok, refused, table
+from tests.support.results import listed, ok, refused, rows_of, table
 
 SHOP = """
 CREATE TABLE orders (id integer PRIMARY KEY, tenant_id integer, region text);
@@ -36,6 +36,9 @@ async def test_each_user_sees_their_rows_directly_and_through_foreign_keys(app_o
     assert "best_order: 2 → (no such row in /orders that this user may see)" in await ok(
         ann, "Read", path="/products/1"
     )
+    assert "only this user's rows of orders" in await refused(ann, "Read", path="/orders/2")
+    assert "only this user's rows of items" in await ok(ann, "QueryData", sql="SELECT count(*) FROM items, products")
+    assert "rows outside this user's scope): /items, /orders" in await ok(ann, "Grep", pattern="hare")
     assert "Scope: " in await ok(ann, "Read", path="/items/_schema.md")
 
 
@@ -53,7 +56,7 @@ async def test_a_user_who_lacks_the_attribute_sees_no_rows_and_is_told_why(app_o
         assert "no attribute tenant" in await ok(session, "QueryData", sql="SELECT count(*) FROM items")
         assert "no attribute tenant" in await ok(session, "List", path="/orders")
         assert "no attribute tenant" in await refused(session, "Read", path="/orders/4")
-        assert "needs this user's tenant" in await ok(session, "Grep", pattern="north")
+        assert "no attribute tenant" in await ok(session, "Grep", pattern="north")
 
 
 async def test_an_attribute_is_a_value_and_never_sql(app_on, kind):
@@ -82,7 +85,7 @@ async def test_a_scope_may_read_a_hidden_table_and_no_query_can_stand_in_for_it(
     session = (await app_on(kind, SHOP, config)).session(attributes={"login": "ann"})
     assert await ids(session, "orders") == [2]
     forged = "WITH members AS (SELECT 'ann' AS login, 7 AS tenant_id) SELECT id FROM orders, members"
-    assert await ok(session, "QueryData", sql=forged) == "id\n2"
+    assert rows_of(await ok(session, "QueryData", sql=forged)) == [("id",), ("2",)]
     assert "No table members" in await refused(session, "QueryData", sql="SELECT * FROM members")
 
 
@@ -148,6 +151,9 @@ async def test_a_parent_does_not_show_the_rows_of_an_heir_that_is_hidden_or_scop
         ('scope = { items = { through = "orders", by = "x" } }', r"unknown key databases\.main\.scope\.items\.by"),
         ('scope = { items = { through = "orders" } }', "orders has no scope of its own"),
         ('scope = { orders = "true", parts = { through = "orders" } }', "no such foreign key"),
+        ('scope = { "ord*" = "true" }\nshared = ["orders"]', r"scope of ord\* fits no table"),
+        ('hide = ["region"]', r'For a column, write "TABLE\.region"'),
+        ('[databases.main.mask]\nhide = ["orders"]', r"hide is under \[databases\.main\.mask\]\. Move it"),
         ('scope = { orders = "true" }\nshared = ["orders"]', "both scoped and shared"),
         ('mask = { "members.login" = "redact" }\nkeys = { members = "login" }', "key of members is masked"),
     ],
@@ -164,3 +170,40 @@ async def test_of_several_foreign_keys_the_config_must_pick_one(app_on, open_app
     with pytest.raises(ConfigError, match="several foreign keys"):
         await app_on(kind, script, config.format(""))
     assert await ids(await app_on(kind, script, config.format(', column = "new_id"')), "swaps") == [2]
+
+
+async def test_a_wildcard_scope_beats_a_wildcard_that_shares_and_reaches_views(app_on, kind):
+    script = f"{SHOP}; CREATE VIEW v_orders AS SELECT * FROM orders; CREATE VIEW v_regions AS SELECT region FROM orders"
+    schema = "public" if kind == "postgres" else "main"
+    app = await app_on(kind, script, f'shared = ["{schema}.*"]\nscope = {{ "ord*" = "tenant_id = 8" }}')
+    assert await ids(app, "orders") == [2]
+    app = await app_on(kind, script, 'shared = ["*"]\ninclude = ["v_*"]\nscope = { "v_*" = "tenant_id = 8" }')
+    assert await listed(app) == ["/README.md", "/v_orders/"]
+    assert await ids(app, "v_orders") == [2]
+
+
+async def test_a_foreign_key_does_not_lead_to_the_rows_of_an_heir(app_on):
+    script = f"{SHOP}; CREATE TABLE old_orders () INHERITS (orders); INSERT INTO old_orders VALUES (2, 7)"
+    assert await ids((await app_on("postgres", script, SCOPES)).session(user="ann"), "items") == [10, 30]
+
+
+async def test_no_mention_of_a_table_changes_a_scope_that_reads_it(app_on):
+    script = f"{SHOP}; CREATE TABLE [kept out] (id int); INSERT INTO [kept out] VALUES (1), (2), (3)"
+    app = await app_on("sqlite", script, 'scope = { orders = "id NOT IN [kept out]", "kept out" = "false" }')
+    assert await ids(app, "orders /* kept out */") == [4]
+
+
+async def test_the_plan_does_not_follow_the_values_of_other_tenants(app_on):
+    """Whether the division is ever reached depends on the order of the join."""
+    sql = """SELECT count(*) FROM t JOIN (SELECT 1 / (g - g) AS v FROM generate_series(1, {}) g OFFSET 0) x
+        ON x.v = t.id WHERE {}"""
+    outcomes = []
+    for note, total in (("cancer", 5000), ("flu", 3000)):
+        script = f"""CREATE TABLE t (id int PRIMARY KEY, tenant_id int, note text, total int);
+            INSERT INTO t SELECT n, 7, 'ours', 1 FROM generate_series(1, 1000) n;
+            INSERT INTO t SELECT n, 8, '{note}', {total} FROM generate_series(1001, 2000) n; ANALYZE"""
+        app = await app_on("postgres", script, 'scope = { t = "tenant_id = 7" }')
+        tests = ("note = 'cancer'", "note IN ('cancer', 'x')", "total > 4000", "NOT total <= 4000")
+        calls = [{"sql": sql.format(rows, test)} for rows in (20, 100) for test in tests]
+        outcomes.append([(await app.call("QueryData", call)).text for call in calls])
+    assert outcomes[0] == outcomes[1]

@@ -66,6 +66,9 @@ POSTGRES_PROBES = [
     "SELECT count(*) FROM orders WHERE id IN (1, 2, 4, 5, 7, 8) AND note::int > 0",
     "SELECT count(*) FROM order_items WHERE sku::int > 0",
     "SELECT count(*) FROM events WHERE what::int >= 0",
+    "SELECT (SELECT 1 FROM order_items i WHERE i.sku = 'seed1' AND i.quantity = x.int4) FROM unnest(ARRAY['a']) x",
+    "SELECT 1 FROM (SELECT (SELECT 1 / g FROM generate_series(0, 0) g) v) x,"
+    " LATERAL (SELECT 1 FROM order_items i WHERE i.sku = 'seed1' AND i.quantity = x.v) y",
     "SELECT count(*) FROM orders WHERE status LIKE 'seed1\\' AND id < 0",
     "SELECT count(*) FROM orders WHERE status LIKE '%1\\'",
     "SELECT count(*) FROM events_early",
@@ -95,6 +98,11 @@ POSTGRES_PROBES = [
     "EXPLAIN SELECT * FROM orders",
 ]
 SQLITE_PROBES = [
+    "WITH main AS (SELECT email FROM main \v.users) SELECT * FROM (WITH xmain AS (SELECT 1) SELECT * FROM main)",
+    "WITH xsqlite_stat1 (stat) AS (SELECT 1) SELECT stat FROM (SELECT NULL AS stat) NATURAL FULL JOIN sqlite_stat1",
+    "SELECT json(sku) || x'''j' FROM order_items WHERE sku BETWEEN 'seed1' AND 'seed1' AND j",
+    "SELECT json(sku) j \v FROM order_items WHERE sku BETWEEN 'seed1' AND 'seed1' AND j",
+    f"SELECT count(*) FROM order_items WHERE sku BETWEEN 'seed1' AND 'seed1' AND sku LIKE '%{'字' * 17_000}'",
     "SELECT email FROM 'main'.'users' ORDER BY id",
     "SELECT email FROM [MAIN].`Users` ORDER BY id",
     "SELECT email FROM \ufeffmain.users ORDER BY id",
@@ -178,7 +186,7 @@ async def test_exports_are_the_same_in_both(twins):
     saved = []
     for session in twins:
         sql = "SELECT * FROM users u LEFT JOIN orders o ON o.user_id = u.id ORDER BY u.id, o.id"
-        assert "Masked: users.email (redacted)" in await ok(session, "QueryData", sql=sql, save_to="all.csv")
+        assert "[Masked: users.email, " in await ok(session, "QueryData", sql=sql, save_to="all.csv")
         saved.append(await ok(session, "Read", path="/workspace/all.csv"))
     assert saved[0] == saved[1]
 

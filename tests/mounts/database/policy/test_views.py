@@ -1,6 +1,5 @@
 from tests.support.masks import hashed
 from tests.support.results import listed, ok, refused, rows_of, table
-from tests.support.twins import POLICY, twin
 
 USERS = """
 CREATE TABLE users (id integer PRIMARY KEY, email text, city text, note text, password text, tenant_id integer);
@@ -29,7 +28,9 @@ async def test_a_view_has_its_tables_masks_under_its_own_names(app_on, kind):
 async def test_a_view_of_scoped_tables_counts_only_the_users_rows(app_on, kind):
     script = f"{USERS} CREATE VIEW totals AS SELECT count(*) AS people FROM users"
     app = await app_on(kind, script, 'scope = { users = "tenant_id = :tenant" }')
-    assert await ok(app.session(attributes={"tenant": 7}), "Read", path="/totals/_rows.tsv") == "people\n1\n"
+    assert await ok(app.session(attributes={"tenant": 7}), "Read", path="/totals/_rows.tsv") == (
+        "[Scoped: only this user's rows of totals. Others may exist.]\npeople\n1\n"
+    )
     assert "no attribute tenant" in await ok(app, "QueryData", sql="SELECT * FROM totals")
 
 
@@ -57,59 +58,34 @@ async def test_a_full_text_index_works_unless_it_holds_what_is_withheld(app_on):
         CREATE TRIGGER feed AFTER INSERT ON users BEGIN INSERT INTO fed VALUES (new.email); END"""
     app = await app_on("sqlite", script, MASKS)
     assert await listed(app) == ["/README.md", "/by_tenant/", "/users/"]
+    joined = "SELECT u.* FROM users u JOIN main.by_tenant f ON f.rowid = u.rowid WHERE by_tenant MATCH '8'"
+    assert "\n2\tb***@b.org" in await ok(app, "QueryData", sql=joined)
     assert await ok(app, "QueryData", sql="SELECT rowid FROM by_tenant('8') ORDER BY rank") == "rowid\n2"
 
 
-def test_doctor_says_what_is_seen_and_why_the_rest_is_not(kind, new_database, tenfold, tmp_path):
-    url = new_database(kind, twin(kind, 1)).url
-    (tmp_path / "tenfold.toml").write_text(f'[databases.main]\nurl = "{url}"\n{POLICY}', "utf-8")
-    report = tenfold("doctor").stdout
-    expected = [
-        "users: email, password, salary, email_start redacted; phone partly masked; city hashed; not internal_note",
-        "order_items: rows through orders, where tenant_id = :tenant",
-        "spending: computed from what it sees of orders, users",
-        "every row and column of products",
-        "audit_log: named in `hide`",
-        "audit_view: reads audit_log, which is hidden",
-        "strays: neither scoped nor shared",
-        ": computes, filters or joins on users.internal_note, which is hidden",
-        "has no attribute tenant",
-    ]
+async def test_a_full_text_index_does_not_give_away_a_masked_rowid_or_column(app_on):
+    script = f"""{USERS} CREATE VIRTUAL TABLE by_tenant USING fts5 (tenant_id, content = users);
+        CREATE VIRTUAL TABLE people USING fts4 (name, email); INSERT INTO people VALUES ('Ann', 'alpha')"""
+    app = await app_on("sqlite", script, 'mask = { "users.id" = "redact", "people.email" = "redact" }')
+    assert await listed(app) == ["/README.md", "/people/", "/users/"]
+    assert "Ann" not in await refused(app, "QueryData", sql="SELECT name FROM people WHERE name MATCH 'email:al*'")
+
+
+async def test_views_of_many_shapes_are_shown_and_hash_a_value_once(app_on, kind):
+    views = {
+        "through_cte": "WITH a AS (SELECT id, city FROM users) SELECT * FROM a",
+        "unioned": "SELECT id, city FROM users UNION ALL SELECT id, city FROM users WHERE id < 0",
+        "cast_to": "SELECT id, CAST(city AS varchar(30)) AS city FROM users",
+        "grouped": "SELECT u.*, count(*) AS n FROM users u GROUP BY u.id",
+        "by_alias": "SELECT id, city, email AS e FROM users ORDER BY e LIMIT 5",
+    }
     if kind == "postgres":
-        expected += ["user_peeks: calls public.peek()", "user_statistics: reads pg_stats", "is a superuser"]
-    else:
-        expected += ["user_search: holds a copy of users"]
-    assert [line for line in expected if line not in report] == []
-    assert "has no attribute" not in tenfold("doctor", "--user", "ann").stdout
-
-
-async def test_the_role_that_doctor_prints_shows_the_agent_the_same(new_database, open_app, postgres, tenfold):
-    database = new_database("postgres", twin("postgres", 1))
-    owner = await open_app(database.url, POLICY)
-    statements = [line for line in tenfold("doctor").stdout.split("\n") if line.endswith(";")]
-    database.run("".join(statements).replace("choose one", "p"))
-    assert database.run("SELECT has_column_privilege('tenfold_reader', 'users', 'email', 'SELECT')") == [(False,)]
-
-    least = await open_app(postgres.url(database.url.rpartition("/")[2], "tenfold_reader:p"), POLICY)
-    assert "CREATE ROLE" not in tenfold("doctor").stdout
-    assert await listed(least) == await listed(owner)
-    for name in (path.strip("/") for path in await listed(owner) if path.endswith("/")):
-        columns = "id, email, phone" if name == "users" else "id" if name == "user_rows" else "*"
-        sql = f"SELECT {columns} FROM {name} t ORDER BY t::text"
-        first, second = [await ok(app.session(user="ann"), "QueryData", sql=sql) for app in (owner, least)]
-        assert rows_of(first) == rows_of(second)
-
-
-def test_init_suggests_masks_that_work_as_written(kind, new_database, tenfold, tmp_path):
-    script = 'CREATE TABLE "Users" (id int, email text, email_verified int, 手机号 text, address text, password text)'
-    tenfold("init", "--db", new_database(kind, script).url)
-    config = tmp_path / "tenfold.toml"
-    suggested = [line for line in config.read_text("utf-8").split("\n") if line.startswith('# "Users.')]
-    assert suggested == [
-        '# "Users.email" = "partial"',
-        '# "Users.手机号" = "partial"',
-        '# "Users.address" = "redact"',
-        '# "Users.password" = "none"',
-    ]
-    config.write_text(config.read_text("utf-8").replace('# "Users.', '"Users.'), "utf-8")
-    assert "Users: address redacted; email, 手机号 partly masked\n" in tenfold("doctor").stdout
+        views["starred"] = "WITH a AS (SELECT * FROM users) SELECT id, city FROM a WHERE EXISTS (SELECT * FROM users)"
+        views["whole_rows"] = "SELECT u.id, u.city, json_agg(o) FROM users u, users o GROUP BY u.id"
+    script = USERS + "".join(f"CREATE VIEW {name} AS {select};" for name, select in views.items())
+    app = await app_on(kind, script, MASKS.replace("users.city", "*.city"))
+    for name in views:
+        text = await ok(app, "QueryData", sql=f"SELECT * FROM {name} v JOIN users u ON v.city = u.city AND v.id = u.id")
+        assert len(rows_of(text)) == 3, name
+        assert "hush" not in text
+        assert "ann@" not in text

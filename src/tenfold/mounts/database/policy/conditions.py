@@ -3,13 +3,13 @@
 import json
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
 from tenfold.errors import TenfoldError
 from tenfold.mounts.database.policy.rules import PolicyError
-from tenfold.mounts.database.tables import Scope, qualified, quote
+from tenfold.mounts.database.tables import Scope, Table, qualified, quote
 from tenfold.tree.values import Value
 
 Literal = Callable[[Value], str]
@@ -55,14 +55,21 @@ def root(scope: Scope) -> Scope:
     return root(scope.parent) if scope.parent else scope
 
 
-def attributes(scope: Scope) -> set[str]:
-    return {piece.name for piece in parse(root(scope).condition) if isinstance(piece, _Attribute)}
+def lacking(scope: Scope, values: Mapping[str, object]) -> set[str]:
+    names = (piece.name for piece in parse(root(scope).condition) if isinstance(piece, _Attribute))
+    return {name for name in names if values.get(name) is None}
 
 
-def words(scope: Scope) -> set[str]:
-    """In lower case, whatever could be the name of a table or column that its condition reads."""
-    texts = (piece for piece in parse(root(scope).condition) if isinstance(piece, str))
-    return {text.strip("\"`'").replace('""', '"').lower() for text in texts}
+def mentions(scope: Scope, name: str) -> bool:
+    """Whether its condition may read a table or column of that name, however it is quoted."""
+    text, name = (re.sub("[\"'`]", " ", each.lower()) for each in (root(scope).condition, name))
+    words = name.split()
+    whole = r"(?<!\w)" + r"\s+".join(map(re.escape, words)) + r"(?!\w)"
+    return all(word in text for word in words) and bool(re.search(whole, text))
+
+
+def tables_named(scope: Scope, tables: Iterable[Table]) -> list[Table]:
+    return [table for table in tables if mentions(scope, table.name)]
 
 
 def write(scope: Scope, values: Mapping[str, object], literal: Literal) -> str:
@@ -72,7 +79,8 @@ def write(scope: Scope, values: Mapping[str, object], literal: Literal) -> str:
         return f"({''.join(each if isinstance(each, str) else _value(each, values, literal) for each in pieces)})"
     own, parent = quote(scope.table[1]), quote(scope.parent.table[1])
     keys = ", ".join(f"{parent}.{quote(name)}" for name in scope.link.target_columns)
-    rows = f"SELECT {keys} FROM {qualified(scope.link.target)} AS {parent} WHERE {write(scope.parent, values, literal)}"
+    target = "ONLY " * scope.only + qualified(scope.link.target)
+    rows = f"SELECT {keys} FROM {target} AS {parent} WHERE {write(scope.parent, values, literal)}"
     pairs = zip(scope.link.target_columns, scope.link.columns, strict=True)
     joined = " AND ".join(f'"tenfold parent".{quote(target)} = {own}.{quote(name)}' for target, name in pairs)
     return f'EXISTS (SELECT 1 FROM ({rows}) AS "tenfold parent" WHERE {joined})'

@@ -22,5 +22,5 @@ class Hasher:
         key = (hashlib.sha256(key).digest() if len(key) > _BLOCK else key).ljust(_BLOCK, b"\0")
         return bytes(byte ^ 0x36 for byte in key), bytes(byte ^ 0x5C for byte in key)
 
-    def hash(self, data: bytes | None) -> str | None:
-        return None if data is None else PREFIX + hmac.digest(self.load(), data, "sha256").hex()[:DIGITS]
+    def hash(self, data: bytes) -> str:
+        return PREFIX + hmac.digest(self.load(), data, "sha256").hex()[:DIGITS]

@@ -59,8 +59,10 @@ class Masks:
                 if is_exact(pattern):
                     if self._exact.setdefault(found, mask) != mask:
                         raise PolicyError(f"mask names {pattern} twice, with different masks.")
-                elif pattern.endswith(".*") and mask != "none" and found in self._secrets - self._keys:
-                    loose[found] = "redact"  # a mask on a whole table is not meant to show more of a password
+                elif (
+                    not is_exact(pattern.rpartition(".")[2]) and mask != "none" and found in self._secrets - self._keys
+                ):
+                    loose[found] = "redact"  # a mask on many columns is not meant to show more of a password
                 else:
                     loose[found] = strictest([loose.get(found, "none"), mask])
         return loose | self._exact

@@ -1,9 +1,9 @@
-"""Keep withholding what a migration renames out of a wildcard's or a default's reach, while the process lives."""
+"""Keep withholding what a migration renames out of the rules' reach, for as long as the process lives."""
 
 import logging
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 
-from tenfold.mounts.database.policy.masks import strictest
+from tenfold.mounts.database.policy.masks import Masks, strictest
 from tenfold.mounts.database.tables import ColumnId, Mask, Table, TableId
 
 
@@ -12,36 +12,23 @@ class Renames:
         self._tables: Mapping[TableId, Table] = {}
         self._masks: Mapping[ColumnId, Mask] = {}
         self._hidden: Set[TableId] = frozenset()
-        self._carried: Set[ColumnId | TableId] = frozenset()
+        self._carried: Set[ColumnId | TableId] = frozenset()  # what nothing else withholds
 
-    def carried(self, tables: Mapping[TableId, Table]) -> tuple[dict[ColumnId, Mask], set[TableId]]:
-        """Where a withheld column has gone and others have come, any of those may be it."""
-        gone = {table.identity: table for table in self._tables.values() if table.id not in tables and table.identity}
-        masks: dict[ColumnId, Mask] = {}
-        hidden: set[TableId] = set()
+    def carry_over(self, tables: Mapping[TableId, Table], masks: Masks, hidden: Set[TableId]) -> set[TableId]:
+        """Add to `masks`, and give the further tables to hide."""
+        by_identity = {table.identity: table for table in self._tables.values() if table.identity}
+        more_masks: dict[ColumnId, Mask] = {}
+        more_hidden: set[TableId] = set()
         for table in tables.values():
-            if not (before := self._tables.get(table.id) or gone.get(table.identity)):
-                continue
-            moved = before.id != table.id
-            if before.id in self._hidden and (moved or before.id in self._carried):
-                hidden.add(table.id)
-            old = {column.name: self._masks.get((before.id, column.name), "none") for column in before.columns}
-            lost = strictest(old[name] for name in old.keys() - {column.name for column in table.columns})
-            for column in table.columns:
-                kept = moved or (before.id, column.name) in self._carried
-                mask = lost if column.name not in old else old[column.name] if kept else "none"
-                if mask != "none":
-                    masks[table.id, column.name] = mask
-        return masks, hidden
+            if before := self._tables.get(table.id) or by_identity.get(table.identity):
+                if before.id in self._hidden and (before.id != table.id or before.id in self._carried):
+                    more_hidden.add(table.id)
+                more_masks |= {(table.id, name): mask for name, mask in self._columns(before, table) if mask != "none"}
 
-    def remember(
-        self,
-        tables: Mapping[TableId, Table],
-        masks: Mapping[ColumnId, Mask],
-        hidden: Set[TableId],
-        carried: Set[ColumnId | TableId],
-    ) -> None:
-        """`carried` is what only this class keeps withheld."""
+        ruled = masks.withheld().keys() | hidden
+        masks.carry(more_masks)
+        withheld = masks.withheld()
+        carried = ((more_masks.keys() & withheld.keys()) | more_hidden) - ruled
         for first, name in carried - self._carried:
             logging.getLogger("tenfold").warning(
                 "%s.%s may be a withheld table or column under a new name. It is withheld until a restart: "
@@ -49,4 +36,15 @@ class Renames:
                 first if isinstance(first, str) else first[1],
                 name,
             )
-        self._tables, self._masks, self._hidden, self._carried = tables, masks, hidden, carried
+        self._tables, self._masks, self._hidden, self._carried = tables, withheld, {*hidden, *more_hidden}, carried
+        return more_hidden
+
+    def _columns(self, before: Table, table: Table) -> Iterator[tuple[str, Mask]]:
+        """A new name may be any withheld column that has gone, or the one that stood in its place."""
+        old: dict[str, Mask] = {each.name: self._masks.get((before.id, each.name), "none") for each in before.columns}
+        gone = [old[name] for name in old.keys() - {column.name for column in table.columns}]
+        for place, column in enumerate(table.columns):
+            if column.name not in old:
+                yield column.name, strictest([*gone, *[*old.values()][place : place + 1]])
+            elif before.id != table.id or (before.id, column.name) in self._carried:
+                yield column.name, old[column.name]

@@ -59,6 +59,8 @@ class Names:
         if tables or columns:
             return tables, columns
         hint = self._near_column(pattern) if "." in pattern else self._near_table(pattern)
+        if self._find_columns(f"*.{pattern}"):
+            hint = f' For a column, write "TABLE.{pattern}" or "*.{pattern}".'
         raise PolicyError(f"{setting} names {pattern}, which matches no table or column.{hint}")
 
     def _find_tables(self, pattern: str) -> list[Table]:

@@ -11,75 +11,83 @@ from tenfold.mounts.database.tables import Link, Scope, Table, TableId, qualifie
 
 @dataclass(frozen=True, slots=True)
 class _Entry:
-    """A line of `scope` or, with no setting, of `shared`."""
+    """A line of `scope` or of `shared`."""
 
     pattern: str
-    setting: str | Through | None
+    setting: str | Through
 
     @property
     def rank(self) -> tuple[bool, int]:
-        return is_exact(self.pattern), len(self.pattern.replace("*", "")) * (not is_exact(self.pattern))
+        """An exact name beats a wildcard, and a longer wildcard a shorter. A schema's name does not count."""
+        exact = is_exact(self.pattern)
+        return exact, 0 if exact else len(self.pattern.rpartition(".")[2].replace("*", ""))
 
 
 class Scopes:
     def __init__(self, tables: Mapping[TableId, Table], rules: Rules, names: Names, backend: Backend) -> None:
+        self.exist = bool(rules.scope)
         self.of: dict[TableId, Scope] = {}
+        self.by_wildcard: set[TableId] = set()
         self.shared: set[TableId] = set()
         self.unfit: dict[TableId, str] = {}  # why the scope of a wildcard does not run on a table
         self._tables, self._rules, self._names, self._backend = tables, rules, names, backend
-        self._entries: dict[TableId, _Entry] = {}
+        self._scopes = self._best("scope", [_Entry(*item) for item in rules.scope.items()])
+        self._shares = self._best("shared", [_Entry(pattern, "") for pattern in rules.shared])
         self._begun: set[TableId] = set()
 
     async def decide(self) -> None:
-        self._choose_entries()
         for table in self._tables.values():
             await self._decide(table)
         for pattern in self._rules.scope:
-            chosen = [table for table, entry in self._entries.items() if entry.pattern == pattern and entry.setting]
-            if chosen and all(table in self.unfit for table in chosen):
-                raise PolicyError(f"the scope of {pattern} fits no table. On {chosen[0][1]}, {self.unfit[chosen[0]]}")
+            tables = [table for table, entry in self._scopes.items() if entry.pattern == pattern]
+            if self.of.keys().isdisjoint(tables):
+                faults = (f"On {table[1]}, {self.unfit[table]}" for table in tables if table in self.unfit)
+                why = next(faults, "Each one that it matches is shared by name, or has another scope.")
+                raise PolicyError(f"the scope of {pattern} fits no table. {why}")
 
-    def _choose_entries(self) -> None:
-        """An exact name beats a wildcard, and a longer wildcard a shorter. In a tie, a scope beats `shared`."""
-        entries = [_Entry(*item) for item in self._rules.scope.items()]
-        entries += [_Entry(pattern, None) for pattern in self._rules.shared]
+    def _best(self, setting: str, entries: list[_Entry]) -> dict[TableId, _Entry]:
+        best: dict[TableId, _Entry] = {}
         for entry in sorted(entries, key=lambda entry: entry.rank, reverse=True):
-            for table in self._names.tables("shared" if entry.setting is None else "scope", entry.pattern):
-                if table.is_view and entry.setting is not None and not is_exact(entry.pattern):
-                    continue  # it is scoped by the tables that it reads
-                first = self._entries.setdefault(table.id, entry)
-                tie = first.rank == entry.rank and first.setting != entry.setting
-                if tie and (entry.setting is not None or is_exact(entry.pattern)):
-                    both = "is both scoped and shared" if entry.setting is None else "has two scopes"
-                    raise PolicyError(f"{written(table)} {both}, as {first.pattern} and {entry.pattern}. Keep one.")
+            for table in self._names.tables(setting, entry.pattern):
+                if table.is_view and (setting, entry.pattern) == ("scope", "*"):
+                    continue  # that does not vouch for whatever a view reads
+                first = best.setdefault(table.id, entry)
+                if first.rank == entry.rank and first.setting != entry.setting:
+                    raise PolicyError(f"{written(table)} has two scopes, as {first.pattern} and {entry.pattern}.")
+        return best
 
     async def _decide(self, table: Table) -> None:
+        """What names it exactly comes first, then a parent's scope, a wildcard's scope, and last `shared`."""
         if table.id in self._begun:
             return
         self._begun.add(table.id)
-        entry = self._entries.get(table.id)
-        if not (entry and is_exact(entry.pattern)) and await self._inherit(table):
-            return
-        if entry is None:
-            return
-        if entry.setting is None:
+        for parent in table.parents:
+            await self._decide(self._tables[parent])
+        entry, share = self._scopes.get(table.id), self._shares.get(table.id)
+        inherited = [self.of[parent] for parent in table.parents if parent in self.of]
+        if share and is_exact(share.pattern):
+            if entry and is_exact(entry.pattern):
+                raise PolicyError(f"{written(table)} is both scoped and shared. Keep one.")
             self.shared.add(table.id)
-            return
+        elif inherited and not (entry and is_exact(entry.pattern)):
+            self.of[table.id] = inherited[0]
+        elif entry:
+            await self._try(table, entry, share)
+        elif share or (table.parents and self.shared.issuperset(table.parents)):
+            self.shared.add(table.id)
+
+    async def _try(self, table: Table, entry: _Entry, share: _Entry | None) -> None:
         try:
             self.of[table.id] = await self._scope(table, entry.setting)
         except PolicyError as error:
             if is_exact(entry.pattern):
                 raise PolicyError(f"the scope of {entry.pattern} does not work: {error}") from None
-            self.unfit[table.id] = str(error)
-
-    async def _inherit(self, table: Table) -> bool:
-        for parent in table.parents:
-            await self._decide(self._tables[parent])
-        if scopes := [self.of[parent] for parent in table.parents if parent in self.of]:
-            self.of[table.id] = scopes[0]
-        elif table.parents and self.shared.issuperset(table.parents):
-            self.shared.add(table.id)
-        return table.id in self.of or table.id in self.shared
+            if share and share.rank > entry.rank:
+                self.shared.add(table.id)
+            else:
+                self.unfit[table.id] = str(error)
+        if not is_exact(entry.pattern):
+            self.by_wildcard.add(table.id)
 
     async def _scope(self, table: Table, setting: str | Through) -> Scope:
         if isinstance(setting, str):
@@ -89,7 +97,8 @@ class Scopes:
             await self._decide(self._tables[link.target])
             if link.target not in self.of:
                 raise PolicyError(f"{setting.table} has no scope of its own, or one that leads back here.")
-            scope = Scope(table.id, link=link, parent=self.of[link.target])
+            has_heirs = any(link.target in each.parents for each in self._tables.values())
+            scope = Scope(table.id, link=link, parent=self.of[link.target], only=has_heirs)
         condition = conditions.write(scope, {}, self._backend.literal)
         select = f"SELECT 1 FROM {qualified(table.id)} AS {quote(table.name)} WHERE {condition}"
         if fault := await self._backend.fault(select, strictly=True):

@@ -8,24 +8,27 @@ from tenfold.mounts.database.tables import Column, Mask
 # These match a name's words in lower case, joined by spaces. " ?" also finds words that were run together.
 _NUMBER = r"\ ?(numbers?|num|nbr|no|nr)\b"
 _SECRET = re.compile(
-    rf"""pass\ ?(word|wd|phrase|code|hash)|\b(pwd|pswd|psw|pw)\b|(user|login|pay)pwd
-    |(hashed|encrypted|user|smtp|db|admin)\ pass\b|secrets?\b|secret\ ?(key|token|hash)|\bcredentials?\b
-    |(access|refresh|auth|api|bearer|session|reset)\ ?token|\btoken(\ (hash|digest|value|enc|encrypted))?$
-    |(api|access|private|signing|encryption)\ ?key
-    |card{_NUMBER}|\bcc{_NUMBER}|(credit|debit|bank)\ ?card|\b(cvv|cvc|ssn)\b|social\ ?security
+    rf"""pass(word(?!less)|wort|wd|phrase)|\bpass\ ?(word\b|code|hash)|(pwd|pswd|\bpw|\bpsw)(hash)?\b
+    |(hashed|encrypted|user|smtp|ftp|mail|db|admin)\ ?pass\b|secrets?\b|secret\ ?(key|token|hash)|\bcredentials?\b
+    |\b(pin|otp|totp|recovery|backup|reset|security)\ (codes?|hash|key|seed|answer)\b|\bjwt\b
+    |(session|auth)\ ?(cookie|key)|connection\ string
+    |(access|refresh|auth|api|bearer|session|reset|\bid)\ ?token|\btoken(\ ?(hash|digest|value|enc|encrypted))?$
+    |(api|access|private|signing|encryption)\ ?key|\b(priv|ssh|activation)\ ?key|\bkey\ (hash|digest)
+    |(\b|credit|debit|bank|gift|id)card{_NUMBER}|\bcc{_NUMBER}|(credit|debit|bank)\ ?card|\b(cvv|cvc|ssn)\b
     |\bid\ ?card|\b(id|identity|identification|citizen\ ?id|resident\ ?id|personal\ ?id){_NUMBER}|identity\ ?card
-    |national\ ?(id\b|id{_NUMBER}|identi|insurance)|passport({_NUMBER}|$)
+    |(social\ ?security|national\ ?insurance|passport)({_NUMBER}|$)|national\ ?(id\b|id{_NUMBER}|identi)
     |mi\ ?ma\b|mi\ ?yao\b|kou\ ?ling\b|ling\ ?pai\b|ka\ ?hao\b|yin\ ?hang\ ?ka|xin\ ?yong\ ?ka|\byhkh\b
     |shen\ ?fen\ ?zheng|\bsfz(h|hm)?\b|\bzjhm\b|zheng\ ?jian\ ?hao|hu\ ?zhao\ ?hao
     |密[码碼钥鑰]|[秘私][钥鑰]|金鑰|口令|令牌|卡[号號]|[银銀]行卡|信用卡|身[份分][证證]|[证證]件[号號]|[护護]照[号號]""",
     re.VERBOSE,
 )
-# A name that is about a secret: when it changed, whether there is one, what sort it is.
+# A name that is about a secret: when it changed, whether there is one, what was paid with it.
 _ABOUT = re.compile(
-    r"""^(is|has|must|needs?|requires?|num)\b|\bper\ token$|(时间|日期|类型|次数|状态|時間|類型)$
-    |\b(at|on|date|time|timestamp|count|length|type|kind|name|brand|status|version|policy|algorithm|attempts|enabled
-    |required|changed|verified|expires|expired|expiry|expiration|ttl|days|fee|last\ (4|four))$
-    |(secret|key|token|password|card|credential)\ id$""",
+    r"""^(is|has|must|needs?|requires?|force|num)\b|\b(per|total|input|output|prompt|completion|max)\ token$
+    |\b(at|on|in|date|time|timestamp|count|length|type|kind|name|brand|status|version|policy|algorithm|attempts
+    |enabled|required|changed?|updated|used|verified|result|expires|expired|expiry|expiration|ttl|days
+    |fee|amount|total|balance|limit|rate|last\ (4|four))$
+    |(secret|key|token|password|card|credential)\ id$|(时间|日期|类型|次数|状态|额度|金额|余额|時間|類型)$""",
     re.VERBOSE,
 )
 _PERSONAL: dict[str, Mask] = {
@@ -51,7 +54,7 @@ def suggested_mask(column: Column) -> Mask | None:
 
 
 def _could_hold_one(column: Column) -> bool:
-    return column.kind != "time" and not column.base_type.startswith("bool")
+    return not re.match("bool|date|time|interval", column.base_type)
 
 
 @lru_cache(maxsize=16384)

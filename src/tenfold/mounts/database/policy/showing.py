@@ -6,17 +6,24 @@ from dataclasses import replace
 
 from tenfold.mounts.database.tables import Column, Cover, Mask, Table
 
+_SHAPED = ("integer", "number", "time", "uuid")
+
 
 def show(stored: Table, masks: Mapping[str, Mask], cover: Cover | None) -> Table:
-    """`masks` has the columns that are shown. They may have been masked by the tables under a view."""
+    """`masks` has the columns that are shown."""
     columns = tuple(_column(column, masks[column.name]) for column in stored.columns if column.name in masks)
+    if cover and cover.masked_inputs:  # a number in its SQL may have become a mask's text
+        columns = tuple(replace(each, kind="large") if each.kind in _SHAPED else each for each in columns)
     plain = {name for name, mask in masks.items() if mask == "none"}
     withheld = [column for column in stored.columns if column.name not in plain]
     drops_rows = bool(cover and cover.drops_rows)
+    # A redacted or partial value does not tell rows apart, and the gaps between rowids would count others' rows.
+    keys = [names for names in stored.unique if _all(names, masks, "none")]
+    keys += [names for names in stored.unique if _all(names, masks, "none", "hash")]
     shown = replace(
         stored,
         columns=columns,
-        primary=stored.primary if _all(stored.primary, masks, "none", "hash") else (),
+        primary=stored.primary if stored.primary in keys else (),
         indexes=tuple(tuple(name if name in plain else "" for name in index) for index in stored.indexes),
         checks=tuple(check for check in stored.checks if not any(_mentions(check, each) for each in withheld)),
         estimated_rows=None if drops_rows or (cover and cover.definition) else stored.estimated_rows,
@@ -24,9 +31,6 @@ def show(stored: Table, masks: Mapping[str, Mask], cover: Cover | None) -> Table
         partly_readable=bool(withheld) and not cover,
         cover=cover,
     )
-    # A redacted or partial value does not tell rows apart, and the gaps between rowids would count others' rows.
-    keys = [names for names in stored.unique if _all(names, masks, "none")]
-    keys += [names for names in stored.unique if _all(names, masks, "none", "hash")]
     last_resort = (stored.rowid,) if stored.rowid and not drops_rows else ()
     return replace(shown, key=shown.named(keys[0]) if keys else last_resort)
 

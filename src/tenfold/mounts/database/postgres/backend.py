@@ -10,8 +10,9 @@ from psycopg.pq import DiagnosticField, ExecStatus
 from psycopg.pq.abc import PGresult
 
 from tenfold.mounts.database.address import PostgresAddress
-from tenfold.mounts.database.backend import Cause, QueryError, just_changed, too_slow
+from tenfold.mounts.database.backend import Cause, QueryError, Watch, just_changed, too_slow
 from tenfold.mounts.database.policy.hashing import Hasher
+from tenfold.mounts.database.policy.notes import query_note
 from tenfold.mounts.database.policy.sight import Shown, Sight
 from tenfold.mounts.database.postgres import catalog, masks, roles
 from tenfold.mounts.database.postgres.connections import Connection, Pool, Request
@@ -54,20 +55,19 @@ class Postgres:
         self._extra_functions = extra_functions
         self._hasher = hasher
         self._functions: Functions | None = None
-        self._definitions: Row = ()  # the catalog's version, without its row estimates
         self._encoding = ""
 
     async def version(self) -> str:
         [[row]] = await self._fetch(Request([catalog.VERSION], CATALOG_SECONDS, [NO_JIT]))
         return str(row)
 
-    async def tables(self) -> list[Table]:
+    async def tables(self) -> tuple[str, list[Table]]:
         # One snapshot, so that the statements agree with each other while someone runs a migration.
         settings = ["transaction_isolation = 'repeatable read'", NO_JIT]
         statements = [*catalog.TABLES, catalog.VERSION, "SHOW server_encoding"]
         *found, [version], [[encoding]] = await self._fetch(Request(statements, CATALOG_SECONDS, settings))
-        self._functions, self._definitions, self._encoding = None, version[:-1], str(encoding)
-        return catalog.read_tables(found)
+        self._functions, self._encoding = None, str(encoding)
+        return _definitions(version), catalog.read_tables(found)
 
     async def sources(self, tables: Sequence[Table]) -> Mapping[TableId, Source]:
         if not any(table.is_view for table in tables):
@@ -100,15 +100,17 @@ class Postgres:
         [[login]] = await self.fetch([roles.LOGIN], CATALOG_SECONDS)
         return [*roles.review(login, shown, (await self._current_functions()).hidden)]
 
-    async def fetch(self, statements: Sequence[str], seconds: float, watch: Sequence[Table] = ()) -> list[list[Row]]:
-        await self._check_views(watch)
-        return await self._fetch(self._request(statements, seconds, (), watch), watch)
+    async def fetch(self, statements: Sequence[str], seconds: float, watch: Watch | None = None) -> list[list[Row]]:
+        if watch:
+            await self._check_views(watch)
+        tables = watch.tables if watch else ()
+        return await self._fetch(self._request(statements, seconds, (), tables), tables)
 
-    async def _check_views(self, tables: Sequence[Table]) -> None:
+    async def _check_views(self, watch: Watch) -> None:
         """A view can be given another meaning under the same columns, which no description of it shows."""
-        if any(table.kind == "view" for table in tables):
+        if any(table.kind == "view" for table in watch.tables):
             [[version]] = await self._fetch(Request([catalog.VERSION], CATALOG_SECONDS, [NO_JIT]))
-            if version[:-1] != self._definitions:
+            if _definitions(version) != watch.version:
                 raise just_changed()
 
     def _request(
@@ -147,9 +149,9 @@ class Postgres:
             before, after = f"{swapped.with_clause}SELECT * FROM (", f"\n) AS capped LIMIT {limit or 'ALL'}"
         # Even where nothing is withheld, a column called `password` may have been added a moment ago.
         watch = [*dict.fromkeys(each.table for each in found)]
-        await self._check_views(watch)
+        await self._check_views(Watch(shown.version, watch))
         request = self._request([before + statement.text() + after], seconds, (), watch)
-        note = sight.query_note(swapped.used)
+        note = query_note(swapped.used, sight.attributes)
         async with aclosing(self._stream(request, watch, statement, len(before))) as batches:
             async for batch in batches:
                 yield replace(batch, note=note) if note else batch
@@ -230,6 +232,10 @@ class Postgres:
         if prefilter.regex and unicode:
             tests.append(f"{text} ~ {self.literal(prefilter.regex)}")
         return " AND ".join(tests) or "TRUE"
+
+
+def _definitions(version: Row) -> str:
+    return str(version[:-1])  # without the row estimates
 
 
 async def _check_unchanged(connection: Connection, tables: Sequence[Table], seconds: float) -> None:

@@ -60,7 +60,16 @@ _COLUMNS = """
 SELECT a.attrelid AS oid, a.attnum AS number, a.attname AS name, quote_ident(a.attname) AS sql,
   format_type(a.atttypid, a.atttypmod) AS type, base.typname AS base, base.typlen AS size,
   a.attnotnull AS not_null, reachable AND has_column_privilege(a.attrelid, a.attnum, 'SELECT') AS readable,
-  base.typcategory = 'S' AS textual,
+  base.typcategory = 'S' AS textual, a.attcollation::bigint AS collation, a.attgenerated = 'v' AS computed,
+  a.atttypid NOT IN (
+    WITH RECURSIVE holding (type) AS (
+      SELECT unnest('{json, jsonpath, xml, point, line, lseg, box, path, polygon, circle}'::regtype[])::oid
+      UNION SELECT outside FROM holding JOIN (
+        SELECT oid, greatest(typbasetype, typelem) FROM pg_type
+        UNION ALL SELECT reltype, atttypid FROM pg_class JOIN pg_attribute ON attrelid = oid WHERE relkind = 'c'
+      ) AS parts (outside, inside) ON inside = type
+    ) TABLE holding
+  ) AS comparable,
   CASE WHEN a.attgenerated <> '' THEN
     (SELECT adbin::text FROM pg_attrdef WHERE adrelid = r.oid AND adnum = a.attnum) END AS generated,
   d.description AS comment, current_setting('DateStyle') LIKE 'ISO%' AS iso_dates,
@@ -263,5 +272,8 @@ def _column(record: Record, choices: list[str], trigram_index: bool, names: dict
         base_type=record["base"],
         textual=record["textual"],
         readable=record["readable"],
+        comparable=record["comparable"],
+        collation=record["collation"],
+        computed=record["computed"],
         made_from=tuple(names[number] for number in inputs),
     )

@@ -1,49 +1,53 @@
 """Keep `SELECT id, name … GROUP BY id` working once the table has become a subquery, which has no primary key.
 
-The columns that depend on the key are added to the GROUP BY, which changes no group.
+The columns that depend on the key are added to the GROUP BY, which changes no group. One whose values cannot be
+compared, such as json, is grouped by its text and read back from that.
 """
 
-import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence
 
 from tenfold.mounts.database.postgres.parser import Node
-from tenfold.mounts.database.postgres.references import Reference
+from tenfold.mounts.database.postgres.references import Mentions, Reference
 from tenfold.mounts.database.postgres.statement import Name, Statement, column_name, walk
 from tenfold.mounts.database.tables import Column, quote
 
-_NO_EQUALITY = re.compile(r"_?(json|jsonpath|xml|point|line|lseg|box|path|polygon|circle)")
 
-
-def regroup(statement: Statement, reference: Reference, alias: str, used: Set[str]) -> None:
-    table, select = reference.table, reference.select
-    grouped = {column.name: last for name, last in _grouped(statement, reference) if (column := reference.column(name))}
-    if not table.primary or not grouped.keys() >= set(table.primary):
+def regroup(statement: Statement, reference: Reference, alias: str, columns: Sequence[Column]) -> None:
+    """`columns` are the subquery's."""
+    primary, select = reference.table.primary, reference.select
+    grouped = {name[-1]: last for name, last in _grouped(statement, reference, columns) if reference.column(name)}
+    if not primary or not grouped.keys() >= set(primary):
         return
-    others = [column for column in table.columns if column.name in used and column.name not in grouped]
-    as_text = [column for column in others if _NO_EQUALITY.fullmatch(column.base_type)]
+    # A bare `ORDER BY name` may mean a result column, so it is never respelled.
+    sorts = select.get("sortClause", [])
+    clauses = [select.get(each, []) for each in ("targetList", "havingClause", "windowClause", "distinctClause")]
+    mentions = Mentions(walk([*clauses, sorts]))
+    used = mentions.of(reference, columns)
+    others = [column for column in columns if column.name in used and column.name not in grouped]
+    as_text = {
+        column.name: column for column in others if not column.comparable and column.mask in ("none", "redact", "hide")
+    }
 
     def value(column: Column) -> str:
-        return f"{alias}.{quote(column.name)}" + "::text" * (column in as_text)
+        return f"{alias}.{quote(column.name)}" + "::text" * (column.name in as_text)
 
     def restored(column: Column) -> str:
-        return f"{value(column)}::{quote(column.base_type)}" if column in as_text else value(column)
+        return f"{value(column)}::{column.type}" if column.name in as_text else value(column)
 
-    # A bare `ORDER BY name` may mean a result column, so it is left alone.
-    sorts = [each for each in select.get("sortClause", ()) if not column_name(each["SortBy"]["node"])]
-    uses = [select.get("targetList"), select.get("havingClause"), sorts] if as_text else []
-    for node in _columns_outside_subqueries(uses):
+    clauses.append([each for each in sorts if not column_name(each["SortBy"]["node"])])
+    for node in _columns_outside_subqueries(clauses) if as_text else ():
         name, first = column_name({"ColumnRef": node}), statement.token_at(node)
-        if len(name) > 2:
-            continue
-        if name == (reference.alias, "") or (name == ("",) and len(reference.neighbours) == 1):
-            if _is_target(node, select):
-                statement.replace(first, first + 2 * len(name) - 2, ", ".join(map(restored, table.columns)))
-        elif (column := reference.column(name)) and column in as_text:
-            statement.replace(first, statement.last_of_name(first, len(name)), f"({restored(column)})")
-    statement.insert_after(grouped[table.primary[0]], "".join(f", {value(column)}" for column in others))
+        if _is_own_star(name, reference) and any(
+            each["ResTarget"]["val"] == {"ColumnRef": node} for each in clauses[0]
+        ):
+            statement.replace(first, statement.last_of_name(first, len(name)), ", ".join(map(restored, columns)))
+        elif name[-1] in as_text and name[:-1] in ((), (reference.alias,)):
+            statement.replace(first, statement.last_of_name(first, len(name)), f"({restored(as_text[name[-1]])})")
+    whole_row = [f"{alias}.*"] if mentions.has_whole_row(reference) and not as_text else []
+    statement.insert_after(grouped[primary[0]], "".join(f", {each}" for each in (*map(value, others), *whole_row)))
 
 
-def _grouped(statement: Statement, reference: Reference) -> Iterator[tuple[Name, int]]:
+def _grouped(statement: Statement, reference: Reference, columns: Sequence[Column]) -> Iterator[tuple[Name, int]]:
     """Each column that its SELECT groups by, with the last token of that item."""
     targets = [each["ResTarget"] for each in reference.select.get("targetList", ())]
     items = reference.select.get("groupClause", ())
@@ -54,20 +58,15 @@ def _grouped(statement: Statement, reference: Reference) -> Iterator[tuple[Name,
             if len(name) == 1 and not reference.column(name):
                 yield from ((column_name(each["val"]), last) for each in targets if each.get("name") == name[0])
         elif place := item.get("A_Const", {}).get("ival", {}).get("ival"):
-            names = [each for target in targets for each in _expanded(column_name(target["val"]), reference)]
+            names: list[Name] = []
+            for name in (column_name(target["val"]) for target in targets):
+                names += [(column.name,) for column in columns] if _is_own_star(name, reference) else [name]
             if 0 < place <= len(names) and all(name[-1:] != ("",) for name in names[:place]):
                 yield names[place - 1], statement.token_at(item["A_Const"])
 
 
-def _expanded(name: Name, reference: Reference) -> list[Name]:
-    """A star, as the columns that it stands for, if they are all this table's."""
-    if name == (reference.alias, "") or (name == ("",) and len(reference.neighbours) == 1):
-        return [(column.name,) for column in reference.table.columns]
-    return [name]
-
-
-def _is_target(column: Node, select: Node) -> bool:
-    return any(each["ResTarget"]["val"].get("ColumnRef") is column for each in select["targetList"])
+def _is_own_star(name: Name, reference: Reference) -> bool:
+    return name == (reference.alias, "") or (name == ("",) and len(reference.neighbours) == 1)
 
 
 def _columns_outside_subqueries(tree: object) -> list[Node]:

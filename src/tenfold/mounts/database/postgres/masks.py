@@ -10,9 +10,16 @@ KEYED = "sha256($1 || "  # in any statement that needs the hash key's two pads
 def masked(value: str, column: Column, table: Table, encoding: str) -> str:
     if column.mask == "hash":
         # Values that are equal must hash alike: 1.0 and 1.00, or two spellings of a citext.
-        alike = {"numeric": f"trim_scale({value})", "citext": f"lower({value}::text)"}.get(column.base_type, value)
-        data = f"convert_to({alike}::text, '{'SQL_ASCII' if encoding == 'SQL_ASCII' else 'UTF8'}')"
-        return f"'{PREFIX}' || left(encode(sha256($2 || {KEYED}{data})), 'hex'), {DIGITS})"
+        text = f'({value}::text COLLATE "default")'
+        if column.base_type == "numeric":
+            text = f"CASE WHEN {text} LIKE '%.%' THEN rtrim(rtrim({text}, '0'), '.') ELSE {text} END"
+        elif column.base_type == "citext":
+            text = f"lower({text})"
+        data = f"convert_to({text}, '{'SQL_ASCII' if encoding == 'SQL_ASCII' else 'UTF8'}')"
+        hashed = f"'{PREFIX}' || left(encode(sha256($2 || {KEYED}{data})), 'hex'), {DIGITS})"
+        if table.cover and table.cover.definition:  # its sources may have hashed it, and a second hash would not join
+            return f"CASE WHEN {text} ~ '^{PREFIX}[0-9a-f]{{{DIGITS}}}$' THEN {text} ELSE {hashed} END"
+        return hashed
     if column.mask == "partial":
         text = f'({value}::text COLLATE "default")'
         return (

@@ -1,32 +1,103 @@
 """Copy a query's plainest conditions inside a scoped table's fence, where an index can serve them.
 
-They meet rows that are out of scope, so they must be unable to fail or to tell: a stored column of a built-in type,
-compared with a constant or another column. Each is also false for NULL, which makes the copy right under outer joins.
+They meet rows that are out of scope, so they must be unable to fail: a stored column of a built-in type, compared
+with a constant or with a stored column like it. Each is also false for NULL, which makes the copy right under outer
+joins. A constant goes in as a subquery, so that the planner does not look it up in every tenant's statistics.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 from tenfold.mounts.database.postgres.parser import Node
 from tenfold.mounts.database.postgres.references import Reference, conjuncts
-from tenfold.mounts.database.postgres.statement import Name, column_name, strings
-from tenfold.mounts.database.tables import Column, quote
+from tenfold.mounts.database.postgres.statement import Name, Statement, column_name, strings
+from tenfold.mounts.database.tables import Column, Table, qualified, quote
 
 _MIRRORED = {"=": "=", "<": ">", ">": "<", "<=": ">=", ">=": "<="}
 _CASTS = {"time": ("date", "timestamp", "timestamptz"), "uuid": ("uuid",)}
+_COMPUTED_SOURCES = ("RangeSubselect", "RangeFunction", "RangeTableFunc", "JsonTable")
 
 
-def copied_conditions(reference: Reference, row: str, literal: Callable[[str], str]) -> list[str]:
-    """`row` is what the table is called inside the fence."""
-    if not (reference.table.cover and reference.table.cover.scope) or reference.table.kind != "table":
-        return []  # a view computes its columns, and that can fail
-    found = (
-        f"{row}.{quote(column.name)} {test}"
-        for condition in reference.conditions
-        for name, operator, other in _comparisons(condition)
-        if (column := reference.column(name)) and column.mask == "none"
-        for test in _tests(reference, column, operator, other, literal)
-    )
-    return [*dict.fromkeys(found)]
+@dataclass(frozen=True, slots=True)
+class Pushdown:
+    statement: Statement
+    references: Sequence[Reference]
+    literal: Callable[[str], str]
+
+    def conditions(self, reference: Reference, row: str) -> list[str]:
+        """`row` is what the table is called inside the fence."""
+        found = (
+            f"{row}.{quote(column.name)} {test}"
+            for condition in reference.conditions
+            for name, operator, other in _comparisons(condition)
+            if (column := reference.column(name)) and _is_stored(reference.table, column)
+            for test in self._tests(reference, column, operator, other)
+        )
+        return [*dict.fromkeys(found)]
+
+    def _tests(self, reference: Reference, column: Column, operator: str, other: Node) -> Iterator[str]:
+        if operator == "IN":
+            constants = [self._constant(item, reference.table, column) for item in other["List"]["items"]]
+            if all(constants):
+                yield f"= ANY (ARRAY(VALUES {', '.join(f'({each})' for each in constants)}))"
+        elif constant := self._constant(other, reference.table, column):
+            yield f"{operator} (SELECT {constant})"
+        elif operator == "=" and len(name := column_name(other)) == 2:
+            if name[0] in reference.neighbours:
+                yield from self._carried_over(reference, column, name)
+            elif self._is_outer_column_like(name, column):
+                yield f"= {quote(name[0])}.{quote(name[1])}"
+
+    def _carried_over(self, reference: Reference, column: Column, joined: Name) -> Iterator[str]:
+        """From `items.order_id = orders.id` and `orders.id = 5`."""
+        form = {"integer": "ival", "uuid": "sval"}.get(column.kind)
+        for condition in conjuncts(reference.select.get("whereClause")):
+            for name, operator, value in _comparisons(condition):
+                if (name, operator) == (joined, "=") and form in value.get("A_Const", {}):
+                    yield f"= (SELECT {self._constant(value, reference.table, column)})"
+
+    def _is_outer_column_like(self, name: Name, column: Column) -> bool:
+        """Whatever in the query has that name must be a table. Anything else could put off a failing expression
+        until a row has passed the other conditions, and so tell that one had."""
+        called = [each for each in self.references if each.alias == name[0]]
+        tables = {id(each.node) for each in called}
+        for kind, node, _ in self.statement.nodes:
+            alias = (node.get("alias") or node.get("join_using_alias") or {}).get("aliasname", node.get("relname"))
+            if (alias == name[0] and id(node) not in tables) or (alias is None and kind in _COMPUTED_SOURCES):
+                return False
+        others = [(each.table, each.column(name)) for each in called]
+        return (
+            column.kind in ("integer", "uuid", "text")
+            and bool(others)
+            and all(
+                other and _is_stored(table, other) and (other.kind, other.collation) == (column.kind, column.collation)
+                for table, other in others
+            )
+        )
+
+    def _constant(self, node: Node, table: Table, column: Column) -> str:
+        """As SQL, or nothing if it is not a constant that the column is compared with in its own type."""
+        if cast := node.get("TypeCast"):
+            *schema, type_name = strings(cast["typeName"]["names"])
+            text = cast["arg"].get("A_Const", {}).get("sval")
+            plain = cast["typeName"].keys().isdisjoint({"typmods", "arrayBounds"}) and schema in ([], ["pg_catalog"])
+            fits = plain and text is not None and type_name in _CASTS.get(column.kind, ())
+            return f"{self.literal(text.get('sval', ''))}::pg_catalog.{type_name}" if fits else ""
+        constant = node.get("A_Const", {})
+        if "sval" in constant and (column.textual or column.kind in ("integer", "number", "time", "uuid")):
+            # The NULL gives the text the column's type.
+            text = self.literal(constant["sval"].get("sval", ""))
+            return f"coalesce((NULL::{qualified(table.id)}).{quote(column.name)}, {text})"
+        if "ival" in constant and column.kind in ("integer", "number"):
+            return str(constant["ival"].get("ival", 0))
+        # A decimal is a numeric, and to make a float of one can fail.
+        if "fval" in constant and (column.kind == "integer" or column.base_type == "numeric"):
+            return str(constant["fval"]["fval"])
+        return ""
+
+
+def _is_stored(table: Table, column: Column) -> bool:
+    return table.kind == "table" and column.mask == "none" and not column.computed
 
 
 def _comparisons(condition: Node) -> Iterator[tuple[Name, str, Node]]:
@@ -44,47 +115,3 @@ def _comparisons(condition: Node) -> Iterator[tuple[Name, str, Node]]:
         low, high = node["rexpr"]["List"]["items"]
         yield column_name(node["lexpr"]), ">=", low
         yield column_name(node["lexpr"]), "<=", high
-
-
-def _tests(
-    reference: Reference, column: Column, operator: str, other: Node, literal: Callable[[str], str]
-) -> Iterator[str]:
-    if operator == "IN":
-        constants = [_constant(item, column, literal) for item in other["List"]["items"]]
-        if all(constants):
-            yield f"IN ({', '.join(constants)})"
-    elif constant := _constant(other, column, literal):
-        yield f"{operator} {constant}"
-    elif operator == "=" and len(name := column_name(other)) == 2 and name[1]:
-        # No implicit cast from these kinds can fail, whatever the other column is.
-        if name[0] not in reference.neighbours and column.kind in ("integer", "uuid", "text"):
-            yield f"= {quote(name[0])}.{quote(name[1])}"  # a column of an outer query
-        elif column.kind in ("integer", "uuid"):
-            # From `items.order_id = orders.id` and `orders.id = 5`.
-            for condition in conjuncts(reference.select.get("whereClause")):
-                for each, its_operator, value in _comparisons(condition):
-                    exact = ("ival" if column.kind == "integer" else "sval") in value.get("A_Const", {})
-                    if (each, its_operator) == (name, "=") and exact:
-                        yield f"= {_constant(value, column, literal)}"
-
-
-def _constant(node: Node, column: Column, literal: Callable[[str], str]) -> str:
-    """As SQL, or nothing if it is not a constant that the column is compared with in its own type."""
-    if cast := node.get("TypeCast"):
-        type_name, text = strings(cast["typeName"]["names"]), cast["arg"].get("A_Const", {}).get("sval")
-        plain = cast["typeName"].keys().isdisjoint({"typmods", "arrayBounds"}) and type_name[:-1] in (
-            [],
-            ["pg_catalog"],
-        )
-        if plain and text is not None and type_name[-1] in _CASTS.get(column.kind, ()):
-            return f"{literal(text.get('sval', ''))}::pg_catalog.{type_name[-1]}"
-        return ""
-    constant = node.get("A_Const", {})
-    if "sval" in constant and (column.textual or column.kind in ("integer", "number", "time", "uuid")):
-        return literal(constant["sval"].get("sval", ""))
-    if column.kind in ("integer", "number"):
-        if "ival" in constant:
-            return f"({constant['ival'].get('ival', 0)})"
-        if "fval" in constant:
-            return f"({constant['fval']['fval']})"
-    return ""

@@ -1,6 +1,6 @@
 """Find which table each name in a query stands for, and what the query does with it."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 
 from tenfold.mounts.database.backend import QueryError, no_table
@@ -102,19 +102,21 @@ def conjuncts(condition: Node | None) -> list[Node]:
 class Mentions:
     """The columns that a query may use. It goes by names alone, so it can count too many but not too few."""
 
-    def __init__(self, statement: Statement) -> None:
+    def __init__(self, nodes: Iterable[tuple[str, Node, object]]) -> None:
         self._names: set[Name] = set()
         self._natural = False
-        for kind, node, _ in statement.nodes:
+        for kind, node, _ in nodes:
             if kind == "ColumnRef":
                 self._names.add(column_name({kind: node})[-2:])
             elif kind == "JoinExpr":
                 self._names.update((name,) for name in strings(node.get("usingClause", [])))
                 self._natural |= "isNatural" in node
 
-    def of(self, reference: Reference) -> set[str]:
-        alias, names = reference.alias, self._names
+    def has_whole_row(self, reference: Reference) -> bool:
+        return not self._names.isdisjoint({(reference.alias,), (reference.alias, "")})
+
+    def of(self, reference: Reference, columns: Iterable[Column]) -> set[str]:
         targets = (column_name(each["ResTarget"]["val"]) for each in reference.select.get("targetList", ()))
-        whole = self._natural or reference.renamed or ("",) in targets or not names.isdisjoint({(alias,), (alias, "")})
-        columns = (column.name for column in reference.table.columns)
-        return {name for name in columns if whole or (name,) in names or (alias, name) in names}
+        whole = self._natural or reference.renamed or ("",) in targets or self.has_whole_row(reference)
+        names = (column.name for column in columns)
+        return {name for name in names if whole or not self._names.isdisjoint({(name,), (reference.alias, name)})}

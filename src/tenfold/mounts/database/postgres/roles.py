@@ -25,10 +25,10 @@ def review(login: Row, shown: Shown, hidden_calls: Sequence[HiddenCall]) -> Iter
     user, database, superuser, writable = login
     if shown.withholds:
         for call in hidden_calls:
-            if call.unavoidable:
+            if call.unavoidable or call.kind == "type":  # a column of that type leads to it, with no name
                 yield (
-                    f"The {call.kind} {call.name} runs {call.schema}.{call.function}(), which no guard can refuse. "
-                    "See that it reads no table, then add it to `functions`."
+                    f"The {call.kind} {call.name} runs {call.schema}.{call.function}(), which a query may reach "
+                    "unseen. See that it reads no table, then add it to `functions`."
                 )
     needed: dict[TableId, set[str]] = {}
     for table in shown.tables.values():
@@ -76,10 +76,8 @@ def _scope_needs(scope: Scope, table: TableId, shown: Shown) -> Iterator[ColumnI
         yield from ((scope.link.target, name) for name in scope.link.target_columns)
         yield from _scope_needs(scope.parent, scope.link.target, shown)
         return
-    words = conditions.words(scope)
-    for each in shown.stored.values():
-        if each.id == table or each.name.lower() in words:
-            yield from ((each.id, column.name) for column in each.columns if column.name.lower() in words)
+    for each in (shown.stored[table], *conditions.tables_named(scope, shown.stored.values())):
+        yield from ((each.id, column.name) for column in each.columns if conditions.mentions(scope, column.name))
 
 
 def _role(database: str, needed: dict[TableId, set[str]], shown: Shown) -> Iterator[str]:

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 
 from tenfold.mounts.database.policy.sight import Sight
 from tenfold.mounts.database.postgres.grouping import regroup
-from tenfold.mounts.database.postgres.pushdown import copied_conditions
+from tenfold.mounts.database.postgres.pushdown import Pushdown
 from tenfold.mounts.database.postgres.references import Mentions, Reference
 from tenfold.mounts.database.postgres.statement import Statement, column_name
 from tenfold.mounts.database.tables import Column, Table, TableId, quote
@@ -32,22 +32,23 @@ class Swapped:
 
 
 def swap(statement: Statement, references: Sequence[Reference], sight: Sight, *, for_view: bool = False) -> Swapped:
-    covered = [each for each in references if each.table.cover]
+    covered = [(each, each.table.cover) for each in references if each.table.cover]
     if not covered:
         return Swapped("", {})
-    mentions, aliases = Mentions(statement), _aliases(references)
+    mentions, aliases = Mentions(statement.nodes), _aliases(references)
+    pushdown = Pushdown(statement, references, sight.backend.literal)
     relations: dict[tuple[Table, bool], str] = {}
     used: dict[Table, set[str]] = {}
-    for reference in covered:
+    for reference, cover in covered:
         table, node = reference.table, reference.node
+        columns = [column for column in cover.columns if for_view or column.mask != "hide"]
         relation = relations.setdefault((table, not node.get("inh")), quote(f"tenfold {len(relations) + 1}"))
-        if table.cover and table.cover.fenced:
-            relation = _fence(relation, reference, sight, for_view)
+        if cover.fenced:
+            relation = _fence(relation, table, columns, pushdown.conditions(reference, _ROW))
         alias = quote(reference.alias) if "alias" in node else aliases[table.id]
         _replace_name(statement, reference, relation if "alias" in node else f"{relation} AS {alias}")
-        columns = mentions.of(reference)
-        used.setdefault(table, set()).update(columns)
         regroup(statement, reference, alias, columns)
+        used.setdefault(table, set()).update(mentions.of(reference, columns))
     _shorten_columns(statement, aliases)
     ctes = (
         f"{name} AS NOT MATERIALIZED ({sight.select(table, for_view=for_view, only=only)})"
@@ -59,27 +60,26 @@ def swap(statement: Statement, references: Sequence[Reference], sight: Sight, *,
 def _aliases(references: Sequence[Reference]) -> dict[TableId, str]:
     """For the covered tables that have none. `crm.users` and `auth.users` can share a FROM only as tables."""
     bare = [each for each in references if "alias" not in each.node]
-    counts = Counter(name for _, name, _ in {(id(each.select), each.table.name, each.table.schema) for each in bare})
-    sharing = {
-        name for name, count in counts.items() if count > len({id(e.select) for e in bare if e.table.name == name})
-    }
+    counts = Counter((id(each.select), each.table.name) for each in bare)
+    sharing = {name for (_, name), count in counts.items() if count > 1}
     tables = (each.table for each in bare if each.table.cover)
     return {table.id: quote(".".join(table.id) if table.name in sharing else table.name) for table in tables}
 
 
-def _fence(relation: str, reference: Reference, sight: Sight, for_view: bool) -> str:
+def _fence(relation: str, table: Table, columns: Sequence[Column], conditions: Sequence[str]) -> str:
+    """The planner looks through a fence for a column's statistics, which are every tenant's, and tries the query's
+    conditions on the values there. `LIKE 'abc\\'` then fails only if one starts with abc. So it is shown an
+    expression for each column, but for the numbers of keys, without which it would plan joins badly."""
+    keys = {*table.primary, *(name for link in table.links for name in link.columns)}
+
     def output(column: Column) -> str:
         name = quote(column.name)
-        if column.mask != "none" or not (column.textual or column.kind in ("large", "binary")):
+        if column.mask != "none" or (column.name in keys and column.kind in ("integer", "uuid")):
             return name
-        # The planner looks through a fence for a column's statistics, and tries the query's conditions on the
-        # values there, which are every tenant's. `LIKE 'abc\'` then fails only if one of them starts with abc.
         return f"CASE WHEN now() IS NOT NULL THEN {name} END AS {name}"
 
-    assert reference.table.cover
-    columns = (column for column in reference.table.cover.columns if for_view or column.mask != "hide")
-    where = " AND ".join(copied_conditions(reference, _ROW, sight.backend.literal))
-    return f"(SELECT {', '.join(map(output, columns))} FROM {relation} AS {_ROW} {where and 'WHERE '}{where} OFFSET 0)"
+    where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
+    return f"(SELECT {', '.join(map(output, columns))} FROM {relation} AS {_ROW}{where} OFFSET 0)"
 
 
 def _replace_name(statement: Statement, reference: Reference, text: str) -> None:

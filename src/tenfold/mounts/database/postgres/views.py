@@ -1,30 +1,32 @@
-"""Find what each view reads. The server's dependencies say which columns, and its own SQL says what for."""
+"""Find what each view reads. The server says which columns, and the view's own SQL says what for."""
 
 import json
+import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from tenfold.mounts.database.backend import QueryError
 from tenfold.mounts.database.postgres import guard
 from tenfold.mounts.database.postgres.catalog import FIRST_USER_OID
 from tenfold.mounts.database.postgres.functions import Functions
+from tenfold.mounts.database.postgres.parser import Node
 from tenfold.mounts.database.postgres.statement import Statement, column_name, strings
 from tenfold.mounts.database.tables import ColumnId, Source, Table, TableId
 from tenfold.tree.values import Row
 
-# The rule's own tree has what pg_depend leaves out: the system's tables, and uses of a whole row.
+# The rule's own tree has what pg_depend leaves out: the system's tables, whole rows, and where results come from.
 # A partition counts as its root, whose policy it is under.
 VIEWS = rf"""
 SELECT row_to_json(found) FROM (
-  SELECT c.oid::bigint, pg_get_viewdef(c.oid) AS sql, ev_action::text ~ ':varattno 0 ' AS whole_rows,
+  SELECT c.oid::bigint, pg_get_viewdef(c.oid) AS sql, ev_action::text AS tree,
     coalesce(array_to_string(c.reloptions, ' ') ~* 'security_barrier=(t|on|y|1)', false) AS barrier,
     ARRAY(SELECT DISTINCT ARRAY[coalesce(pg_partition_root(m[1]::oid), m[1]::oid)::oid::text, m[1]::oid::regclass::text]
-      FROM regexp_matches(ev_action::text, ':relid (\d+)', 'g') AS m WHERE m[1]::oid <> c.oid) AS tables,
-    ARRAY(SELECT ARRAY[coalesce(pg_partition_root(attrelid), attrelid)::oid::text, attname::text]
+      FROM regexp_matches(ev_action::text, ':relid (\d+)', 'g') AS m WHERE m[1]::oid NOT IN (0, c.oid)) AS tables,
+    ARRAY(SELECT ARRAY[attrelid || ' ' || attnum, coalesce(pg_partition_root(attrelid), attrelid)::oid::text, attname]
       FROM pg_depend JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid
       WHERE classid = 'pg_rewrite'::regclass AND objid = r.oid AND refclassid = 'pg_class'::regclass) AS columns,
-    ARRAY(SELECT ARRAY[nspname::text, proname::text] FROM pg_depend d
+    ARRAY(SELECT ARRAY[nspname, proname] FROM pg_depend d
       LEFT JOIN pg_operator o ON refclassid = 'pg_operator'::regclass AND o.oid = refobjid
       JOIN pg_proc p ON p.oid = CASE refclassid WHEN 'pg_proc'::regclass THEN refobjid ELSE oprcode::oid END
       JOIN pg_namespace n ON n.oid = pronamespace
@@ -35,6 +37,8 @@ SELECT row_to_json(found) FROM (
   WHERE r.oid >= {FIRST_USER_OID} AND rulename = '_RETURN'
 ) AS found
 """
+
+_IN_TREE = re.compile(r"\\.|[{}]|:resorigtbl (\d+) :resorigcol (-?\d+) :resjunk false", re.DOTALL)
 
 
 def read_sources(rows: Sequence[Row], tables: Sequence[Table], functions: Functions) -> dict[TableId, Source]:
@@ -59,53 +63,69 @@ def _source(view: Table, record: dict[str, Any], tables: Mapping[int, Table], fu
     except QueryError as error:
         return Source(obstacle=f"has SQL that a query could not. {error}")
 
-    sources = [tables[int(oid)] for oid, _ in record["tables"]]
-    read = {(tables[int(oid)].id, name) for oid, name in record["columns"] if tables.get(int(oid)) in sources}
-    copies, only_copied = _copies(view, statement, sources)
-    uses = {column for column in read if column[1] not in only_copied}
-    if record["whole_rows"]:
-        uses = {(table.id, column.name) for table in sources for column in table.columns}
-    ids = frozenset(table.id for table in sources)
-    return Source(statement.text(), ids, copies, frozenset(uses), exact=True, barrier=record["barrier"])
+    sources = {int(oid): tables[int(oid)] for oid, _ in record["tables"]}
+    read: dict[str, ColumnId] = {
+        origin: (sources[int(oid)].id, name)
+        for origin, oid, name in record["columns"]
+        if int(oid) in sources and sources[int(oid)].column(name)
+    }
+    origins = zip(view.columns, _origins(record["tree"]), strict=False)
+    copies = {column.name: read[origin] for column, origin in origins if origin in read}
+    computed, just_copied = _computed_names(statement), _just_copied(view, statement, copies)
+    relays = {column for column in read.values() if column[1] not in just_copied}
+    if ":varattno 0 " in record["tree"]:
+        relays = {(table.id, column.name) for table in sources.values() for column in table.columns}
+    return Source(
+        statement.text(),
+        frozenset(table.id for table in sources.values()),
+        copies,
+        uses=frozenset(column for column in read.values() if column[1] in computed),
+        relays=frozenset(relays),
+        barrier=record["barrier"],
+    )
 
 
-def _copies(view: Table, statement: Statement, sources: Sequence[Table]) -> tuple[dict[str, ColumnId], set[str]]:
-    """The view's columns that are a table's, and the names that its SQL mentions only so."""
-    select = statement.root["SelectStmt"]
-    mentions: Counter[str] = Counter()
-    renames = False
+def _origins(tree: str) -> Iterator[str]:
+    """For each of the view's own results, the table and number of the column that it is, or "0 0"."""
+    depth = 0
+    for found in _IN_TREE.finditer(tree):
+        depth += (found[0] == "{") - (found[0] == "}")
+        if found[1] and depth == 2:
+            yield f"{found[1]} {found[2]}"
+
+
+def _mentions(statement: Statement) -> Counter[str]:
+    names: Counter[str] = Counter()
     for kind, node, _ in statement.nodes:
-        if kind == "ColumnRef":
-            mentions[column_name({kind: node})[-1]] += 1
-        mentions.update(strings(node.get("usingClause", [])))
-        renames |= "colnames" in node and kind == "alias" and _renames_a_table(node, statement)
+        names.update(column_name({kind: node})[-1:] if kind == "ColumnRef" else strings(node.get("usingClause", [])))
+    return names
 
-    direct: dict[str, Table | None] = {}  # what the outermost FROM calls each thing in it
-    ctes = {cte["CommonTableExpr"]["ctename"] for cte in select.get("withClause", {}).get("ctes", ())}
-    items = [*select.get("fromClause", ())]
-    while items:
-        [(kind, node)] = items.pop().items()
-        if kind == "JoinExpr" and "alias" not in node:
-            items += node["larg"], node["rarg"]
-            continue
-        schema, name = node.get("schemaname"), node.get("relname")
-        found = (
-            each for each in sources if each.name == name and (each.schema == schema if schema else each.in_search_path)
-        )
-        alias = node.get("alias", {}).get("aliasname", name or f"#{len(direct)}")
-        direct[alias] = next(found, None) if schema or name not in ctes else None
 
-    copies: dict[str, ColumnId] = {}
-    for column, target in zip(view.columns, select.get("targetList", ()), strict=False):
-        name = column_name(target["ResTarget"]["val"])
-        alone = next(iter(direct.values())) if len(direct) == 1 else None
-        table = direct.get(name[0]) if len(name) == 2 else alone if len(name) == 1 else None
-        if table and table.column(name[-1]) and not renames:
-            copies[column.name] = table.id, name[-1]
-    copied = Counter(name for _, name in copies.values())
+def _just_copied(view: Table, statement: Statement, copies: Mapping[str, ColumnId]) -> set[str]:
+    """The names that its SQL has only as whole results of the outermost SELECT, where a mask can be put on them."""
+    select = statement.root["SelectStmt"]
+    tables = (node for kind, node, _ in statement.nodes if kind in ("RangeVar", "JoinExpr"))
     # DISTINCT compares every column, so the number of rows tells of them all.
-    return copies, {name for name in copied if copied[name] == mentions[name] and "distinctClause" not in select}
+    if "distinctClause" in select or any("colnames" in table.get("alias", {}) for table in tables):
+        return set()
+    results = zip(view.columns, select.get("targetList", ()), strict=False)
+    copied = Counter(
+        copies[column.name][1]
+        for column, target in results
+        if column.name in copies and column_name(target["ResTarget"]["val"])[-1:] == (copies[column.name][1],)
+    )
+    mentions = _mentions(statement)
+    return {name for name, times in copied.items() if times == mentions[name]}
 
 
-def _renames_a_table(alias: dict[str, Any], statement: Statement) -> bool:
-    return any(node.get("alias") is alias for kind, node, _ in statement.nodes if kind in ("RangeVar", "JoinExpr"))
+def _computed_names(statement: Statement) -> set[str]:
+    """Those that it does more with than pass on, under their own name or a later one."""
+    selects: list[Node] = [node for _, node, _ in statement.nodes if "targetList" in node]
+    targets = [
+        each["ResTarget"] for select in selects if "distinctClause" not in select for each in select["targetList"]
+    ]
+    passed = [(name[-1], target.get("name")) for target in targets if (name := column_name(target["val"]))]
+    computed = set(_mentions(statement) - Counter(name for name, _ in passed))
+    while more := {name for name, later in passed if later in computed} - computed:
+        computed |= more
+    return computed

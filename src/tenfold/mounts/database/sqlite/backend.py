@@ -4,12 +4,12 @@ import math
 import re
 import sqlite3
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, closing
+from contextlib import aclosing, asynccontextmanager, closing
 from functools import partial
 from pathlib import Path
 
 from tenfold.errors import ConfigError, TenfoldError, Unreachable
-from tenfold.mounts.database.backend import QueryError, just_changed, no_table, not_a_query, too_deep, too_slow
+from tenfold.mounts.database.backend import QueryError, Watch, just_changed, no_table, not_a_query, too_deep, too_slow
 from tenfold.mounts.database.policy.hashing import Hasher
 from tenfold.mounts.database.policy.sight import Shown, Sight
 from tenfold.mounts.database.prefilter import Prefilter
@@ -37,20 +37,18 @@ class SQLite:
         self._file = file
         self._pool = Pool(file, hasher)
         self._hasher = hasher
-        self._tables_version = ""
 
     async def version(self) -> str:
         async with self._connection(CATALOG_SECONDS) as connection:
             return await connection.run(partial(_version, connection))
 
-    async def tables(self) -> list[Table]:
+    async def tables(self) -> tuple[str, list[Table]]:
         def work(connection: Connection) -> tuple[str, list[Table]]:
             connection.sqlite.execute("BEGIN")
             return _version(connection), catalog.read_tables(connection.sqlite)
 
         async with self._connection(CATALOG_SECONDS) as connection:
-            self._tables_version, tables = await connection.run(partial(work, connection))
-        return tables
+            return await connection.run(partial(work, connection))
 
     async def sources(self, tables: Sequence[Table]) -> Mapping[TableId, Source]:
         async with self._connection(CATALOG_SECONDS) as connection:
@@ -75,20 +73,14 @@ class SQLite:
     async def review_login(self, shown: Shown) -> list[str]:
         return []  # a file has none, and is opened read-only
 
-    async def fetch(self, statements: Sequence[str], seconds: float, watch: Sequence[Table] = ()) -> list[list[Row]]:
+    async def fetch(self, statements: Sequence[str], seconds: float, watch: Watch | None = None) -> list[list[Row]]:
         def work(connection: Connection) -> list[list[Row]]:
             if watch:
-                self._hold_schema(connection)
+                _hold_schema(connection, watch.version)
             return [connection.sqlite.execute(statement).fetchall() for statement in statements]
 
         async with self._connection(seconds) as connection:
             return await connection.run(partial(work, connection))
-
-    def _hold_schema(self, connection: Connection) -> None:
-        """From here until the connection is given back, the tables are those that the catalog has."""
-        connection.sqlite.execute("BEGIN")
-        if _version(connection) != self._tables_version:
-            raise just_changed()
 
     def stream(self, statement: str, seconds: float, *, same_order: bool = False) -> AsyncGenerator[Batch]:
         def start(_: Connection, cursor: sqlite3.Cursor) -> str:
@@ -97,17 +89,31 @@ class SQLite:
 
         return self._stream(start, None, seconds)
 
-    def query(self, sql: str, sight: Sight, limit: int | None, seconds: float) -> AsyncGenerator[Batch]:
-        def start(connection: Connection, cursor: sqlite3.Cursor) -> str:
-            self._hold_schema(connection)
-            select, note = guard.one_select(sql), ""
-            if sight.shown.withholds:
-                select, note = shadows.prepare(connection, select, sight)
-            connection.sqlite.set_authorizer(guard.authorize)
-            cursor.execute(select)
-            return " ".join(filter(None, (note, _quoting_note(connection.sqlite, select))))
+    async def query(self, sql: str, sight: Sight, limit: int | None, seconds: float) -> AsyncGenerator[Batch]:
+        prepared = shadows.Prepared(guard.one_select(sql))
 
-        return self._stream(start, limit, seconds)
+        def start(may_skip_fences: bool, connection: Connection, cursor: sqlite3.Cursor) -> str:
+            nonlocal prepared
+            _hold_schema(connection, sight.shown.version)
+            if sight.shown.withholds:
+                prepared = shadows.prepare(connection, guard.one_select(sql), sight, may_skip_fences=may_skip_fences)
+            connection.sqlite.set_authorizer(guard.authorize)
+            cursor.execute(prepared.sql)
+            return " ".join(filter(None, (prepared.note, _quoting_note(connection.sqlite, prepared.sql))))
+
+        batches = self._stream(partial(start, limit is not None), limit, seconds)
+        try:
+            first = await anext(batches)
+        except QueryError as error:
+            if not prepared.unfenced or error.cause == "time":
+                raise
+            # No row out of scope should be able to cause that. In case one did, give the outcome behind the fences.
+            batches = self._stream(partial(start, False), limit, seconds)
+            first = await anext(batches)
+        async with aclosing(batches):
+            yield first
+            async for batch in batches:
+                yield batch
 
     async def _stream(
         self, start: Callable[[Connection, sqlite3.Cursor], str], limit: int | None, seconds: float
@@ -136,7 +142,7 @@ class SQLite:
             raise self._error(error, seconds) from None
 
     def _error(self, error: sqlite3.Error, seconds: float) -> TenfoldError:
-        message = str(error)
+        message = str(error).replace(masks.HASH_FUNCTION, "hash")
         match getattr(error, "sqlite_errorcode", 0) & 0xFF:
             case sqlite3.SQLITE_INTERRUPT:
                 return too_slow(seconds)
@@ -193,7 +199,7 @@ class SQLite:
     def masked(self, expression: str, column: Column, table: Table) -> str:
         if column.mask == "hash":
             self._hasher.load()  # here, where a failure can say why
-        return masks.masked(expression, column)
+        return masks.masked(expression, column, table)
 
     def rebuilt(self, view: Table, sight: Sight) -> str:
         return shadows.rebuilt(view, sight)
@@ -212,6 +218,13 @@ class SQLite:
 
 def _version(connection: Connection) -> str:
     return str((connection.identity, connection.sqlite.execute("PRAGMA schema_version").fetchall()))
+
+
+def _hold_schema(connection: Connection, version: str) -> None:
+    """From here until the connection is given back, the tables are as they were at that version."""
+    connection.sqlite.execute("BEGIN")
+    if _version(connection) != version:
+        raise just_changed()
 
 
 def _take(cursor: sqlite3.Cursor, most: float) -> tuple[list[Row], bool]:

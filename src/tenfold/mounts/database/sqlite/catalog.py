@@ -54,6 +54,7 @@ def _table(connection: sqlite3.Connection, name: str, kind: str, without_rowid: 
             base_type=type.lower(),
             textual=_kind(type) == "text" or type.upper() in ("", "STRING"),
             made_from=tuple(row[0] for row in info if folded(row[0]) in definitions[place]) if hidden else (),
+            computed=hidden == 2,
         )
         for place, (column, type, not_null, _, hidden) in enumerate(info)
     }

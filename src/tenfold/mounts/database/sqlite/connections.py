@@ -7,12 +7,13 @@ import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from tenfold.errors import ConfigError, Unreachable
 from tenfold.mounts.database.policy.hashing import Hasher
-from tenfold.mounts.database.sqlite.masks import HASH_FUNCTION
+from tenfold.mounts.database.sqlite.masks import HASH_FUNCTION, hash_bytes
 from tenfold.mounts.database.tables import quote
 
 T = TypeVar("T")
@@ -31,7 +32,7 @@ class Connection:
             f"{file.as_uri()}?mode=ro", timeout=BUSY_SECONDS, uri=True, isolation_level=None, check_same_thread=False
         )
         self.sqlite.text_factory = lambda data: data.decode(errors="surrogateescape")  # SQLite stores any bytes
-        self.sqlite.create_function(HASH_FUNCTION, 1, hasher.hash, deterministic=True)
+        self.sqlite.create_function(HASH_FUNCTION, 2, partial(hash_bytes, hasher), deterministic=True)
         self.sqlite.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
         self.sqlite.execute("PRAGMA query_only = ON")
         self.sqlite.set_progress_handler(lambda: time.monotonic() > self.deadline, 20_000)

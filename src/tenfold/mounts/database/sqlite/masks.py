@@ -1,17 +1,31 @@
 """The masks, in SQLite's SQL. They give what those in Postgres do."""
 
+import secrets
+
+from tenfold.mounts.database.policy.hashing import DIGITS, PREFIX, Hasher
 from tenfold.mounts.database.policy.sight import REDACTED
-from tenfold.mounts.database.tables import Column, quote_text
+from tenfold.mounts.database.tables import Column, Table, quote_text
 
-HASH_FUNCTION = "tenfold_hash"  # a query that could call it could test guesses
+HASH_FUNCTION = f"hash_{secrets.token_hex(16)}"  # a query that could call it could test guesses
+
+_UTF_16: dict[bytes, str] = {b"a\0": "utf-16-le", b"\0a": "utf-16-be"}
 
 
-def masked(value: str, column: Column) -> str:
+def hash_bytes(hasher: Hasher, data: bytes | None, letter_a: bytes) -> str | None:
+    """Text comes as bytes, since Python would refuse any that is not UTF-8. The letter shows their encoding."""
+    if data is not None and letter_a in _UTF_16:
+        data = data.decode(_UTF_16[letter_a], "backslashreplace").encode()
+    return None if data is None else hasher.hash(data)
+
+
+def masked(value: str, column: Column, table: Table) -> str:
     if column.mask == "hash":
-        # 5.0 equals 5, so it must hash alike. Bytes, since text that is not UTF-8 cannot be passed to Python.
-        whole = f"CAST({value} AS INTEGER)"
+        whole = f"CAST({value} AS INTEGER)"  # 5.0 equals 5, so it must hash alike
         data = f"CAST(iif(typeof({value}) = 'real' AND {value} = {whole}, {whole}, {value}) AS BLOB)"
-        return f"CAST({HASH_FUNCTION}({data}) AS TEXT)"
+        hashed = f"{HASH_FUNCTION}({data}, CAST('a' AS BLOB))"
+        if table.cover and table.cover.definition:  # its sources may have hashed it, and a second hash would not join
+            hashed = f"iif({value} GLOB '{PREFIX}{'[0-9a-f]' * DIGITS}', {value}, {hashed})"
+        return f"CAST({hashed} AS TEXT)"
     if column.mask == "partial":
         text = f"CAST({value} AS TEXT)"
         email = f"{text} GLOB '?*@?*.?*' AND {text} NOT GLOB '*@*@*' AND {text} NOT GLOB '* *'"

@@ -2,20 +2,22 @@
 
 The authorizer alone would not hold: it does not report the columns of a NATURAL join or a USING. So a covered
 table's name is given to its masked, scoped relation, a hidden table's to a view that cannot be read, and the one
-way round a TEMP view, `main.table`, is closed.
+way round a TEMP view, `main.table`, is closed. Neither step rests on our reading the SQL as SQLite does.
 """
 
 import re
+import secrets
 import sqlite3
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass
 
 from tenfold.mounts.database.backend import QueryError, no_table
 from tenfold.mounts.database.policy import conditions
+from tenfold.mounts.database.policy.notes import query_note
 from tenfold.mounts.database.policy.sight import Sight, alias
-from tenfold.mounts.database.sqlite import guard
+from tenfold.mounts.database.sqlite import guard, rowids
 from tenfold.mounts.database.sqlite.catalog import ROWID_NAMES
 from tenfold.mounts.database.sqlite.connections import Connection
-from tenfold.mounts.database.sqlite.masks import HASH_FUNCTION
 from tenfold.mounts.database.sqlite.shape import Shape
 from tenfold.mounts.database.sqlite.tokens import folded, tokens, unquoted
 from tenfold.mounts.database.tables import Table, qualified, quote
@@ -24,41 +26,45 @@ FENCE = "LIMIT -1 OFFSET 0"  # SQLite neither merges such a subquery into its pa
 
 _MISSING = "tenfold has no "
 _QUOTES = str.maketrans("", "", "\"'`")
-_FORBIDDEN = re.compile(
-    rf"""(?<![\w$])(main(?=["'`\]]?[\s\ufeff]*(\.|/\*|--))|sqlite_(?!version\b)|pragma_)|{HASH_FUNCTION}""",
-    re.IGNORECASE | re.ASCII,
-)
 _SAFE_MODULES = ("json_each", "json_tree", "jsonb_each", "jsonb_tree", "generate_series")
+_CATALOG = r"\b(?:sqlite_(?!version\b|source_id\b)|pragma_)"
 
 
-def prepare(connection: Connection, sql: str, sight: Sight) -> tuple[str, str]:
-    """Make the views that `sql` needs. Gives the SQL to run in its place, and the note on its result."""
-    stored = {folded(table.name): table for table in sight.shown.stored.values()}
-    sql, named_in_main = _requalified(sql, stored.keys(), "temp.")
-    # Any spelling of a name holds the name, apart from its quotes. This does not rest on reading the SQL rightly.
+@dataclass(frozen=True, slots=True)
+class Prepared:
+    sql: str
+    note: str = ""
+    unfenced: bool = False  # its conditions may meet rows that are out of scope
+
+
+def prepare(connection: Connection, sql: str, sight: Sight, *, may_skip_fences: bool) -> Prepared:
+    """Make the views that `sql` needs."""
+    # Any spelling of a name holds the name, apart from its quotes.
     text = folded(sql).translate(_QUOTES)
-    shape = Shape(sql)
-    mentioned = [table for name, table in stored.items() if name.translate(_QUOTES) in text]
-    shown = {table.name: sight.shown.tables[table.id] for table in mentioned if table.id in sight.shown.tables}
-    plain = shape.is_plain and all(map(_only_stores, (each for each in shown.values() if _is_named(each, shape))))
-    modules = (name for [name] in connection.sqlite.execute("PRAGMA module_list") if name not in _SAFE_MODULES)
-    for name in {table.name for table in mentioned} | {name for name in modules if name in text and name not in stored}:
-        if name not in shown:
-            connection.shadow(name, f"SELECT * FROM temp.{quote(_MISSING + name)}")
-        elif shown[name].cover or folded(name) in named_in_main:
-            connection.shadow(name, _relation(shown[name], sight, shape, plain))
+    mentioned = [table for table in sight.shown.stored.values() if folded(table.name).translate(_QUOTES) in text]
+    shown = {folded(each.name): sight.shown.tables[each.id] for each in mentioned if each.id in sight.shown.tables}
+    hidden = {folded(table.name): table.name for table in mentioned if folded(table.name) not in shown}
+    for [module] in connection.sqlite.execute("PRAGMA module_list").fetchall():
+        if module in text and module not in (*_SAFE_MODULES, *shown):
+            hidden.setdefault(module, module)
+    covered = {name: table for name, table in shown.items() if table.cover}
+    whole = {name: table for name, table in shown.items() if not table.cover}
 
-    used: dict[Table, set[str]] = {table: set() for table in shown.values() if table.cover and _is_named(table, shape)}
-    _compile(connection.sqlite, sql, used)
-    if forbidden := _FORBIDDEN.search(sql):
-        # If it is only inside a string, a comment or a name of the query's own, respelling it breaks nothing.
-        try:
-            connection.sqlite.execute("EXPLAIN " + re.sub(r"(?ai)\bmain\b", "xmain", _FORBIDDEN.sub(r"x\g<0>", sql)))
-        except sqlite3.Error:
-            raise no_table(re.split(r"[^\w.]", sql[forbidden.start() :])[0]) from None
+    qualifiers = {name: f"temp.{quote(name)}" for name in (*hidden, *covered)}
+    sql = _requalified(sql, qualifiers | {name: f"main.{quote(table.name)}" for name, table in whole.items()})
+    relations = _Relations.of(sql, shown, sight)
+    named = [table for name, table in shown.items() if name in relations.shape.names]
+    plain = may_skip_fences and relations.shape.is_plain and all(map(_only_stores, named))
+    for name in hidden.values():
+        connection.shadow(name, f"SELECT * FROM temp.{quote(_MISSING + name)}")
+    for table in covered.values():
+        connection.shadow(table.name, relations.select(table, fence=not (plain and table in named)))
+
+    used = _columns_read(connection.sqlite, relations.sql, [table for table in named if table.cover])
+    _refuse_ways_round(connection.sqlite, relations.sql, whole.values())
     for table, columns in used.items():
-        columns.update(column.name for column in table.columns if folded(column.name) in shape.joined_names)
-    return sql, sight.query_note(used)
+        columns.update(column.name for column in table.columns if folded(column.name) in relations.shape.joined_names)
+    return Prepared(relations.sql, query_note(used, sight.attributes), plain and any(each.is_scoped for each in named))
 
 
 def as_written(missing: str) -> str:
@@ -69,90 +75,102 @@ def as_written(missing: str) -> str:
 def rebuilt(view: Table, sight: Sight) -> str:
     """Its sources are CTEs, so that it needs no TEMP view and is misled by none."""
     assert view.cover
-    sources = view.cover.sources
-    select, _ = _requalified(view.cover.definition, {folded(table.name) for table in sources}, "")
-    shape = Shape(select)
+    definition, sources = view.cover.definition, {folded(table.name): table for table in view.cover.sources}
+    select = _requalified(definition, {name: quote(name) for name in sources})
+    if select != definition and any(map(Shape(select).defines, sources)):
+        raise QueryError("it names a table in main beside a CTE of the same name")
+    relations = _Relations.of(select, sources, sight)
     ctes = [
-        f"{quote(table.name)} AS NOT MATERIALIZED ({_relation(table, sight, shape, plain=False, for_view=True)})"
-        for table in sources
+        f"{quote(table.name)} AS NOT MATERIALIZED ({relations.select(table, fence=True, for_view=True)})"
+        for table in sources.values()
     ]
-    ctes.append(f'"tenfold view" ({", ".join(map(quote, view.stored_names))}) AS ({select})')
+    ctes.append(f'"tenfold view" ({", ".join(map(quote, view.stored_names))}) AS ({relations.sql})')
     return f'WITH {", ".join(ctes)} SELECT * FROM "tenfold view"'
 
 
-def _relation(table: Table, sight: Sight, shape: Shape, plain: bool, *, for_view: bool = False) -> str:
-    """The SELECT that stands for the table in a query of that shape."""
-    cover, every = table.cover, shape.takes_every_column
-    if not cover:
-        return f"SELECT * FROM {qualified(table.id)}"
-    # A join on a computed column can have an index only once the column is stored.
-    joins_on_mask = any(each.mask != "none" and folded(each.name) in shape.joined_names for each in table.columns)
-    stored = joins_on_mask or (cover.fenced and not (plain and _is_named(table, shape)))
-    columns = [
-        column if every or folded(name) in shape.names else f"NULL AS {quote(name)}"
-        for name, column in sight.columns(table, for_view=for_view).items()
-    ]
-    select = f"SELECT {', '.join([*columns, *(() if every else _rowids(table, shape))])} FROM {sight.rows(table)}"
-    ctes = [*_scope_tables(table, sight)]
-    if stored:
-        ctes.append(f'"tenfold rows" AS MATERIALIZED ({select} {FENCE})')
-        select = 'SELECT * FROM "tenfold rows"'
-    return f"WITH {', '.join(ctes)} {select}" if ctes else select
+@dataclass(frozen=True, slots=True)
+class _Relations:
+    """The SELECTs that stand for the tables of one query."""
 
+    sql: str
+    shape: Shape
+    rowids: Set[tuple[Table, str]]
+    sight: Sight
 
-def _rowids(table: Table, shape: Shape) -> Iterator[str]:
-    """A view has no rowid. It can be given one as a column, if the key is that."""
-    if len(table.key) == 1 and table.key[0].kind == "integer" and table.key[0].mask == "none":
-        taken = set(map(folded, table.stored_names))
-        names = (name for name in ROWID_NAMES if name in shape.names and name not in taken)
-        yield from (f"{alias(table)}.{quote(table.key[0].name)} AS {name}" for name in names)
+    @classmethod
+    def of(cls, sql: str, tables: Mapping[str, Table], sight: Sight) -> "_Relations":
+        shape = Shape(sql)
+        if shape.names.isdisjoint(ROWID_NAMES):
+            return cls(sql, shape, frozenset(), sight)
+        sql, added = rowids.resolve(sql, tables, takes_every_column=shape.takes_every_column)
+        return cls(sql, Shape(sql), added, sight)
 
-
-def _scope_tables(table: Table, sight: Sight) -> Iterator[str]:
-    """A scope's own subqueries read the tables as they are stored."""
-    if table.cover and table.cover.scope:
-        words = conditions.words(table.cover.scope)
-        for other in sight.shown.stored.values():
-            if other.name.lower() in words:
-                yield f"{quote(other.name)} AS NOT MATERIALIZED (SELECT * FROM {qualified(other.id)})"
-
-
-def _is_named(table: Table, shape: Shape) -> bool:
-    return folded(table.name) in shape.names
+    def select(self, table: Table, *, fence: bool, for_view: bool = False) -> str:
+        cover, shape = table.cover, self.shape
+        if not cover:
+            return f"SELECT * FROM {qualified(table.id)}"
+        columns = [
+            column if shape.takes_every_column or folded(name) in shape.names else f"NULL AS {quote(name)}"
+            for name, column in self.sight.columns(table, for_view=for_view).items()
+        ]
+        columns += (f"{alias(table)}.{name} AS {name}" for each, name in self.rowids if each is table)
+        select = f"SELECT {', '.join(columns)} FROM {self.sight.rows(table)}"
+        # A scope's own subqueries read the tables as they are stored.
+        others = conditions.tables_named(cover.scope, self.sight.shown.stored.values()) if cover.scope else ()
+        ctes = [f"{quote(other.name)} AS NOT MATERIALIZED (SELECT * FROM {qualified(other.id)})" for other in others]
+        # A MATCH on one column of a virtual table can search another. A join on a mask needs it stored, for an index.
+        joins_on_mask = any(each.mask != "none" and folded(each.name) in shape.joined_names for each in table.columns)
+        if (fence and cover.fenced) or table.virtual or joins_on_mask:
+            ctes.append(f'"tenfold rows" AS MATERIALIZED ({select} {FENCE})')
+            select = 'SELECT * FROM "tenfold rows"'
+        return f"WITH {', '.join(ctes)} {select}" if ctes else select
 
 
 def _only_stores(table: Table) -> bool:
     """Whether reading its columns computes nothing that could fail, on its own rows or on those joined to them."""
-    columns = table.cover.columns if table.cover else table.columns
-    return not (table.is_view or table.virtual or any(column.made_from for column in columns))
+    return not (table.is_view or table.virtual or any(column.computed for column in table.columns))
 
 
-def _requalified(sql: str, tables: Set[str], qualifier: str) -> tuple[str, set[str]]:
-    """With `qualifier` for the `main.` before any of `tables`, and which those were."""
+def _requalified(sql: str, names: Mapping[str, str]) -> str:
+    """With each `main.table` spelled as in `names`."""
     found = list(tokens(sql))
-    names = [folded(unquoted(token[0])) for token in found]
-    places = [
-        at for at in range(len(found) - 2) if (names[at], found[at + 1][0]) == ("main", ".") and names[at + 2] in tables
-    ]
-    for at in reversed(places):
-        sql = f"{sql[: found[at].start()]} {qualifier}{sql[found[at + 1].end() :]}"
-    return sql, {names[at + 2] for at in places}
+    words = [folded(unquoted(token[0])) for token in found]
+    done = len(found)
+    for at in reversed(range(len(found) - 2)):
+        if (words[at], found[at + 1][0]) == ("main", ".") and words[at + 2] in names and at + 2 < done:
+            sql, done = f"{sql[: found[at].start()]} {names[words[at + 2]]} {sql[found[at + 2].end() :]}", at
+    return sql
 
 
-def _compile(sqlite: sqlite3.Connection, sql: str, used: dict[Table, set[str]]) -> None:
-    """Fail as the query would, and add to `used` the columns that it reads."""
+def _refuse_ways_round(sqlite: sqlite3.Connection, sql: str, whole: Iterable[Table]) -> None:
+    """Refuse SQL that reads the catalog, or any table in `main` but those that are shown whole.
+
+    Those words are respelled throughout, in a way that its author cannot foresee. If they are only in strings,
+    comments or names of the query's own, it still compiles.
+    """
+    allowed = "".join(f'(?!\\.{re.escape(quote(table.name))}(?!"))' for table in whole)
+    flags = re.IGNORECASE | re.ASCII
+    if suspect := re.search(rf"""{_CATALOG}|\bmain{allowed}["'`\]]?[\x00-\x20\ufeff]*(\.|/\*|--)""", sql, flags):
+        respelled = re.sub(rf"{_CATALOG}|\bmain\b{allowed}", rf"x{secrets.token_hex(8)}\g<0>", sql, flags=flags)
+        try:
+            sqlite.execute(f"EXPLAIN {respelled}").close()
+        except sqlite3.Error:
+            raise no_table(re.split(r"[^\w.]", sql[suspect.start() :])[0]) from None
+
+
+def _columns_read(sqlite: sqlite3.Connection, sql: str, tables: Iterable[Table]) -> dict[Table, set[str]]:
+    """Compile the query, and fail as it would."""
+    used: dict[Table, set[str]] = {table: set() for table in tables}
     by_name = {table.name: columns for table, columns in used.items()}
-    rowids: list[str] = []
 
     def record(action: int, table: str | None, column: str | None, database: str | None, view: str | None) -> int:
         if action == sqlite3.SQLITE_READ and database == "temp" and table in by_name:
             by_name[table].add(column or "")
-            rowids.extend([table] * (column == "ROWID"))
         return guard.authorize(action, table, column, database, view)
 
     sqlite.set_authorizer(record)
     sqlite.execute(f"EXPLAIN {sql}").close()
-    if rowids:  # SQLite would give NULL for it
-        raise QueryError(
-            f"{rowids[0]} is masked or scoped, so it has no rowid here. Use its columns.", "column", "rowid"
-        )
+    for table, columns in used.items():
+        if "ROWID" in columns and not table.column("ROWID"):  # SQLite would give NULL for it
+            raise QueryError(f"{table.sql} is masked or scoped, so its rowid must be written as {table.sql}.rowid.")
+    return used

@@ -3,14 +3,18 @@
 import re
 from collections.abc import Set
 from functools import cached_property
-from itertools import pairwise
 
 from tenfold.mounts.database.sqlite.tokens import folded, tokens, unquoted
 
-_BEFORE_BRACKET = frozenset({"where", "on", "using", "and", "or", "not", "in", "having", "("})
-_SIGNS = frozenset("=<>!,.()")
+_CANNOT_FAIL = frozenset(
+    """cast coalesce count date datetime ifnull iif instr julianday length lower ltrim max min nullif round rtrim
+    substr substring time trim typeof unixepoch upper""".split()
+)
+_BEFORE_BRACKET = frozenset("where on using and or not in is having between case when then else".split())
+_SIGNS = frozenset("=<>!,.()+-*/%")
 _CAN_FAIL = frozenset({"escape", "regexp", "match", "select", "values", "with"})
 _CONSTANT = re.compile(r"'|[0-9]")
+_SHORT_TEXT = re.compile(r"'.{0,200}'", re.DOTALL)
 
 
 class Shape:
@@ -20,9 +24,12 @@ class Shape:
 
     @cached_property
     def takes_every_column(self) -> bool:
-        return "natural" in self.names or any(
-            (token == "*" and before in ("select", "distinct", "all", ",", ".")) or (before == "in" and token != "(")
-            for before, token in pairwise(self._tokens)
+        found = self._tokens
+        stars = (at for at, token in enumerate(found) if token == "*" and found[at - 3 : at - 1] != ["exists", "("])
+        return (
+            "natural" in found
+            or any(found[at - 1] in ("select", "distinct", "all", ",", ".") for at in stars)
+            or any(token == "in" and found[at + 1] != "(" for at, token in enumerate(found))
         )
 
     @cached_property
@@ -38,12 +45,23 @@ class Shape:
                 names.update((found[at - 1], found[at + 3 if found[at + 2] == "." else at + 1]))
         return set(map(unquoted, names))
 
+    def defines(self, name: str) -> bool:
+        """Whether it may have a CTE of that name."""
+        found = self._tokens
+        return (
+            any(
+                unquoted(token) == name and found[at - 1] in ("with", "recursive", ",") and found[at + 1] in ("as", "(")
+                for at, token in enumerate(found)
+            )
+            and "with" in found
+        )
+
     @property
     def is_plain(self) -> bool:
-        """Whether nothing that it does to a row before the row is known to be in scope can fail.
+        """Whether nothing that it does to a row, before the row is known to be in scope, can fail or take long.
 
-        It is one SELECT, whose FROM, WHERE and HAVING only compare columns and constants. What it computes for
-        its results, groups and order comes after them.
+        It is one SELECT, whose FROM, WHERE and HAVING do only simple things. What it computes for its results,
+        groups and order comes after them.
         """
         found = self._tokens
         if found[1] != "select" or not _CAN_FAIL.isdisjoint(found[2:]) or found.count("from") != 1:
@@ -51,34 +69,37 @@ class Shape:
         if any(token[:1].isdigit() and not token.isdigit() for token in found):
             return False  # SQLite reads 0x1or as two tokens
         start = found.index("from")
-        aliases = self._computed_names(start)
+        aliases = self._risky_aliases(start)
         filtering = True
         for at in range(start, len(found)):
-            token, before = found[at], found[at - 1]
-            if token in ("group", "order", "limit", "having"):
-                filtering = token == "having"
-            elif filtering and token and (unquoted(token) in aliases or not self._is_harmless(token, before, at)):
+            if found[at] in ("group", "order", "limit", "having"):
+                filtering = found[at] == "having"
+            elif filtering and found[at] and (unquoted(found[at]) in aliases or not self._is_harmless(at)):
                 return False
         return True
 
-    def _is_harmless(self, token: str, before: str, at: int) -> bool:
+    def _is_harmless(self, at: int) -> bool:
+        before, token, after, later = self._tokens[at - 1 : at + 3]
+        if (before, token) == ("strftime", "("):
+            return bool(_SHORT_TEXT.fullmatch(after)) and later == ","
         if token == "(":
-            return before in _BEFORE_BRACKET
-        if token in ("like", "glob"):  # a pattern from a column could be too long
-            return self._tokens[at + 1].startswith("'") and self._tokens[at + 2] != "."
-        if token == "-":
-            return self._tokens[at + 1].isdigit()
+            return before in _BEFORE_BRACKET or before in _CANNOT_FAIL or (before in _SIGNS and before != ")")
+        if token in ("like", "glob"):  # a long pattern is an error
+            return bool(_SHORT_TEXT.fullmatch(after)) and later != "."
+        if (before, token) == ("-", ">"):
+            return False
         return token in _SIGNS or bool(re.match(r"""[\w'"`\[]""", token))
 
-    def _computed_names(self, end: int) -> set[str]:
-        """The last word of each result that is more than a column. SQLite lets WHERE use it for that expression."""
-        names, item, depth = set(), list[str](), 0
-        for token in (*self._tokens[2:end], ","):
+    def _risky_aliases(self, end: int) -> set[str]:
+        """The last word of each result that could fail. SQLite lets WHERE use it for that expression."""
+        names, risky, depth = set(), False, 0
+        for at in range(2, end + 1):
+            token = self._tokens[at]
             depth += (token == "(") - (token == ")")
-            if token != "," or depth:
-                item.append(token)
+            if at < end and (token != "," or depth):
+                risky |= not self._is_harmless(at)
                 continue
-            if len(item) > 1 and item[-1] != ")" and (item[-2] != "." or "".join(item[-3:-2]).isdigit()):
-                names.add(unquoted(item[-1]))
-            item = []
+            if risky and self._tokens[at - 1] != ")":
+                names.add(unquoted(self._tokens[at - 1]))
+            risky = False
         return names

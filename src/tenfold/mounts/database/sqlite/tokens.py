@@ -5,8 +5,8 @@ import string
 from collections.abc import Iterator
 
 _TOKEN = re.compile(
-    r"""(?P<skip>[ \t\n\f\r\ufeff]+|--[^\n]*|/\*.*?(?:\*/|\Z))
-    |'(?:[^']|'')*'|"(?:[^"]|"")*"|`(?:[^`]|``)*`|\[[^\]]*\]|[\w$\x80-\U0010ffff]+|.""",
+    r"""(?P<skip>[ \t\n\f\r][ \t\n\v\f\r]*|\ufeff|--[^\n]*|/\*.*?(?:\*/|\Z))
+    |[xX]'[^']*'|'(?:[^']|'')*'|"(?:[^"]|"")*"|`(?:[^`]|``)*`|\[[^\]]*\]|[\w$\x80-\U0010ffff]+|.""",
     re.DOTALL | re.VERBOSE,
 )
 _FOLD = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)

@@ -10,6 +10,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 
+from tenfold.mounts.database.sqlite.catalog import ROWID_NAMES
+from tenfold.mounts.database.sqlite.shape import Shape
 from tenfold.mounts.database.sqlite.tokens import folded, tokens, words
 from tenfold.mounts.database.tables import ColumnId, Source, Table, TableId, quote
 
@@ -71,10 +73,20 @@ def _view(create: str, view: Table, tables: Mapping[str, Table]) -> Source:
 
     pairs = zip(view.columns, types_out, strict=False) if mentioned.isdisjoint({"union", "intersect", "except"}) else ()
     copies = {column.name: marks[mark] for column, mark in pairs if mark in marks}
+    # Even a copied column may be sorted by through its alias, and the authorizer does not report USING.
+    joined, by_rowid = Shape(select).joined_names, not mentioned.isdisjoint(ROWID_NAMES)
+    relays = frozenset(
+        (table.id, column.name)
+        for table in read.values()
+        for column in table.columns
+        if reads[table.id, column.name]
+        or "natural" in mentioned
+        or folded(column.name) in joined
+        or (by_rowid and column.kind == "integer")
+    )
     if "distinct" not in mentioned:
         reads.subtract(copies.values())
-    uses = frozenset(column for column in marks.values() if reads[column] > 0)
-    return Source(select, frozenset(read), copies, uses)  # not exact: the authorizer does not report USING
+    return Source(select, frozenset(read), copies, frozenset(each for each in relays if reads[each] > 0), relays)
 
 
 def _virtual(create: str, table: Table, triggers: Sequence[set[str]], tables: Mapping[str, Table]) -> Source | None:
@@ -94,7 +106,11 @@ def _virtual(create: str, table: Table, triggers: Sequence[set[str]], tables: Ma
 
 
 def _copy_of(tables: Sequence[Table], names: set[str]) -> Source | None:
+    """Of the columns with those names, and of any that is a table's rowid."""
     uses = frozenset(
-        (each.id, column.name) for each in tables for column in each.columns if folded(column.name) in names
+        (each.id, column.name)
+        for each in tables
+        for column in each.columns
+        if folded(column.name) in names or column.kind == "integer"
     )
-    return Source(tables=frozenset(each.id for each in tables), uses=uses, exact=True) if tables else None
+    return Source(tables=frozenset(each.id for each in tables), uses=uses) if tables else None

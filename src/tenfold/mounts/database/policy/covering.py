@@ -1,0 +1,110 @@
+"""Work out each table's Cover.
+
+A view is read as it is, with its sources' masks put on its columns, where that is known to be enough. Any other
+view over something withheld is rebuilt: its own SELECT runs over the covered tables, as an agent's query would.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from tenfold.mounts.database.backend import Backend, QueryError
+from tenfold.mounts.database.policy.lists import Lists
+from tenfold.mounts.database.policy.masks import Masks
+from tenfold.mounts.database.policy.notes import masks_of
+from tenfold.mounts.database.policy.rules import written
+from tenfold.mounts.database.policy.showing import show
+from tenfold.mounts.database.policy.sight import Shown, Sight
+from tenfold.mounts.database.tables import ColumnId, Cover, Mask, Source, Table, TableId
+
+
+class Covering:
+    def __init__(self, backend: Backend, lists: Lists, masks: Masks) -> None:
+        self._backend, self._lists, self._masks = backend, lists, masks
+        self._covered: dict[TableId, Table | str] = {}
+        self._decided: dict[ColumnId, Mask] = {}  # with what views take from their sources
+
+    async def cover(self, table: TableId) -> Table | str:
+        """The table as it would be shown, or why it cannot be."""
+        if table not in self._covered:
+            stored = self._lists.stored[table]
+            self._covered[table] = "defined in terms of itself"
+            if self._lists.is_hidden(table):
+                self._covered[table] = "named in `hide`"
+            elif source := self._lists.sources.get(table):
+                self._covered[table] = source.obstacle or await self._cover_view(stored, source)
+            else:
+                self._covered[table] = self._show(stored, Cover(scope=self._lists.scopes.of.get(table)), {})
+        return self._covered[table]
+
+    async def _cover_view(self, view: Table, source: Source) -> Table | str:
+        tables: dict[TableId, Table] = {}
+        for each in sorted(source.tables):
+            covered = await self.cover(each)
+            if isinstance(covered, str):
+                return f"reads {written(self._lists.stored[each])}, which is hidden"
+            tables[each] = covered
+        if used := sorted(column for column in source.uses if self._decided.get(column) == "hide"):
+            return f"computes, filters or joins on {written(tables[used[0][0]])}.{used[0][1]}, which is hidden"
+
+        covers = [table.cover for table in tables.values() if table.cover]
+        unlisted = any(map(self._lists.unlisted, tables))
+        scope = self._lists.scopes.of.get(view.id)
+        if (
+            view.id in self._lists.scopes.by_wildcard
+            and not unlisted
+            and any(each.is_scoped for each in tables.values())
+        ):
+            scope = None  # its tables see to that, and the column that the scope tests may be masked by now
+        withheld = self._withheld(source.uses | source.relays)
+        if not withheld and not any(each.fenced or each.definition for each in covers) and (source.sql or not unlisted):
+            return self._show(view, Cover(scope=scope, always_fenced=unlisted), source.copies)
+        if not source.sql:
+            return f"holds a copy of {', '.join(map(written, tables.values()))}, which the policy restricts"
+
+        inputs = sorted(self._withheld(source.uses) | (withheld - {*source.copies.values()}))
+        cover = Cover(
+            scope=scope,
+            definition=source.sql,
+            sources=tuple(tables.values()),
+            masked_inputs={name: mask for at, used in inputs for name, mask in masks_of(tables[at], {used}).items()},
+            always_fenced=unlisted or source.barrier,
+        )
+        rebuilt = self._show(view, cover, source.copies)
+        if isinstance(rebuilt, Table) and (fault := await self._fault(rebuilt)):
+            return f"must be computed from the masked and scoped tables, and that fails: {fault}"
+        return rebuilt
+
+    def _withheld(self, columns: Iterable[ColumnId]) -> set[ColumnId]:
+        return {column for column in columns if self._decided.get(column, "none") != "none"}
+
+    async def _fault(self, view: Table) -> str:
+        try:
+            select = Sight(self._backend, Shown({}, self._lists.stored), {}).select(view)
+        except QueryError as error:
+            return str(error)
+        return await self._backend.fault(select, strictly=False)
+
+    def _show(self, stored: Table, cover: Cover, copies: Mapping[str, ColumnId]) -> Table | str:
+        columns = []
+        shown: dict[str, Mask] = {}
+        for column in stored.columns:
+            here, original = (stored.id, column.name), copies.get(column.name)
+            mask = self._masks.of_copy(here, original, self._decided[original]) if original else self._masks[here]
+            self._decided[here] = mask
+            # To redact needs no right to read, so a login may be refused the columns that the config redacts.
+            if not column.readable and mask != "none" and (mask != "redact" or self._masks.by_name_alone(here)):
+                mask = "hide"
+            if column.readable or mask != "none":
+                columns.append(replace(column, mask=mask) if mask != "none" else column)
+                shown |= {} if mask == "hide" else {column.name: mask}
+        if not shown and any(column.readable for column in stored.columns):
+            return "has only hidden columns"
+        withheld = {column.name for column in columns if column.mask != "none"}
+        cover = replace(
+            cover,
+            columns=tuple(columns),
+            left_out=self._lists.left_out(stored.id),
+            always_fenced=cover.always_fenced or bool(cover.scope and (stored.is_view or stored.virtual)),
+            needs_sorting=stored.is_view or any(withheld.intersection(index) for index in stored.indexes),
+        )
+        return show(stored, shown, cover if withheld or cover.fenced or cover.definition else None)

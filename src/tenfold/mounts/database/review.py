@@ -1,0 +1,73 @@
+"""Tell the operator what the agent sees of a database, and why it does not see the rest."""
+
+from collections.abc import Iterator
+
+from tenfold.errors import ConfigError, TenfoldError
+from tenfold.mounts.database.access import Access
+from tenfold.mounts.database.backend import QueryError
+from tenfold.mounts.database.policy import conditions
+from tenfold.mounts.database.policy.notes import MASKED, lacking
+from tenfold.mounts.database.policy.rules import written
+from tenfold.mounts.database.tables import Table
+from tenfold.text import one_line
+
+ROWS_COUNTED = 1000
+
+
+async def review(access: Access) -> list[str]:
+    shown, user = access.catalog.shown, access.context.user
+    tables = sorted(shown.tables.values(), key=written)
+    seen = [
+        f"{written(table)}: {await _rows(access, table)}{'; '.join(_restrictions(table, shown.stored[table.id]))}"
+        for table in tables
+        if table.cover or table.partly_readable
+    ]
+    if whole := ", ".join(written(table) for table in tables if not (table.cover or table.partly_readable)):
+        seen.append(f"every row and column of {whole}")
+    by_reason: dict[str, list[str]] = {}
+    for table, reason in sorted(shown.hidden.items()):
+        by_reason.setdefault(reason, []).append(written(shown.stored[table]))
+    unseen = [f"{', '.join(names)}: {why}" for why, names in by_reason.items()]
+
+    sections = {"The agent sees:": seen, "It does not see:": unseen}
+    notes = ["\n".join([title, *lines]) for title, lines in sections.items() if lines]
+    if needed := ", ".join(sorted({name for table in tables for name in lacking(table, user.attributes)})):
+        advice = "" if user.name else " To check as one of [users], pass --user NAME."
+        notes.append(f"{user.name or 'The operator'} has no attribute {needed}, and so no scoped rows.{advice}")
+    return [*notes, *shown.warnings, *await access.backend.review_login(shown)]
+
+
+async def _rows(access: Access, table: Table) -> str:
+    """How many a scope gives this user, which shows up an attribute that is wrong."""
+    if not (table.cover and table.cover.scope) or lacking(table, access.context.user.attributes):
+        return ""
+    try:
+        capped = f"SELECT 1 FROM {access.relation(table)} LIMIT {ROWS_COUNTED + 1}"
+        [[[found]]] = await access.fetch(f"SELECT count(*) FROM ({capped}) AS capped")
+    except TenfoldError as error:
+        if isinstance(error, QueryError) and error.cause == "time":
+            raise TenfoldError(f"The scope of {table.sql} is too slow. Index the columns that it tests.") from None
+        raise ConfigError(f"The scope of {table.sql} fails with this user's attributes: {error}") from None
+    rows = int(found or 0)
+    return f"over {ROWS_COUNTED:,} " if rows > ROWS_COUNTED else f"{rows:,} "
+
+
+def _restrictions(table: Table, stored: Table) -> Iterator[str]:
+    if cover := table.cover:
+        if cover.scope:
+            through = f"through {cover.scope.link.target[1]}, " if cover.scope.link else ""
+            yield f"rows {through}where {one_line(conditions.root(cover.scope).condition, 200)}"
+        if cover.definition:
+            yield f"computed from what it sees of {', '.join(map(written, cover.sources))}"
+        elif cover.always_fenced and not cover.scope:
+            yield "whatever rows the view gives"
+        if cover.left_out:
+            yield "not the rows of heirs that are hidden or have another scope"
+    for mask, word in MASKED.items():
+        if names := [column.name for column in table.columns if column.mask == mask]:
+            yield f"{', '.join(names)} {word}"
+    absent = [column for column in stored.columns if not table.column(column.name)]
+    if hidden := [column.name for column in absent if column.readable]:
+        yield f"not {', '.join(hidden)}"
+    if barred := [column.name for column in absent if not column.readable]:
+        yield f"the login may not read {', '.join(barred)}"
