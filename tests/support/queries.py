@@ -140,10 +140,12 @@ class Queries:
         return self.pick(tests)
 
     def failing_test(self, number, text):
-        """Each is harmless on a scoped table's own rows, and an error on some of the others."""
+        """Each fails on some withheld values. On Postgres none fails on a visible one, since whether that is ever
+        reached is up to the plan, which docs/security.md does not promise to be the same."""
         word = self.pick(TEXTS[:5])
         if self.postgres:
             scoped = text.endswith(("note", "sku", "what"))
-            return self.pick([f"{text}::int > 5"] * scoped + [f"1000 / {number} >= 0", f"{text} LIKE '{word}\\'"])
+            tests = [f"1000 / ({number} + 2147483648) >= 0", f"{text} LIKE '{word}\\'"]
+            return self.pick(tests + [f"{text}::int > 5"] * scoped)
         overflow = f"abs(-9223372036854775807 - ({text} LIKE '{word}%' OR {number} < 0)) > 0"
         return self.pick([f"json({text}) IS NOT NULL", overflow, overflow])
