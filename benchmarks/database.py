@@ -123,18 +123,27 @@ async def under_a_policy(folder, url, database):
 
 
 async def against_hand_scoped(session, url):
-    select = "SELECT count(*), sum(amount), max(amount) FROM large WHERE {0}id BETWEEN {1} AND {1} + 6000"
+    """A total over a range of keys, which is widened until psycopg takes a millisecond over it."""
+    select = "SELECT count(*), sum(amount), max(amount) FROM large WHERE {}id BETWEEN {} AND {}"
     with psycopg.connect(url) as connection:
         connection.read_only = True
-        key = cycle(keys(SIZES["large"] - 6000))
 
-        async def by_hand():
-            with connection.transaction():
-                assert connection.execute(select.format("id % 5 = 1 AND ", next(key))).fetchone()
+        def by_hand(starts, width):
+            queries = cycle([select.format("id % 5 = 1 AND ", start, start + width) for start in starts])
 
-        queries = [{"sql": select.format("", key)} for key in keys(SIZES["large"] - 6000)]
-        times = await medians(calling(session, "QueryData", queries), by_hand)
-        report("Postgres, masked and scoped: a total over a range, against psycopg scoped by hand", *times, "2.5")
+            async def call():
+                with connection.transaction():
+                    assert connection.execute(next(queries)).fetchone()
+
+            return call
+
+        width = 500
+        while (await medians(by_hand([1], width), rounds=5))[0] < 0.001:
+            width = width * 5 // 4
+        for what, starts in (("the same query", [500_000]), ("a new query each time", range(1, 900_000, 499))):
+            ours = calling(session, "QueryData", [{"sql": select.format("", each, each + width)} for each in starts])
+            times = await medians(ours, by_hand(starts, width))
+            report(f"Postgres, masked and scoped: {what}, against psycopg scoped by hand", *times, "2.5")
 
 
 def peak_megabytes(url, arguments):

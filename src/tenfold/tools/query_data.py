@@ -2,6 +2,7 @@
 
 from contextlib import aclosing
 from dataclasses import dataclass
+from functools import cache
 
 from tenfold.engine.tokens import MOST_CHARACTERS_PER_TOKEN, estimate_tokens
 from tenfold.text import count, printable
@@ -14,6 +15,7 @@ from tenfold.tree.tree import Tree
 from tenfold.tree.values import Value, copy_text, value_text
 
 CELL_WIDTH = 300  # where whole cells do not fit
+NARROWEST = 40  # where not even one row does
 
 
 async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
@@ -56,11 +58,15 @@ async def _show(database: Queryable, context: Context, arguments: Arguments) -> 
             header, note = "\t".join(copy_text(column.name) for column in batch.columns), batch.note
             rows += ([_Cell.of(value, longest) for value in row] for row in batch.rows)
 
-    save_to = _free_name(context)
-    save = next_call("QueryData", arguments | {"save_to": save_to})
-    if estimate_tokens(save) > tokens // 2:
-        save = f'Next: the same call with "save_to": "{save_to}"'
-    width = _width(rows[:cap], longest, tokens - estimate_tokens(header + save + note) - 40)
+    @cache
+    def save() -> str:
+        save_to = _free_name(context)
+        call = next_call("QueryData", arguments | {"save_to": save_to})
+        return call if estimate_tokens(call) <= tokens // 2 else f'Next: the same call with "save_to": "{save_to}"'
+
+    width = max((cell.length for row in rows for cell in row), default=0)
+    if width > NARROWEST:
+        width = _width(rows[:cap], longest, tokens - estimate_tokens(header + save() + note) - 40)
 
     def notice(shown: int) -> str:
         notes = [note, "" if rows else "0 rows."]
@@ -68,7 +74,7 @@ async def _show(database: Queryable, context: Context, arguments: Arguments) -> 
         if any(cell.length > width for row in rows[:shown] for cell in row):
             cut.append("long values are cut")
         if cut:
-            notes.append(f"{count(shown, 'row')} shown, {' and '.join(cut)}. {save}")
+            notes.append(f"{count(shown, 'row')} shown, {' and '.join(cut)}. {save()}")
         return notices(notes)
 
     return f"{header}\n" + page([_line(row, width) for row in rows[:cap]], notice, tokens - estimate_tokens(header) - 1)
@@ -84,7 +90,7 @@ def _width(rows: list[list[_Cell]], longest: int, tokens: int) -> int:
     width = min(widest, longest)
     while width > CELL_WIDTH and not _fits(rows, width, tokens):
         width = max(width * 2 // 3, CELL_WIDTH)
-    while width > 40 and not _fits(rows[:1], width, tokens):
+    while width > NARROWEST and not _fits(rows[:1], width, tokens):
         width = width * 2 // 3
     return width
 

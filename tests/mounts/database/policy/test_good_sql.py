@@ -42,6 +42,8 @@ ORDINARY_POSTGRES = [
     "SELECT id, rank() OVER w FROM users GROUP BY id WINDOW w AS (ORDER BY profile ->> 'level') ORDER BY 1",
     "SELECT id FROM orders JOIN xmltable('/a' PASSING '<a>3</a>' COLUMNS v int PATH '.') ON orders.id = xmltable.v",
     "SELECT id FROM orders WHERE id IN (3, 6.0, '9', 99999999999) AND status IN ('paid', 'open') ORDER BY 1",
+    "SELECT id FROM orders WHERE id BETWEEN 2 * 3 AND '9'::int + 4 - 1 AND total > -1 + 0 ORDER BY 1",
+    "SELECT count(*) FROM orders, users WHERE EXISTS (SELECT FROM order_items)",
     "SELECT public.orders.* FROM orders ORDER BY id",
 ]
 ORDINARY_SQLITE = [

@@ -207,3 +207,13 @@ async def test_the_plan_does_not_follow_the_values_of_other_tenants(app_on):
         calls = [{"sql": sql.format(rows, test)} for rows in (20, 100) for test in tests]
         outcomes.append([(await app.call("QueryData", call)).text for call in calls])
     assert outcomes[0] == outcomes[1]
+
+
+async def test_a_condition_on_the_clock_is_right_and_fails_whatever_rows_there_are(app_on):
+    script = """CREATE TABLE t (id int, tenant_id int, day date, note text);
+        INSERT INTO t VALUES (1, 7, current_date, ''), (2, 7, current_date - 40, ''), (3, 8, current_date, 'hush')"""
+    app = await app_on("postgres", script, """scope = { t = "tenant_id::text LIKE '7%' OR lower(note) = 'x'" }""")
+    for since in ("now() - interval '7 days'", "current_date - 7", "date_trunc('month', current_timestamp)"):
+        assert await ids(app, f"t WHERE day >= {since}") == [1]
+    failing = "SELECT id FROM t WHERE note = '{}' AND day > now() - interval '9999 years'"
+    assert len({await refused(app, "QueryData", sql=failing.format(guess)) for guess in ("hush", "rush")}) == 1

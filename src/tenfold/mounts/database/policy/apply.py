@@ -4,7 +4,6 @@ Each stored table becomes a shown one or is hidden, with a reason. A shown table
 has a Cover, from which `Sight` builds the relation that every tool reads in its place.
 """
 
-
 from tenfold.mounts.database.backend import Backend
 from tenfold.mounts.database.policy.covering import Covering
 from tenfold.mounts.database.policy.lists import Lists

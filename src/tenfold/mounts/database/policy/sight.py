@@ -1,6 +1,6 @@
 """One user's sight of a database. This is the one place that builds the masked, scoped relation."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -31,21 +31,24 @@ class Sight:
     shown: Shown
     attributes: Mapping[str, object]
 
-    def select(self, table: Table, *, for_view: bool = False, only: bool = False, extra: Iterable[str] = ()) -> str:
-        """The table as this user sees it, with no fence round it.
+    def select(
+        self, table: Table, names: Container[str] | None = None, *, only: bool = False, extra: Iterable[str] = ()
+    ) -> str:
+        """The table as this user sees it, with no fence round it. `only` leaves out heirs.
 
-        A view's own SQL may name hidden columns, so `for_view` has them, as NULL. `only` leaves out heirs.
+        It has the columns that are shown, or else those in `names`, where a hidden one is NULL.
         """
-        columns = [*self.columns(table, for_view=for_view).values(), *extra]
-        return f"SELECT {', '.join(columns)} FROM {self.rows(table, only=only)}"
+        stored = table.cover.columns if table.cover else table.columns
+        columns = (each for each in stored if (each.mask != "hide" if names is None else each.name in names))
+        results = [*(self.column(table, column) for column in columns), *extra]
+        return f"SELECT {', '.join(results)} FROM {self.rows(table, only=only)}"
 
-    def columns(self, table: Table, *, for_view: bool = False) -> dict[str, str]:
-        columns = table.cover.columns if table.cover else table.columns
-        return {
-            column.name: f"{self._expression(table, column)} AS {quote(column.name)}"
-            for column in columns
-            if for_view or column.mask != "hide"
-        }
+    def column(self, table: Table, column: Column) -> str:
+        """For one of its cover's columns."""
+        value = f"{alias(table)}.{quote(column.name)}"
+        return (
+            f"{value if column.mask == 'none' else self.backend.masked(value, column, table)} AS {quote(column.name)}"
+        )
 
     def rows(self, table: Table, *, only: bool = False) -> str:
         cover, stored = table.cover, "ONLY " * only + qualified(table.id)
@@ -57,10 +60,6 @@ class Sight:
             tests.append("1 = 0" if lacking else conditions.write(cover.scope, self.attributes, self.backend.literal))
         source = f"({self.backend.rebuilt(table, self)})" if cover.definition else stored
         return f"{source} AS {alias(table)}" + (f" WHERE {' AND '.join(tests)}" if tests else "")
-
-    def _expression(self, table: Table, column: Column) -> str:
-        value = f"{alias(table)}.{quote(column.name)}"
-        return value if column.mask == "none" else self.backend.masked(value, column, table)
 
 
 def alias(table: Table) -> str:

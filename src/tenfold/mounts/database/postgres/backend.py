@@ -3,7 +3,6 @@
 import re
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
-from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 from psycopg.pq import DiagnosticField, ExecStatus
@@ -12,22 +11,22 @@ from psycopg.pq.abc import PGresult
 from tenfold.mounts.database.address import PostgresAddress
 from tenfold.mounts.database.backend import Cause, QueryError, Watch, just_changed, too_slow
 from tenfold.mounts.database.policy.hashing import Hasher
-from tenfold.mounts.database.policy.notes import query_note
 from tenfold.mounts.database.policy.sight import Shown, Sight
 from tenfold.mounts.database.postgres import catalog, masks, roles
 from tenfold.mounts.database.postgres.connections import Connection, Pool, Request
 from tenfold.mounts.database.postgres.functions import Functions
+from tenfold.mounts.database.postgres.planning import NO_JIT, SAME_ORDER, for_fences
 from tenfold.mounts.database.prefilter import Prefilter
-from tenfold.mounts.database.tables import Column, Source, Table, TableId, quote, quote_text
+from tenfold.mounts.database.tables import Column, Source, Table, TableId, quote_text
 from tenfold.tree.mount import Batch, ResultColumn
 from tenfold.tree.values import Row, Value, value_text
 
 # The parser takes 0.1 s to load, so the modules that use it are imported where they are first needed.
 if TYPE_CHECKING:
+    from tenfold.mounts.database.postgres.rewrite import Rewriter
     from tenfold.mounts.database.postgres.statement import Statement
 
 CATALOG_SECONDS = 60
-NO_JIT = "jit = off"  # compiling a wide search takes longer than running it
 
 _RESULT_KINDS: dict[int, Literal["number", "boolean", "json"]] = {
     **dict.fromkeys((20, 21, 23, 700, 701, 1700), "number"),  # int8, int2, int4, float4, float8, numeric
@@ -55,6 +54,7 @@ class Postgres:
         self._extra_functions = extra_functions
         self._hasher = hasher
         self._functions: Functions | None = None
+        self._rewriter: Rewriter | None = None
         self._encoding = ""
 
     async def version(self) -> str:
@@ -66,7 +66,7 @@ class Postgres:
         settings = ["transaction_isolation = 'repeatable read'", NO_JIT]
         statements = [*catalog.TABLES, catalog.VERSION, "SHOW server_encoding"]
         *found, [version], [[encoding]] = await self._fetch(Request(statements, CATALOG_SECONDS, settings))
-        self._functions, self._encoding = None, str(encoding)
+        self._functions, self._rewriter, self._encoding = None, None, str(encoding)
         return _definitions(version), catalog.read_tables(found)
 
     async def sources(self, tables: Sequence[Table]) -> Mapping[TableId, Source]:
@@ -119,8 +119,9 @@ class Postgres:
         # Describing a statement does not run it, so it is cheap and needs no right to every column.
         # It takes the table's lock, so the table stays as described until the transaction ends.
         described = [f"TABLE {table.sql}" for table in watch]
-        keyed = any(masks.KEYED in statement for statement in statements)
-        return Request(statements, seconds, settings, described, self._hasher.pads if keyed else ())
+        text = "".join(statements)
+        secrets = self._hasher.pads if masks.KEYED in text else ()
+        return Request(statements, seconds, (*settings, *for_fences(text)), described, secrets)
 
     async def _fetch(self, request: Request, watch: Sequence[Table] = ()) -> list[list[Row]]:
         async with self._pool.transaction(request) as connection:
@@ -133,28 +134,21 @@ class Postgres:
         return [_rows(result) for result in results]
 
     def stream(self, statement: str, seconds: float, *, same_order: bool = False) -> AsyncGenerator[Batch]:
-        in_order = ("synchronize_seqscans = off", "max_parallel_workers_per_gather = 0") if same_order else ()
-        return self._stream(self._request([statement], seconds, (NO_JIT, *in_order)))
+        return self._stream(self._request([statement], seconds, (NO_JIT, *(SAME_ORDER if same_order else ()))))
 
     async def query(self, sql: str, sight: Sight, limit: int | None, seconds: float) -> AsyncGenerator[Batch]:
-        from tenfold.mounts.database.postgres import guard, references, swap
-        from tenfold.mounts.database.postgres.statement import Statement
+        if not (rewriter := self._rewriter):
+            from tenfold.mounts.database.postgres.rewrite import Rewriter
 
-        statement, shown = Statement(sql), sight.shown
-        guard.check(statement, await self._current_functions(), withholds=shown.withholds)
-        found = references.find_references(statement, shown.tables)
-        swapped = swap.swap(statement, found, sight)
-        before, after = "", ""
-        if limit or swapped.with_clause:
-            before, after = f"{swapped.with_clause}SELECT * FROM (", f"\n) AS capped LIMIT {limit or 'ALL'}"
-        # Even where nothing is withheld, a column called `password` may have been added a moment ago.
-        watch = [*dict.fromkeys(each.table for each in found)]
-        await self._check_views(Watch(shown.version, watch))
-        request = self._request([before + statement.text() + after], seconds, (), watch)
-        note = query_note(swapped.used, sight.attributes)
-        async with aclosing(self._stream(request, watch, statement, len(before))) as batches:
+            rewriter = self._rewriter = Rewriter(await self._current_functions())
+        rewritten = rewriter.rewrite(sql, sight)
+        # Its tables are watched even where nothing is withheld: one may have had a `password` added a moment ago.
+        await self._check_views(Watch(sight.shown.version, rewritten.tables))
+        text, offset = rewritten.text(limit)
+        request = self._request([text], seconds, (), rewritten.tables)
+        async with aclosing(self._stream(request, rewritten.tables, rewritten.statement, offset)) as batches:
             async for batch in batches:
-                yield replace(batch, note=note) if note else batch
+                yield Batch(batch.columns, batch.rows, rewritten.note)
 
     async def _stream(
         self, request: Request, watch: Sequence[Table] = (), statement: "Statement | None" = None, offset: int = 0
@@ -207,15 +201,9 @@ class Postgres:
         return masks.masked(expression, column, table, self._encoding)
 
     def rebuilt(self, view: Table, sight: Sight) -> str:
-        from tenfold.mounts.database.postgres import references, swap
-        from tenfold.mounts.database.postgres.statement import Statement
+        from tenfold.mounts.database.postgres.rewrite import rebuilt
 
-        assert view.cover
-        statement = Statement(view.cover.definition)
-        found = references.find_references(statement, {table.id: table for table in view.cover.sources})
-        with_clause = swap.swap(statement, found, sight, for_view=True).with_clause
-        names = ", ".join(map(quote, view.stored_names))
-        return f"{with_clause}SELECT * FROM ({statement.text()}) AS rebuilt ({names})"
+        return rebuilt(view, sight)
 
     def may_match(self, expression: str, column: Column, prefilter: Prefilter) -> str | None:
         if not prefilter.can_match(column.kind):

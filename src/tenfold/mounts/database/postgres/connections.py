@@ -24,7 +24,6 @@ from tenfold.mounts.database.address import FORMS, PostgresAddress
 POOL_SIZE = 8
 CONNECT_SECONDS = 10
 EXACT_FLOATS = "extra_float_digits = 3"  # a database can be set to round them
-STANDARD_STRINGS = "standard_conforming_strings = on"  # the guard and scopes read a backslash so, and the server must
 GRACE_SECONDS = 10  # past a statement's own limit, before a silent server is given up on
 BYTEA = 17
 
@@ -54,17 +53,21 @@ class Connection:
         The extended protocol takes one statement at a time, so none can carry a COMMIT behind it.
         """
         seconds, settings, secrets = request.seconds, request.settings, request.secrets
+        statements = [statement.encode() for statement in request.statements]
         wire, self._patience, self._in_flight = self._wire, seconds + GRACE_SECONDS, True
         timeout = f"statement_timeout = {max(1, round(seconds * 1000))}"
-        settings = (timeout, EXACT_FLOATS, STANDARD_STRINGS, *settings)
+        settings = [timeout, EXACT_FLOATS, *settings]
+        # The guard and scopes read backslashes and U&'…' as the standard says, so the server must too.
+        if re.search(rb"\\|&'", b"".join(statements)):
+            settings.append("standard_conforming_strings = on")
         opening = ["BEGIN READ ONLY", *(f"SET LOCAL {setting}" for setting in settings)]
         for statement in opening:
             wire.send_query_params(statement.encode(), None)
         for statement in request.described:
             wire.send_prepare(b"", statement.encode())
             wire.send_describe_prepared(b"")
-        for statement in request.statements:
-            wire.send_query_params(statement.encode(), secrets, [BYTEA] * len(secrets), [Format.BINARY] * len(secrets))
+        for text in statements:
+            wire.send_query_params(text, secrets, [BYTEA] * len(secrets), [Format.BINARY] * len(secrets))
         wire.send_query_params(b"ROLLBACK", None)
         await self._sync()
         for _ in opening:

@@ -15,8 +15,10 @@ from tenfold.mounts.database.tables import Column, quote
 def regroup(statement: Statement, reference: Reference, alias: str, columns: Sequence[Column]) -> None:
     """`columns` are the subquery's."""
     primary, select = reference.table.primary, reference.select
+    if not primary or "groupClause" not in select:
+        return
     grouped = {name[-1]: last for name, last in _grouped(statement, reference, columns) if reference.column(name)}
-    if not primary or not grouped.keys() >= set(primary):
+    if not grouped.keys() >= set(primary):
         return
     # A bare `ORDER BY name` may mean a result column, so it is never respelled.
     sorts = select.get("sortClause", [])
@@ -70,6 +72,6 @@ def _is_own_star(name: Name, reference: Reference) -> bool:
 
 
 def _columns_outside_subqueries(tree: object) -> list[Node]:
-    nodes = list(walk(tree))
+    nodes = walk(tree)
     inner = {id(each) for kind, node, _ in nodes if kind == "SubLink" for _, each, _ in walk(node["subselect"])}
     return [node for kind, node, _ in nodes if kind == "ColumnRef" and id(node) not in inner]

@@ -13,6 +13,7 @@ from tenfold.mounts.database.tables import quote
 
 _STATEMENT_NAMES = {"VariableSet": "SET", "VariableShow": "SHOW", "Transaction": "a transaction command"}
 _CATALOG_TYPE = re.compile(r"_?reg(class|type|proc|procedure|oper|operator|role|namespace|collation)")
+_MAY_HIDE_A_CALL = frozenset({"typeName", "TypeName", "A_Indirection", "ColumnRef", "A_Expr", "SubLink", "SortBy"})
 _REMEDY = "The operator can allow it under `functions` in the config."
 
 
@@ -37,7 +38,7 @@ def check(statement: Statement, functions: Functions, *, withholds: bool) -> Non
             case _ if kind.endswith("Stmt") and kind != "SelectStmt":
                 name = kind.removesuffix("Stmt")
                 raise not_a_query(f"{_STATEMENT_NAMES.get(name, name.upper())} is not a SELECT")
-        if withholds and kind:
+        if withholds and kind in _MAY_HIDE_A_CALL:
             _check_hidden_calls(kind, node, functions, from_functions)
 
 
@@ -71,7 +72,7 @@ def _check_hidden_calls(kind: str, node: Node, functions: Functions, from_functi
         sort, names = "type", strings(node["names"])[-1:]
     elif kind == "A_Indirection" or (kind == "ColumnRef" and from_functions):
         sort, names = "type", strings(node.get("indirection") or node["fields"][1:])  # `(x).type` is a cast too
-    elif kind in ("A_Expr", "SubLink", "SortBy"):
+    elif kind != "ColumnRef":
         sort, names = "operator", strings(node.get("name") or node.get("operName") or node.get("useOp", []))[-1:]
     else:
         return

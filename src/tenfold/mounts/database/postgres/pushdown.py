@@ -14,7 +14,8 @@ from tenfold.mounts.database.postgres.statement import Name, Statement, column_n
 from tenfold.mounts.database.tables import Column, Table, qualified, quote
 
 _MIRRORED = {"=": "=", "<": ">", ">": "<", "<=": ">=", ">=": "<="}
-_CASTS = {"time": ("date", "timestamp", "timestamptz"), "uuid": ("uuid",)}
+_TYPES = ("date", "timestamp", "timestamptz", "interval", "uuid", "int4", "int8")
+_CLOCKS = {"SVFOP_CURRENT_DATE": "current_date", "SVFOP_CURRENT_TIMESTAMP": "now()"}
 _COMPUTED_SOURCES = ("RangeSubselect", "RangeFunction", "RangeTableFunc", "JsonTable")
 
 
@@ -27,26 +28,30 @@ class Pushdown:
     def conditions(self, reference: Reference, row: str) -> list[str]:
         """`row` is what the table is called inside the fence."""
         found = (
-            f"{row}.{quote(column.name)} {test}"
+            test
             for condition in reference.conditions
             for name, operator, other in _comparisons(condition)
             if (column := reference.column(name)) and _is_stored(reference.table, column)
-            for test in self._tests(reference, column, operator, other)
+            for test in self._tests(reference, column, f"{row}.{quote(column.name)} {operator}", operator, other)
         )
         return [*dict.fromkeys(found)]
 
-    def _tests(self, reference: Reference, column: Column, operator: str, other: Node) -> Iterator[str]:
-        if operator == "IN":
+    def _tests(self, reference: Reference, column: Column, start: str, operator: str, other: Node) -> Iterator[str]:
+        if operator == "= ANY":
             constants = [self._constant(item, reference.table, column) for item in other["List"]["items"]]
             if all(constants):
-                yield f"= ANY (ARRAY(VALUES {', '.join(f'({each})' for each in constants)}))"
-        elif constant := self._constant(other, reference.table, column):
-            yield f"{operator} (SELECT {constant})"
+                yield f"{start} (ARRAY(VALUES {', '.join(f'({each})' for each in constants)}))"
+        elif "A_Const" in other:
+            if constant := self._constant(other, reference.table, column):
+                yield f"{start} (SELECT {constant})"
         elif operator == "=" and len(name := column_name(other)) == 2:
             if name[0] in reference.neighbours:
-                yield from self._carried_over(reference, column, name)
+                yield from (f"{start} (SELECT {each})" for each in self._carried_over(reference, column, name))
             elif self._is_outer_column_like(name, column):
-                yield f"= {quote(name[0])}.{quote(name[1])}"
+                yield f"{start} {quote(name[0])}.{quote(name[1])}"
+        elif column.kind in ("integer", "time", "uuid") and (value := self._fixed(other)):
+            # The first has no column, so it runs before any row is read. If the value fails, it fails there.
+            yield from (f"(SELECT {value}) IS NOT NULL", f"{start} (SELECT {value})")
 
     def _carried_over(self, reference: Reference, column: Column, joined: Name) -> Iterator[str]:
         """From `items.order_id = orders.id` and `orders.id = 5`."""
@@ -54,7 +59,7 @@ class Pushdown:
         for condition in conjuncts(reference.select.get("whereClause")):
             for name, operator, value in _comparisons(condition):
                 if (name, operator) == (joined, "=") and form in value.get("A_Const", {}):
-                    yield f"= (SELECT {self._constant(value, reference.table, column)})"
+                    yield self._constant(value, reference.table, column)
 
     def _is_outer_column_like(self, name: Name, column: Column) -> bool:
         """Whatever in the query has that name must be a table. Anything else could put off a failing expression
@@ -77,12 +82,6 @@ class Pushdown:
 
     def _constant(self, node: Node, table: Table, column: Column) -> str:
         """As SQL, or nothing if it is not a constant that the column is compared with in its own type."""
-        if cast := node.get("TypeCast"):
-            *schema, type_name = strings(cast["typeName"]["names"])
-            text = cast["arg"].get("A_Const", {}).get("sval")
-            plain = cast["typeName"].keys().isdisjoint({"typmods", "arrayBounds"}) and schema in ([], ["pg_catalog"])
-            fits = plain and text is not None and type_name in _CASTS.get(column.kind, ())
-            return f"{self.literal(text.get('sval', ''))}::pg_catalog.{type_name}" if fits else ""
         constant = node.get("A_Const", {})
         if "sval" in constant and (column.textual or column.kind in ("integer", "number", "time", "uuid")):
             # The NULL gives the text the column's type.
@@ -93,6 +92,31 @@ class Pushdown:
         # A decimal is a numeric, and to make a float of one can fail.
         if "fval" in constant and (column.kind == "integer" or column.base_type == "numeric"):
             return str(constant["fval"]["fval"])
+        return ""
+
+    def _fixed(self, expression: Node, depth: int = 0) -> str:
+        """As SQL, if it is as simple as `now() - interval '7 days'`, and so has one value for the whole query."""
+        [(kind, node)] = expression.items()
+        operands = [node[key] for key in ("lexpr", "rexpr", "arg") if key in node] + node.get("args", [])
+        parts = [self._fixed(each, depth + 1) if depth < 8 else "" for each in operands]
+        name = strings(node.get("name") or node.get("funcname") or node.get("typeName", {}).get("names", []))
+        if not all(parts) or name[:-1] not in ([], ["pg_catalog"]):
+            return ""
+        match kind, name[-1:]:
+            case "A_Const", _ if "sval" in node:
+                return self.literal(node["sval"].get("sval", ""))
+            case "A_Const", _ if "ival" in node:
+                return f"({node['ival'].get('ival', 0)})"
+            case "SQLValueFunction", _:
+                return _CLOCKS.get(node["op"], "")
+            case "A_Expr", ["+" | "-" | "*" as operator] if node["kind"] == "AEXPR_OP" and len(parts) == 2:
+                return f"({parts[0]} {operator} {parts[1]})"
+            case "FuncCall", ["now" | "date_trunc" as function]:
+                return f"pg_catalog.{function}({', '.join(parts)})"
+            case "TypeCast", [type] if type in _TYPES and node["typeName"].keys().isdisjoint(
+                {"typmods", "arrayBounds"}
+            ):
+                return f"{parts[0]}::pg_catalog.{type}"
         return ""
 
 
@@ -110,7 +134,7 @@ def _comparisons(condition: Node) -> Iterator[tuple[Name, str, Node]]:
         yield column_name(node["lexpr"]), operator, node["rexpr"]
         yield column_name(node["rexpr"]), _MIRRORED[operator], node["lexpr"]
     elif node["kind"] == "AEXPR_IN" and operator == "=":
-        yield column_name(node["lexpr"]), "IN", node["rexpr"]
+        yield column_name(node["lexpr"]), "= ANY", node["rexpr"]
     elif node["kind"] == "AEXPR_BETWEEN":
         low, high = node["rexpr"]["List"]["items"]
         yield column_name(node["lexpr"]), ">=", low

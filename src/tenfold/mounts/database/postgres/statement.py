@@ -15,6 +15,9 @@ DEEPEST = 900  # levels of the parse tree: a sum of 400 terms, or 100 nested sub
 
 Name = tuple[str, ...]  # the parts of `schema.table.column`; a star is ""
 
+_BRANCHES = (dict, list)
+_LEAVES = frozenset({"ColumnRef", "A_Const", "String"})
+
 
 class Statement:
     def __init__(self, sql: str) -> None:
@@ -23,7 +26,7 @@ class Statement:
             raise not_a_query(f"there are {len(statements)} statements")
         self.sql = sql
         self.root: Node = statements[0]["stmt"]
-        self.nodes = list(walk(self.root))
+        self.nodes = walk(self.root)
         self._text = sql.encode()
         start, length = statements[0].get("stmt_location", 0), statements[0].get("stmt_len")
         self._start, self._end = start, start + length if length else len(self._text)
@@ -92,26 +95,29 @@ def column_name(expression: Node) -> Name:
     return tuple(field.get("String", {}).get("sval", "") for field in fields)
 
 
-def walk(root: Any) -> Iterator[tuple[str, Node, frozenset[str]]]:
+def walk(root: Any) -> list[tuple[str, Node, frozenset[str]]]:
     """Every object in the tree, outer ones first, under its key and with the CTE names in scope there."""
+    found = []
     stack: list[tuple[str, Any, frozenset[str], int]] = [("", root, frozenset(), 0)]
     while stack:
         kind, node, ctes, depth = stack.pop()
-        if depth > DEEPEST:
+        if (depth := depth + 1) > DEEPEST:
             raise too_deep()
-        if isinstance(node, list):
-            stack += [("", item, ctes, depth + 1) for item in node]
-        elif isinstance(node, dict):
-            yield kind, node, ctes
-            if clause := node.get("withClause"):
-                names = [cte["CommonTableExpr"]["ctename"] for cte in clause["ctes"]]
-                everything, recursive = ctes.union(names), clause.get("recursive")
-                # A CTE sees those before it, or under RECURSIVE all of them. Any other name is a real table.
-                for place, cte in enumerate(clause["ctes"]):
-                    stack.append(("", cte, everything if recursive else ctes.union(names[:place]), depth + 1))
-                ctes = everything
-            stack += [
-                (key, child, ctes, depth + 1)
-                for key, child in node.items()
-                if isinstance(child, dict | list) and key != "withClause" and key != "String"
-            ]
+        if type(node) is list:
+            stack += [("", item, ctes, depth) for item in node]
+            continue
+        if kind:  # else it only wraps one
+            found.append((kind, node, ctes))
+        if kind in _LEAVES:
+            continue
+        if clause := node.get("withClause"):
+            names = [cte["CommonTableExpr"]["ctename"] for cte in clause["ctes"]]
+            everything, recursive = ctes.union(names), clause.get("recursive")
+            # A CTE sees those before it, or under RECURSIVE all of them. Any other name is a real table.
+            for place, cte in enumerate(clause["ctes"]):
+                stack.append(("", cte, everything if recursive else ctes.union(names[:place]), depth))
+            ctes = everything
+        for key, child in node.items():
+            if type(child) in _BRANCHES and key != "withClause":
+                stack.append((key, child, ctes, depth))
+    return found

@@ -16,6 +16,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tenfold.mounts.database.policy.sight import Sight
+from tenfold.mounts.database.postgres import planning
 from tenfold.mounts.database.postgres.grouping import regroup
 from tenfold.mounts.database.postgres.pushdown import Pushdown
 from tenfold.mounts.database.postgres.references import Mentions, Reference
@@ -32,27 +33,30 @@ class Swapped:
 
 
 def swap(statement: Statement, references: Sequence[Reference], sight: Sight, *, for_view: bool = False) -> Swapped:
+    """A view's own SQL may name hidden columns, so `for_view` gives it them, as NULL."""
     covered = [(each, each.table.cover) for each in references if each.table.cover]
     if not covered:
         return Swapped("", {})
     mentions, aliases = Mentions(statement.nodes), _aliases(references)
     pushdown = Pushdown(statement, references, sight.backend.literal)
-    relations: dict[tuple[Table, bool], str] = {}
+    names: dict[tuple[Table, bool], str] = {}
     used: dict[Table, set[str]] = {}
     for reference, cover in covered:
         table, node = reference.table, reference.node
-        columns = [column for column in cover.columns if for_view or column.mask != "hide"]
-        relation = relations.setdefault((table, not node.get("inh")), quote(f"tenfold {len(relations) + 1}"))
+        # Only the columns that it may use: the masks' SQL takes longer to plan than a small query does to run.
+        mentioned = mentions.of(reference, (column for column in cover.columns if for_view or column.mask != "hide"))
+        columns = [column for column in cover.columns if column.name in mentioned]
+        used.setdefault(table, set()).update(mentioned)
+        relation = names.setdefault((table, not node.get("inh")), quote(f"tenfold {len(names) + 1}"))
         if cover.fenced:
             relation = _fence(relation, table, columns, pushdown.conditions(reference, _ROW))
         alias = quote(reference.alias) if "alias" in node else aliases[table.id]
         _replace_name(statement, reference, relation if "alias" in node else f"{relation} AS {alias}")
         regroup(statement, reference, alias, columns)
-        used.setdefault(table, set()).update(mentions.of(reference, columns))
     _shorten_columns(statement, aliases)
     ctes = (
-        f"{name} AS NOT MATERIALIZED ({sight.select(table, for_view=for_view, only=only)})"
-        for (table, only), name in relations.items()
+        f"{name} AS NOT MATERIALIZED ({sight.select(table, used[table], only=only)})"
+        for (table, only), name in names.items()
     )
     return Swapped(f"WITH {', '.join(ctes)} ", used)
 
@@ -79,7 +83,9 @@ def _fence(relation: str, table: Table, columns: Sequence[Column], conditions: S
         return f"CASE WHEN now() IS NOT NULL THEN {name} END AS {name}"
 
     where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
-    return f"(SELECT {', '.join(map(output, columns))} FROM {relation} AS {_ROW}{where} OFFSET 0)"
+    by_key = any(each.startswith(f"{_ROW}.{quote(key)} = ") for each in conditions for key in keys)
+    fence = planning.KEYED_FENCE if by_key else planning.FENCE
+    return f"(SELECT {', '.join(map(output, columns))} FROM {relation} AS {_ROW}{where} {fence})"
 
 
 def _replace_name(statement: Statement, reference: Reference, text: str) -> None:

@@ -110,8 +110,11 @@ class _Relations:
         if not cover:
             return f"SELECT * FROM {qualified(table.id)}"
         columns = [
-            column if shape.takes_every_column or folded(name) in shape.names else f"NULL AS {quote(name)}"
-            for name, column in self.sight.columns(table, for_view=for_view).items()
+            self.sight.column(table, column)
+            if shape.takes_every_column or folded(column.name) in shape.names
+            else f"NULL AS {quote(column.name)}"
+            for column in cover.columns
+            if for_view or column.mask != "hide"
         ]
         columns += (f"{alias(table)}.{name} AS {name}" for each, name in self.rowids if each is table)
         select = f"SELECT {', '.join(columns)} FROM {self.sight.rows(table)}"

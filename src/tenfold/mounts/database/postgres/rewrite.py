@@ -1,0 +1,61 @@
+"""From the SQL that an agent wrote to the SQL that is run."""
+
+import json
+from dataclasses import dataclass
+
+from tenfold.mounts.database.policy.notes import query_note
+from tenfold.mounts.database.policy.sight import Sight
+from tenfold.mounts.database.postgres import guard
+from tenfold.mounts.database.postgres.functions import Functions
+from tenfold.mounts.database.postgres.references import find_references
+from tenfold.mounts.database.postgres.statement import Statement
+from tenfold.mounts.database.postgres.swap import swap
+from tenfold.mounts.database.tables import Table, quote
+
+REMEMBERED = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Rewritten:
+    statement: Statement
+    select: str
+    with_clause: str
+    tables: tuple[Table, ...]
+    note: str
+
+    def text(self, limit: int | None) -> tuple[str, int]:
+        """And where the user's part of it starts."""
+        if not (limit or self.with_clause):
+            return self.select, 0
+        start = f"{self.with_clause}SELECT * FROM ("
+        return f"{start}{self.select}\n) AS capped LIMIT {limit or 'ALL'}", len(start)
+
+
+class Rewriter:
+    """It remembers the last few, since a query that is cut is often run again to be saved."""
+
+    def __init__(self, functions: Functions) -> None:
+        self._functions = functions
+        self._recent: dict[object, Rewritten] = {}
+
+    def rewrite(self, sql: str, sight: Sight) -> Rewritten:
+        key = sql, sight.shown, json.dumps(dict(sight.attributes))
+        if key not in self._recent:
+            statement = Statement(sql)
+            guard.check(statement, self._functions, withholds=sight.shown.withholds)
+            references = find_references(statement, sight.shown.tables)
+            swapped = swap(statement, references, sight)
+            tables, note = tuple({each.table: 0 for each in references}), query_note(swapped.used, sight.attributes)
+            if len(self._recent) == REMEMBERED:
+                del self._recent[next(iter(self._recent))]
+            self._recent[key] = Rewritten(statement, statement.text(), swapped.with_clause, tables, note)
+        return self._recent[key]
+
+
+def rebuilt(view: Table, sight: Sight) -> str:
+    """The view's SQL has passed the guard already."""
+    assert view.cover
+    statement = Statement(view.cover.definition)
+    references = find_references(statement, {table.id: table for table in view.cover.sources})
+    with_clause = swap(statement, references, sight, for_view=True).with_clause
+    return f"{with_clause}SELECT * FROM ({statement.text()}) AS rebuilt ({', '.join(map(quote, view.stored_names))})"
