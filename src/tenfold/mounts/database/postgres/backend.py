@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from psycopg.pq import DiagnosticField, ExecStatus
@@ -43,6 +44,14 @@ _CAUSES: dict[str, Cause] = {
 }
 
 
+@dataclass(slots=True)
+class _Loaded:
+    """What is made at first need, once for each reading of the catalog."""
+
+    functions: Functions | None = None
+    rewriter: "Rewriter | None" = None
+
+
 class Postgres:
     dialect = "PostgreSQL"
     default_schema = "public"
@@ -53,8 +62,7 @@ class Postgres:
         self.location = self._pool.location
         self._extra_functions = extra_functions
         self._hasher = hasher
-        self._functions: Functions | None = None
-        self._rewriter: Rewriter | None = None
+        self._loaded = _Loaded()
         self._encoding = ""
 
     async def version(self) -> str:
@@ -66,7 +74,7 @@ class Postgres:
         settings = ["transaction_isolation = 'repeatable read'", NO_JIT]
         statements = [*catalog.TABLES, catalog.VERSION, "SHOW server_encoding"]
         *found, [version], [[encoding]] = await self._fetch(Request(statements, CATALOG_SECONDS, settings))
-        self._functions, self._rewriter, self._encoding = None, None, str(encoding)
+        self._loaded, self._encoding = _Loaded(), str(encoding)
         return _definitions(version), catalog.read_tables(found)
 
     async def sources(self, tables: Sequence[Table]) -> Mapping[TableId, Source]:
@@ -75,17 +83,17 @@ class Postgres:
         from tenfold.mounts.database.postgres import views
 
         [rows] = await self._fetch(Request([views.VIEWS], CATALOG_SECONDS, [NO_JIT]))
-        return views.read_sources(rows, tables, await self._current_functions())
+        return views.read_sources(rows, tables, await self._functions())
 
-    async def _current_functions(self) -> Functions:
-        if self._functions is None:
-            named, hidden = await self._fetch(
-                Request([catalog.FUNCTIONS, catalog.HIDDEN_CALLS], CATALOG_SECONDS, [NO_JIT])
-            )
-            self._functions = Functions(
+    async def _functions(self) -> Functions:
+        loaded = self._loaded  # if the catalog is read again meanwhile, these are not kept for the new one
+        if not loaded.functions:
+            statements = [catalog.FUNCTIONS, catalog.HIDDEN_CALLS]
+            named, hidden = await self._fetch(Request(statements, CATALOG_SECONDS, [NO_JIT]))
+            loaded.functions = Functions(
                 catalog.read_functions(named), catalog.read_hidden_calls(hidden), self._extra_functions
             )
-        return self._functions
+        return loaded.functions
 
     async def fault(self, select: str, *, strictly: bool) -> str:
         try:
@@ -98,7 +106,7 @@ class Postgres:
 
     async def review_login(self, shown: Shown) -> list[str]:
         [[login]] = await self.fetch([roles.LOGIN], CATALOG_SECONDS)
-        return [*roles.review(login, shown, (await self._current_functions()).hidden)]
+        return [*roles.review(login, shown, (await self._functions()).hidden)]
 
     async def fetch(self, statements: Sequence[str], seconds: float, watch: Watch | None = None) -> list[list[Row]]:
         if watch:
@@ -137,11 +145,12 @@ class Postgres:
         return self._stream(self._request([statement], seconds, (NO_JIT, *(SAME_ORDER if same_order else ()))))
 
     async def query(self, sql: str, sight: Sight, limit: int | None, seconds: float) -> AsyncGenerator[Batch]:
-        if not (rewriter := self._rewriter):
+        loaded = self._loaded
+        if not loaded.rewriter:
             from tenfold.mounts.database.postgres.rewrite import Rewriter
 
-            rewriter = self._rewriter = Rewriter(await self._current_functions())
-        rewritten = rewriter.rewrite(sql, sight)
+            loaded.rewriter = Rewriter(await self._functions())
+        rewritten = loaded.rewriter.rewrite(sql, sight)
         # Its tables are watched even where nothing is withheld: one may have had a `password` added a moment ago.
         await self._check_views(Watch(sight.shown.version, rewritten.tables))
         text, offset = rewritten.text(limit)
