@@ -62,6 +62,7 @@ class Scope:
 
     table: TableId  # the one that it was written for, whose name the condition may use
     condition: str = ""
+    reads: tuple[TableId, ...] = ()  # the tables that its subqueries may name
     link: Link | None = None
     parent: "Scope | None" = None
     only: bool = False  # the parent has heirs, whose rows no foreign key refers to

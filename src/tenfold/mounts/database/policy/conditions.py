@@ -3,13 +3,13 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
 from tenfold.errors import TenfoldError
 from tenfold.mounts.database.policy.rules import PolicyError
-from tenfold.mounts.database.tables import Scope, Table, qualified, quote
+from tenfold.mounts.database.tables import Scope, qualified, quote
 from tenfold.tree.values import Value
 
 Literal = Callable[[Value], str]
@@ -60,16 +60,12 @@ def lacking(scope: Scope, values: Mapping[str, object]) -> set[str]:
     return {name for name in names if values.get(name) is None}
 
 
-def mentions(scope: Scope, name: str) -> bool:
-    """Whether its condition may read a table or column of that name, however it is quoted."""
-    text, name = (re.sub("[\"'`]", " ", each.lower()) for each in (root(scope).condition, name))
+def mentions(condition: str, name: str) -> bool:
+    """Whether it may read a table or column of that name, however it is quoted."""
+    text, name = (re.sub("[\"'`]", " ", each.lower()) for each in (condition, name))
     words = name.split()
     whole = r"(?<!\w)" + r"\s+".join(map(re.escape, words)) + r"(?!\w)"
     return all(word in text for word in words) and bool(re.search(whole, text))
-
-
-def tables_named(scope: Scope, tables: Iterable[Table]) -> list[Table]:
-    return [table for table in tables if mentions(scope, table.name)]
 
 
 def write(scope: Scope, values: Mapping[str, object], literal: Literal) -> str:

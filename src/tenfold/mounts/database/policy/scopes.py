@@ -34,6 +34,8 @@ class Scopes:
         self._scopes = self._best("scope", [_Entry(*item) for item in rules.scope.items()])
         self._shares = self._best("shared", [_Entry(pattern, "") for pattern in rules.shared])
         self._begun: set[TableId] = set()
+        self._reads: dict[str, tuple[TableId, ...]] = {}  # by condition, which a wildcard gives to many tables
+        self._parents = {parent for table in tables.values() for parent in table.parents}
 
     async def decide(self) -> None:
         for table in self._tables.values():
@@ -91,14 +93,15 @@ class Scopes:
 
     async def _scope(self, table: Table, setting: str | Through) -> Scope:
         if isinstance(setting, str):
-            scope = Scope(table.id, setting)
+            if setting not in self._reads:
+                self._reads[setting] = tuple(each for each in self._tables if conditions.mentions(setting, each[1]))
+            scope = Scope(table.id, setting, self._reads[setting])
         else:
             link = self._link(table, setting)
             await self._decide(self._tables[link.target])
             if link.target not in self.of:
                 raise PolicyError(f"{setting.table} has no scope of its own, or one that leads back here.")
-            has_heirs = any(link.target in each.parents for each in self._tables.values())
-            scope = Scope(table.id, link=link, parent=self.of[link.target], only=has_heirs)
+            scope = Scope(table.id, link=link, parent=self.of[link.target], only=link.target in self._parents)
         condition = conditions.write(scope, {}, self._backend.literal)
         select = f"SELECT 1 FROM {qualified(table.id)} AS {quote(table.name)} WHERE {condition}"
         if fault := await self._backend.fault(select, strictly=True):

@@ -76,8 +76,9 @@ def _scope_needs(scope: Scope, table: TableId, shown: Shown) -> Iterator[ColumnI
         yield from ((scope.link.target, name) for name in scope.link.target_columns)
         yield from _scope_needs(scope.parent, scope.link.target, shown)
         return
-    for each in (shown.stored[table], *conditions.tables_named(scope, shown.stored.values())):
-        yield from ((each.id, column.name) for column in each.columns if conditions.mentions(scope, column.name))
+    for each in (table, *scope.reads):
+        names = (column.name for column in shown.stored[each].columns)
+        yield from ((each, name) for name in names if conditions.mentions(scope.condition, name))
 
 
 def _role(database: str, needed: dict[TableId, set[str]], shown: Shown) -> Iterator[str]:

@@ -10,6 +10,7 @@ import secrets
 import sqlite3
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
+from functools import lru_cache
 
 from tenfold.mounts.database.backend import QueryError, no_table
 from tenfold.mounts.database.policy import conditions
@@ -41,7 +42,7 @@ def prepare(connection: Connection, sql: str, sight: Sight, *, may_skip_fences: 
     """Make the views that `sql` needs."""
     # Any spelling of a name holds the name, apart from its quotes.
     text = folded(sql).translate(_QUOTES)
-    mentioned = [table for table in sight.shown.stored.values() if folded(table.name).translate(_QUOTES) in text]
+    mentioned = [table for table in sight.shown.stored.values() if _bare(table.name) in text]
     shown = {folded(each.name): sight.shown.tables[each.id] for each in mentioned if each.id in sight.shown.tables}
     hidden = {folded(table.name): table.name for table in mentioned if folded(table.name) not in shown}
     for [module] in connection.sqlite.execute("PRAGMA module_list").fetchall():
@@ -119,14 +120,19 @@ class _Relations:
         columns += (f"{alias(table)}.{name} AS {name}" for each, name in self.rowids if each is table)
         select = f"SELECT {', '.join(columns)} FROM {self.sight.rows(table)}"
         # A scope's own subqueries read the tables as they are stored.
-        others = conditions.tables_named(cover.scope, self.sight.shown.stored.values()) if cover.scope else ()
-        ctes = [f"{quote(other.name)} AS NOT MATERIALIZED (SELECT * FROM {qualified(other.id)})" for other in others]
+        others = conditions.root(cover.scope).reads if cover.scope else ()
+        ctes = [f"{quote(other[1])} AS NOT MATERIALIZED (SELECT * FROM {qualified(other)})" for other in others]
         # A MATCH on one column of a virtual table can search another. A join on a mask needs it stored, for an index.
         joins_on_mask = any(each.mask != "none" and folded(each.name) in shape.joined_names for each in table.columns)
         if (fence and cover.fenced) or table.virtual or joins_on_mask:
             ctes.append(f'"tenfold rows" AS MATERIALIZED ({select} {FENCE})')
             select = 'SELECT * FROM "tenfold rows"'
         return f"WITH {', '.join(ctes)} {select}" if ctes else select
+
+
+@lru_cache(maxsize=65536)
+def _bare(name: str) -> str:
+    return folded(name).translate(_QUOTES)
 
 
 def _only_stores(table: Table) -> bool:
