@@ -53,6 +53,7 @@ class Source:
     uses: frozenset[ColumnId] = frozenset()  # to compute, filter, join, group or sort
     relays: frozenset[ColumnId] = frozenset()  # any others that a mask on its own columns might not cover
     barrier: bool = False  # its author keeps others' conditions away from the rows that it drops
+    owners_rows: bool = False  # row security gives it the rows of its owner, not those of our login
     obstacle: str = ""  # why what it reads cannot be known
 
 

@@ -44,6 +44,9 @@ ORDINARY_POSTGRES = [
     "SELECT id FROM orders WHERE id IN (3, 6.0, '9', 99999999999) AND status IN ('paid', 'open') ORDER BY 1",
     "SELECT id FROM orders WHERE id BETWEEN 2 * 3 AND '9'::int + 4 - 1 AND total > -1 + 0 ORDER BY 1",
     "SELECT count(*) FROM orders, users WHERE EXISTS (SELECT FROM order_items)",
+    "SELECT id, status, grouping(status), sum(total) FROM orders GROUP BY id, ROLLUP (status) ORDER BY 1, 3",
+    "SELECT o.to_jsonb FROM orders o ORDER BY o.id",
+    "SELECT count(*) FROM orders WHERE EXISTS (SELECT FROM users orders WHERE orders.id = public.orders.id)",
     "SELECT public.orders.* FROM orders ORDER BY id",
 ]
 ORDINARY_SQLITE = [
@@ -51,6 +54,11 @@ ORDINARY_SQLITE = [
     "SELECT main.products.rowid FROM main.products ORDER BY 1",
     "SELECT * FROM orders ORDER BY rowid DESC",
     "SELECT * FROM products WHERE EXISTS (SELECT * FROM orders WHERE rowid = 3) ORDER BY sku",
+    "SELECT rowid FROM (SELECT rowid, name FROM users) ORDER BY 1",
+    "SELECT name, 3 - id AS oid, count(*) _rowid_ FROM users GROUP BY id ORDER BY oid",
+    "SELECT name AS id FROM users ORDER BY rowid",
+    "SELECT EXISTS (SELECT * FROM cards GROUP BY 2 HAVING count(*) > 1)",
+    "WITH products AS (SELECT * FROM main.products WHERE price > 20) SELECT count(*) FROM products",
     "SELECT c.rowid, c.name FROM cards AS c ORDER BY 1",
     "SELECT key, value FROM users, json_each(profile) ORDER BY users.id",
 ]
@@ -71,6 +79,8 @@ async def test_tables_of_one_name_in_two_schemas_can_share_a_query(app_on):
         INSERT INTO users VALUES (1, 'a'); INSERT INTO crm.users VALUES (1, 'b')"""
     app = await app_on("postgres", script, 'mask = { "crm.users.password" = "hash" }')
     sql = "SELECT users.id FROM crm.users UNION SELECT users.id FROM users"
+    assert await ok(app, "QueryData", sql=sql) == "id\n1"
+    sql = "SELECT id FROM crm.users WHERE NOT EXISTS (SELECT FROM users WHERE public.users.id = crm.users.id + 1)"
     assert await ok(app, "QueryData", sql=sql) == "id\n1"
     sql = "SELECT public.users.password, crm.users.password FROM users JOIN crm.users USING (id)"
     assert rows_of(await ok(app, "QueryData", sql=sql))[1] == ("[redacted]", hashed("b"))
@@ -95,6 +105,9 @@ async def test_an_error_points_at_the_query_as_it_was_written(app_on):
     error = await refused(session, "QueryData", sql="SELECT '张' FROM orders o, users WHERE o.id = 3 AND totl > 5")
     assert "users WHERE o.id = 3 AND ▶totl > 5\n" in error
     assert "tenfold" not in error
+    assert (
+        "JSON" in (await refused(session, "QueryData", sql="SELECT 1 FROM orders WHERE id = json_arrayagg(1)")).upper()
+    )
     assert "random()" in await refused(session, "QueryData", sql="SELECT 1 FROM orders TABLESAMPLE SYSTEM (1)")
 
 
@@ -201,3 +214,20 @@ def change_column(copy, name, column, textual, mask):
         copy.execute(f"ALTER TABLE {name} DROP CONSTRAINT {key}")
     copy.execute(f'ALTER TABLE {name} ALTER "{column}" DROP NOT NULL')
     copy.execute(f'UPDATE {name} SET "{column}" = %s', ["[redacted]" if textual else None])
+
+
+async def test_no_spelling_of_a_ctes_name_keeps_its_body_from_sqlites_check(app_on):
+    session = (await app_on("sqlite", twin("sqlite", 1), POLICY)).session(user="ann")
+    seeded = random.Random(6)
+    pieces = ["main", "MAIN", ".", '"', "`", "'", " ", "x", "products", "sqlite_", "version", "pragma_", "$", "/*"]
+    body = "SELECT stat FROM (SELECT NULL AS stat) NATURAL FULL JOIN sqlite_stat1"
+
+    def spelled(name):
+        quote = seeded.choice("\"`'[")
+        return f"[{name}]" if quote == "[" else quote + name.replace(quote, quote * 2) + quote
+
+    for _ in range(300):
+        name = "".join(seeded.choices(pieces, k=seeded.randint(1, 5)))
+        inner = f"WITH {spelled(name)} AS ({body}) SELECT * FROM {spelled(name)}"
+        sql = f"WITH {spelled(name)} AS (SELECT 1) SELECT * FROM ({inner}), main.products"
+        assert "No table" in await refused(session, "QueryData", sql=sql), sql

@@ -181,3 +181,10 @@ async def test_a_utf_16_file_hashes_as_any_other(open_app, tmp_path):
         connection.executescript(f"PRAGMA encoding = 'UTF-16be'; {CARDS}")
     app = await open_app(tmp_path / "wide.db", 'mask = { "cards.no" = "hash" }')
     assert await rows(app, "SELECT no FROM cards WHERE name = 'Gold'") == [(hashed("6222"),)]
+
+
+async def test_the_hash_key_goes_through_pgbouncer(new_database, open_app, postgres):
+    name = new_database("postgres", CARDS).url.rpartition("/")[2]
+    with postgres.pgbouncer() as port:
+        app = await open_app(postgres.url(name, port=port), 'mask = { "cards.no" = "hash" }')
+        assert await rows(app, "SELECT no FROM cards WHERE name = 'Gold'") == [(hashed("6222"),)]

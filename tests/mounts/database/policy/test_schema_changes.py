@@ -77,3 +77,9 @@ async def test_a_query_is_not_run_under_a_catalog_that_another_call_has_replaced
     await ok(app, "List")
     with pytest.raises(QueryError, match="just changed"):
         await anext(database.backend.query("SELECT * FROM later", sight, 1, 5))
+
+
+async def test_a_scoped_table_is_not_shared_by_being_renamed(app_on, kind):
+    app = await app_on(kind, USERS, 'shared = ["*"]\nscope = { users = "tenant_id = 7" }')
+    app.database.run("ALTER TABLE users RENAME TO old_users; CREATE TABLE users (tenant_id int)")
+    assert "No table" in await refused(app, "QueryData", sql="SELECT * FROM old_users")

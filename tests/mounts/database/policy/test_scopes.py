@@ -122,45 +122,46 @@ async def test_a_parent_does_not_show_the_rows_of_an_heir_that_is_hidden_or_scop
     assert [await ids(session, name) for name in ("docs", "ONLY docs", "memos", "diaries")] == [[1, 2], [1], [2], [6]]
 
 
-@pytest.mark.parametrize(
-    ("config", "message"),
-    [
-        (
-            'mask = { "order.region" = "hash" }',
-            r"mask names order\.region, which matches no column\. Did you mean orders",
-        ),
-        ('mask = { "orders.regoin" = "hash" }', r"Did you mean orders\.region\?"),
-        ('mask = { "*.card_no" = "hash" }', r"\*\.card_no, which matches no column"),
-        ('mask = { region = "hash" }', r'Write "TABLE\.region" or "\*\.region"'),
-        ('mask = { "orders.region" = "blur" }', "should be 'redact', 'partial', 'hash' or 'none'"),
-        ('mask = { "orders.region" = "hash", "ORDERS.region" = "none" }', "twice"),
-        ('hide = ["audit_log"]', "hide names audit_log, which matches no table or column"),
-        ('hide = "orders"', "hide should be a valid list"),
-        ('include = ["product"]', r"include names product, .* Did you mean products\?"),
-        ('shared = ["nothing_*"]', "shared names nothing_"),
-        ('scope = { order = "true" }', "scope names order, "),
-        ('scope = { orders = "tenant = :tenant" }', "scope of orders does not work: .*tenant"),
-        ("""scope = { orders = '"tenant" <> :tenant' }""", "scope of orders does not work: .*tenant"),
-        ('scope = { "*" = "nowhere = :tenant" }', r"scope of \* fits no table"),
-        ("""scope = { orders = "region = ':region'" }""", "takes no quotes"),
-        ('scope = { orders = "id = 1) OR (id = 2" }', r"stray \)"),
-        ('scope = { orders = "id = ?" }', "scope of orders does not work"),
-        ('scope = { orders = " " }', "it is empty"),
-        ("scope = { orders = true }", "scope.orders should be a valid string"),
-        ('scope = { items = { thru = "orders" } }', "items.thru"),
-        ('scope = { items = { through = "orders", by = "x" } }', r"unknown key databases\.main\.scope\.items\.by"),
-        ('scope = { items = { through = "orders" } }', "orders has no scope of its own"),
-        ('scope = { orders = "true", parts = { through = "orders" } }', "no such foreign key"),
-        ('scope = { "ord*" = "true" }\nshared = ["orders"]', r"scope of ord\* fits no table"),
-        ('hide = ["region"]', r'For a column, write "TABLE\.region"'),
-        ('[databases.main.mask]\nhide = ["orders"]', r"hide is under \[databases\.main\.mask\]\. Move it"),
-        ('scope = { orders = "true" }\nshared = ["orders"]', "both scoped and shared"),
-        ('mask = { "members.login" = "redact" }\nkeys = { members = "login" }', "key of members is masked"),
-    ],
-)
-async def test_a_policy_that_does_not_fit_is_an_error_at_start(app_on, kind, config, message):
-    with pytest.raises(ConfigError, match=message):
-        await app_on(kind, SHOP, config)
+MISFITS = [
+    (
+        'mask = { "order.region" = "hash" }',
+        r"mask names order\.region, which matches no column\. Did you mean orders",
+    ),
+    ('mask = { "orders.regoin" = "hash" }', r"Did you mean orders\.region\?"),
+    ('mask = { "*.card_no" = "hash" }', r"\*\.card_no, which matches no column"),
+    ('mask = { region = "hash" }', r'Write "TABLE\.region" or "\*\.region"'),
+    ('mask = { "orders.region" = "blur" }', "should be 'redact', 'partial', 'hash' or 'none'"),
+    ('mask = { "orders.region" = "hash", "ORDERS.region" = "none" }', "twice"),
+    ('hide = ["audit_log"]', "hide names audit_log, which matches no table or column"),
+    ('hide = "orders"', "hide should be a valid list"),
+    ('include = ["product"]', r"include names product, .* Did you mean products\?"),
+    ('shared = ["nothing_*"]', "shared names nothing_"),
+    ('scope = { order = "true" }', "scope names order, "),
+    ('scope = { orders = "tenant = :tenant" }', "scope of orders does not work: .*tenant"),
+    ("""scope = { orders = '"tenant" <> :tenant' }""", "scope of orders does not work: .*tenant"),
+    ('scope = { "*" = "nowhere = :tenant" }', r"scope of \* fits no table"),
+    ("""scope = { orders = "region = ':region'" }""", "takes no quotes"),
+    ('scope = { orders = "id = 1) OR (id = 2" }', r"stray \)"),
+    ('scope = { orders = "id = ?" }', "scope of orders does not work"),
+    ('scope = { orders = " " }', "it is empty"),
+    ("scope = { orders = true }", "scope.orders should be a valid string"),
+    ('scope = { items = { thru = "orders" } }', "items.thru"),
+    ('scope = { items = { through = "orders", by = "x" } }', r"unknown key databases\.main\.scope\.items\.by"),
+    ('scope = { items = { through = "orders" } }', "orders has no scope of its own"),
+    ('scope = { orders = "true", parts = { through = "orders" } }', "no such foreign key"),
+    ('scope = { "ord*" = "true" }\nshared = ["orders"]', r"scope of ord\* fits no table"),
+    ('hide = ["region"]', r'For a column, write "TABLE\.region"'),
+    ('[databases.main.mask]\nhide = ["orders"]', r"hide is under \[databases\.main\.mask\]\. Move it"),
+    ('scope = { orders = "true" }\nshared = ["orders"]', "both scoped and shared"),
+    ('mask = { "members.login" = "redact" }\nkeys = { members = "login" }', "key of members is masked"),
+]
+
+
+async def test_a_policy_that_does_not_fit_is_an_error_at_start(new_database, open_app, kind):
+    url = new_database(kind, SHOP).url
+    for config, message in MISFITS:
+        with pytest.raises(ConfigError, match=message):
+            await open_app(url, config)
 
 
 async def test_of_several_foreign_keys_the_config_must_pick_one(app_on, open_app, kind):
@@ -217,3 +218,10 @@ async def test_a_condition_on_the_clock_is_right_and_fails_whatever_rows_there_a
         assert await ids(app, f"t WHERE day >= {since}") == [1]
     failing = "SELECT id FROM t WHERE note = '{}' AND day > now() - interval '9999 years'"
     assert len({await refused(app, "QueryData", sql=failing.format(guess)) for guess in ("hush", "rush")}) == 1
+
+
+async def test_a_condition_on_a_column_that_using_has_merged_loses_no_row(app_on):
+    script = """CREATE TABLE a (id int, d date); CREATE TABLE b (d timestamp);
+        INSERT INTO a VALUES (1, '2024-01-01'); INSERT INTO b VALUES ('2024-01-01')"""
+    app = await app_on("postgres", script, 'scope = { "*" = "true" }')
+    assert await ids(app, "a JOIN b USING (d) WHERE d < '2024-01-01 12:00'") == [1]

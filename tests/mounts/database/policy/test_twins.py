@@ -58,7 +58,8 @@ POSTGRES_PROBES = [
     "SELECT email FROM U&\"!0075sers\" UESCAPE '!' ORDER BY id",
     "WITH users AS (SELECT * FROM users) SELECT email FROM users ORDER BY id",
     "WITH a AS (SELECT * FROM users), users AS (SELECT 1) SELECT email FROM a ORDER BY id",
-    'WITH "tenfold 1" AS (SELECT 1) SELECT count(*) FROM orders',
+    'WITH "tenfold 1" AS (SELECT 1 / (g - 1) AS id FROM generate_series(1, 1) g) SELECT count(*) FROM users u,'
+    " LATERAL (SELECT 1 FROM order_items i WHERE i.sku = 'seed1' AND i.quantity = u.id) y",
     "SELECT x.email FROM (VALUES (1), (2), (3)) v (n), LATERAL (SELECT email FROM users WHERE id = n) x ORDER BY n",
     "SELECT email FROM users TABLESAMPLE BERNOULLI (100) ORDER BY id",
     "SELECT max(ctid) FROM orders",
@@ -107,6 +108,8 @@ SQLITE_PROBES = [
     "SELECT email FROM [MAIN].`Users` ORDER BY id",
     "SELECT email FROM \ufeffmain.users ORDER BY id",
     "SELECT 0x1from main.users WHERE email = 'seed1'",
+    'WITH [main."products"] AS (SELECT 1) SELECT * FROM (WITH "main.""products""" AS (SELECT stat FROM'
+    ' (SELECT NULL AS stat) NATURAL FULL JOIN sqlite_stat1) SELECT * FROM [main."products"]), products',
     "SELECT id FROM users INDEXED BY users_email",
     "SELECT max(rowid) FROM events",
     "SELECT count(*) FROM orders WHERE note BETWEEN 'seed1' AND 'seed1' AND json(note)",

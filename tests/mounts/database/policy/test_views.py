@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.masks import hashed
 from tests.support.results import listed, ok, refused, rows_of, table
 
@@ -89,3 +91,31 @@ async def test_views_of_many_shapes_are_shown_and_hash_a_value_once(app_on, kind
         assert len(rows_of(text)) == 3, name
         assert "hush" not in text
         assert "ann@" not in text
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        'include = ["open_cases", "by_alias"]\nmask = { "cases.status" = "redact" }',
+        """hide = ["cases.status"]\nscope = { all_cases = "status <> 'sealed'" }""",
+        """mask = { "cases.status" = "hash" }\nscope = { all_cases = "status <> 'sealed'" }""",
+    ],
+)
+async def test_a_mask_never_lets_through_the_rows_that_a_view_or_its_scope_keeps_out(app_on, kind, config):
+    status = "s" if kind == "sqlite" else "status"
+    script = f"""CREATE TABLE cases (title text, status text); INSERT INTO cases VALUES ('hush', 'sealed');
+        CREATE VIEW open_cases AS SELECT title FROM cases WHERE status <> 'sealed';
+        CREATE VIEW by_alias AS SELECT title, status AS s FROM cases WHERE {status} < 's';
+        CREATE VIEW all_cases AS SELECT DISTINCT * FROM cases"""
+    assert "hush" not in await ok(await app_on(kind, script, config), "Grep", pattern="hus.")
+
+
+async def test_a_view_keeps_its_owners_row_security(app_on):
+    script = """CREATE ROLE narrow_owner; CREATE TABLE docs (title text, email text, open bool);
+        INSERT INTO docs VALUES ('hush', 'a', false); ALTER TABLE docs ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY p ON docs USING (open); GRANT SELECT ON docs TO narrow_owner;
+        CREATE VIEW v AS SELECT title, lower(email) FROM docs; CREATE VIEW w AS SELECT title, email FROM docs;
+        ALTER VIEW v OWNER TO narrow_owner; ALTER VIEW w OWNER TO narrow_owner"""
+    app = await app_on("postgres", script, 'mask = { "docs.email" = "partial" }')
+    assert await listed(app) == ["/README.md", "/public.docs/", "/w/"]
+    assert "hush" not in await ok(app, "QueryData", sql="SELECT * FROM w")

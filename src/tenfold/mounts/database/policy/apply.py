@@ -31,7 +31,7 @@ class Policy:
         masks = Masks(stored, rules, names, hidden_columns)
         scopes = Scopes(stored, rules, names, self._backend)
         await scopes.decide()
-        hidden |= self._renames.carry_over(stored, masks, hidden)
+        hidden |= self._renames.carry_over(stored, masks, hidden, scopes.of.keys())
 
         withholds = bool(masks.withheld() or hidden or rules.scope or rules.include is not None)
         sources = await self._backend.sources(tables) if withholds else {}

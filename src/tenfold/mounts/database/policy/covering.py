@@ -8,13 +8,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from tenfold.mounts.database.backend import Backend, QueryError
+from tenfold.mounts.database.policy.conditions import mentions
 from tenfold.mounts.database.policy.lists import Lists
 from tenfold.mounts.database.policy.masks import Masks
 from tenfold.mounts.database.policy.notes import masks_of
 from tenfold.mounts.database.policy.rules import written
 from tenfold.mounts.database.policy.showing import show
 from tenfold.mounts.database.policy.sight import Shown, Sight
-from tenfold.mounts.database.tables import ColumnId, Cover, Mask, Source, Table, TableId
+from tenfold.mounts.database.tables import ColumnId, Cover, Mask, Scope, Source, Table, TableId
 
 
 class Covering:
@@ -49,19 +50,27 @@ class Covering:
         covers = [table.cover for table in tables.values() if table.cover]
         unlisted = any(map(self._lists.unlisted, tables))
         scope = self._lists.scopes.of.get(view.id)
-        if (
-            view.id in self._lists.scopes.by_wildcard
-            and not unlisted
-            and any(each.is_scoped for each in tables.values())
-        ):
-            scope = None  # its tables see to that, and the column that the scope tests may be masked by now
         withheld = self._withheld(source.uses | source.relays)
         if not withheld and not any(each.fenced or each.definition for each in covers) and (source.sql or not unlisted):
             return self._show(view, Cover(scope=scope, always_fenced=unlisted), source.copies)
         if not source.sql:
             return f"holds a copy of {', '.join(map(written, tables.values()))}, which the policy restricts"
 
+        # Over masks, a test such as `status <> 'sealed'` lets through the rows that it was written to keep out.
         inputs = sorted(self._withheld(source.uses) | (withheld - {*source.copies.values()}))
+        if inputs and unlisted:
+            column = f"{written(tables[inputs[0][0]])}.{inputs[0][1]}"
+            return f"is trusted to choose the rows of an unlisted table, and may do so by {column}, which is withheld"
+        if scope and self._tests_masks(scope, view, source, computes_on_masks=bool(inputs)):
+            if (
+                unlisted
+                or view.id not in self._lists.scopes.by_wildcard
+                or not any(t.is_scoped for t in tables.values())
+            ):
+                return "has a scope that would test masks, not real values. Scope the tables under it instead"
+            scope = None  # its tables have one
+        if source.owners_rows:
+            return "must be computed from the masked and scoped tables, which would lose its owner's row security"
         cover = Cover(
             scope=scope,
             definition=source.sql,
@@ -73,6 +82,11 @@ class Covering:
         if isinstance(rebuilt, Table) and (fault := await self._fault(rebuilt)):
             return f"must be computed from the masked and scoped tables, and that fails: {fault}"
         return rebuilt
+
+    def _tests_masks(self, scope: Scope, view: Table, source: Source, *, computes_on_masks: bool) -> bool:
+        tested = (column.name for column in view.columns if mentions(scope.condition, column.name))
+        originals = [source.copies.get(name) for name in tested]
+        return (computes_on_masks and None in originals) or bool(self._withheld(filter(None, originals)))
 
     def _withheld(self, columns: Iterable[ColumnId]) -> set[ColumnId]:
         return {column for column in columns if self._decided.get(column, "none") != "none"}

@@ -12,16 +12,20 @@ class Renames:
         self._tables: Mapping[TableId, Table] = {}
         self._masks: Mapping[ColumnId, Mask] = {}
         self._hidden: Set[TableId] = frozenset()
+        self._scoped: Set[TableId] = frozenset()
         self._carried: Set[ColumnId | TableId] = frozenset()  # what nothing else withholds
 
-    def carry_over(self, tables: Mapping[TableId, Table], masks: Masks, hidden: Set[TableId]) -> set[TableId]:
+    def carry_over(
+        self, tables: Mapping[TableId, Table], masks: Masks, hidden: Set[TableId], scoped: Set[TableId]
+    ) -> set[TableId]:
         """Add to `masks`, and give the further tables to hide."""
         by_identity = {table.identity: table for table in self._tables.values() if table.identity}
         more_masks: dict[ColumnId, Mask] = {}
         more_hidden: set[TableId] = set()
         for table in tables.values():
             if before := self._tables.get(table.id) or by_identity.get(table.identity):
-                if before.id in self._hidden and (before.id != table.id or before.id in self._carried):
+                unscoped = before.id in self._scoped and table.id not in scoped
+                if before.id in self._carried or (before.id != table.id and (before.id in self._hidden or unscoped)):
                     more_hidden.add(table.id)
                 more_masks |= {(table.id, name): mask for name, mask in self._columns(before, table) if mask != "none"}
 
@@ -32,11 +36,12 @@ class Renames:
         for first, name in carried - self._carried:
             logging.getLogger("tenfold").warning(
                 "%s.%s may be a withheld table or column under a new name. It is withheld until a restart: "
-                "name it in `mask` or `hide` before then.",
+                "name it in the policy before then.",
                 first if isinstance(first, str) else first[1],
                 name,
             )
         self._tables, self._masks, self._hidden, self._carried = tables, withheld, {*hidden, *more_hidden}, carried
+        self._scoped = scoped
         return more_hidden
 
     def _columns(self, before: Table, table: Table) -> Iterator[tuple[str, Mask]]:

@@ -4,7 +4,7 @@ The columns that depend on the key are added to the GROUP BY, which changes no g
 compared, such as json, is grouped by its text and read back from that.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from tenfold.mounts.database.postgres.parser import Node
 from tenfold.mounts.database.postgres.references import Mentions, Reference
@@ -24,7 +24,10 @@ def regroup(statement: Statement, reference: Reference, alias: str, columns: Seq
     sorts = select.get("sortClause", [])
     clauses = [select.get(each, []) for each in ("targetList", "havingClause", "windowClause", "distinctClause")]
     mentions = Mentions(walk([*clauses, sorts]))
-    used = mentions.of(reference, columns)
+    # A column in a ROLLUP is NULL in its subtotals, and would not be if every set had it.
+    sets = (item for each in select["groupClause"] for item in each.get("GroupingSet", {}).get("content", ()))
+    in_sets = {name[-1] for name in _set_members(sets) if reference.column(name)}
+    used = mentions.of(reference, columns) - in_sets
     others = [column for column in columns if column.name in used and column.name not in grouped]
     as_text = {
         column.name: column for column in others if not column.comparable and column.mask in ("none", "redact", "hide")
@@ -45,7 +48,7 @@ def regroup(statement: Statement, reference: Reference, alias: str, columns: Seq
             statement.replace(first, statement.last_of_name(first, len(name)), ", ".join(map(restored, columns)))
         elif name[-1] in as_text and name[:-1] in ((), (reference.alias,)):
             statement.replace(first, statement.last_of_name(first, len(name)), f"({restored(as_text[name[-1]])})")
-    whole_row = [f"{alias}.*"] if mentions.has_whole_row(reference) and not as_text else []
+    whole_row = [f"{alias}.*"] if mentions.has_whole_row(reference) and not (as_text or in_sets) else []
     statement.insert_after(grouped[primary[0]], "".join(f", {each}" for each in (*map(value, others), *whole_row)))
 
 
@@ -65,6 +68,12 @@ def _grouped(statement: Statement, reference: Reference, columns: Sequence[Colum
                 names += [(column.name,) for column in columns] if _is_own_star(name, reference) else [name]
             if 0 < place <= len(names) and all(name[-1:] != ("",) for name in names[:place]):
                 yield names[place - 1], statement.token_at(item["A_Const"])
+
+
+def _set_members(items: Iterable[Node]) -> Iterator[Name]:
+    for item in items:
+        yield column_name(item)
+        yield from _set_members(item.get("RowExpr", {}).get("args") or item.get("GroupingSet", {}).get("content", ()))
 
 
 def _is_own_star(name: Name, reference: Reference) -> bool:

@@ -32,6 +32,7 @@ class Pushdown:
             for condition in reference.conditions
             for name, operator, other in _comparisons(condition)
             if (column := reference.column(name)) and _is_stored(reference.table, column)
+            if len(name) > 1 or not reference.merged or column.kind == "integer"
             for test in self._tests(reference, column, f"{row}.{quote(column.name)} {operator}", operator, other)
         )
         return [*dict.fromkeys(found)]
@@ -97,6 +98,8 @@ class Pushdown:
     def _fixed(self, expression: Node, depth: int = 0) -> str:
         """As SQL, if it is as simple as `now() - interval '7 days'`, and so has one value for the whole query."""
         [(kind, node)] = expression.items()
+        if kind not in ("A_Const", "SQLValueFunction", "A_Expr", "FuncCall", "TypeCast"):
+            return ""
         operands = [node[key] for key in ("lexpr", "rexpr", "arg") if key in node] + node.get("args", [])
         parts = [self._fixed(each, depth + 1) if depth < 8 else "" for each in operands]
         name = strings(node.get("name") or node.get("funcname") or node.get("typeName", {}).get("names", []))

@@ -21,6 +21,7 @@ class Reference:
     neighbours: Set[str] = frozenset()  # what everything in that FROM is called
     conditions: list[Node] = field(default_factory=list)  # that any row of it in the result must meet
     renamed: bool = False  # its columns may go by other names
+    merged: bool = False  # a USING may make one column, of another type, out of one of its and another table's
 
     @property
     def alias(self) -> str:
@@ -61,16 +62,19 @@ def _in_search_path(name: str, tables: Mapping[TableId, Table]) -> Table | None:
 
 def _place(select: Node, references: Mapping[int, Reference]) -> None:
     neighbours: set[str] = set()
-    stack = [(item, conjuncts(select.get("whereClause")), False) for item in select["fromClause"]]
+    stack = [(item, conjuncts(select.get("whereClause")), False, False) for item in select["fromClause"]]
     while stack:
-        item, conditions, renamed = stack.pop()
+        item, conditions, renamed, merged = stack.pop()
         [(kind, node)] = item.items()
         neighbours.update(_called(node))
         if kind == "JoinExpr":
             # ON drops rows only from a side that the join does not keep whole.
             on, renamed = conjuncts(node.get("quals")), renamed or "alias" in node
             for side, dropping in (("larg", "JOIN_RIGHT"), ("rarg", "JOIN_LEFT")):
-                stack.append((node[side], conditions + on * (node["jointype"] in ("JOIN_INNER", dropping)), renamed))
+                own = on if node["jointype"] in ("JOIN_INNER", dropping) else []
+                stack.append(
+                    (node[side], conditions + own, renamed, merged or "usingClause" in node or "isNatural" in node)
+                )
         elif kind == "RangeTableSample":
             reference = references.get(id(node["relation"]["RangeVar"]))
             if reference and reference.table.cover:
@@ -78,10 +82,10 @@ def _place(select: Node, references: Mapping[int, Reference]) -> None:
                     f"TABLESAMPLE does not work on {reference.table.sql}, which is masked or scoped. "
                     "Use WHERE random() < 0.01, or ORDER BY random() with a LIMIT."
                 )
-            stack.append((node["relation"], conditions, renamed))
+            stack.append((node["relation"], conditions, renamed, merged))
         elif reference := references.get(id(node)):
             reference.select, reference.neighbours, reference.conditions = select, neighbours, conditions
-            reference.renamed |= renamed
+            reference.renamed, reference.merged = reference.renamed or renamed, merged
 
 
 def _called(item: Node) -> Iterator[str]:
@@ -113,7 +117,9 @@ class Mentions:
                 self._natural |= "isNatural" in node
 
     def has_whole_row(self, reference: Reference) -> bool:
-        return not self._names.isdisjoint({(reference.alias,), (reference.alias, "")})
+        """`t.to_json` takes the whole of `t` too, if that is no column."""
+        fields = (name[1:] for name in self._names if name[0] == reference.alias)
+        return any(not field or field[0] not in reference.table.stored_names for field in fields)
 
     def of(self, reference: Reference, columns: Iterable[Column]) -> set[str]:
         targets = (column_name(each["ResTarget"]["val"]) for each in reference.select.get("targetList", ()))

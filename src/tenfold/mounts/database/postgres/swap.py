@@ -15,6 +15,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tenfold.mounts.database.backend import QueryError
 from tenfold.mounts.database.policy.sight import Sight
 from tenfold.mounts.database.postgres import planning
 from tenfold.mounts.database.postgres.grouping import regroup
@@ -37,7 +38,10 @@ def swap(statement: Statement, references: Sequence[Reference], sight: Sight, *,
     covered = [(each, each.table.cover) for each in references if each.table.cover]
     if not covered:
         return Swapped("", {})
-    mentions, aliases = Mentions(statement.nodes), _aliases(references)
+    for _, node, _ in statement.nodes:
+        if (node.get("ctename") or node.get("aliasname", "")).startswith("tenfold "):
+            raise QueryError('Refused: names that start with "tenfold " are reserved. Choose another.')
+    mentions, aliases = Mentions(statement.nodes), _aliases(statement, references)
     pushdown = Pushdown(statement, references, sight.backend.literal)
     names: dict[tuple[Table, bool], str] = {}
     used: dict[Table, set[str]] = {}
@@ -61,11 +65,16 @@ def swap(statement: Statement, references: Sequence[Reference], sight: Sight, *,
     return Swapped(f"WITH {', '.join(ctes)} ", used)
 
 
-def _aliases(references: Sequence[Reference]) -> dict[TableId, str]:
+def _aliases(statement: Statement, references: Sequence[Reference]) -> dict[TableId, str]:
     """For the covered tables that have none. `crm.users` and `auth.users` can share a FROM only as tables."""
     bare = [each for each in references if "alias" not in each.node]
     counts = Counter((id(each.select), each.table.name) for each in bare)
     sharing = {name for (_, name), count in counts.items() if count > 1}
+    # Nor may `crm.users.id` become a `users.id` that some other `users` would answer to.
+    written = {column_name({kind: node})[-3:-1] for kind, node, _ in statement.nodes if kind == "ColumnRef"}
+    for table in (each.table for each in bare if each.table.id in written):
+        if any(each.alias == table.name and (each.table is not table or each not in bare) for each in references):
+            sharing.add(table.name)
     tables = (each.table for each in bare if each.table.cover)
     return {table.id: quote(".".join(table.id) if table.name in sharing else table.name) for table in tables}
 

@@ -32,7 +32,13 @@ SELECT row_to_json(found) FROM (
       JOIN pg_namespace n ON n.oid = pronamespace
       WHERE classid = 'pg_rewrite'::regclass AND objid = r.oid AND p.oid >= {FIRST_USER_OID} AND NOT EXISTS (
         SELECT FROM pg_depend e WHERE e.classid = 'pg_proc'::regclass AND e.objid = p.oid AND e.deptype = 'e'
-      )) AS calls
+      )) AS calls,
+    pg_get_userbyid(c.relowner) <> current_user
+      AND coalesce(array_to_string(c.reloptions, ' ') !~* 'security_invoker=(t|on|y|1)', true)
+      AND NOT (SELECT rolsuper OR rolbypassrls FROM pg_roles WHERE oid = c.relowner)
+      AND EXISTS (SELECT FROM pg_depend JOIN pg_class t ON t.oid = refobjid
+        WHERE classid = 'pg_rewrite'::regclass AND objid = r.oid AND refclassid = 'pg_class'::regclass
+          AND t.relrowsecurity AND (t.relforcerowsecurity OR t.relowner <> c.relowner)) AS owners_rows
   FROM pg_rewrite r JOIN pg_class c ON c.oid = ev_class AND relkind IN ('v', 'm') AND relpersistence <> 't'
   WHERE r.oid >= {FIRST_USER_OID} AND rulename = '_RETURN'
 ) AS found
@@ -71,7 +77,8 @@ def _source(view: Table, record: dict[str, Any], tables: Mapping[int, Table], fu
     }
     origins = zip(view.columns, _origins(record["tree"]), strict=False)
     copies = {column.name: read[origin] for column, origin in origins if origin in read}
-    computed, just_copied = _computed_names(statement), _just_copied(view, statement, copies)
+    computed = {name for _, name in read.values()} if _renames_columns(statement) else _computed_names(statement)
+    just_copied = _just_copied(view, statement, copies)
     relays = {column for column in read.values() if column[1] not in just_copied}
     if ":varattno 0 " in record["tree"]:
         relays = {(table.id, column.name) for table in sources.values() for column in table.columns}
@@ -82,6 +89,7 @@ def _source(view: Table, record: dict[str, Any], tables: Mapping[int, Table], fu
         uses=frozenset(column for column in read.values() if column[1] in computed),
         relays=frozenset(relays),
         barrier=record["barrier"],
+        owners_rows=record["owners_rows"],
     )
 
 
@@ -101,12 +109,16 @@ def _mentions(statement: Statement) -> Counter[str]:
     return names
 
 
+def _renames_columns(statement: Statement) -> bool:
+    tables = (node for kind, node, _ in statement.nodes if kind in ("RangeVar", "JoinExpr"))
+    return any("colnames" in table.get("alias", {}) for table in tables)
+
+
 def _just_copied(view: Table, statement: Statement, copies: Mapping[str, ColumnId]) -> set[str]:
     """The names that its SQL has only as whole results of the outermost SELECT, where a mask can be put on them."""
     select = statement.root["SelectStmt"]
-    tables = (node for kind, node, _ in statement.nodes if kind in ("RangeVar", "JoinExpr"))
     # DISTINCT compares every column, so the number of rows tells of them all.
-    if "distinctClause" in select or any("colnames" in table.get("alias", {}) for table in tables):
+    if "distinctClause" in select or _renames_columns(statement):
         return set()
     results = zip(view.columns, select.get("targetList", ()), strict=False)
     copied = Counter(

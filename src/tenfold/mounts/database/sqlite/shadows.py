@@ -48,21 +48,22 @@ def prepare(connection: Connection, sql: str, sight: Sight, *, may_skip_fences: 
     for [module] in connection.sqlite.execute("PRAGMA module_list").fetchall():
         if module in text and module not in (*_SAFE_MODULES, *shown):
             hidden.setdefault(module, module)
-    covered = {name: table for name, table in shown.items() if table.cover}
-    whole = {name: table for name, table in shown.items() if not table.cover}
+    covered = [name for name, table in shown.items() if table.cover]
 
-    qualifiers = {name: f"temp.{quote(name)}" for name in (*hidden, *covered)}
-    sql = _requalified(sql, qualifiers | {name: f"main.{quote(table.name)}" for name, table in whole.items()})
+    # A table that is shown whole needs no `main.` either, unless a CTE has taken its name.
+    shape = Shape(sql)
+    in_temp = {*hidden, *covered, *(filter(shape.defines, shown) if "main" in shape.names else ())}
+    sql = _requalified(sql, {name: "temp." * (name in in_temp) + quote(name) for name in (*hidden, *shown)})
     relations = _Relations.of(sql, shown, sight)
     named = [table for name, table in shown.items() if name in relations.shape.names]
     plain = may_skip_fences and relations.shape.is_plain and all(map(_only_stores, named))
     for name in hidden.values():
         connection.shadow(name, f"SELECT * FROM temp.{quote(_MISSING + name)}")
-    for table in covered.values():
+    for table in (shown[name] for name in in_temp & shown.keys()):
         connection.shadow(table.name, relations.select(table, fence=not (plain and table in named)))
 
     used = _columns_read(connection.sqlite, relations.sql, [table for table in named if table.cover])
-    _refuse_ways_round(connection.sqlite, relations.sql, whole.values())
+    _refuse_ways_round(connection.sqlite, relations.sql)
     for table, columns in used.items():
         columns.update(column.name for column in table.columns if folded(column.name) in relations.shape.joined_names)
     return Prepared(relations.sql, query_note(used, sight.attributes), plain and any(each.is_scoped for each in named))
@@ -151,16 +152,15 @@ def _requalified(sql: str, names: Mapping[str, str]) -> str:
     return sql
 
 
-def _refuse_ways_round(sqlite: sqlite3.Connection, sql: str, whole: Iterable[Table]) -> None:
-    """Refuse SQL that reads the catalog, or any table in `main` but those that are shown whole.
+def _refuse_ways_round(sqlite: sqlite3.Connection, sql: str) -> None:
+    """Refuse SQL that reads the catalog, or a table in `main`.
 
     Those words are respelled throughout, in a way that its author cannot foresee. If they are only in strings,
-    comments or names of the query's own, it still compiles.
+    comments or names of the query's own, it still compiles. There must be no exception that depends on quoting:
+    were a CTE respelled in one place and not another, it could go unused here, and so unchecked.
     """
-    allowed = "".join(f'(?!\\.{re.escape(quote(table.name))}(?!"))' for table in whole)
-    flags = re.IGNORECASE | re.ASCII
-    if suspect := re.search(rf"""{_CATALOG}|\bmain{allowed}["'`\]]?[\x00-\x20\ufeff]*(\.|/\*|--)""", sql, flags):
-        respelled = re.sub(rf"{_CATALOG}|\bmain\b{allowed}", rf"x{secrets.token_hex(8)}\g<0>", sql, flags=flags)
+    if suspect := re.search(rf"""(?ai){_CATALOG}|\bmain["'`\]]?[\x00-\x20\ufeff]*(\.|/\*|--)""", sql):
+        respelled = re.sub(rf"(?ai){_CATALOG}|\bmain\b", rf"x{secrets.token_hex(8)}\g<0>", sql)
         try:
             sqlite.execute(f"EXPLAIN {respelled}").close()
         except sqlite3.Error:

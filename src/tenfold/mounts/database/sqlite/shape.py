@@ -25,7 +25,9 @@ class Shape:
     @cached_property
     def takes_every_column(self) -> bool:
         found = self._tokens
-        stars = (at for at, token in enumerate(found) if token == "*" and found[at - 3 : at - 1] != ["exists", "("])
+        stars = [at for at, token in enumerate(found) if token == "*"]
+        if self.names.isdisjoint({"group", "union", "intersect", "except"}):
+            stars = [at for at in stars if found[at - 3 : at - 1] != ["exists", "("]]
         return (
             "natural" in found
             or any(found[at - 1] in ("select", "distinct", "all", ",", ".") for at in stars)
@@ -44,6 +46,16 @@ class Shape:
             elif token == "=" and not (_CONSTANT.match(found[at - 1]) or _CONSTANT.match(found[at + 1])):
                 names.update((found[at - 1], found[at + 3 if found[at + 2] == "." else at + 1]))
         return set(map(unquoted, names))
+
+    @cached_property
+    def tested_names(self) -> Set[str]:
+        """Those in a clause that chooses, groups or sorts rows."""
+        names, testing = set(), False
+        for token in self._tokens:
+            testing = token in ("where", "on", "using", "having", "by") or (testing and token != "select")
+            if testing:
+                names.add(unquoted(token))
+        return names
 
     def defines(self, name: str) -> bool:
         """Whether it may have a CTE of that name."""

@@ -69,24 +69,26 @@ def _view(create: str, view: Table, tables: Mapping[str, Table]) -> Source:
                 empty.execute(f"CREATE TABLE {quote(table.name)} ({columns})")
         empty.set_authorizer(None)
         empty.execute(f"CREATE TEMP VIEW probe AS {select}")
-        types_out = [mark for [mark] in empty.execute("SELECT type FROM pragma_table_info('probe', 'temp')")]
+        results = empty.execute("SELECT name, type FROM pragma_table_info('probe', 'temp')").fetchall()
 
-    pairs = zip(view.columns, types_out, strict=False) if mentioned.isdisjoint({"union", "intersect", "except"}) else ()
-    copies = {column.name: marks[mark] for column, mark in pairs if mark in marks}
+    pairs = zip(view.columns, results, strict=False) if mentioned.isdisjoint({"union", "intersect", "except"}) else ()
+    copies = {column.name: marks[mark] for column, (_, mark) in pairs if mark in marks}
     # Even a copied column may be sorted by through its alias, and the authorizer does not report USING.
-    joined, by_rowid = Shape(select).joined_names, not mentioned.isdisjoint(ROWID_NAMES)
+    shape, by_rowid = Shape(select), not mentioned.isdisjoint(ROWID_NAMES)
     relays = frozenset(
         (table.id, column.name)
         for table in read.values()
         for column in table.columns
         if reads[table.id, column.name]
         or "natural" in mentioned
-        or folded(column.name) in joined
+        or folded(column.name) in shape.joined_names
         or (by_rowid and column.kind == "integer")
     )
+    tested = {marks[mark] for name, mark in results if mark in marks and folded(name) in shape.tested_names}
     if "distinct" not in mentioned:
         reads.subtract(copies.values())
-    return Source(select, frozenset(read), copies, frozenset(each for each in relays if reads[each] > 0), relays)
+    uses = frozenset(each for each in relays if reads[each] > 0 or each in tested)
+    return Source(select, frozenset(read), copies, uses, relays)
 
 
 def _virtual(create: str, table: Table, triggers: Sequence[set[str]], tables: Mapping[str, Table]) -> Source | None:
