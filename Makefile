@@ -12,7 +12,7 @@ demo: setup
 	$(BIN)/tenfold demo
 
 test: lint services
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal
 
 lint: setup
 	$(BIN)/ruff check

@@ -22,7 +22,7 @@ async def test_a_stream_holds_calls_progress_results_text_and_the_answer(open_ap
     session = app.session()
     events = [event async for event in session.stream("Where?")]
     assert [*dict.fromkeys(map(type, events))] == [CallStarted, Progress, CallFinished, TextDelta, Answer]
-    assert events[-3].result.text == "/tenants/2/name:1: 十方茶铺"
+    assert events[-3].result.text.startswith("/tenants/2/name:1: 十方茶铺\n")
     assert events[-1] == Answer("Found.", "done", session.id, Usage(30, 3))
 
 

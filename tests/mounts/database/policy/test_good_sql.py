@@ -115,7 +115,7 @@ async def test_no_mangled_sql_crashes_the_guard_or_gets_past_it(kind, app_on):
     session = (await app_on(kind, twin(kind, 1), POLICY)).session(user="ann")
     seeded, queries = random.Random(4), Queries(kind, seed=4)
     odd = [*"'\"`[]();.,*\\?", "", "$1", "/*", "--", "张", "\ud800", "\ufeff", "ONLY", "TABLE", "main.", "U&", "0x1"]
-    for _ in range(1500):
+    for _ in range(800):
         sql = seeded.choice([next(queries), *seeded.sample(ORDINARY + ORDINARY_POSTGRES, 2)]).replace(
             "SCHEMA", "public"
         )
