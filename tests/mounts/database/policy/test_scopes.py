@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from tenfold import ConfigError
+from tests.support.postgres import execute
 from tests.support.results import listed, ok, refused, rows_of, table
 
 SHOP = """
@@ -225,3 +226,13 @@ async def test_a_condition_on_a_column_that_using_has_merged_loses_no_row(app_on
         INSERT INTO a VALUES (1, '2024-01-01'); INSERT INTO b VALUES ('2024-01-01')"""
     app = await app_on("postgres", script, 'scope = { "*" = "true" }')
     assert await ids(app, "a JOIN b USING (d) WHERE d < '2024-01-01 12:00'") == [1]
+
+
+async def test_a_column_that_is_computed_on_reading_is_not_computed_for_other_tenants(app_on, postgres):
+    if execute(postgres.url(), "SELECT current_setting('server_version_num')::int < 180000") == [(True,)]:
+        pytest.skip("virtual generated columns came with Postgres 18")
+    script = """CREATE TABLE t (id int PRIMARY KEY, code text, owner text, n int GENERATED ALWAYS AS (code::int));
+        INSERT INTO t VALUES (1, '1', 'ann'), (2, 'hush', 'bo')"""
+    app = await app_on("postgres", script, """scope = { t = "lower(upper(lower(upper(owner)))) ~ 'ann'" }""")
+    assert await ids(app, "t WHERE n = 1") == [1]
+    assert "/t/1/n:1: 1" in await ok(app, "Grep", pattern="1", path="/t", glob="n")

@@ -116,9 +116,7 @@ class Pushdown:
                 return f"({parts[0]} {operator} {parts[1]})"
             case "FuncCall", ["now" | "date_trunc" as function]:
                 return f"pg_catalog.{function}({', '.join(parts)})"
-            case "TypeCast", [type] if type in _TYPES and node["typeName"].keys().isdisjoint(
-                {"typmods", "arrayBounds"}
-            ):
+            case "TypeCast", [type] if type in _TYPES and not node["typeName"].keys() & {"typmods", "arrayBounds"}:
                 return f"{parts[0]}::pg_catalog.{type}"
         return ""
 
