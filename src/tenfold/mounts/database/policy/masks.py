@@ -47,21 +47,22 @@ class Masks:
 
     def carry(self, masks: Mapping[ColumnId, Mask]) -> None:
         """Add masks for columns that the config does not name exactly."""
-        self._masks |= {each: strictest([self[each], mask]) for each, mask in masks.items() if each not in self._exact}
-        self._spread()
+        if added := {each: strictest([self[each], mask]) for each, mask in masks.items() if each not in self._exact}:
+            self._masks |= added
+            self._spread()
 
     def _configured(self, rules: Rules, names: Names) -> dict[ColumnId, Mask]:
         """An exact name beats a wildcard, and among wildcards the strictest wins."""
         loose: dict[ColumnId, Mask] = {}
+        defaults = self._secrets - self._keys
         for pattern, mask in rules.mask.items():
+            many_columns = not is_exact(pattern.rpartition(".")[2])
             for table, column in names.columns("mask", pattern):
                 found = (table.id, column.name)
                 if is_exact(pattern):
                     if self._exact.setdefault(found, mask) != mask:
                         raise PolicyError(f"mask names {pattern} twice, with different masks.")
-                elif (
-                    not is_exact(pattern.rpartition(".")[2]) and mask != "none" and found in self._secrets - self._keys
-                ):
+                elif many_columns and mask != "none" and found in defaults:
                     loose[found] = "redact"  # a mask on many columns is not meant to show more of a password
                 else:
                     loose[found] = strictest([loose.get(found, "none"), mask])
@@ -75,12 +76,11 @@ class Masks:
         return "none" if column in self._keys or inherited else "redact"
 
     def _spread(self) -> None:
-        if not any(mask != "none" for mask in self._masks.values()):
+        if not (changed := [*self.withheld()]):
             return
         followers: dict[ColumnId, list[tuple[ColumnId, Mask]]] = {}
         for leader, follower, least in self._followers():
             followers.setdefault(leader, []).append((follower, least))
-        changed = [*self.withheld()]
         while changed:
             leader = changed.pop()
             for follower, least in followers.get(leader, ()):

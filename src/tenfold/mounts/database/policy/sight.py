@@ -34,12 +34,14 @@ class Sight:
     def select(
         self, table: Table, names: Container[str] | None = None, *, only: bool = False, extra: Iterable[str] = ()
     ) -> str:
-        """The table as this user sees it, with no fence round it. `only` leaves out heirs.
+        """A covered table as this user sees it, with no fence round it. `only` leaves out heirs.
 
         It has the columns that are shown, or else those in `names`, where a hidden one is NULL.
         """
-        stored = table.cover.columns if table.cover else table.columns
-        columns = (each for each in stored if (each.mask != "hide" if names is None else each.name in names))
+        assert table.cover
+        columns = (
+            each for each in table.cover.columns if (each.mask != "hide" if names is None else each.name in names)
+        )
         results = [*(self.column(table, column) for column in columns), *extra]
         return f"SELECT {', '.join(results)} FROM {self.rows(table, only=only)}"
 
@@ -52,8 +54,7 @@ class Sight:
 
     def rows(self, table: Table, *, only: bool = False) -> str:
         cover, stored = table.cover, "ONLY " * only + qualified(table.id)
-        if not cover:
-            return f"{stored} AS {alias(table)}"
+        assert cover
         tests = [f"{alias(table)}.tableoid <> {heir}" for heir in cover.left_out]
         if cover.scope:
             lacking = conditions.lacking(cover.scope, self.attributes)

@@ -66,8 +66,11 @@ class Postgres:
         self._encoding = ""
 
     async def version(self) -> str:
+        return str(await self._version())
+
+    async def _version(self) -> Row:
         [[row]] = await self._fetch(Request([catalog.VERSION], CATALOG_SECONDS, [NO_JIT]))
-        return str(row)
+        return row
 
     async def tables(self) -> tuple[str, list[Table]]:
         # One snapshot, so that the statements agree with each other while someone runs a migration.
@@ -116,10 +119,9 @@ class Postgres:
 
     async def _check_views(self, watch: Watch) -> None:
         """A view can be given another meaning under the same columns, which no description of it shows."""
-        if any(table.kind == "view" for table in watch.tables):
-            [[version]] = await self._fetch(Request([catalog.VERSION], CATALOG_SECONDS, [NO_JIT]))
-            if _definitions(version) != watch.version:
-                raise just_changed()
+        has_view = any(table.kind == "view" for table in watch.tables)
+        if has_view and _definitions(await self._version()) != watch.version:
+            raise just_changed()
 
     def _request(
         self, statements: Sequence[str], seconds: float, settings: Sequence[str], watch: Sequence[Table] = ()

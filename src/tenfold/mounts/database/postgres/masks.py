@@ -8,9 +8,9 @@ KEYED = "sha256($1 || "  # in any statement that needs the hash key's two pads
 
 
 def masked(value: str, column: Column, table: Table, encoding: str) -> str:
+    text = f'({value}::text COLLATE "default")'
     if column.mask == "hash":
         # Values that are equal must hash alike: 1.0 and 1.00, or two spellings of a citext.
-        text = f'({value}::text COLLATE "default")'
         if column.base_type == "numeric":
             text = f"CASE WHEN {text} LIKE '%.%' THEN rtrim(rtrim({text}, '0'), '.') ELSE {text} END"
         elif column.base_type == "citext":
@@ -21,7 +21,6 @@ def masked(value: str, column: Column, table: Table, encoding: str) -> str:
             return f"CASE WHEN {text} ~ '^{PREFIX}[0-9a-f]{{{DIGITS}}}$' THEN {text} ELSE {hashed} END"
         return hashed
     if column.mask == "partial":
-        text = f'({value}::text COLLATE "default")'
         return (
             f"CASE WHEN {text} ~ '^[^@ ]+@[^@ ]+[.][^@ ]+$'"
             f" THEN left({text}, 1) || '***@' || split_part({text}, '@', 2)"

@@ -90,13 +90,14 @@ class SQLite:
         return self._stream(start, None, seconds)
 
     async def query(self, sql: str, sight: Sight, limit: int | None, seconds: float) -> AsyncGenerator[Batch]:
-        prepared = shadows.Prepared(guard.one_select(sql))
+        select = guard.one_select(sql)
+        prepared = shadows.Prepared(select)
 
         def start(may_skip_fences: bool, connection: Connection, cursor: sqlite3.Cursor) -> str:
             nonlocal prepared
             _hold_schema(connection, sight.shown.version)
             if sight.shown.withholds:
-                prepared = shadows.prepare(connection, guard.one_select(sql), sight, may_skip_fences=may_skip_fences)
+                prepared = shadows.prepare(connection, select, sight, may_skip_fences=may_skip_fences)
             connection.sqlite.set_authorizer(guard.authorize)
             cursor.execute(prepared.sql)
             return " ".join(filter(None, (prepared.note, _quoting_note(connection.sqlite, prepared.sql))))

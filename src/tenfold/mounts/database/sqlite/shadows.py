@@ -50,11 +50,13 @@ def prepare(connection: Connection, sql: str, sight: Sight, *, may_skip_fences: 
             hidden.setdefault(module, module)
     covered = [name for name, table in shown.items() if table.cover]
 
-    # A table that is shown whole needs no `main.` either, unless a CTE has taken its name.
-    shape = Shape(sql)
-    in_temp = {*hidden, *covered, *(filter(shape.defines, shown) if "main" in shape.names else ())}
-    sql = _requalified(sql, {name: "temp." * (name in in_temp) + quote(name) for name in (*hidden, *shown)})
-    relations = _Relations.of(sql, shown, sight)
+    shape, in_temp = Shape(sql), {*hidden, *covered}
+    if "main" in shape.names:
+        # A table that is shown whole needs no `main.` either, unless a CTE has taken its name.
+        in_temp.update(filter(shape.defines, shown))
+        sql = _requalified(sql, {name: "temp." * (name in in_temp) + quote(name) for name in (*hidden, *shown)})
+        shape = Shape(sql)
+    relations = _Relations.of(sql, shape, shown, sight)
     named = [table for name, table in shown.items() if name in relations.shape.names]
     plain = may_skip_fences and relations.shape.is_plain and all(map(_only_stores, named))
     for name in hidden.values():
@@ -79,9 +81,10 @@ def rebuilt(view: Table, sight: Sight) -> str:
     assert view.cover
     definition, sources = view.cover.definition, {folded(table.name): table for table in view.cover.sources}
     select = _requalified(definition, {name: quote(name) for name in sources})
-    if select != definition and any(map(Shape(select).defines, sources)):
+    shape = Shape(select)
+    if select != definition and any(map(shape.defines, sources)):
         raise QueryError("it names a table in main beside a CTE of the same name")
-    relations = _Relations.of(select, sources, sight)
+    relations = _Relations.of(select, shape, sources, sight)
     ctes = [
         f"{quote(table.name)} AS NOT MATERIALIZED ({relations.select(table, fence=True, for_view=True)})"
         for table in sources.values()
@@ -100,8 +103,7 @@ class _Relations:
     sight: Sight
 
     @classmethod
-    def of(cls, sql: str, tables: Mapping[str, Table], sight: Sight) -> "_Relations":
-        shape = Shape(sql)
+    def of(cls, sql: str, shape: Shape, tables: Mapping[str, Table], sight: Sight) -> "_Relations":
         if shape.names.isdisjoint(ROWID_NAMES):
             return cls(sql, shape, frozenset(), sight)
         sql, added = rowids.resolve(sql, tables, takes_every_column=shape.takes_every_column)

@@ -37,7 +37,8 @@ def _view(create: str, view: Table, tables: Mapping[str, Table]) -> Source:
     found = list(tokens(create))
     start = next((token.end() for token in found if token[0].upper() == "AS"), 0)
     select = create[start : found[-1].end()] if found else ""
-    mentioned = set(words(select))
+    shape = Shape(select)
+    mentioned = shape.names
     if any(re.match("sqlite_(?!version$)|pragma_|dbstat$", word) for word in mentioned):
         return Source(obstacle="reads SQLite's catalog")
     read: dict[TableId, Table] = {}
@@ -74,7 +75,7 @@ def _view(create: str, view: Table, tables: Mapping[str, Table]) -> Source:
     pairs = zip(view.columns, results, strict=False) if mentioned.isdisjoint({"union", "intersect", "except"}) else ()
     copies = {column.name: marks[mark] for column, (_, mark) in pairs if mark in marks}
     # Even a copied column may be sorted by through its alias, and the authorizer does not report USING.
-    shape, by_rowid = Shape(select), not mentioned.isdisjoint(ROWID_NAMES)
+    by_rowid = not mentioned.isdisjoint(ROWID_NAMES)
     relays = frozenset(
         (table.id, column.name)
         for table in read.values()
