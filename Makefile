@@ -25,11 +25,16 @@ test-model: setup
 
 bench: setup services
 	$(BIN)/python -m benchmarks.database
+	$(BIN)/python -m benchmarks.workspace
 
 services:
 	@scripts/require postgresql 'command -v initdb || ls /usr/lib/postgresql/*/bin/initdb || pg_config --bindir | xargs -I{} ls {}/initdb'
 	@scripts/require pgbouncer 'command -v pgbouncer || ls /usr/sbin/pgbouncer'
 	@scripts/require openssl 'command -v openssl'
+	@scripts/require ripgrep 'command -v rg'
+	@scripts/require jq 'command -v jq'
+	@scripts/require git 'command -v git'
+	@test "$$(uname)" != Linux || scripts/require bubblewrap 'command -v bwrap'
 
 .venv/.installed: pyproject.toml constraints.txt
 	@test -n "$(PYTHON)" || { echo "Tenfold needs Python 3.11 or later: install the package python3." >&2; exit 1; }

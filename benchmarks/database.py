@@ -5,17 +5,15 @@ import json
 import os
 import platform
 import sqlite3
-import statistics
 import subprocess
-import sys
 import tempfile
-import time
 from contextlib import closing
 from itertools import cycle
 from pathlib import Path
 
 import psycopg
 
+from benchmarks.measure import calling, medians, peak_megabytes, report
 from tenfold import Tenfold
 from tests.support.postgres import execute, running_postgres
 
@@ -33,43 +31,10 @@ mask = { "*.name" = "hash", "*.email" = "partial", "*.note" = "redact" }
 scope = { "*" = "id % 5 = :tenant" }
 """
 
-# A child's peak counts from its parent's size when it forks, so a small parent stands between.
-PEAK_MEMORY = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
-"""
-
-
-async def medians(*actions, rounds=30, calls=50):
-    """Seconds a call, for each action. They take turns, so that a busy moment falls on all alike."""
-    samples = [[] for _ in actions]
-    for _ in range(rounds + 1):
-        for action, times in zip(actions, samples, strict=True):
-            began = time.perf_counter()
-            for _ in range(calls):
-                await action()
-            times.append((time.perf_counter() - began) / calls)
-    return [statistics.median(times[1:]) for times in samples]  # the first round warms up
-
-
-def calling(app, tool, arguments):
-    arguments = cycle(arguments)
-
-    async def call():
-        result = await app.call(tool, next(arguments))
-        assert not result.is_error, result.text
-
-    return call
-
 
 def keys(rows):
     """A hundred, spread over the table, each with a full page after it."""
     return range(1, rows - 100, (rows - 100) // 100)
-
-
-def report(what, ours, theirs, target=""):
-    print(f"| {what} | {ours * 1000:.3f} ms | {theirs * 1000:.3f} ms | {ours / theirs:.2f} | {target} |", flush=True)
 
 
 async def by_size(app, database):
@@ -146,9 +111,23 @@ async def against_hand_scoped(session, url):
             report(f"Postgres, masked and scoped: {what}, against psycopg scoped by hand", *times, "2.5")
 
 
-def peak_megabytes(url, arguments):
-    command = [sys.executable, "-m", "tenfold", "tool", "QueryData", json.dumps(arguments), "--db", url]
-    return int(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, *command])) / 1e6
+async def against_copy(app, url, folder):
+    """Both write a file, and flush it to the disk. The time that psql takes to start and connect is taken off."""
+
+    def copy(select):
+        async def call():
+            with (folder / "copy.csv").open("wb") as file:
+                command = ["psql", url, "-Xc", f"COPY ({select}) TO STDOUT (FORMAT csv, HEADER)"]
+                subprocess.run(command, stdout=file, check=True)
+                os.fsync(file.fileno())
+
+        return call
+
+    for what, columns in (("", "*"), (" with quotes and NULLs", "*, note || ', ok', nullif(id % 2, 0)")):
+        select = f"SELECT {columns} FROM large WHERE id <= 100000"
+        export = calling(app, "QueryData", [{"sql": select, "save_to": "rows.csv"}])
+        ours, theirs, start = await medians(export, copy(select), copy("SELECT 1"), rounds=15, calls=1)
+        report(f"Postgres: export 100,000 rows{what}, against COPY", ours, theirs - start, "2")
 
 
 async def main(folder, postgres):
@@ -164,12 +143,15 @@ async def main(folder, postgres):
             await by_size(app, database)
             if database == "Postgres":
                 await against_psycopg(app, url)
+                await against_copy(app, url, folder)
         await under_a_policy(folder, url, database)
 
     print("\n| Peak memory of `tenfold tool QueryData` | 1M rows | 1,000 rows | Ratio |\n|---|---|---|---|")
     for database, url in urls.items():
         for what, extra in (("first page of", {}), ("saving", {"save_to": "/workspace/all.csv"})):
-            small, large = (peak_megabytes(url, {"sql": f"SELECT * FROM {table}", **extra}) for table in SIZES)
+            small, large = (
+                peak_megabytes("QueryData", {"sql": f"SELECT * FROM {table}", **extra}, "--db", url) for table in SIZES
+            )
             print(
                 f"| {database}: {what} `SELECT *` | {large:.0f} MB | {small:.0f} MB | {large / small:.2f} |", flush=True
             )

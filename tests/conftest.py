@@ -133,3 +133,22 @@ def tenfold():
         return done
 
     return run
+
+
+@pytest.fixture
+def files(tmp_path):
+    """The workspace of `open_app` and `agent`."""
+    (tmp_path / "files").mkdir(exist_ok=True)
+    return tmp_path / "files"
+
+
+@pytest.fixture
+async def agent(tmp_path, files):
+    """Open an app with no database, from the text of its config."""
+    async with AsyncExitStack() as apps:
+
+        async def create(config="", profile="analyst", workspace="files", **arguments):
+            (tmp_path / "tenfold.toml").write_text(f'workspace = "{workspace}"\n{config}', "utf-8")
+            return await apps.enter_async_context(Tenfold(tmp_path / "tenfold.toml", profile=profile, **arguments))
+
+        yield create

@@ -112,7 +112,7 @@ async def test_sessions_past_the_retention_are_deleted_with_their_spills(open_ap
         monkeypatch.setattr(time, "time", lambda days=days: now + days * 86_400)
         await app.session().ask("New")
         assert len(await app._runtime.store.sessions()) == kept
-    assert not list(tmp_path.glob("files/.spills/*"))
+    assert not list(tmp_path.glob("files/.spills/[!.]*"))
 
 
 async def test_bad_arguments_are_refused_before_anything_is_stored(open_app, shop, tmp_path):

@@ -1,13 +1,12 @@
 """The library's front door."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 from tenfold.engine import Model, Result
 from tenfold.runtime import Runtime, StrPath
 from tenfold.session import Answer, Session
-from tenfold.tools.toolbox import SPECS
 
 
 class Tenfold:
@@ -43,7 +42,7 @@ class Tenfold:
         """The definitions to give a model. They are the same whatever is mounted."""
         return [
             {"name": spec.name, "description": spec.description, "input_schema": copy.deepcopy(spec.input_schema)}
-            for spec in SPECS
+            for spec in self._runtime.tools.specs
         ]
 
     def session(
@@ -56,6 +55,6 @@ class Tenfold:
         """`Session.call`, in the operator's default session."""
         return await self._default.call(name, arguments)
 
-    async def ask(self, question: str | None = None) -> Answer:
+    async def ask(self, question: str | None = None, *, files: Iterable[StrPath] = ()) -> Answer:
         """`Session.ask`, in the operator's default session."""
-        return await self._default.ask(question)
+        return await self._default.ask(question, files=files)

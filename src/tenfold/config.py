@@ -81,20 +81,49 @@ class SessionsConfig(_Section):
     keep_days: float | None = Field(default=None, gt=0)
 
 
+Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+
+class SandboxConfig(_Section):
+    kind: Literal["bubblewrap", "none"] = "bubblewrap"
+    read_only: list[str] = []
+    env: dict[Variable, str] = Field(default={}, repr=False)
+    network: bool = False
+    seconds: Seconds = 120
+    longest_seconds: Seconds = 1800
+    memory_mb: int = Field(default=4096, ge=64, le=1 << 24)
+    processes: int = Field(default=1024, ge=8, le=1 << 20)
+    output_mb: int = Field(default=100, ge=1, le=1 << 20)
+
+
+class SourceConfig(_Section):
+    path: str
+
+
 class Config(_Section):
     model: str | None = None
     model_options: dict[str, JsonValue] = {}
-    profile: Literal["business"] = "business"
+    profile: Literal["business", "analyst", "knowledge", "coding"] = "business"
     store: str | None = Field(default=None, repr=False)
     workspace: str | None = None
+    skills: str | None = None
+    workflows: str | None = None
     hash_key: str | None = Field(default=None, repr=False, min_length=16)
     databases: dict[str, DatabaseConfig] = {}
     users: dict[str, dict[str, JsonValue]] = {}
+    sources: dict[str, SourceConfig] = {}
+    sandbox: SandboxConfig = SandboxConfig()
     limits: LimitsConfig = LimitsConfig()
     sessions: SessionsConfig = SessionsConfig()
 
 
-_SECTIONS: dict[str, type[_Section]] = {"databases": DatabaseConfig, "limits": LimitsConfig, "sessions": SessionsConfig}
+_SECTIONS: dict[str, type[_Section]] = {
+    "databases": DatabaseConfig,
+    "sources": SourceConfig,
+    "sandbox": SandboxConfig,
+    "limits": LimitsConfig,
+    "sessions": SessionsConfig,
+}
 
 
 def load_config(file: Path, overrides: Mapping[str, str]) -> tuple[Config, Mapping[str, str]]:
@@ -110,6 +139,9 @@ def load_config(file: Path, overrides: Mapping[str, str]) -> tuple[Config, Mappi
         typographic = line and re.search("[“”‘’＝\xa0\u3000]", text.split("\n")[int(line[1]) - 1])
         hint = f" That line has the character {typographic[0]!r}: type a plain one." if typographic else ""
         raise ConfigError(f"{file} is not valid TOML: {error}.{hint}") from None
+    sandbox = data.get("sandbox")
+    if isinstance(sandbox, dict) and isinstance(names := sandbox.get("env"), list):  # these are passed on, if set
+        sandbox["env"] = {name: environment[name] for name in map(str, names) if name in environment}
     return parse_config(data | overrides, f"{file}: "), environment
 
 
@@ -126,6 +158,9 @@ def parse_config(data: Mapping[str, Any], source: str = "") -> Config:
                 f"{source}a database cannot be called {name!r}. Use letters, digits, _ and -, "
                 f"and none of {', '.join(sorted(RESERVED))}."
             )
+    for name in config.sources:
+        if not re.fullmatch(r"\w[\w.-]*", name):
+            raise ConfigError(f"{source}a source cannot be called {name!r}. Use letters, digits and _.-")
     return config
 
 
@@ -138,6 +173,8 @@ def _describe(error: ErrorDetails) -> str:
         return f"unknown key {name}.{did_you_mean(key, known)} The keys there are: {', '.join(known)}."
     if len(section) > 2 and section[0] == "databases" and (own := error["loc"][3]) in DatabaseConfig.model_fields:
         return f"{own} is under [{'.'.join(section[:3])}]. Move it above that heading, to [databases.{section[1]}]."
+    if key == "[key]":
+        return f"{'.'.join(section)} is not a variable's name."
     if error["type"] == "missing":
         return f"{name} is missing."
     if error["type"] in ("model_type", "dict_type"):

@@ -6,13 +6,11 @@ import re
 import secrets
 import sys
 import tempfile
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from tenfold.errors import TenfoldError
-from tenfold.tree.workspace import Workspace
 
 KEY_FILE = "hash.key"
 
@@ -21,8 +19,6 @@ KEY_FILE = "hash.key"
 class Home:
     folder: Path
     store: Path
-    operator_workspace: Path
-    private_files: Sequence[Path]  # the config, its .env and SQLite sources
 
     def create(self) -> None:
         """For its owner's eyes only, and kept out of git."""
@@ -51,18 +47,18 @@ class Home:
             raise TenfoldError(f"The key in {file} is too short. Delete it for a new one, or set hash_key.")
         return key
 
-    def workspace(self, user: str | None) -> Workspace:
-        folder = self.operator_workspace if user is None else self.folder / "users" / folder_name(user, user)
-        files = (self.store, self.folder / KEY_FILE, *self.private_files)
-        journals = (Path(f"{file}-{suffix}") for file in files for suffix in ("wal", "shm", "journal"))
-        return Workspace(folder, (self.folder, self.folder / "users", *files, *journals), self.create)
+    def workspace(self, user: str) -> Path:
+        return self.folder / "users" / folder_name(user, user)
 
 
-def home_for_database(location: str) -> Path:
-    """The same folder wherever the program is started, so that every host finds the same sessions."""
+def data_folder() -> Path:
     default = "Library/Application Support" if sys.platform == "darwin" else ".local/share"
-    data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / default)
-    return data.resolve() / "tenfold" / folder_name(location.rpartition("/")[2], location)
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / default).resolve() / "tenfold"
+
+
+def home_for(location: str) -> Path:
+    """Of a database or a project with no config. It is the same wherever the program is started."""
+    return data_folder() / folder_name(location.rpartition("/")[2], location)
 
 
 def folder_name(readable: str, identity: str) -> str:

@@ -13,18 +13,27 @@ from tenfold import prompt
 from tenfold.config import DEFAULT_FILE, DatabaseConfig, load_config, parse_config
 from tenfold.engine import Budget, Model, Setup
 from tenfold.errors import ConfigError, Unreachable
-from tenfold.home import Home, home_for_database
-from tenfold.models.providers import OpenModel, choose_model, default_window, open_model
-from tenfold.mounts.database.address import local_path, parse_address
+from tenfold.home import Home, home_for
+from tenfold.models.images import ImagesIfTaken
+from tenfold.models.providers import OpenModel, choose_model, default_window, may_take_images, open_model
+from tenfold.mounts.database.address import parse_address, written_path
 from tenfold.mounts.database.catalog import Options
 from tenfold.mounts.database.mount import Database
 from tenfold.mounts.database.policy.hashing import Hasher
 from tenfold.mounts.database.policy.rules import Rules, Through
-from tenfold.mounts.files import WorkspaceFiles
+from tenfold.mounts.files.documents import Documents
+from tenfold.mounts.files.mount import Files, Group, WorkspaceFiles
 from tenfold.mounts.readme import Readme
+from tenfold.places import Places
+from tenfold.profiles import PROFILES
+from tenfold.sandbox.shell import Shell
+from tenfold.store.reads import SessionReads
 from tenfold.store.sqlite import SessionRecord, Store
-from tenfold.tools.toolbox import SPECS
-from tenfold.tree.mount import Context, Limits, User
+from tenfold.tools.toolbox import Toolbox
+from tenfold.tree import paths
+from tenfold.tree.folder import Folder
+from tenfold.tree.mount import Context, Limits, Mount, Reads, User
+from tenfold.tree.paths import TreePath
 from tenfold.tree.tree import Tree
 
 DAY = 86_400
@@ -42,12 +51,17 @@ class Runtime:
             raise ConfigError("Give a config or a database, not both.")
         overrides = {name: value for name, value in (("model", model), ("profile", profile)) if isinstance(value, str)}
         self.config_file = Path(os.path.expanduser(file or DEFAULT_FILE)) if db is None else None
+        # A project needs no config. An empty one may be a running sandbox's placeholder.
+        if file is None and profile == "coding" and not (DEFAULT_FILE.is_file() and DEFAULT_FILE.stat().st_size):
+            self.config_file = None
         self.environment: Mapping[str, str]
         if self.config_file:
             self.config, self.environment = load_config(self.config_file, overrides)
         else:
-            self.config = parse_config({"databases": {"main": {"url": os.fspath(db or "")}}, **overrides})
+            databases = {} if db is None else {"main": {"url": os.fspath(db)}}
+            self.config = parse_config({"databases": databases, **overrides})
             self.environment = dict(os.environ)
+        self.profile = PROFILES[self.config.profile]
         folder = self.config_file.parent.resolve() if self.config_file else Path.cwd()
 
         hasher = Hasher(self._hash_key)
@@ -55,9 +69,13 @@ class Runtime:
             Database(name, parse_address(each.url, folder), _options(each), {*self.config.databases} - {name}, hasher)
             for name, each in self.config.databases.items()
         ]
-        self.tree = Tree([*self.databases, WorkspaceFiles(), Readme(self._readme_sections)])
         self.home = self._home(folder)
         self.store = Store(self.home.store)
+        self.places = Places(self.config, self.config_file, self.profile, self.home, self._sqlite_files(folder))
+        self._documents = Documents()
+        self.shell = Shell(self.places.sandbox())
+        tree = Tree([*self.databases, *self._folders(), Readme(self._readme_sections)])
+        self.tools = Toolbox(tree, self.shell, self.profile.tools)
 
         self._given_model = None if isinstance(model, str) else model
         self._open_model: OpenModel | None = None
@@ -70,19 +88,34 @@ class Runtime:
 
     def _home(self, folder: Path) -> Home:
         config = self.config
-        home = (
-            (folder / ".tenfold").resolve()
-            if self.config_file
-            else home_for_database(self.databases[0].backend.location)
-        )
+        if self.config_file:
+            home = (folder / ".tenfold").resolve()
+        else:
+            home = home_for(self.databases[0].backend.location if self.databases else str(folder))
         store = parse_address(config.store, folder) if config.store else home / "state.db"
         if not isinstance(store, Path):
             raise ConfigError("The store must be a SQLite file, such as sqlite:///.tenfold/state.db.")
-        private = [database.address for database in self.databases if isinstance(database.address, Path)]
-        if self.config_file:
-            private += [self.config_file.resolve(), (folder / ".env").resolve()]
-        workspace = local_path(config.workspace, folder) if config.workspace else home / "workspace"
-        return Home(home, store, workspace.resolve(), private)
+        return Home(home, store)
+
+    def _sqlite_files(self, folder: Path) -> list[Path]:
+        """Each as it really is, and as it was written, through whatever links."""
+        urls = {self.config.databases[each.name].url: each.address for each in self.databases}
+        files = {
+            url: file
+            for url, file in {**urls, self.config.store or "": self.home.store}.items()
+            if isinstance(file, Path)
+        }
+        written = (written_path(url, folder) for url in files if url)
+        return [*files.values(), *(path for path in written if path.resolve() in files.values())]
+
+    def _folders(self) -> list[Mount]:
+        def read_only(root: TreePath, real: Path) -> Files:
+            return Files(root, lambda workspace: Folder(root, real, workspace.hidden), self._documents)
+
+        folders = [read_only(root, real) for root, real in self.places.folders.items()]
+        sources = [each for each in folders if each.root[0] == "docs"]
+        others = (each for each in folders if each not in sources)
+        return [*([Group(("docs",), sources)] if sources else []), *others, WorkspaceFiles(self._documents)]
 
     def _hash_key(self) -> bytes:
         given = self.config.hash_key
@@ -103,13 +136,15 @@ class Runtime:
             await self._open_model.close()
             self._open_model = None
         self.store.close()
+        self._documents.close()
 
     @property
     def model(self) -> Model:
         if self._given_model:
             return self._given_model
         if not self._open_model:
-            self._open_model = open_model(self.model_name, self.window, self.config.model_options, self.environment)
+            model = open_model(self.model_name, self.window, self.config.model_options, self.environment)
+            self._open_model = ImagesIfTaken(model, may_take=may_take_images(self.model_name))
         return self._open_model
 
     @cached_property
@@ -132,24 +167,30 @@ class Runtime:
         limits = self.config.limits
         return Limits(min(limits.result_tokens, tokens), limits.rows, limits.query_seconds, limits.export_seconds)
 
-    def context(self, session: str, user: User) -> Context:
+    def context(self, session: str, user: User, reads: Reads) -> Context:
         """The user's attributes are those in the config, under any that the program gave."""
         user = User(user.name, {**self.config.users.get(user.name or "", {}), **user.attributes})
-        return Context(session, user, self.home.workspace(user.name), self.direct_limits, lambda _: None)
+        return Context(session, user, self.places.workspace(user.name), self.direct_limits, reads, lambda _: None)
+
+    def reads(self, session: str, *, shared: bool) -> SessionReads:
+        return SessionReads(self.store, self.home.create, session, shared=shared)
 
     async def setup(self, context: Context, logged: Setup) -> Setup:
         """A session keeps the prompt that it began with, unless its model or the tools have changed."""
-        if (logged.model, logged.tools) == (self.model_name, SPECS):
+        if (logged.model, logged.tools) == (self.model_name, self.tools.specs):
             return logged
         tokens = prompt.map_tokens(self.window) // max(1, len(self.databases))
         maps = [await database.prompt_map(context, tokens) for database in self.databases]
-        return prompt.build_setup(self.model_name, self.window, SPECS, maps, date.today().isoformat())
+        maps += (f"{paths.show(root)}/ holds read-only files." for root in self.places.folders)
+        today, settings = date.today().isoformat(), self.shell.settings
+        shell = prompt.shell_note(settings.kind, settings.network) if "Bash" in self.profile.tools else ""
+        return prompt.build_setup(self.profile.name, self.model_name, self.window, self.tools.specs, maps, shell, today)
 
     async def _readme_sections(self, context: Context) -> list[str]:
         return [await database.readme_section(context) for database in self.databases]
 
     async def delete_session(self, record: SessionRecord) -> None:
-        self.home.workspace(record.user.name).delete_spills(record.id)
+        self.places.workspace(record.user.name).delete_spills(record.id)
         await self.store.delete(record.id)
 
     async def apply_retention(self) -> None:
@@ -158,6 +199,7 @@ class Runtime:
             self._pruned = time.time()
             for record in await self.store.sessions(idle_since=self._pruned - days * DAY):
                 await self.delete_session(record)
+            await self.store.forget_reads(self._pruned - days * DAY)
 
 
 def _options(config: DatabaseConfig) -> Options:

@@ -2,35 +2,43 @@
 
 import asyncio
 import json
+import os
 import re
 import secrets
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from tenfold.engine import Agent, Entry, Result, Usage
-from tenfold.engine.entries import Status
+from tenfold.engine.entries import Started, Status
 from tenfold.engine.ports import Effect, Emit, Event
 from tenfold.engine.state import State
 from tenfold.errors import ConfigError, TenfoldError
-from tenfold.runtime import Runtime
-from tenfold.tools.toolbox import TOOLS, call_tool
+from tenfold.mounts.files.uploads import upload
+from tenfold.mounts.files.walking import versions
+from tenfold.runtime import Runtime, StrPath
+from tenfold.tools.toolbox import Toolbox
+from tenfold.tree import paths
 from tenfold.tree.mount import Context, User
-from tenfold.tree.tree import Tree
 
 LONGEST_QUESTION = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """How a question ended. `session` is the id to continue with, and `reason` says why it failed or waits."""
+    """How a question ended. `session` is the id to continue with, and `reason` says why it failed or waits.
+
+    `files` are those that were made or changed on the way, such as /workspace/chart.png.
+    """
 
     text: str
     status: Status
     session: str
     usage: Usage
     reason: str = ""
+    files: tuple[str, ...] = ()
 
 
 class Session:
@@ -49,30 +57,43 @@ class Session:
             raise ConfigError(f"A user's attributes must be JSON values: {error}.") from None
         self.id = id or secrets.token_hex(6)
         self._runtime = runtime
-        self._may_exist = id is not None
+        self._reads = runtime.reads(self.id, shared=id is not None)
         self._user = User(user, self._attributes or {})
         self._context: Context | None = None
         self._turn = asyncio.Lock()
         self._parked = False  # the turn waits for its stream to be read
         self._interrupt = asyncio.Event()
 
+    @property
+    def workspace(self) -> Path:
+        """The real folder behind /workspace. For a session that is continued, it is known after a call or question."""
+        return self._runtime.places.workspace(self._user.name).real
+
     async def call(self, name: str, arguments: Mapping[str, object] | None = None) -> Result:
         """Call a tool, as a model would. A failure is a result, not an exception."""
         context = self._context or await self._load()
-        return await call_tool(self._runtime.tree, context, name, {} if arguments is None else arguments)
+        return await self._runtime.tools.call(context, name, {} if arguments is None else arguments)
 
-    async def ask(self, question: str | None = None) -> Answer:
-        """Answer a question, or with none, carry on with the one that was interrupted, failed or killed."""
-        async with aclosing(self.stream(question)) as events:
+    async def ask(self, question: str | None = None, *, files: Iterable[StrPath] = ()) -> Answer:
+        """Answer a question, or with none, carry on with the one that was interrupted, failed or killed.
+
+        `files` are copied into the workspace, and the model is told of them.
+        """
+        async with aclosing(self.stream(question, files=files)) as events:
             async for event in events:
                 if isinstance(event, Answer):
                     return event
         raise AssertionError("a stream ends in an answer")
 
-    async def stream(self, question: str | None = None) -> AsyncGenerator[Event | Answer]:
+    async def stream(
+        self, question: str | None = None, *, files: Iterable[StrPath] = ()
+    ) -> AsyncGenerator[Event | Answer]:
         """Like `ask`, but yields what happens on the way. The last item is the Answer."""
         if question is not None and not (question.strip() and len(question) <= LONGEST_QUESTION):
             raise ConfigError(f"A question has between 1 and {LONGEST_QUESTION:,} characters.")
+        sources = [*map(Path, [files] if isinstance(files, str | os.PathLike) else files)]
+        if sources and question is None:
+            raise ConfigError("Files go with a question.")
         runtime = self._runtime
         async with self._one_turn():
             self._interrupt.clear()
@@ -84,21 +105,30 @@ class Session:
             if question is None and not state.question:
                 raise TenfoldError(f"Session {self.id} has no question to carry on with.")
             setup = await runtime.setup(context, state.setup)
-            agent = Agent(setup, runtime.model, _Tools(runtime.tree, context), runtime.budget)
+            agent = Agent(setup, runtime.model, _Tools(runtime.tools, context), runtime.budget)
             runtime.home.create()
-            self._may_exist = True
+            for source in sources:
+                question = (
+                    f"{question}\n[Attached: {paths.show(await asyncio.to_thread(upload, context.workspace, source))}]"
+                )
+            self._reads.shared = True
+            before = None
             async with aclosing(agent.advance(log, question, self._interrupt)) as items:
                 async for item in items:
                     if isinstance(item, Entry):
                         await runtime.store.append(self.id, state.length, item, self._user)
                         state.apply(item)
+                        if before is None and isinstance(item, Started):  # only a call with effects makes files
+                            before = await asyncio.to_thread(versions, context.workspace)
                     else:
                         self._parked = True
                         yield item
                         self._parked = False
+            after = {} if before is None else await asyncio.to_thread(versions, context.workspace)
         assert state.stopped
+        produced = tuple(paths.show(path) for path, version in after.items() if version != (before or {}).get(path))
         text = state.answer.text if state.answer else ""
-        yield Answer(text, state.stopped.status, self.id, state.usage, state.stopped.reason)
+        yield Answer(text, state.stopped.status, self.id, state.usage, state.stopped.reason, produced)
 
     def interrupt(self) -> None:
         """Stop the running question and its calls. It ends as `interrupted`, and `ask()` carries it on."""
@@ -125,11 +155,11 @@ class Session:
     async def _load(self) -> Context:
         """A stored session is its user's. The operator may continue it, and does so as that user."""
         runtime = self._runtime
-        if self._may_exist and (record := await runtime.store.session(self.id)):
+        if self._reads.shared and (record := await runtime.store.session(self.id)):
             if self._user.name not in (None, record.user.name):
                 raise TenfoldError(f"Session {self.id} is not {self._user.name}'s.")
             self._user = record.user if self._attributes is None else User(record.user.name, self._attributes)
-        self._context = runtime.context(self.id, self._user)
+        self._context = runtime.context(self.id, self._user, self._reads)
         return self._context
 
 
@@ -137,11 +167,11 @@ class Session:
 class _Tools:
     """The tools as the engine sees them."""
 
-    tree: Tree
+    toolbox: Toolbox
     context: Context
 
     def effect(self, name: str, arguments: dict[str, Any]) -> Effect:
-        return TOOLS[name].effect(arguments) if name in TOOLS else "none"
+        return self.toolbox.effect(name, arguments)
 
     async def run(self, name: str, arguments: dict[str, Any], key: str, emit: Emit) -> Result:
-        return await call_tool(self.tree, replace(self.context, report=emit), name, arguments)
+        return await self.toolbox.call(replace(self.context, report=emit), name, arguments)

@@ -19,6 +19,7 @@ class Provider:
     url: str
     default_model: str = ""
     context_window: int = 128_000
+    may_take_images: bool = True
 
 
 # In the order in which their keys are looked for.
@@ -28,7 +29,7 @@ PROVIDERS = {
     "deepseek": Provider("DEEPSEEK", "https://api.deepseek.com", "deepseek-flash"),
     "gemini": Provider("GEMINI", "https://generativelanguage.googleapis.com/v1beta/openai", "gemini-flash-latest"),
     "qwen": Provider("DASHSCOPE", "https://dashscope-intl.aliyuncs.com/compatible-mode/v1", "qwen-plus"),
-    "local": Provider("", "", "HuggingFaceTB/SmolLM3-3B", 8_192),
+    "local": Provider("", "", "HuggingFaceTB/SmolLM3-3B", 8_192, may_take_images=False),
 }
 
 
@@ -52,6 +53,10 @@ def choose_model(name: str | None, environment: Mapping[str, str]) -> str:
 
 def default_window(name: str) -> int:
     return PROVIDERS[name.partition(":")[0]].context_window
+
+
+def may_take_images(name: str) -> bool:
+    return PROVIDERS[name.partition(":")[0]].may_take_images
 
 
 def open_model(name: str, window: int, options: dict[str, Any], environment: Mapping[str, str]) -> OpenModel:

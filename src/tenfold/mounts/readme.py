@@ -17,7 +17,7 @@ LAYOUT = """\
   In a key, write / as %2F and a comma as %2C.
 - Any database but the main one has a folder of its own: /DATABASE/TABLE/KEY.
 - /TABLE/_rows.tsv holds the rows where there is no key.
-- /workspace/ holds real files, such as saved query results. It is listed once it has any.
+- /workspace/ holds real files, such as uploads and saved query results. It is listed once it has any.
 """
 
 

@@ -27,6 +27,16 @@ MIGRATIONS: Sequence[Sequence[str]] = (
             PRIMARY KEY (session, position)
         )""",
     ),
+    (
+        # A session that only calls tools has no log, and so no row in `sessions`.
+        """CREATE TABLE reads (
+            session TEXT NOT NULL,
+            key TEXT NOT NULL,
+            stamp TEXT NOT NULL,
+            at REAL NOT NULL,
+            PRIMARY KEY (session, key)
+        )""",
+    ),
 )
 
 

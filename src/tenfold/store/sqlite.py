@@ -16,7 +16,7 @@ from tenfold.engine.entries import Started, UserMessage
 from tenfold.errors import TenfoldError
 from tenfold.store.migrations import migrate
 from tenfold.text import one_line, printable
-from tenfold.tree.mount import User
+from tenfold.tree.mount import User, Version
 
 T = TypeVar("T")
 
@@ -89,10 +89,29 @@ class Store:
 
     async def delete(self, session: str) -> None:
         def work(connection: sqlite3.Connection) -> None:
+            connection.execute("DELETE FROM reads WHERE session = ?", (session,))
             connection.execute("DELETE FROM sessions WHERE id = ?", (session,))
             connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # or its text would linger there
 
         await self._run(work)
+
+    async def stamp(self, session: str, key: str) -> str | None:
+        """What `key` held when the session last read it."""
+        if not self.file.exists():
+            return None
+        select = "SELECT stamp FROM reads WHERE session = ? AND key = ?"
+        row = await self._run(lambda connection: connection.execute(select, (session, key)).fetchone())
+        return row[0] if row else None
+
+    async def record_read(self, session: str, version: Version) -> None:
+        values = (session, version.key, version.stamp, time.time())
+        await self._run(lambda connection: connection.execute("REPLACE INTO reads VALUES (?, ?, ?, ?)", values).close())
+
+    async def forget_reads(self, before: float) -> None:
+        """Those of sessions that have no log."""
+        delete = "DELETE FROM reads WHERE at < ? AND session NOT IN (SELECT id FROM sessions)"
+        if self.file.exists():
+            await self._run(lambda connection: connection.execute(delete, (before,)).close())
 
     async def check(self) -> None:
         """Open it for writing, making it if need be."""

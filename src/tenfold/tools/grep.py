@@ -25,9 +25,9 @@ FAR_IN_A_LINE = 2000
 
 
 async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
-    path = paths.parse(arguments.get("path", "/"))
+    path = context.workspace.locate(arguments.get("path", ""))
     mode = arguments.get("mode", "lines")
-    glob = Glob.under(path, arguments["glob"]) if "glob" in arguments else None
+    glob = Glob.under(path, context.workspace.in_tree(arguments["glob"])) if "glob" in arguments else None
     search = Search(
         Pattern(arguments["pattern"], ignore_case=arguments.get("ignore_case", True)),
         Filter(glob, by_name="/" not in arguments["glob"].rstrip("/")) if glob else None,
@@ -145,7 +145,7 @@ GREP = Tool(
     "Use it when you do not know where a name, number or phrase is.",
     {
         "pattern": {"type": "string", "description": "A regex, matched within a line. Use a|b for several terms"},
-        "path": {"type": "string", "description": "Default: /"},
+        "path": {"type": "string", "description": "Default: the top"},
         "glob": {"type": "string", "description": "Only these tables, columns or files, e.g. body or *.md"},
         "mode": {"type": "string", "enum": ["lines", "files", "count"], "description": "Default: lines"},
         "context": {"type": "integer", "maximum": 50, "description": "Lines to show round each match"},

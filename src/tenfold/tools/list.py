@@ -1,7 +1,6 @@
 """List: one page of a folder."""
 
 from tenfold.tools.tool import Arguments, Tool
-from tenfold.tree import paths
 from tenfold.tree.glob import Glob
 from tenfold.tree.mount import Context
 from tenfold.tree.paging import next_call, notices, page
@@ -12,8 +11,8 @@ LARGEST_LIMIT = 1000
 
 
 async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
-    path = paths.parse(arguments.get("path", "/"))
-    glob = Glob.under(path, arguments["glob"]) if "glob" in arguments else None
+    path = context.workspace.locate(arguments.get("path", ""))
+    glob = Glob.under(path, context.workspace.in_tree(arguments["glob"])) if "glob" in arguments else None
     limit = min(arguments.get("limit", DEFAULT_LIMIT), LARGEST_LIMIT)
     listing = await tree.list(context, glob.base if glob else path, glob, arguments.get("cursor", ""), limit + 1)
     items = listing.items[:limit]
@@ -38,7 +37,7 @@ LIST = Tool(
     "List",
     "List a folder as `path  label` lines. / holds the tables, a table its _schema.md and rows, a row its fields.",
     {
-        "path": {"type": "string", "description": "Default: /"},
+        "path": {"type": "string", "description": "Default: the top"},
         "glob": {"type": "string", "description": "Only matching paths, at any depth with **, e.g. **/*.md"},
         "cursor": {"type": "string", "description": "From the previous page"},
         "limit": {"type": "integer", "minimum": 1},

@@ -1,5 +1,6 @@
 """QueryData: the first rows of a query as text, or all of them as a file."""
 
+import os
 from contextlib import aclosing
 from dataclasses import dataclass
 from functools import cache
@@ -8,7 +9,7 @@ from tenfold.engine.tokens import MOST_CHARACTERS_PER_TOKEN, estimate_tokens
 from tenfold.text import count, printable
 from tenfold.tools.tool import Arguments, Tool
 from tenfold.tree import paths
-from tenfold.tree.export import export
+from tenfold.tree.export import ending, export
 from tenfold.tree.mount import Context, Queryable
 from tenfold.tree.paging import next_call, notices, page
 from tenfold.tree.tree import Tree
@@ -25,7 +26,9 @@ async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
     path = paths.parse(arguments["save_to"])
     if "/" not in arguments["save_to"]:
         path = ("workspace", *path)
-    batches = database.query(context, arguments["sql"], None, context.limits.export_seconds)
+    batches = database.query(
+        context, arguments["sql"], None, context.limits.export_seconds, as_csv=ending(path) == "csv"
+    )
     async with aclosing(batches):
         return await export(context, batches, path)
 
@@ -102,7 +105,7 @@ def _fits(rows: list[list[_Cell]], width: int, tokens: int) -> bool:
 def _free_name(context: Context) -> str:
     """Following the notice must not replace an earlier export."""
     name, number = "rows.csv", 1
-    while (context.workspace.folder / name).exists():
+    while os.path.lexists(context.workspace.real / name):
         number += 1
         name = f"rows-{number}.csv"
     return f"/workspace/{name}"

@@ -1,5 +1,6 @@
 """Read: one page of a row, a field or a file."""
 
+from tenfold.engine import Result, Text
 from tenfold.tools.tool import Arguments, Tool
 from tenfold.tree import paths
 from tenfold.tree.mount import Context
@@ -7,17 +8,20 @@ from tenfold.tree.reading import read_page
 from tenfold.tree.tree import Tree
 
 
-async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
-    path = paths.parse(arguments["path"])
+async def run(tree: Tree, context: Context, arguments: Arguments) -> str | Result:
+    path = context.workspace.locate(arguments["path"])
     offset, column = arguments.get("offset") or 1, arguments.get("column") or 1
     document = await tree.read(context, path, offset)
-    return await read_page(document, paths.show(path), offset, column, arguments.get("limit"), context.limits.tokens)
+    text = await read_page(document, paths.show(path), offset, column, arguments.get("limit"), context.limits.tokens)
+    if document.version:
+        await context.reads.record(document.version)
+    return Result((Text(text), document.image)) if document.image else text
 
 
 READ = Tool(
     "Read",
-    "Read a row (/table/key), one field whole (/table/key/column) or a file (/table/_schema.md). "
-    "A row shows what it links to and what refers to it.",
+    "Read a row (/table/key) with its links, one field whole (/table/key/column) or a file: "
+    "text, a spreadsheet, PDF, Word or an image.",
     {
         "path": {"type": "string"},
         "offset": {"type": "integer", "description": "First line, from 1"},

@@ -1,11 +1,13 @@
 """What a tool is, and the check of a call's arguments against its schema."""
 
+import json
 import re
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from tenfold.engine import ToolSpec
+from tenfold.engine import Result, ToolSpec
 from tenfold.engine.ports import Effect
 from tenfold.errors import TenfoldError, did_you_mean
 from tenfold.text import one_line
@@ -15,6 +17,7 @@ from tenfold.tree.tree import Tree
 Arguments = dict[str, Any]
 
 LONGEST_ARGUMENT = 100_000
+LONGEST_CONTENT = 4_000_000
 LARGEST_INTEGER = 10**15
 
 
@@ -24,8 +27,9 @@ class Tool:
     description: str
     parameters: Mapping[str, Mapping[str, Any]]
     required: tuple[str, ...]
-    run: Callable[[Tree, Context, Arguments], Awaitable[str]]
+    run: Callable[[Tree, Context, Arguments], Awaitable[str | Result]]
     effect: Callable[[Arguments], Effect] = lambda _: "none"
+    contents: tuple[str, ...] = ()  # arguments that may be long or empty
 
     @property
     def spec(self) -> ToolSpec:
@@ -40,24 +44,36 @@ class Tool:
             if name not in self.parameters:
                 hint = f"{did_you_mean(str(name), self.parameters)} It takes: {', '.join(self.parameters)}."
                 raise TenfoldError(f"{self.name} has no argument {one_line(str(name), 40)!r}.{hint}")
-            if value is not None and value != "":
-                arguments[name] = _checked(name, value, self.parameters[name])
+            if value is not None and (value != "" or name in self.contents):
+                longest = LONGEST_CONTENT if name in self.contents else LONGEST_ARGUMENT
+                arguments[name] = _checked(name, value, self.parameters[name], longest)
         for name in self.required:
             if name not in arguments:
                 raise TenfoldError(f"{self.name} needs the argument {name!r}.")
         return arguments
 
 
-def _checked(name: str, value: object, schema: Mapping[str, Any]) -> object:
+def _checked(name: str, value: object, schema: Mapping[str, Any], longest: int) -> object:
     match schema["type"], value:
         case "string", str(text) if "enum" in schema and text not in schema["enum"]:
             expected = f"one of {', '.join(schema['enum'])}"
         case "string", str(text):
-            if len(text) <= LONGEST_ARGUMENT and not re.search("[\ud800-\udfff]", text):
+            if len(text) <= longest and not re.search("[\ud800-\udfff]", text):
                 return text
-            expected = f"valid Unicode of at most {LONGEST_ARGUMENT:,} characters"
+            expected = f"valid Unicode of at most {longest:,} characters"
         case "string", int() if not isinstance(value, bool):
-            return _checked(name, str(value), schema)
+            return _checked(name, str(value), schema, longest)
+        case "array", list() | tuple():
+            return [_checked(f"Each of {name}", item, schema["items"], longest) for item in value]
+        case "array", str(text):
+            with suppress(ValueError, RecursionError):  # some models write it as JSON once more
+                if isinstance(items := json.loads(text), list):
+                    return _checked(name, items, schema, longest)
+            return _checked(name, [text], schema, longest)
+        case "number", _:
+            if re.fullmatch(r"[0-9]{1,16}(\.[0-9]+)?", str(value)) and float(str(value)) > 0:
+                return float(str(value))
+            expected = "a number above 0"
         case "integer", _:
             low, high = schema.get("minimum", 0), schema.get("maximum", LARGEST_INTEGER)
             digits = re.fullmatch(r"([0-9]{1,16})(\.0)?", str(value))
@@ -67,5 +83,5 @@ def _checked(name: str, value: object, schema: Mapping[str, Any]) -> object:
         case "boolean", _ if str(value).lower() in ("true", "false"):
             return str(value).lower() == "true"
         case kind, _:
-            expected = f"a {kind}"
+            expected = "an array" if kind == "array" else f"a {kind}"
     raise TenfoldError(f"{name} must be {expected}, not {one_line(ascii(value), 60)}.")

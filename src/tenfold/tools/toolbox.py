@@ -1,38 +1,59 @@
 """The one door to the tools: every call is checked, every failure is a result, and every result fits."""
 
+import asyncio
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from tenfold.engine import Result
+from tenfold.engine.ports import Effect
+from tenfold.engine.tokens import estimate_tokens
 from tenfold.errors import TenfoldError, did_you_mean
+from tenfold.sandbox.shell import Shell
 from tenfold.text import one_line, printable
+from tenfold.tools.bash import bash
+from tenfold.tools.edit import EDIT
 from tenfold.tools.grep import GREP
 from tenfold.tools.list import LIST
 from tenfold.tools.query_data import QUERY_DATA
 from tenfold.tools.read import READ
+from tenfold.tools.tool import Arguments
+from tenfold.tools.write import WRITE
 from tenfold.tree.mount import Context
-from tenfold.tree.spill import within_budget
+from tenfold.tree.spill import fits, spill_text
 from tenfold.tree.tree import Tree
-
-TOOLS = {tool.name: tool for tool in (LIST, READ, GREP, QUERY_DATA)}
-SPECS = tuple(tool.spec for tool in TOOLS.values())
 
 log = logging.getLogger("tenfold")
 
 
-async def call_tool(tree: Tree, context: Context, name: str, arguments: Mapping[str, object]) -> Result:
-    try:
-        if name not in TOOLS:
-            raise TenfoldError(
-                f"No tool {one_line(name, 40)!r}.{did_you_mean(name, TOOLS)} The tools are {', '.join(TOOLS)}."
-            )
-        if not isinstance(arguments, Mapping):
-            raise TenfoldError("The arguments must be a JSON object.")
-        text, failed = await TOOLS[name].run(tree, context, TOOLS[name].check(arguments)), False
-    except TenfoldError as error:
-        text, failed = str(error), True
-    except Exception as error:
-        # A fault of ours. Its message could hold anything, so it goes to the operator and not the model.
-        log.exception("%s failed", name)
-        text, failed = f"{name} failed with an internal error ({type(error).__name__}). Try another way.", True
-    return Result.of(within_budget(context, printable(text)), is_error=failed)
+class Toolbox:
+    def __init__(self, tree: Tree, shell: Shell, names: Sequence[str]) -> None:
+        every = {tool.name: tool for tool in (LIST, READ, GREP, EDIT, WRITE, QUERY_DATA, bash(shell))}
+        self._tree = tree
+        self._tools = {name: every[name] for name in names}
+        self.specs = tuple(tool.spec for tool in self._tools.values())
+
+    def effect(self, name: str, arguments: Arguments) -> Effect:
+        return self._tools[name].effect(arguments) if name in self._tools else "none"
+
+    async def call(self, context: Context, name: str, arguments: Mapping[str, object]) -> Result:
+        try:
+            if not (tool := self._tools.get(name)):
+                hint = f"{did_you_mean(name, self._tools)} The tools are {', '.join(self._tools)}."
+                raise TenfoldError(f"No tool {one_line(name, 40)!r}.{hint}")
+            if not isinstance(arguments, Mapping):
+                raise TenfoldError("The arguments must be a JSON object.")
+            outcome = await tool.run(self._tree, context, tool.check(arguments))
+            result = Result.of(printable(outcome)) if isinstance(outcome, str) else outcome
+            # A page is cut to the budget already, and ends in the call that goes on.
+            if estimate_tokens(result.text) <= context.limits.tokens:
+                return result
+        except TenfoldError as error:
+            result = Result.of(printable(str(error)), is_error=True)
+        except Exception as error:
+            # A fault of ours. Its message could hold anything, so it goes to the operator and not the model.
+            log.exception("%s failed", name)
+            text = f"{name} failed with an internal error ({type(error).__name__}). Try another way."
+            result = Result.of(text, is_error=True)
+        if fits(result.text, context.limits.tokens):
+            return result
+        return Result.of(await asyncio.to_thread(spill_text, context, result.text), is_error=result.is_error)

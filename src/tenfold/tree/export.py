@@ -8,7 +8,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from decimal import Decimal
-from pathlib import Path
+from typing import Any, BinaryIO
 
 from tenfold.engine import Progress
 from tenfold.errors import TenfoldError
@@ -26,11 +26,14 @@ Columns = Sequence[ResultColumn]
 WriteRows = Callable[[Sequence[Row]], None]
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")
-_NEEDS_QUOTES = re.compile(r'[",\r\n]')
+
+
+def ending(path: TreePath) -> str:
+    return path[-1].rpartition(".")[2].lower() if path else ""
 
 
 async def export(context: Context, batches: AsyncIterator[Batch], path: TreePath) -> str:
-    suffix = path[-1].rpartition(".")[2].lower() if path else ""
+    suffix = ending(path)
     if suffix not in _FORMATS or path[0] != "workspace":
         raise TenfoldError("save_to must be a file under /workspace/ that ends in .csv, .jsonl or .xlsx.")
     batch: Batch | None = await anext(batches)
@@ -40,11 +43,12 @@ async def export(context: Context, batches: AsyncIterator[Batch], path: TreePath
         write = writer.enter_context(_FORMATS[suffix](file, columns))
         while batch:
             write(batch.rows)
-            rows += len(batch.rows)
+            file.write(b"\r\n".join([*(line[:-1] for line in batch.csv), b""]))
+            rows += len(batch.rows) + len(batch.csv)
             if time.monotonic() > reported + 1:
                 reported = time.monotonic()
                 context.report(Progress(f"{count(rows, 'row')} saved"))
-                if file.stat().st_size > LARGEST_BYTES:
+                if file.tell() > LARGEST_BYTES:
                     raise TenfoldError(f"The file passed {LARGEST_BYTES >> 30} GB, so nothing was saved.")
             batch = await anext(batches, None)
         await asyncio.to_thread(writer.pop_all().close)  # zipping a workbook takes seconds
@@ -53,26 +57,37 @@ async def export(context: Context, batches: AsyncIterator[Batch], path: TreePath
 
 
 @contextmanager
-def _csv(file: Path, columns: Columns) -> Iterator[WriteRows]:
+def _csv(file: BinaryIO, columns: Columns) -> Iterator[WriteRows]:
     """RFC 4180. As with COPY, NULL is nothing and the empty text is "", which Python's writer cannot do."""
 
-    def cell(value: Value) -> str:
-        if value is None:
-            return ""
-        text = value_text(value)
-        return '"' + text.replace('"', '""') + '"' if not text or _NEEDS_QUOTES.search(text) else text
+    def write(rows: Sequence[Row]) -> None:
+        if rows:
+            lines = map(",".join, zip(*map(_csv_cells, zip(*rows, strict=True)), strict=True))
+            file.write(printable("\r\n".join(lines) + "\r\n").encode())
 
-    with file.open("w", encoding="utf-8", newline="") as output:
+    write([[column.name for column in columns]])
+    yield write
 
-        def write(rows: Sequence[Row]) -> None:
-            output.write(printable("".join([",".join(map(cell, row)) + "\r\n" for row in rows])))
 
-        write([[column.name for column in columns]])
-        yield write
+def _csv_cells(column: Sequence[Any]) -> Sequence[str]:
+    """A column at a time, since most need no change, and one look at all of it tells."""
+    try:
+        whole, cells = "".join(column), column
+    except TypeError:
+        cells = [each if each is None or each.__class__ is str else value_text(each) for each in column]
+        whole = "".join(filter(None, cells))
+    if '"' in whole or "," in whole or "\n" in whole or "\r" in whole or "" in cells:
+        return [
+            '"' + each.replace('"', '""') + '"'
+            if each is not None and (not each or "," in each or '"' in each or "\n" in each or "\r" in each)
+            else each or ""
+            for each in cells
+        ]
+    return cells if cells is column else [each or "" for each in cells]
 
 
 @contextmanager
-def _jsonl(file: Path, columns: Columns) -> Iterator[WriteRows]:
+def _jsonl(file: BinaryIO, columns: Columns) -> Iterator[WriteRows]:
     """Numbers are copied digit for digit, never through a float."""
     names: list[str] = []
     for column in columns:
@@ -93,17 +108,15 @@ def _jsonl(file: Path, columns: Columns) -> Iterator[WriteRows]:
             return key + ("true" if text == "t" else "false")
         return key + (text if _is_number(column, value) else json.dumps(printable(text), ensure_ascii=False))
 
-    with file.open("w", encoding="utf-8", newline="") as output:
-        yield lambda rows: output.writelines("{" + ",".join(map(cell, keys, columns, row)) + "}\n" for row in rows)
+    yield lambda rows: file.writelines(("{" + ",".join(map(cell, keys, columns, row)) + "}\n").encode() for row in rows)
 
 
 @contextmanager
-def _xlsx(file: Path, columns: Columns) -> Iterator[WriteRows]:
+def _xlsx(file: BinaryIO, columns: Columns) -> Iterator[WriteRows]:
     """Text is never a formula, and a number that a sheet would round is text."""
     import xlsxwriter
     from xlsxwriter.exceptions import FileCreateError
 
-    file.touch()
     with tempfile.TemporaryDirectory() as scratch:
         book = xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
         sheet = book.add_worksheet()
@@ -151,7 +164,7 @@ def _is_number(column: ResultColumn, value: str | int | float | bytes) -> bool:
     return (column.kind == "number" or isinstance(value, int | float)) and bool(_NUMBER.fullmatch(value_text(value)))
 
 
-_FORMATS: dict[str, Callable[[Path, Columns], AbstractContextManager[WriteRows]]] = {
+_FORMATS: dict[str, Callable[[BinaryIO, Columns], AbstractContextManager[WriteRows]]] = {
     "csv": _csv,
     "jsonl": _jsonl,
     "xlsx": _xlsx,

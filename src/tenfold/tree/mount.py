@@ -1,10 +1,11 @@
 """What a mount is, what it is told, and what it gives back. A mount never formats, pages or spills."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol, runtime_checkable
 
-from tenfold.engine import Progress
+from tenfold.engine import Image, Progress
 from tenfold.tree.glob import Glob
 from tenfold.tree.paths import TreePath
 from tenfold.tree.search import Found, Position, Search
@@ -29,6 +30,26 @@ class Limits:
 
 
 @dataclass(frozen=True, slots=True)
+class Version:
+    """`stamp` differs whenever the text does. `key` is the same under every path that leads to that text."""
+
+    key: str
+    stamp: str
+
+
+class Reads(Protocol):
+    """What a session has read, so that it cannot overwrite a change that it has not seen."""
+
+    @property
+    def changing(self) -> asyncio.Lock:
+        """Held from checking a stamp until the new one is recorded."""
+
+    async def stamp(self, key: str) -> str | None: ...
+
+    async def record(self, version: Version) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
 class Context:
     """Comes with every call."""
 
@@ -36,6 +57,7 @@ class Context:
     user: User
     workspace: Workspace
     limits: Limits
+    reads: Reads
     report: Callable[[Progress], None]
 
 
@@ -71,6 +93,8 @@ class Document:
     first_line: int = 1
     header: str = ""
     if_empty: str = "This file is empty."
+    version: Version | None = None
+    image: Image | None = None
 
 
 class Mount(Protocol):
@@ -92,6 +116,15 @@ class Mount(Protocol):
         """What matches at or under `path`, in an order that `after` can resume."""
 
 
+@runtime_checkable
+class Editable(Protocol):
+    """A mount that also takes changes. Each gives a line on what it did."""
+
+    async def edit(self, context: Context, path: TreePath, old: str, new: str) -> str: ...
+
+    async def write(self, context: Context, path: TreePath, content: str) -> str: ...
+
+
 @dataclass(frozen=True, slots=True)
 class ResultColumn:
     """`kind` says what a value that arrives as text stands for."""
@@ -105,6 +138,7 @@ class Batch:
     columns: tuple[ResultColumn, ...]
     rows: Sequence[Row]
     note: str = ""
+    csv: Sequence[memoryview] = ()  # in place of rows: each as UTF-8 CSV, with a line feed
 
 
 @runtime_checkable
@@ -114,5 +148,7 @@ class Queryable(Protocol):
     @property
     def name(self) -> str: ...
 
-    def query(self, context: Context, sql: str, limit: int | None, seconds: float) -> AsyncGenerator[Batch]:
-        """The rows of one read-only statement, in at least one batch."""
+    def query(
+        self, context: Context, sql: str, limit: int | None, seconds: float, *, as_csv: bool = False
+    ) -> AsyncGenerator[Batch]:
+        """The rows of one read-only statement, in at least one batch. With `as_csv`, they may come as that."""

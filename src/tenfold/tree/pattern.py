@@ -2,10 +2,12 @@
 
 import json
 import re
+import time
 import unicodedata
 import warnings
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
@@ -52,9 +54,12 @@ class Pattern:
 
         if not text or len(text) > LONGEST_PATTERN:
             raise TenfoldError(f"A pattern has between 1 and {LONGEST_PATTERN:,} characters.")
-        flags = regex.IGNORECASE if ignore_case else 0
+        flags = regex.MULTILINE | (regex.IGNORECASE if ignore_case else 0)
         source = re.sub(r"\[:[a-z]+:\]|(?<!\[)\\p\{Han\}", lambda match: _CLASSES.get(match[0], match[0]), text)
         self.note = ""
+        self._sees_past_a_line = bool(re.search(r"\(\?[<=!>(]|\\[AZ]|\(\?[a-zA-Z]*-", text))
+        self.is_ascii = text.isascii() and not re.search(r"\\[uUxN0-3]", text)
+        self.may_ignore_case = ignore_case or bool(re.search(r"\(\?[a-zA-Z]*i", text))
         try:
             _parse(source)  # so that an error's position is in what was written
             self.syntax = _parse(source := _every_spelling(source))
@@ -65,12 +70,12 @@ class Pattern:
             self._search = regex.compile(source, flags).search
 
     def scan(
-        self, lines: Iterable[str], path: str, *, context: int = 0, after: float = 0, group: str = ""
+        self, lines: Iterable[tuple[int, str]], path: str, *, context: int = 0, after: float = 0, group: str = ""
     ) -> Iterator[Line]:
-        """The matching lines of one file or field, with `context` lines round each, past line `after`."""
+        """Of the numbered lines of one file or field, those past line `after` that match, with their context."""
         before: deque[tuple[int, str]] = deque(maxlen=context)
         trailing = 0
-        for number, line in enumerate(lines, 1):
+        for number, line in lines:
             text = line.removesuffix("\r")
             column = self.find(text) if number > after - context else None
             if column is not None:
@@ -83,6 +88,22 @@ class Pattern:
             trailing -= 1
             if number > after:
                 yield Line(path, number, text, column, group or path)
+
+    def likely_lines(self, text: str) -> Iterable[tuple[int, str]]:
+        """By number, at least the lines that match. One search of the whole is far quicker than one of each."""
+        if not self._sees_past_a_line:
+            with suppress(TimeoutError):
+                return [*self._lines_with_a_start(text.replace("\r\n", "\n").removesuffix("\r"), split_lines(text))]
+        return enumerate(split_lines(text), 1)
+
+    def _lines_with_a_start(self, text: str, lines: list[str]) -> Iterator[tuple[int, str]]:
+        index, start, deadline = 0, 0, time.monotonic() + SECONDS_PER_LINE / 10
+        while match := self._search(text, start, timeout=max(0.001, deadline - time.monotonic())):
+            if (index := index + text.count("\n", start, match.start())) < len(lines):
+                yield index + 1, lines[index]
+            if not (start := text.find("\n", match.start()) + 1):
+                break
+            index += 1
 
     def find(self, line: str) -> int | None:
         try:

@@ -50,12 +50,13 @@ async def _window(document: Document, offset: int, column: int, size: int) -> st
     line, to_skip, window, open_line = document.first_line, column - 1, "", False
     async with aclosing(_chunks(document.text)) as chunks:
         async for chunk in chunks:
+            if line + (line_ends := chunk.count("\n") if line < offset else 0) < offset:
+                line, open_line = line + line_ends, not chunk.endswith("\n") if chunk else open_line
+                continue
             if line < offset:
                 *passed, chunk = chunk.split("\n", offset - line)
                 line += len(passed)
-                open_line = bool(chunk) or (open_line and not passed)
-                if line < offset:
-                    continue
+                open_line = bool(chunk)
             if to_skip:
                 if "\n" in chunk[:to_skip]:
                     break

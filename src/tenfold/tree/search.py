@@ -10,7 +10,7 @@ from tenfold.tree.glob import Filter
 from tenfold.tree.paths import TreePath, show
 from tenfold.tree.pattern import Line, Pattern
 
-FOUND_AT_ONCE = 200
+FOUND_AT_ONCE = 101  # a page, and one to show that there are more
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,16 +56,23 @@ class Search:
 
     def scan(self, lines: Iterable[str], path: TreePath, after: Position | None, group: str = "") -> Iterator[Found]:
         """Search one file or field, or what is left of it if `after` lies in it."""
+        return self.scan_numbered(enumerate(lines, 1), path, after, group)
+
+    def scan_numbered(
+        self, lines: Iterable[tuple[int, str]], path: TreePath, after: Position | None, group: str = ""
+    ) -> Iterator[Found]:
+        """Lines that neither match nor are a match's context may be left out."""
         passed = after.line if after and after.path == path else 0
         stopped_at = 0
 
-        def while_there_is_time() -> Iterator[str]:
+        def while_there_is_time() -> Iterator[tuple[int, str]]:
             nonlocal stopped_at
-            for done, line in enumerate(lines):
+            done = 0
+            for number, line in lines:
                 if done > passed and self.out_of_time():  # after one line at least, so that going on gets on
                     stopped_at = done
                     return
-                yield line
+                yield (done := number), line
 
         if passed != math.inf:
             yield from self.pattern.scan(

@@ -6,7 +6,7 @@ from contextlib import aclosing
 from tenfold.errors import TenfoldError, Unreachable, did_you_mean
 from tenfold.tree import paths
 from tenfold.tree.glob import Glob
-from tenfold.tree.mount import Context, Document, Item, Listing, Mount, Queryable
+from tenfold.tree.mount import Context, Document, Editable, Item, Listing, Mount, Queryable
 from tenfold.tree.paths import TreePath
 from tenfold.tree.search import Found, OutOfTime, Position, Search, Skipped
 
@@ -26,6 +26,11 @@ class Tree:
             return database
         problem = f"No database {name}." if name else "Several databases are mounted."
         raise TenfoldError(f"{problem} Set database to one of: {', '.join(self._databases)}.")
+
+    def editable(self, path: TreePath) -> Editable:
+        if not isinstance(mount := self._mounts.get(path[:1]), Editable):
+            raise TenfoldError(f"{paths.show(path)} cannot be changed: only files under /workspace/ can.")
+        return mount
 
     async def list(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
         if path:

@@ -1,72 +1,108 @@
-"""A user's folder of real files, and the one way from a tree path to a file in it."""
+"""A user's folder of real files, and the one way to write in it."""
 
 import os
-import re
 import secrets
 import shutil
+import stat
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from tenfold.errors import TenfoldError
-from tenfold.tree import paths
+from tenfold.tree import git, paths
+from tenfold.tree.folder import Barred, Folder, OpenFolder, Place, Protected, explained, status_of, version
 from tenfold.tree.paths import TreePath
 
 ROOT: TreePath = ("workspace",)
 SPILLS = (*ROOT, ".spills")
-_SPECIAL = re.compile(paths.UNPRINTABLE)
 
 
 @dataclass(frozen=True, slots=True)
-class Workspace:
-    """`protected` are the files and folders that stay out of reach even if they lie inside. All are resolved."""
+class Workspace(Folder):
+    locked: tuple[Path, ...]  # these can be read, and not changed
+    links: tuple[Path, ...]  # those that lead to the hidden and the locked
+    prepare_home: Callable[[], None]
+    is_project: bool = False  # the current folder: relative paths start here, and it is also known by its real path
 
-    folder: Path
-    protected: tuple[Path, ...]
-    prepare: Callable[[], None]  # called before a write
+    def prepare(self) -> None:
+        self.prepare_home()
+        with explained("make", ROOT):
+            self.real.mkdir(parents=True, exist_ok=True)
 
-    def resolve(self, path: TreePath) -> Path:
-        if path[:1] != ROOT:
-            raise TenfoldError(f"{paths.show(path)} is not under /workspace/.")
-        real = self.folder
-        for segment in path[1:]:
-            # A name is printed as it is, % included, unless it cannot be.
-            name = paths.decode(segment)
-            real /= name if segment_for(name) == segment and not os.path.lexists(real / segment) else segment
-        if "\0" in str(real) or not self.allows(real):
-            raise TenfoldError(f"{paths.show(path)} leads outside /workspace, or to a protected file.")
-        return Path(os.path.realpath(real))
+    def locate(self, text: str) -> TreePath:
+        """A path as the model wrote it."""
+        return (*(ROOT if self.is_project and not text.startswith("/") else ()), *paths.parse(self.in_tree(text)))
 
-    def allows(self, file: Path) -> bool:
-        real = Path(os.path.realpath(file))
-        return real.is_relative_to(self.folder) and not any(
-            real.is_relative_to(protected) and not self.folder.is_relative_to(protected) for protected in self.protected
-        )
+    def in_tree(self, text: str) -> str:
+        """A traceback gives a project's files by their real paths."""
+        if self.is_project and self.real.parts[1:2] != ROOT and f"{text}/".startswith(f"{self.real}/"):
+            return paths.show(ROOT) + text.removeprefix(str(self.real))
+        return text
 
     @contextmanager
-    def replace(self, path: TreePath) -> Iterator[Path]:
+    def writing(self, path: TreePath) -> Iterator[tuple[OpenFolder, Place]]:
+        self.prepare()
+        with self.open() as opened:
+            locked = Barred(self, [*self.locked, *git.protected(opened)])
+            with opened.find(path, locked, make_folders=True) as place:
+                if place.is_folder:
+                    raise TenfoldError(f"{paths.show(path)} is a folder. Name a file in it.")
+                if place.status and not place.status.st_mode & stat.S_IWUSR:
+                    raise TenfoldError(f"{paths.show(path)} is marked read-only, so it was not changed.")
+                yield opened, place
+
+    @contextmanager
+    def replace(self, path: TreePath) -> Iterator[BinaryIO]:
         """Give a file to fill. It takes the place of `path` whole, or not at all."""
-        target = self.resolve(path)
-        draft = target.with_name(f".{secrets.token_hex(8)}.partial")
+        with self.writing(path) as (_, place), replacing(place) as draft:
+            yield draft
+
+    def is_free(self, path: TreePath) -> bool:
+        """Whether nothing has that name. If the reason for not knowing is another, writing there will tell it."""
         try:
-            if target == self.folder or target.is_dir():
-                raise TenfoldError(f"{paths.show(path)} is a folder. Name a file in it.")
-            self.prepare()
-            target.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                yield draft
-                if target.exists():
-                    shutil.copymode(target, draft)
-                draft.replace(target)
-            finally:
-                draft.unlink(missing_ok=True)
-        except OSError as error:
-            raise TenfoldError(f"Could not write {paths.show(path)}: {error.strerror}.") from error
+            with self.open() as opened, opened.find(path) as place:
+                return place.status is None
+        except TenfoldError as error:
+            return not isinstance(error, Protected)
 
     def delete_spills(self, session: str) -> None:
-        shutil.rmtree(self.resolve((*SPILLS, session)), ignore_errors=True)
+        with suppress(TenfoldError), self.open() as opened, opened.find(SPILLS) as place:
+            if place.names == SPILLS[1:]:  # and not wherever a link leads
+                spills = os.open(place.name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=place.parent)
+                shutil.rmtree(session, ignore_errors=True, dir_fd=spills)
+                os.close(spills)
 
 
-def segment_for(name: str) -> str:
-    return paths.encode(name, _SPECIAL)
+@contextmanager
+def replacing(place: Place, *, if_unchanged: bool = False) -> Iterator[BinaryIO]:
+    parent, name = place.parent, f".{secrets.token_hex(8)}.partial"
+    descriptor, named = _new_file(parent, name)
+    try:
+        with os.fdopen(descriptor, "wb") as draft:
+            if place.status:
+                with suppress(OSError):
+                    os.fchown(descriptor, place.status.st_uid, place.status.st_gid)
+                os.fchmod(descriptor, place.status.st_mode & 0o777)
+            yield draft
+            draft.flush()
+            os.fsync(descriptor)
+            if not named:
+                os.link(f"/proc/self/fd/{descriptor}", name, dst_dir_fd=parent, follow_symlinks=True)
+        now = status_of(place.name, parent)
+        if if_unchanged and (now and version(now)) != (place.status and version(place.status)):
+            raise TenfoldError("Something else changed the file just now, so it was left as it is. Read it again.")
+        os.replace(name, place.name, src_dir_fd=parent, dst_dir_fd=parent)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(name, dir_fd=parent)
+        raise
+
+
+def _new_file(parent: int, name: str) -> tuple[int, bool]:
+    """Where the system allows, it has no name yet, so that a kill leaves nothing behind."""
+    if (unnamed := getattr(os, "O_TMPFILE", None)) and Path("/proc/self/fd").is_dir():
+        with suppress(OSError):
+            return os.open(".", unnamed | os.O_RDWR, 0o666, dir_fd=parent), False
+    return os.open(name, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=parent), True

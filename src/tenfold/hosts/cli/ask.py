@@ -6,23 +6,31 @@ import shlex
 import signal
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import aclosing, suppress
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated, TextIO
 
 import typer
 
 from tenfold.errors import TenfoldError
 from tenfold.hosts.cli import options
+from tenfold.hosts.cli.doctor import describe_sandbox
 from tenfold.hosts.cli.terminal import tame
 from tenfold.runtime import Runtime
 from tenfold.session import Answer, Session
+from tenfold.tree import paths
 
+FILES_SHOWN = 30
 EXIT_CODES = {"done": 0, "failed": 1, "over_budget": 1, "waiting": 3, "interrupted": 130}
 
 
 def ask(
     question: Annotated[str, typer.Argument(help="The question, in quotes.")],
+    files: Annotated[
+        list[Path] | None, typer.Option("--file", metavar="FILE", help="Put this in the workspace. It can be repeated.")
+    ] = None,
     config: options.Config = None,
     db: options.Db = None,
     user: options.User = None,
@@ -33,7 +41,7 @@ def ask(
 ) -> None:
     """Answer one question, showing each tool call."""
     runtime = Runtime(config, db, model, profile)
-    answer_and_exit(runtime, Session(runtime, session, user, None), question, as_json=as_json)
+    answer_and_exit(runtime, Session(runtime, session, user, None), question, files=files or (), as_json=as_json)
 
 
 def chat(
@@ -54,6 +62,8 @@ def chat(
         print(
             f"{runtime.model.name}, session {conversation.id}. Ctrl-C stops an answer, Ctrl-D leaves.", file=sys.stderr
         )
+        if "Bash" in runtime.profile.tools:
+            print(tame(f"Workspace: {conversation.workspace}. Bash: {describe_sandbox(runtime)}."), file=sys.stderr)
         while (line := _read_line()) not in ("/exit", "/quit", "exit", "quit"):
             try:
                 if line:
@@ -73,20 +83,29 @@ def _read_line() -> str:
 
 
 def answer_and_exit(
-    runtime: Runtime, session: Session, question: str | None, *, as_json: bool = False, trace: TextIO | None = None
+    runtime: Runtime,
+    session: Session,
+    question: str | None,
+    *,
+    files: Sequence[Path] = (),
+    as_json: bool = False,
+    trace: TextIO | None = None,
 ) -> None:
     resume = f"tenfold sessions resume {session.id} {_source(runtime)}"
     with options.running(runtime) as runner:
-        answer = runner.run(_turn(runtime, session, question, resume=resume, as_json=as_json, trace=trace))
+        answer = runner.run(_turn(runtime, session, question, resume=resume, files=files, as_json=as_json, trace=trace))
     raise typer.Exit(EXIT_CODES[answer.status])
 
 
 def _source(runtime: Runtime) -> str:
     """The options that name this config or database again, with no password."""
-    model = f" --model {shlex.quote(runtime.config.model)}" if runtime.config.model else ""
-    if runtime.config_file:
-        return f"--config {shlex.quote(str(runtime.config_file))}{model}"
-    return f"--db {shlex.quote(str(runtime.databases[0].address))}{model}"
+    given = {
+        "--config": runtime.config_file,
+        "--db": None if runtime.config_file or not runtime.databases else runtime.databases[0].address,
+        "--model": runtime.config.model,
+        "--profile": runtime.profile.name if "profile" in runtime.config.model_fields_set else None,
+    }
+    return shlex.join(word for option, value in given.items() if value for word in (option, str(value)))
 
 
 async def _turn(
@@ -95,6 +114,7 @@ async def _turn(
     question: str | None,
     *,
     resume: str,
+    files: Sequence[Path] = (),
     as_json: bool = False,
     trace: TextIO | None = None,
 ) -> Answer:
@@ -105,7 +125,7 @@ async def _turn(
         loop.add_signal_handler(signal.SIGINT, session.interrupt)
     try:
         with Display(trace or sys.stderr) as display:
-            async with aclosing(session.stream(question and options.typed_text(question))) as events:
+            async with aclosing(session.stream(question and options.typed_text(question), files=files)) as events:
                 async for event in events:
                     if isinstance(event, Answer):
                         answer = event
@@ -119,6 +139,10 @@ async def _turn(
         print(json.dumps(asdict(answer), ensure_ascii=False))
     elif answer.text:
         print_answer(answer.text.strip())
+    if answer.files and not as_json:
+        real = [session.workspace.joinpath(*map(paths.decode, paths.parse(file)[1:])) for file in answer.files]
+        more = [f"and {len(real) - FILES_SHOWN:,} more"] if len(real) > FILES_SHOWN else []
+        print(tame("\n  ".join(["\nFiles:", *map(str, real[:FILES_SHOWN]), *more])), flush=True)
     if answer.status == "over_budget":
         display.note("A budget or the model's limit on length ran out, so this answer may be incomplete.", "yellow")
     elif answer.status != "done":

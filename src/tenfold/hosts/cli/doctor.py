@@ -1,7 +1,9 @@
 """tenfold doctor: check each part, and say how to mend what is wrong."""
 
 import os
+import sys
 from functools import partial
+from pathlib import Path
 
 import typer
 
@@ -12,10 +14,19 @@ from tenfold.models.local.names import find_on_disk
 from tenfold.mounts.database.access import Access, name, names
 from tenfold.mounts.database.mount import Database
 from tenfold.mounts.database.review import review
+from tenfold.processes import find_program
 from tenfold.runtime import Runtime
 from tenfold.text import count, one_line
 from tenfold.tree import paths
 from tenfold.tree.mount import Context, User
+
+# It prints the name of whatever is missing.
+_LOOK_ROUND = """
+for name in python3 jq rg; do command -v $name >/dev/null || echo $name; done
+for venv in .venv venv; do [ -e $venv/pyvenv.cfg ] && [ ! -e $venv/bin/python ] && echo venv; done
+python3 -Ic 'import importlib.util as u; print(*(n for n in ("pandas", "matplotlib") if not u.find_spec(n)))'
+true
+"""
 
 
 def doctor(
@@ -25,11 +36,11 @@ def doctor(
     model: options.Model = None,
     profile: options.Profile = None,
 ) -> None:
-    """Check the config, the databases, the store and the model, and show what the agent can see."""
+    """Check the config, the databases, the store, the sandbox and the model, and show what the agent can see."""
     runtime = Runtime(config, db, model, profile)
-    context = runtime.context("doctor", User(user, {}))
+    context = runtime.context("doctor", User(user, {}), runtime.reads("doctor", shared=False))
     code = 0
-    if not runtime.databases:
+    if not runtime.databases and "QueryData" in runtime.profile.tools:
         print("note  The config names no database. Add [databases.main] with its url.")
     if user and runtime.config.users and user not in runtime.config.users:
         print(tame(f"note  The config has no [users.{user}].{did_you_mean(user, runtime.config.users)}"))
@@ -38,6 +49,7 @@ def doctor(
         checks |= {
             "store": partial(_store, runtime),
             "workspace": partial(_workspace, context),
+            **({"sandbox": partial(_sandbox, runtime, context)} if "Bash" in runtime.profile.tools else {}),
             "model": partial(_model, runtime),
         }
         for subject, check in checks.items():
@@ -84,11 +96,47 @@ async def _store(runtime: Runtime) -> list[str]:
 
 
 async def _workspace(context: Context) -> list[str]:
-    folder = context.workspace.folder
+    folder = context.workspace.real
     nearest = next(each for each in (folder, *folder.parents) if each.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise TenfoldError(f"{nearest} is not a folder that you can write to.")
-    return [str(folder)]
+    slow = [] if find_program("rg", folder) else ["There is no ripgrep (rg) on PATH, so Grep in files is slower."]
+    return [str(folder), *slow]
+
+
+def describe_sandbox(runtime: Runtime) -> str:
+    config = runtime.config.sandbox
+    if config.kind == "none":
+        return "NO SANDBOX, so commands can do whatever you can"
+    extras = [f"reads {', '.join(config.read_only)}"] * bool(config.read_only)
+    extras += [f"gets {', '.join(config.env)}"] * bool(config.env)
+    return "; ".join([f"in bubblewrap, with {'the' if config.network else 'no'} network", *extras])
+
+
+async def _sandbox(runtime: Runtime, context: Context) -> list[str]:
+    workspace = context.workspace
+    result = await runtime.tools.call(context, "Bash", {"command": _LOOK_ROUND})
+    if result.is_error:
+        raise TenfoldError(result.text.replace("Tell the user to", "To mend it,").replace(" Tell the user.", ""))
+    missing = set(result.text.split())
+    lines = [describe_sandbox(runtime)]
+    if programs := missing & {"python3", "jq", "rg"}:
+        lines.append(f"Commands will not find {', '.join(sorted(programs))}.")
+    if runtime.profile.name == "analyst" and missing & {"pandas", "matplotlib"}:
+        lines.append(
+            "For tables and charts, install Tenfold's `analyst` extra: in a checkout, pip install '.[analyst]'."
+        )
+    if workspace.is_project and "venv" in missing:
+        lines.append(
+            "The venv's Python is not in the sandbox. Add its folder (see pyvenv.cfg) to read_only in [sandbox]."
+        )
+    if os.geteuid() == 0:
+        lines.append("Run by root, a command can make setuid files and change the mode of /dev/null. Use another user.")
+    if any(isinstance(each.address, Path) and workspace.below([each.address]) for each in runtime.databases):
+        lines.append("A SQLite source lies in the workspace. If another program writes to it, move it out.")
+    if any(Path(each).resolve().is_relative_to(workspace.real) for each in sys.path):
+        lines.append("Tenfold imports modules from the workspace, where the agent can add some. Install it elsewhere.")
+    return lines
 
 
 async def _model(runtime: Runtime) -> list[str]:

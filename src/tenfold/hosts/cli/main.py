@@ -30,7 +30,7 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Show an AI agent your databases as one read-only file tree."""
+    """Show an AI agent your databases and files as one tree."""
 
 
 def main() -> None:

@@ -15,7 +15,9 @@ Db = Annotated[str | None, Option("--db", metavar="URL_OR_FILE", help="One datab
 User = Annotated[str | None, Option("--user", metavar="NAME", help="Act as this user, not as the operator.")]
 SessionId = Annotated[str | None, Option("--session", metavar="ID", help="Continue this session, or start it.")]
 Model = Annotated[str | None, Option("--model", metavar="PROVIDER:MODEL", help="Default: by the API key that is set.")]
-Profile = Annotated[str | None, Option("--profile", metavar="NAME", help="The set of tools. Default: business.")]
+Profile = Annotated[
+    str | None, Option("--profile", metavar="NAME", help="business (the default), analyst, knowledge or coding.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 

@@ -28,10 +28,14 @@ Owner = Annotated[str | None, typer.Option("--user", metavar="NAME", help="Only 
 
 @cli.command("list")
 def list_sessions(
-    config: options.Config = None, db: options.Db = None, user: Owner = None, as_json: options.Json = False
+    config: options.Config = None,
+    db: options.Db = None,
+    user: Owner = None,
+    profile: options.Profile = None,
+    as_json: options.Json = False,
 ) -> None:
     """List sessions, newest first."""
-    runtime = Runtime(config, db)
+    runtime = Runtime(config, db, None, profile)
     with options.running(runtime, connect=False) as runner:
         records = runner.run(_records(runtime, user))
     if as_json:
@@ -48,10 +52,15 @@ def list_sessions(
 
 @cli.command()
 def show(
-    id: Id, config: options.Config = None, db: options.Db = None, user: Owner = None, as_json: options.Json = False
+    id: Id,
+    config: options.Config = None,
+    db: options.Db = None,
+    user: Owner = None,
+    profile: options.Profile = None,
+    as_json: options.Json = False,
 ) -> None:
     """Show a session's questions, calls, results and answers. With --json, its whole log."""
-    record, log = _load(Runtime(config, db), id, user)
+    record, log = _load(Runtime(config, db, None, profile), id, user)
     if as_json:
         print(
             json.dumps(_as_json(record) | {"entries": [json.loads(dumps(entry)) for entry in log]}, ensure_ascii=False)
@@ -80,10 +89,15 @@ def resume(
 
 @cli.command("replay")
 def replay_session(
-    id: Id, config: options.Config = None, db: options.Db = None, user: Owner = None, as_json: options.Json = False
+    id: Id,
+    config: options.Config = None,
+    db: options.Db = None,
+    user: Owner = None,
+    profile: options.Profile = None,
+    as_json: options.Json = False,
 ) -> None:
     """Rebuild from the log each request that the model answered, one JSON object a line. Nothing is called."""
-    _, log = _load(Runtime(config, db), id, user)
+    _, log = _load(Runtime(config, db, None, profile), id, user)
     steps = ({"request": asdict(request), "reply": asdict(reply)} for request, reply in replay(log))
     for value in [list(steps)] if as_json else steps:
         print(json.dumps(value, ensure_ascii=False))
@@ -98,11 +112,12 @@ def delete(
     config: options.Config = None,
     db: options.Db = None,
     user: Owner = None,
+    profile: options.Profile = None,
 ) -> None:
     """Delete sessions for good. Files saved in a workspace stay."""
     if bool(ids) == (older_than is not None):
         raise ConfigError("Name the sessions to delete, or give --older-than DAYS.")
-    runtime = Runtime(config, db)
+    runtime = Runtime(config, db, None, profile)
     with options.running(runtime, connect=False) as runner:
         records = runner.run(_records(runtime, user))
         if older_than is None:

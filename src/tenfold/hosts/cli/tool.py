@@ -15,7 +15,7 @@ from tenfold.text import detect_encoding
 
 
 def tool(
-    name: Annotated[str, typer.Argument(help="List, Read, Grep or QueryData.")],
+    name: Annotated[str, typer.Argument(help="Such as List, Read or Grep.")],
     arguments: Annotated[
         str, typer.Argument(metavar="JSON", help="Its arguments, or - to read them from stdin.")
     ] = "{}",
@@ -42,7 +42,7 @@ def tool(
 def _parse(text: str) -> dict[str, object]:
     if text == "-":
         data = sys.stdin.buffer.read()
-        text = data.decode(detect_encoding(data) or "utf-8", "replace")
+        text = data.decode(detect_encoding(data) or "utf-8", "replace").removeprefix("\ufeff")
     example = """Write one object in single quotes, such as '{"path": "/"}'."""
     try:
         arguments = json.loads(text)

@@ -47,6 +47,12 @@ def local_path(text: str | os.PathLike[str], folder: Path) -> Path:
     return Path(os.path.realpath(folder / os.path.expanduser(text)))
 
 
+def written_path(url: str, folder: Path) -> Path:
+    """A SQLite database's path with its links still in it."""
+    match = re.fullmatch(r"[\w+]+:///?([^?]*).*", url.strip(), re.DOTALL)
+    return folder / os.path.expanduser(match[1] if match else url.strip())
+
+
 def without_password(url: str) -> str:
     """Errs towards hiding too much, since a malformed URL is the one that gets shown."""
     url = re.sub(r"((?:password|pwd)\s*=\s*)('(\\.|[^'])*'?|(\\.|[^&\s])*)", r"\1***", url, flags=re.IGNORECASE)

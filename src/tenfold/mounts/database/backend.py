@@ -82,7 +82,9 @@ class Backend(Protocol):
     def stream(self, statement: str, seconds: float, *, same_order: bool = False) -> AsyncGenerator[Batch]:
         """Run our own statement. `same_order` makes unordered rows come as they did the last time."""
 
-    def query(self, sql: str, sight: Sight, limit: int | None, seconds: float) -> AsyncGenerator[Batch]:
+    def query(
+        self, sql: str, sight: Sight, limit: int | None, seconds: float, *, as_csv: bool = False
+    ) -> AsyncGenerator[Batch]:
         """Guard SQL that someone else wrote, and run it over what `sight` shows."""
 
     async def close(self) -> None: ...

@@ -56,7 +56,7 @@ async def list_rows(access: Access, table: Table, glob: Glob | None, after: str,
         [rows] = await access.fetch(f"{select} LIMIT {batch}")
         row_paths = [access.row_path(table, row) for row in rows]
         if len(set(row_paths)) < len(rows):
-            note = "Several rows share a key, so some cannot be listed or read. Use QueryData."
+            note = "Several rows share a key, so some cannot be listed or read. Only SQL shows them."
         for path, row in zip(row_paths, rows, strict=True):
             values = row[len(table.key) :]
             item = Item(paths.show(path), label(values) if table.label else _preview(shown, values))

@@ -158,14 +158,18 @@ class Database:
             async for item in found:
                 yield item
 
-    async def query(self, context: Context, sql: str, limit: int | None, seconds: float) -> AsyncGenerator[Batch]:
+    async def query(
+        self, context: Context, sql: str, limit: int | None, seconds: float, *, as_csv: bool = False
+    ) -> AsyncGenerator[Batch]:
         if len(sql) > LONGEST_SQL:
             raise TenfoldError(f"The SQL has {len(sql):,} characters, and the limit is {LONGEST_SQL:,}.")
         if odd := re.search("[\0\ud800-\udfff]", sql):
             raise TenfoldError(f"The SQL holds {'a NUL' if odd[0] == chr(0) else 'half of a'} character.")
 
         async def start(catalog: Catalog) -> tuple[Batch, AsyncGenerator[Batch]]:
-            batches = self.backend.query(sql, Access(self.backend, catalog, context).sight, limit, seconds)
+            batches = self.backend.query(
+                sql, Access(self.backend, catalog, context).sight, limit, seconds, as_csv=as_csv
+            )
             return await anext(batches), batches
 
         try:

@@ -41,7 +41,7 @@ async def fetch_row(access: Access, table: Table, segment: str, expressions: Seq
         hint = f"The key is {key}. List or Grep {paths.show(table.path)} to find the row."
         raise TenfoldError(f"No row {path}. {hint} {access.scope_note(table)}".rstrip())
     if len(rows) > 1:
-        raise TenfoldError(f"Several rows share the key of {path}. Use QueryData to see them.")
+        raise TenfoldError(f"Several rows share the key of {path}. Only SQL shows them.")
     return rows[0]
 
 

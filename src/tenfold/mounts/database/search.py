@@ -191,7 +191,7 @@ class _TableSearch:
                 Line(paths.show(file), number, line.text, line.column, group, f"{column.name}: ")
                 for column, value in zip(self.table.columns, values, strict=True)
                 if column in columns
-                for line in self.search.pattern.scan(_lines(value), "")
+                for line in self.search.pattern.scan(enumerate(_lines(value), 1), "")
             )
             yield from islice(hits, 1)
             if self.search.out_of_time():

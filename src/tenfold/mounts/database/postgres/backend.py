@@ -3,7 +3,7 @@
 import re
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 from psycopg.pq import DiagnosticField, ExecStatus
@@ -146,7 +146,9 @@ class Postgres:
     def stream(self, statement: str, seconds: float, *, same_order: bool = False) -> AsyncGenerator[Batch]:
         return self._stream(self._request([statement], seconds, (NO_JIT, *(SAME_ORDER if same_order else ()))))
 
-    async def query(self, sql: str, sight: Sight, limit: int | None, seconds: float) -> AsyncGenerator[Batch]:
+    async def query(
+        self, sql: str, sight: Sight, limit: int | None, seconds: float, *, as_csv: bool = False
+    ) -> AsyncGenerator[Batch]:
         loaded = self._loaded
         if not loaded.rewriter:
             from tenfold.mounts.database.postgres.rewrite import Rewriter
@@ -157,9 +159,31 @@ class Postgres:
         await self._check_views(Watch(sight.shown.version, rewritten.tables))
         text, offset = rewritten.text(limit)
         request = self._request([text], seconds, (), rewritten.tables)
-        async with aclosing(self._stream(request, rewritten.tables, rewritten.statement, offset)) as batches:
+        run = self._copy if as_csv and not request.secrets else self._stream  # COPY takes no parameters
+        async with aclosing(run(request, rewritten.tables, rewritten.statement, offset)) as batches:
             async for batch in batches:
-                yield Batch(batch.columns, batch.rows, rewritten.note)
+                yield Batch(batch.columns, batch.rows, rewritten.note, batch.csv)
+
+    async def _copy(
+        self, request: Request, watch: Sequence[Table], statement: "Statement | None", offset: int
+    ) -> AsyncGenerator[Batch]:
+        """The SELECT is described first, alone, so the server too has seen that it is one whole statement."""
+        [select] = request.statements
+        request = replace(request, statements=(), described=[*request.described, select], stays_open=True)
+        async with self._pool.transaction(request) as connection:
+            await _check_unchanged(connection, watch, request.seconds)
+            result, described = await connection.whole_result(), await connection.whole_result()
+            if result.status != ExecStatus.FATAL_ERROR:
+                columns, offset = _columns(described), offset + len("COPY (")
+                async with aclosing(connection.copy(f"COPY ({select}\n) TO STDOUT (FORMAT csv)")) as parts:
+                    async for part in parts:
+                        if isinstance(part, list):
+                            yield Batch(columns, (), csv=part)
+                        else:
+                            result = part
+            await connection.finish()
+        if result.status == ExecStatus.FATAL_ERROR:
+            raise _error(result, request.seconds, statement, offset)
 
     async def _stream(
         self, request: Request, watch: Sequence[Table] = (), statement: "Statement | None" = None, offset: int = 0

@@ -8,7 +8,7 @@ Nothing is left on a connection outside a transaction, so pgbouncer may hand it 
 import asyncio
 import os
 import re
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -37,6 +37,7 @@ class Request:
     settings: Sequence[str] = ()
     described: Sequence[str] = ()
     secrets: Sequence[bytes] = ()  # $1, $2 and so on, so that they are in no statement's text
+    stays_open: bool = False  # for a COPY, which cannot go in a pipeline
 
 
 class Connection:
@@ -58,7 +59,7 @@ class Connection:
         timeout = f"statement_timeout = {max(1, round(seconds * 1000))}"
         settings = [timeout, EXACT_FLOATS, *settings]
         # The guard and scopes read backslashes and U&'…' as the standard says, so the server must too.
-        if re.search(rb"\\|&'", b"".join(statements)):
+        if re.search(rb"\\|&'", b"".join([*statements, *map(str.encode, request.described)])):
             settings.append("standard_conforming_strings = on")
         opening = ["BEGIN READ ONLY", *(f"SET LOCAL {setting}" for setting in settings)]
         for statement in opening:
@@ -68,7 +69,8 @@ class Connection:
             wire.send_describe_prepared(b"")
         for text in statements:
             wire.send_query_params(text, secrets, [BYTEA] * len(secrets), [Format.BINARY] * len(secrets))
-        wire.send_query_params(b"ROLLBACK", None)
+        if not request.stays_open:
+            wire.send_query_params(b"ROLLBACK", None)
         await self._sync()
         for _ in opening:
             result = await self.whole_result()
@@ -93,11 +95,35 @@ class Connection:
             await self._ready()
         return self._wire.get_result()
 
+    async def copy(self, statement: str) -> AsyncGenerator[list[memoryview] | PGresult]:
+        """The lines as they arrive, and last how it ended."""
+        wire = self._wire
+        await self._pass_sync()
+        wire.exit_pipeline_mode()
+        wire.send_query_params(statement.encode(), None)
+        await self._flush()
+        if (result := await self.next_result()) and result.status == ExecStatus.COPY_OUT:
+            lines, take = [], wire.get_copy_data
+            while True:
+                size, line = take(1)
+                if size > 0:
+                    lines.append(line)
+                    continue
+                yield lines
+                if size < 0:
+                    break
+                lines = []
+                await self._ready()
+            result = await self.next_result()
+        assert result
+        await self.next_result()
+        wire.enter_pipeline_mode()
+        await self._sync()
+        yield result
+
     async def finish(self) -> None:
         """Take the answers that are left. After an error, the ROLLBACK that was sent has been skipped."""
-        while (result := await self.next_result()) is None or result.status != ExecStatus.PIPELINE_SYNC:
-            if self._wire.status:
-                raise psycopg.OperationalError(self._wire.get_error_message())
+        await self._pass_sync()
         if self._wire.transaction_status != TransactionStatus.IDLE:
             self._wire.send_query_params(b"ROLLBACK", None)
             await self._sync()
@@ -119,6 +145,14 @@ class Connection:
 
     async def _sync(self) -> None:
         self._wire.pipeline_sync()
+        await self._flush()
+
+    async def _pass_sync(self) -> None:
+        while (result := await self.next_result()) is None or result.status != ExecStatus.PIPELINE_SYNC:
+            if self._wire.status:
+                raise psycopg.OperationalError(self._wire.get_error_message())
+
+    async def _flush(self) -> None:
         while self._wire.flush():
             await self._ready(or_writable=True)
 

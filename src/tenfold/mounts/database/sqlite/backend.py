@@ -89,7 +89,9 @@ class SQLite:
 
         return self._stream(start, None, seconds)
 
-    async def query(self, sql: str, sight: Sight, limit: int | None, seconds: float) -> AsyncGenerator[Batch]:
+    async def query(
+        self, sql: str, sight: Sight, limit: int | None, seconds: float, *, as_csv: bool = False
+    ) -> AsyncGenerator[Batch]:
         select = guard.one_select(sql)
         prepared = shadows.Prepared(select)
 

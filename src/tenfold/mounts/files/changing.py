@@ -1,0 +1,137 @@
+"""Edit and Write on a real file. Its encoding, its line ends and every byte that is not meant stay as they are."""
+
+import codecs
+import fcntl
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from tenfold.errors import TenfoldError
+from tenfold.mounts.files.formats import LARGEST_EDITED, Text, format_in, stamp, stamp_of
+from tenfold.mounts.files.walking import existing
+from tenfold.text import count
+from tenfold.tree import paths
+from tenfold.tree.editing import find_replacement, line_end
+from tenfold.tree.folder import Place
+from tenfold.tree.paths import TreePath
+from tenfold.tree.workspace import Workspace, replacing
+
+WAIT_SECONDS = 5
+_NOT_TEXT = (".xlsx", ".xls", ".docx", ".pptx", ".png", ".jpg", ".jpeg", ".zip")
+
+
+@dataclass(frozen=True, slots=True)
+class Changed:
+    message: str
+    stamp: str
+
+
+@dataclass(frozen=True, slots=True)
+class _Old:
+    """A text file as it is, or its start if it is too large to edit. A missing one is empty."""
+
+    path: str
+    place: Place
+    data: bytes = b""
+    encoding: str = "utf-8"
+    stamp: str | None = None
+
+    @property
+    def mark(self) -> bytes:
+        mark = "\ufeff".encode(self.encoding) if self.encoding.startswith("utf") else b""
+        return mark if self.data.startswith(mark) else b""
+
+    @property
+    def errors(self) -> str:
+        """The way of decoding that lets invalid bytes come back."""
+        return "surrogateescape" if "\n".encode(self.encoding) == b"\n" else "surrogatepass"
+
+    def encoded(self, text: str) -> bytes:
+        try:
+            return text.encode(self.encoding)
+        except UnicodeEncodeError as error:
+            raise TenfoldError(
+                f"{self.path} is in {self.encoding}, which has no {error.object[error.start]!r}, so nothing changed. "
+                "Leave that character out, or Write to a new file."
+            ) from None
+
+    def check_fresh(self, seen: str | None) -> None:
+        if seen and self.stamp and seen != self.stamp:
+            raise TenfoldError(
+                f"{self.path} has changed since you read it, so what you have is stale and nothing was written. "
+                "Read it again."
+            )
+
+    def replace(self, data: bytes, message: str) -> Changed:
+        with replacing(self.place, if_unchanged=True) as file:
+            file.write(data)
+        kept = "" if self.encoding == "utf-8" else f" It is still in {codecs.lookup(self.encoding).name}."
+        return Changed(message + kept, stamp_of(data))
+
+
+def edit(workspace: Workspace, path: TreePath, old: str, new: str, seen: str | None) -> Changed:
+    """`seen` is the stamp that the file had when the session read it."""
+    workspace.prepare()
+    with workspace.open() as opened:
+        if existing(opened, path).st_size > LARGEST_EDITED:
+            raise TenfoldError(f"{paths.show(path)} is over {LARGEST_EDITED >> 20} MB, which is too large to edit.")
+    with _changing(workspace, path) as file:
+        file.check_fresh(seen)
+        data, mark = file.data, len(file.mark)
+        try:
+            text = data[mark:].decode(file.encoding, file.errors)
+            change = find_replacement(text, old, new)
+            start, end = (mark + len(text[:at].encode(file.encoding, file.errors)) for at in (change.start, change.end))
+            exact = data[start:end].decode(file.encoding, file.errors) == text[change.start : change.end]
+        except UnicodeError:
+            exact = False
+        if not exact or stamp_of(data) != file.stamp:
+            raise TenfoldError(f"{file.path} is not valid {file.encoding}, so it cannot be edited safely.")
+        edited = data[:start] + file.encoded(change.text) + data[end:]
+        return file.replace(edited, f"Edited {file.path} at line {change.line:,}.")
+
+
+def write(workspace: Workspace, path: TreePath, content: str, seen: str | None) -> Changed:
+    if path[-1].lower().endswith(_NOT_TEXT):
+        raise TenfoldError(f"Write makes text files, and {path[-1]} would not open as one of its kind.")
+    with _changing(workspace, path) as file:
+        if (ending := line_end(file.data.decode(file.encoding, "replace"))) != "\n":
+            content = re.sub(r"\r?\n", ending, content)
+        data = file.mark + file.encoded(content.removeprefix("\ufeff") if file.mark else content)
+        if file.stamp == stamp_of(data):
+            return Changed(f"{file.path} already holds this.", stamp_of(data))
+        file.check_fresh(seen)
+        lines = count(len(content.splitlines()), "line")
+        return file.replace(data, f"{'Replaced' if file.stamp else 'Created'} {file.path}: {lines}.")
+
+
+@contextmanager
+def _changing(workspace: Workspace, path: TreePath) -> Iterator[_Old]:
+    """Changes to one file take turns, in any process. Whoever waited finds a new file in its place, and starts over."""
+    shown, deadline = paths.show(path), time.monotonic() + WAIT_SECONDS
+    while True:
+        with workspace.writing(path) as (opened, place):
+            if not place.status:
+                yield _Old(shown, place)
+                return
+            with opened.open_file(path, place) as file:
+                if _lock(file.fileno()) and os.fstat(file.fileno()).st_nlink:
+                    if not isinstance(form := format_in(workspace, place, file), Text):
+                        raise TenfoldError(f"{shown} is not a text file, so it was not changed.")
+                    yield _Old(shown, place, os.pread(file.fileno(), LARGEST_EDITED, 0), form.encoding, stamp(file))
+                    return
+        if time.monotonic() > deadline:
+            raise TenfoldError(f"Another program holds a lock on {shown}, so it was not changed.")
+        time.sleep(0.005)
+
+
+def _lock(descriptor: int) -> bool:
+    with suppress(OSError):  # a file system with no locks
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+    return True

@@ -1,0 +1,102 @@
+"""Run the converter, and keep its latest results so that paging a document converts it once."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from tenfold.errors import TenfoldError
+from tenfold.mounts.files.formats import Converted
+from tenfold.processes import TICK_SECONDS
+from tenfold.text import one_line
+from tenfold.tree.folder import version
+
+LARGEST_BYTES = 256 << 20  # of a document, and of its text
+KEPT = 16
+_PROGRAM = str(Path(__file__).with_name("converter.py"))
+_NAMES = {"pdf": "PDF", "docx": "Word file", "xlsx": "spreadsheet", "xls": "spreadsheet", "image": "image"}
+
+
+@dataclass(frozen=True, slots=True)
+class Conversion:
+    """The caller closes `file`. If it was `cut`, time or room ran out before the document's end."""
+
+    file: BinaryIO
+    about: str
+    cut: bool
+
+
+class Documents:
+    def __init__(self) -> None:
+        self._folder: tempfile.TemporaryDirectory[str] | None = None
+        self._kept: dict[tuple[int, ...], tuple[Path, str]] = {}
+        self._lock = threading.Lock()
+
+    def convert(self, file: BinaryIO, kind: Converted, out_of_time: Callable[[], bool]) -> Conversion:
+        status = os.fstat(file.fileno())
+        if status.st_size > LARGEST_BYTES:
+            raise TenfoldError(f"This {_NAMES[kind]} is over {LARGEST_BYTES >> 20} MB, which is too large to convert.")
+        with self._lock:
+            if kept := self._kept.get(version(status)):
+                with suppress(FileNotFoundError):
+                    return Conversion(kept[0].open("rb"), kept[1], cut=False)
+            self._folder = self._folder or tempfile.TemporaryDirectory(prefix="tenfold-")
+            descriptor, name = tempfile.mkstemp(dir=self._folder.name)
+        output, about = os.fdopen(descriptor, "rb"), None
+        try:
+            about = _run(file, kind, output, out_of_time)
+        except BaseException:
+            output.close()
+            raise
+        finally:
+            self._keep(version(status), Path(name), about)
+        return Conversion(output, about or "", cut=about is None)
+
+    def _keep(self, key: tuple[int, ...], file: Path, about: str | None) -> None:
+        with self._lock:
+            if about is None or key in self._kept:
+                file.unlink()
+            else:
+                self._kept[key] = file, about
+            if len(self._kept) > KEPT:
+                self._kept.pop(next(iter(self._kept)))[0].unlink(missing_ok=True)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._folder:
+                self._folder.cleanup()
+            self._folder, self._kept = None, {}
+
+
+def _run(file: BinaryIO, kind: Converted, output: BinaryIO, out_of_time: Callable[[], bool]) -> str | None:
+    """What the converter said of its result, or None if it was stopped part of the way."""
+    os.lseek(file.fileno(), 0, os.SEEK_SET)
+    # No key reaches it, and no module comes from the current folder, which the agent may write to.
+    environment = {name: value for name, value in os.environ.items() if name.startswith(("PYTHON", "LD_", "HOME"))}
+    environment |= {"PYTHONUTF8": "1", "OPENBLAS_NUM_THREADS": "1"}
+    with tempfile.TemporaryFile() as errors:
+        command = [sys.executable, "-P", _PROGRAM, kind]
+        with subprocess.Popen(command, stdin=file, stdout=output, stderr=errors, cwd="/", env=environment) as process:
+            while process.returncode is None and not out_of_time() and _size(output) < LARGEST_BYTES:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(TICK_SECONDS)
+            finished = process.returncode is not None
+            process.kill()
+        errors.seek(0)
+        said = one_line(errors.read(65_536).decode(errors="replace").strip().rpartition("\n")[2], 200)
+    output.seek(0)
+    if not finished and (kind == "image" or not _size(output)):
+        raise TenfoldError(f"This {_NAMES[kind]} took too long to convert.")
+    if finished and process.returncode:
+        raise TenfoldError(f"This {_NAMES[kind]} cannot be read: {said.rstrip('.') or 'its converter crashed'}.")
+    return said if finished else None
+
+
+def _size(file: BinaryIO) -> int:
+    return os.fstat(file.fileno()).st_size

@@ -1,0 +1,102 @@
+"""What kind of file it is, and for text, how it is encoded."""
+
+import hashlib
+import io
+import os
+import re
+import zipfile
+from dataclasses import dataclass
+from typing import BinaryIO, Literal, TextIO
+
+from tenfold.text import detect_encoding
+from tenfold.tree.folder import Folder, Place, version
+from tenfold.tree.workspace import SPILLS
+
+SAMPLE_BYTES = 65_536
+LARGEST_EDITED = 16 << 20
+
+Converted = Literal["pdf", "docx", "xlsx", "xls", "image"]
+
+_IMAGE = re.compile(rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|BM....\0\0\0\0", re.DOTALL)
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+_BY_MEMBER: dict[str, Converted] = {"xl/workbook.xml": "xlsx", "xl/workbook.bin": "xls", "word/document.xml": "docx"}
+_BINARIES = {
+    b"PK\x03\x04": "a zip archive",
+    b"\x1f\x8b": "gzip data",
+    b"SQLite format 3\0": "a SQLite database",
+    b"PAR1\x15": "a Parquet file",
+    b"\x7fELF": "a program",
+    _OLD_OFFICE: "an Office file that is in an old format or has a password",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    encoding: str
+    newline: str | None = "\n"  # as `open` takes it
+
+    def open(self, file: BinaryIO) -> TextIO:
+        """With its line ends untouched, and past its byte order mark. Closing it closes `file`."""
+        mark = "\ufeff".encode(self.encoding, "ignore") if self.encoding.startswith("utf") else b""
+        file.seek(len(mark) if os.pread(file.fileno(), len(mark), 0) == mark else 0)
+        return io.TextIOWrapper(file, self.encoding, "backslashreplace", self.newline)
+
+
+@dataclass(frozen=True, slots=True)
+class Binary:
+    what: str = ""
+
+
+def format_in(folder: Folder, place: Place, file: BinaryIO) -> Text | Binary | Converted:
+    """By what is in it, since a name can mislead. A spill is a program's output, and is text whatever it holds."""
+    if folder.tree_path(place.names[:1]) == SPILLS:
+        return Text("utf-8")
+    start = os.pread(file.fileno(), SAMPLE_BYTES, 0)
+    if start.lstrip().startswith(b"%PDF-"):
+        return "pdf"
+    if _IMAGE.match(start):
+        return "image"
+    if start.startswith(_OLD_OFFICE) and place.name.lower().endswith(".xls"):
+        return "xls"
+    if start.startswith(b"PK\x03\x04") and (kind := _zipped(file, start)):
+        return kind
+    if what := next((what for mark, what in _BINARIES.items() if start.startswith(mark)), ""):
+        return Binary(what)
+    if not (encoding := detect_encoding(_telling_sample(file, start))):
+        return Binary()
+    # Old Macs, and Excel's "CSV (Macintosh)", end lines with a carriage return alone.
+    return Text(encoding, None if b"\r" in start and b"\n" not in start else "\n")
+
+
+def stamp(file: BinaryIO) -> str:
+    """By content where that is cheap, so that a file that was only touched does not count as changed."""
+    status = os.fstat(file.fileno())
+    if status.st_size > LARGEST_EDITED:
+        return str(version(status))
+    return stamp_of(os.pread(file.fileno(), status.st_size, 0))
+
+
+def stamp_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _zipped(file: BinaryIO, start: bytes) -> Converted | None:
+    if b"mimetypeapplication/vnd.oasis.opendocument.spreadsheet" in start[:100]:
+        return "xls"
+    try:
+        with zipfile.ZipFile(file) as archive:
+            names = (re.sub(r"document\d+", "document", name) for name in archive.namelist())
+            return next((_BY_MEMBER[name] for name in names if name in _BY_MEMBER), None)
+    except (zipfile.BadZipFile, ValueError, NotImplementedError):
+        return None
+
+
+def _telling_sample(file: BinaryIO, start: bytes) -> bytes:
+    """Plain ASCII says nothing of the encoding, so look on for the first line that is not."""
+    chunk, at = start, 0
+    while len(chunk) == SAMPLE_BYTES and chunk.isascii() and b"\0" not in start and at < LARGEST_EDITED:
+        at += SAMPLE_BYTES
+        chunk = os.pread(file.fileno(), SAMPLE_BYTES, at)
+        if odd := re.search(rb"[\x80-\xff]", b"" if chunk.isascii() else chunk):
+            return os.pread(file.fileno(), SAMPLE_BYTES, at + odd.start() - 200).replace(b"\0", b"")
+    return start

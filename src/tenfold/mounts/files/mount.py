@@ -1,0 +1,164 @@
+"""The mounts: a folder to read, the workspace that can also be changed, and several folders under one name."""
+
+import asyncio
+import base64
+import os
+import threading
+import time
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from contextlib import aclosing, suppress
+from functools import partial
+from typing import BinaryIO
+
+from tenfold.engine import Image
+from tenfold.errors import TenfoldError, did_you_mean
+from tenfold.mounts.files import changing
+from tenfold.mounts.files.documents import Documents
+from tenfold.mounts.files.formats import Binary, Text, format_in, stamp
+from tenfold.mounts.files.search import FileSearch
+from tenfold.mounts.files.walking import existing, list_folder
+from tenfold.processes import find_program, stoppable
+from tenfold.text import count
+from tenfold.tree import paths, workspace
+from tenfold.tree.folder import Folder, Missing, explained
+from tenfold.tree.glob import Glob
+from tenfold.tree.mount import Context, Document, Item, Listing, Version
+from tenfold.tree.paths import TreePath
+from tenfold.tree.search import Found, OutOfTime, Position, Search, in_thread
+from tenfold.tree.workspace import Workspace
+
+CHUNK = 1 << 20
+_SHEETS = "[A spreadsheet as text: a line for each row, with tabs between the cells.]"
+
+
+class Files:
+    """`folder_of` gives the folder as the calling user may see it."""
+
+    def __init__(self, root: TreePath, folder_of: Callable[[Workspace], Folder], documents: Documents) -> None:
+        self.root = root
+        self._folder_of = folder_of
+        self._documents = documents
+
+    async def summary(self, context: Context) -> Item | None:
+        with suppress(Missing), self._folder_of(context.workspace).open() as opened:
+            if any(not opened.hidden.holds((name,), None) for name in opened.glance(self.root)):
+                return Item(paths.show(self.root) + "/", "files")
+        return None
+
+    async def list(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
+        def listing() -> Listing:
+            with folder.open() as opened:
+                return list_folder(opened, path, glob, after, context.limits.query_seconds)
+
+        folder = self._folder_of(context.workspace)
+        return Listing([]) if path == self.root and not folder.real.exists() else await asyncio.to_thread(listing)
+
+    async def read(self, context: Context, path: TreePath, line: int) -> Document:
+        return await stoppable(partial(self._document, context, path))
+
+    def _document(self, context: Context, path: TreePath, stop: threading.Event) -> Document:
+        folder, deadline = self._folder_of(context.workspace), time.monotonic() + context.limits.query_seconds
+        with folder.open(path) as opened:
+            existing(opened, path)
+            with opened.read(path) as (file, place):
+                form, size = format_in(folder, place, file), count(os.fstat(file.fileno()).st_size, "byte")
+                if isinstance(form, Text):
+                    version = Version(paths.show(folder.tree_path(place.names)), stamp(file))
+                    return Document(_chunks(path, os.fdopen(os.dup(file.fileno()), "rb"), form), version=version)
+                if isinstance(form, Binary):
+                    what = f": {form.what}" if form.what else ""
+                    return Document(f"[A binary file of {size}{what}. It cannot be shown as text.]")
+                converted = self._documents.convert(file, form, lambda: stop.is_set() or time.monotonic() > deadline)
+        if form == "image":
+            with converted.file as image:
+                media_type, _, about = converted.about.partition(" ")
+                return Document(f"[{about}, {size}.]", image=Image(media_type, base64.b64encode(image.read()).decode()))
+        notes = [_SHEETS] if form.startswith("xls") else []
+        notes += ["[It is too large to convert whole, so the text ends early.]"] if converted.cut else []
+        return Document(_chunks(path, converted.file, Text("utf-8")), header="\n".join(notes))
+
+    async def grep(
+        self, context: Context, path: TreePath, search: Search, after: Position | None
+    ) -> AsyncGenerator[Found]:
+        def found() -> Iterator[Found]:
+            if path != self.root or folder.real.exists():
+                with folder.open(path) as opened:
+                    ripgrep = find_program("rg", context.workspace.real)
+                    yield from FileSearch(opened, search, after, ripgrep, self._documents).under(path)
+
+        folder = self._folder_of(context.workspace)
+        async with aclosing(in_thread(found())) as items:
+            async for item in items:
+                yield item
+
+
+class WorkspaceFiles(Files):
+    def __init__(self, documents: Documents) -> None:
+        super().__init__(workspace.ROOT, lambda own: own, documents)
+
+    async def edit(self, context: Context, path: TreePath, old: str, new: str) -> str:
+        return await _change(context, path, partial(changing.edit, context.workspace, path, old, new))
+
+    async def write(self, context: Context, path: TreePath, content: str) -> str:
+        return await _change(context, path, partial(changing.write, context.workspace, path, content))
+
+
+async def _change(context: Context, path: TreePath, change: Callable[[str | None], changing.Changed]) -> str:
+    key = paths.show(path)
+    with suppress(Missing), context.workspace.open() as opened, opened.find(path) as place:
+        key = paths.show(context.workspace.tree_path(place.names))
+    async with context.reads.changing:
+        seen = await context.reads.stamp(key)
+        changed = await stoppable(lambda _: change(seen))
+        if seen:  # the session knows its own change
+            await context.reads.record(Version(key, changed.stamp))
+    return changed.message
+
+
+async def _chunks(path: TreePath, file: BinaryIO, text: Text) -> AsyncGenerator[str]:
+    with explained("read", path), file, text.open(file) as lines:
+        while chunk := await stoppable(lambda _: lines.read(CHUNK)):
+            yield chunk
+
+
+class Group:
+    """Mounts whose roots are the folders in this one's."""
+
+    def __init__(self, root: TreePath, members: Sequence[Files]) -> None:
+        self.root = root
+        self._members = {member.root: member for member in sorted(members, key=lambda member: member.root)}
+
+    async def summary(self, context: Context) -> Item | None:
+        return Item(paths.show(self.root) + "/", "documents") if self._members else None
+
+    async def list(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
+        if path != self.root:
+            return await self._member(path).list(context, path, glob, after, limit)
+        items = [Item(paths.show(root) + "/") for root in self._members if not glob or glob.matches(root)]
+        entered = (member for root, member in self._members.items() if glob and glob.may_match_under(root))
+        listings = [await member.list(context, member.root, glob, "", limit) for member in entered]
+        items += (item for listing in listings for item in listing.items)
+        return Listing.of(items, after, " ".join(listing.note for listing in listings if listing.note))
+
+    async def read(self, context: Context, path: TreePath, line: int) -> Document:
+        if path == self.root:
+            raise TenfoldError(f"{paths.show(path)} is a folder. List it.")
+        return await self._member(path).read(context, path, line)
+
+    async def grep(
+        self, context: Context, path: TreePath, search: Search, after: Position | None
+    ) -> AsyncGenerator[Found]:
+        for member in self._members.values() if path == self.root else [self._member(path)]:
+            if not after or member.root >= after.path[: len(member.root)]:
+                async with aclosing(member.grep(context, max(path, member.root), search, after)) as found:
+                    async for item in found:
+                        yield item
+                        if isinstance(item, OutOfTime):
+                            return
+
+    def _member(self, path: TreePath) -> Files:
+        root = path[: len(self.root) + 1]
+        if root not in self._members:
+            hint = did_you_mean(root[-1], (each[-1] for each in self._members), paths.show(self.root) + "/")
+            raise TenfoldError(f"{paths.show(root)} is not there.{hint or f' List {paths.show(self.root)}.'}")
+        return self._members[root]

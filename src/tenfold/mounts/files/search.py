@@ -1,0 +1,156 @@
+"""Grep in real files. The results are the same with ripgrep and without."""
+
+import os
+import re
+import stat
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count
+from typing import BinaryIO, TextIO
+
+from tenfold.errors import TenfoldError
+from tenfold.mounts.files import ignore
+from tenfold.mounts.files.documents import Documents
+from tenfold.mounts.files.formats import Binary, Text, format_in
+from tenfold.mounts.files.prefilter import prefilter
+from tenfold.mounts.files.ripgrep import Ripgrep, Unusable
+from tenfold.mounts.files.walking import existing, walk
+from tenfold.tree import paths
+from tenfold.tree.folder import Names, OpenFolder, Place, Protected, Unreadable, segment_for
+from tenfold.tree.paths import TreePath
+from tenfold.tree.search import Found, OutOfTime, Position, Search, Skipped
+
+LARGE_BYTES = 200_000  # from here on, it pays to start ripgrep for one file
+READ_AT_ONCE = 1 << 20
+LONGEST_LINE = 32 << 20
+NAMES_GLANCED_AT = 1000
+
+
+class FileSearch:
+    def __init__(
+        self, opened: OpenFolder, search: Search, after: Position | None, ripgrep: str | None, documents: Documents
+    ) -> None:
+        self._opened = opened
+        self._search = search
+        self._after = after
+        self._ripgrep = Ripgrep(ripgrep, prefilter(search.pattern), search.out_of_time) if ripgrep else None
+        self._documents = documents
+
+    def under(self, path: TreePath) -> Iterator[Found]:
+        search, after = self._search, self._after
+        named = not stat.S_ISDIR(existing(self._opened, path).st_mode)
+        unreadable: list[TreePath] = []
+        for file in [path] if named else self._files(path, unreadable):
+            if (after and file < after.path) or not search.selects(file):
+                continue
+            try:
+                with self._opened.read(file) as (opened, place):
+                    yield from self._in_file(file, opened, place, convert=named or search.filter is not None)
+            except (Unreadable, Protected):
+                if named:
+                    raise
+                # Only if a walk finds it too: ripgrep may have been led outside by a link that was there for a moment.
+                with suppress(TenfoldError):
+                    unreadable += [file] * bool(existing(self._opened, file))
+            if search.out_of_time() and not (named or (after and file == after.path)):
+                yield from (Skipped(paths.show(each), "unreadable") for each in unreadable)
+                yield OutOfTime(Position(file))
+                return
+        yield from (Skipped(paths.show(each), "unreadable") for each in unreadable)
+
+    def _files(self, path: TreePath, unreadable: list[TreePath]) -> Iterator[TreePath]:
+        """In order, those that are not ignored and may match."""
+        ignored = ignore.Ignored(self._opened, path)
+        found = walk(self._opened, path, lambda folder: not ignored.holds(folder, is_folder=True), unreadable)
+        every = (file for file, status in found if stat.S_ISREG(status.st_mode))
+        every = (file for file in every if not ignored.holds(file, is_folder=False))
+        if self._ripgrep:
+            with suppress(Unusable):
+                with self._opened.find(path) as place:
+                    real = self._opened.folder.real.joinpath(*place.names)
+                names = _in_order(self._ripgrep.files(real, self._not_worth_entering(path, ignored)))
+                files = ((*path, *each.split("\0")) for each in names)
+                if self._search.filter:  # so that a glob that selects nothing can be told from no match
+                    any(map(self._search.selects, every))
+                else:
+                    self._search.selects(path)
+                return (file for file in files if not ignored.holds(file, is_folder=False))
+        return every
+
+    def _not_worth_entering(self, path: TreePath, ignored: ignore.Ignored) -> list[Names]:
+        """The hidden, and the ignored folders near the top. The others are searched in vain, and dropped later."""
+        start = len(path) - len(self._opened.folder.root)
+        hidden = self._opened.folder.below(self._opened.folder.hidden)
+        found = [names[start:] for names in hidden if self._opened.folder.tree_path(names)[: len(path)] == path]
+        left: deque[Names] = deque([()])
+        seen = 0
+        while left and seen < NAMES_GLANCED_AT:
+            names = left.popleft()
+            with suppress(TenfoldError):
+                inside = self._opened.glance(folder := (*path, *map(segment_for, names)))
+                seen += len(inside) + 10
+                if ignore.FILE not in inside:
+                    ignored.has_no_file(folder)
+                for name in filter(inside.get, inside):
+                    (found if ignored.holds((*folder, segment_for(name)), is_folder=True) else left).append(
+                        (*names, name)
+                    )
+        return [names for names in found if "".join(names).isprintable()]
+
+    def _in_file(self, path: TreePath, file: BinaryIO, place: Place, *, convert: bool) -> Iterator[Found]:
+        form = format_in(self._opened.folder, place, file)
+        if isinstance(form, Text):
+            yield from self._in_text(path, file, form)
+        elif isinstance(form, Binary) or form == "image":
+            yield Skipped(paths.show(path), "binary")
+        elif not convert:
+            yield Skipped(paths.show(path), "documents, unless path or glob names them")
+        else:
+            try:
+                converted = self._documents.convert(file, form, self._search.out_of_time)
+            except TenfoldError as error:
+                yield Skipped(paths.show(path), str(error).removesuffix("."))
+                return
+            with converted.file:
+                yield from self._in_text(path, converted.file, Text("utf-8"))
+            if converted.cut:
+                yield Skipped(f"the rest of {paths.show(path)}", "too large to convert")
+
+    def _in_text(self, path: TreePath, file: BinaryIO, text: Text) -> Iterator[Found]:
+        cut: list[int] = []
+        yield from self._search.scan_numbered(self._lines(file, text, cut), path, self._after)
+        for number in cut:
+            yield Skipped(f"{paths.show(path)}:{number}", f"past character {LONGEST_LINE:,} of a line")
+
+    def _lines(self, file: BinaryIO, text: Text, cut: list[int]) -> Iterator[tuple[int, str]]:
+        number, size = 0, os.fstat(file.fileno()).st_size
+        plain = text.newline and "\n".encode(text.encoding) == b"\n"
+        if self._ripgrep and plain and size > LARGE_BYTES:
+            with suppress(Unusable):
+                for number, line in self._ripgrep.lines(file, self._search.context):
+                    decoded = line.decode(text.encoding, "backslashreplace")
+                    yield number, decoded.removeprefix("\ufeff") if number == 1 else decoded
+                return
+        with text.open(file) as lines:
+            at_once = size <= READ_AT_ONCE and not self._search.context
+            rest = self._search.pattern.likely_lines(lines.read()) if at_once else _numbered(lines, cut)
+            yield from (each for each in rest if each[0] > number)
+
+
+def _in_order(names: list[str]) -> list[str]:
+    """As segments parted by NULs, which sort as paths do. There may be very many, so the usual case is quick."""
+    if not (whole := "/".join(names)).isprintable() or re.search("^ | [ /]|/ | $", whole):
+        names = ["/".join(map(segment_for, name.split("/"))) for name in names]
+    return sorted([name.replace("/", "\0") for name in names])
+
+
+def _numbered(lines: TextIO, cut: list[int]) -> Iterator[tuple[int, str]]:
+    for number in count(1):
+        if not (line := lines.readline(LONGEST_LINE)):
+            return
+        yield number, line.removesuffix("\n")
+        if len(line) == LONGEST_LINE:
+            cut.append(number)
+            while line and not line.endswith("\n"):
+                line = lines.readline(1 << 20)

@@ -1,0 +1,44 @@
+"""Blocking work that a cancel can stop, and finding the programs that it runs."""
+
+import asyncio
+import os
+import shutil
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+
+MOST_AT_ONCE = 64
+TICK_SECONDS = 0.05  # how often such work looks up
+
+# Its own threads, since a command holds one for minutes.
+_threads = ThreadPoolExecutor(MOST_AT_ONCE, "tenfold-work")
+
+
+async def stoppable(work: Callable[[threading.Event], T]) -> T:
+    """Run `work` in a thread. A cancel sets its event and waits for it to end, so that nothing outlives the call."""
+    stop = threading.Event()
+    submitted = _threads.submit(work, stop)
+    future = asyncio.wrap_future(submitted)
+    try:
+        return await asyncio.shield(future)
+    except asyncio.CancelledError:
+        stop.set()
+        submitted.cancel()
+        with suppress(Exception):
+            await future
+        raise
+
+
+def find_program(name: str, untrusted: Path) -> str | None:
+    """On PATH, but never in a folder that the agent can write to, as a project's activated venv is."""
+    for folder in os.get_exec_path():
+        if folder.startswith("/") and (found := shutil.which(name, path=folder)):
+            real = Path(found).resolve()
+            if not any(each.is_relative_to(untrusted) for each in (Path(folder), Path(folder).resolve(), real)):
+                return str(real)
+    return None

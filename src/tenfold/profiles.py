@@ -1,0 +1,24 @@
+"""The profiles: which tools an agent has, and what it works on."""
+
+from dataclasses import dataclass
+
+_READING = ("List", "Read", "Grep")
+_BUSINESS = (*_READING, "Edit", "Write", "QueryData")
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    name: str
+    tools: tuple[str, ...]
+    on_project: bool = False  # the operator's workspace is the current folder
+
+
+PROFILES = {
+    profile.name: profile
+    for profile in (
+        Profile("business", _BUSINESS),
+        Profile("analyst", (*_BUSINESS, "Bash")),
+        Profile("knowledge", (*_READING, "Bash")),
+        Profile("coding", (*_READING, "Edit", "Write", "Bash"), on_project=True),
+    )
+}

@@ -1,0 +1,155 @@
+"""Run a command in namespaces of its own, by bubblewrap."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack, nullcontext, suppress
+from pathlib import Path
+
+from tenfold.errors import TenfoldError
+from tenfold.processes import find_program
+from tenfold.sandbox import toolchain
+from tenfold.sandbox.guards import Guards, guarding
+from tenfold.sandbox.layout import WORKSPACE, lay_out
+from tenfold.sandbox.running import Ending, Job, over_limit, watch, wrapped
+from tenfold.sandbox.settings import Settings
+from tenfold.text import one_line
+from tenfold.tree.folder import identity
+from tenfold.tree.workspace import Workspace
+
+# The shell is process 1, so when it ends the kernel ends every other, before bubblewrap does.
+_ISOLATION = "--unshare-all --unshare-user --cap-drop ALL --as-pid-1 --die-with-parent --new-session".split()
+_LAST_RESORT = 'Or, to run commands with no isolation at all, set kind = "none" under [sandbox] in the config.'
+_MISSING = (
+    "Bash needs bubblewrap for its sandbox, and there is no bwrap on PATH, so nothing was run. Tell the user to "
+    f"install it: apt install bubblewrap, or dnf install bubblewrap. {_LAST_RESORT}"
+)
+_NOT_LINUX = (
+    "Bash needs bubblewrap for its sandbox, which only Linux has, so nothing was run. Tell the user to run Tenfold "
+    f"in a Linux virtual machine. {_LAST_RESORT}"
+)
+_BLOCKED = (
+    "The bubblewrap sandbox could not start, so nothing was run: {said}. Tell the user. It needs unprivileged user "
+    "namespaces: on Ubuntu 24.04 and later, give bwrap an AppArmor profile that allows userns, and in Docker, pass "
+    f"--security-opt with each of seccomp=unconfined, apparmor=unconfined and systempaths=unconfined. {_LAST_RESORT}"
+)
+
+
+class Bubblewrap:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._lacks: set[str] = set()  # options that are too new for this bubblewrap, or for this container
+
+    def run(self, workspace: Workspace, job: Job) -> Ending:
+        if not (program := find_program("bwrap", workspace.real)):
+            raise TenfoldError(_MISSING if sys.platform == "linux" else _NOT_LINUX)
+        may_write = self._settings.may_write
+        with guarding(workspace, job.stop, job.seconds) if may_write else nullcontext(Guards()) as guards:
+            while True:
+                lacks = {*self._lacks}
+                if ending := self._attempt(program, workspace, guards, job, lacks):
+                    return ending
+                said = one_line(job.output.part(0, 2000).decode(errors="replace"), 300)
+                job.output.clear()
+                if not (lacking := _lacking(said) - lacks):
+                    raise TenfoldError(_BLOCKED.format(said=said.rstrip(".") or "it gave no reason"))
+                self._lacks |= lacking
+
+    def _attempt(self, program: str, workspace: Workspace, guards: Guards, job: Job, lacks: set[str]) -> Ending | None:
+        """None if the command never began."""
+        settings = self._settings
+        layout = lay_out(settings, workspace, guards, sized="--size" not in lacks)
+        before = {file: _identity(file) for file in layout.watched}
+        options = [*_ISOLATION, *{"--disable-userns"} - lacks, *["--share-net"] * settings.network, *layout.options()]
+        options += ["--hostname", "sandbox", "--chdir", str(WORKSPACE)]
+        for name, value in toolchain.variables(settings, workspace, "/tmp").items():
+            options += ["--setenv", name, value]
+
+        with ExitStack() as stack:
+            ours, theirs = os.pipe()
+            reports = stack.enter_context(os.fdopen(ours, "rb"))
+            with ExitStack() as passed:
+                passed.callback(os.close, theirs)
+                shell = ["bash", *wrapped(job.command, settings, _most_processes(settings))]
+                process = stack.enter_context(_start(program, options, theirs, shell, passed))
+            first = json.loads(reports.readline() or "{}").get("child-pid")
+
+            def kill() -> None:
+                with suppress(ProcessLookupError):
+                    if process.poll() is None:
+                        os.kill(first or process.pid, signal.SIGKILL)
+
+            def uncovered() -> str:
+                """A mount goes when the file under it is replaced, which only a program outside can do."""
+                name = next((file.name for file, was in before.items() if _identity(file) != was), "")
+                return name and f"Another program replaced the protected file {name}, so the output is withheld."
+
+            def check() -> str:
+                if why := uncovered():
+                    return why
+                # Until its root has changed, this /proc is the host's.
+                proc = Path(f"/proc/{first}/root/proc")
+                return over_limit(proc, settings) if _identity(proc) != _identity(Path("/proc")) else ""
+
+            ending = watch(process, job, settings, kill, check)
+            began = b"exit-code" in reports.read()
+        if why := uncovered():
+            job.output.clear()
+            return Ending(None, why)
+        return ending if began or ending.code is None else None
+
+
+def _start(
+    program: str, options: Sequence[str | bytes], reports: int, command: list[str], passed: ExitStack
+) -> subprocess.Popen[bytes]:
+    """The options go through a file, since every user of the machine can read a process's arguments."""
+    descriptors = [reports]
+
+    def file_of(content: bytes) -> str:
+        descriptors.append(descriptor := _unnamed_file())
+        passed.callback(os.close, descriptor)
+        os.pwrite(descriptor, content, 0)
+        return str(descriptor)
+
+    words = b"".join(os.fsencode(file_of(each) if isinstance(each, bytes) else each) + b"\0" for each in options)
+    arguments = [program, "--json-status-fd", str(reports), "--args", file_of(words), "--"]
+    return subprocess.Popen(
+        [*map(os.fsencode, arguments), *(each.encode() for each in command)],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        pass_fds=descriptors,
+        cwd="/",
+        env={},
+        start_new_session=True,
+    )
+
+
+def _unnamed_file() -> int:
+    if hasattr(os, "memfd_create"):  # not in every build of Python
+        return os.memfd_create("tenfold")
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
+
+
+def _lacking(said: str) -> set[str]:
+    if re.search(r"sysctl user.max_user_namespaces|open /proc/sys/user", said):
+        return {"--disable-userns"}
+    return {option for option in ("--disable-userns", "--size") if option in said}
+
+
+def _most_processes(settings: Settings) -> int | None:
+    """Somewhat more than is allowed, as a brake between two checks. Before Linux 5.14 the host's would count too."""
+    release = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+    return settings.processes * 5 // 4 + 8 if release >= (5, 14) else None
+
+
+def _identity(file: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        return identity(file.lstat())
+    return None

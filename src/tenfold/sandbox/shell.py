@@ -1,0 +1,53 @@
+"""Run a command in the way that the operator chose."""
+
+import os
+import signal
+import subprocess
+import tempfile
+from contextlib import suppress
+
+from tenfold.errors import TenfoldError
+from tenfold.processes import find_program
+from tenfold.sandbox import toolchain
+from tenfold.sandbox.bubblewrap import Bubblewrap
+from tenfold.sandbox.running import Ending, Job, watch, wrapped
+from tenfold.sandbox.settings import Settings
+from tenfold.tree.workspace import Workspace
+
+
+class Shell:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._bubblewrap = Bubblewrap(settings)
+
+    def run(self, workspace: Workspace, job: Job) -> Ending:
+        """It blocks until the command and all that it started have ended."""
+        workspace.prepare()
+        try:
+            if self.settings.kind == "none":
+                return self._run_bare(workspace, job)
+            return self._bubblewrap.run(workspace, job)
+        except OSError as error:
+            raise TenfoldError(f"The command could not be run to its end: {error.strerror}.") from None
+
+    def _run_bare(self, workspace: Workspace, job: Job) -> Ending:
+        """A guardrail only: it has a clean environment and limits, and can reach whatever Tenfold can."""
+        bash = find_program("bash", workspace.real) or "/bin/bash"
+        with (
+            tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home,
+            subprocess.Popen(
+                [bash, *(each.encode() for each in wrapped(job.command, self.settings, None))],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                cwd=workspace.real,
+                env=toolchain.variables(self.settings, workspace, home),
+                start_new_session=True,
+            ) as process,
+        ):
+
+            def kill() -> None:
+                with suppress(ProcessLookupError, PermissionError):  # macOS says the second of a group that has ended
+                    os.killpg(process.pid, signal.SIGKILL)
+
+            return watch(process, job, self.settings, kill, lambda: "")

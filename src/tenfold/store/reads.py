@@ -1,0 +1,30 @@
+"""What one session has read."""
+
+import asyncio
+from collections.abc import Callable
+
+from tenfold.store.sqlite import Store
+from tenfold.tree.mount import Version
+
+
+class SessionReads:
+    """They are stored once the session is `shared`, which is when another process could continue it."""
+
+    def __init__(self, store: Store, prepare: Callable[[], None], session: str, *, shared: bool) -> None:
+        self.changing = asyncio.Lock()
+        self.shared = shared
+        self._store = store
+        self._prepare = prepare
+        self._session = session
+        self._unstored: dict[str, str] = {}
+
+    async def stamp(self, key: str) -> str | None:
+        stored = await self._store.stamp(self._session, key) if self.shared else None
+        return stored or self._unstored.get(key)
+
+    async def record(self, version: Version) -> None:
+        if self.shared:
+            self._prepare()
+            await self._store.record_read(self._session, version)
+        else:
+            self._unstored[version.key] = version.stamp

@@ -1,0 +1,21 @@
+"""Write: make a file, or replace one whole."""
+
+from tenfold.tools.tool import Arguments, Tool
+from tenfold.tree.mount import Context
+from tenfold.tree.tree import Tree
+
+
+async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
+    path = context.workspace.locate(arguments["path"])
+    return await tree.editable(path).write(context, path, arguments["content"])
+
+
+WRITE = Tool(
+    "Write",
+    "Create a text file under /workspace, or replace one whole. To change a part, use Edit.",
+    {"path": {"type": "string"}, "content": {"type": "string"}},
+    required=("path", "content"),
+    run=run,
+    effect=lambda _: "idempotent",
+    contents=("content",),
+)

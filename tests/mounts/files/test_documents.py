@@ -1,0 +1,115 @@
+import base64
+import datetime
+import io
+import zipfile
+
+import docx
+import openpyxl
+from PIL import Image
+
+from tests.support.provider import Response, chat
+from tests.support.results import all_lines, ok, refused, whole_text
+
+
+async def test_a_spreadsheet_is_text_with_its_cells_in_place(agent, files):
+    book = openpyxl.Workbook()
+    book.active.title = "销售"
+    book.active.append(["id", "note", None, "when"])
+    book.active.append(["007", "a\tb\nc", 0.1 + 0.7, datetime.date(2025, 1, 31)])
+    book.active["B4"], book.active["C4"], book.active["D4"] = True, "=SUM(C2:C3)", "#DIV/0!"
+    book.create_sheet("Old").sheet_state = "hidden"
+    book.save(files / "named wrongly.csv")
+    assert (await ok(await agent(), "Read", path="/workspace/named wrongly.csv")).split("\n")[1:-1] == [
+        "## Sheet: 销售",
+        "id\tnote\t\twhen",
+        "007\ta\\tb\\nc\t0.7999999999999999\t2025-01-31",
+        "",
+        "\tTRUE\t=SUM(C2:C3)\t#DIV/0!",
+        "## Sheet: Old (hidden)",
+    ]
+
+
+async def test_an_export_reads_back_page_by_page_and_a_change_shows(open_app, shop):
+    app = await open_app(shop)
+    for rows in (2000, 3):
+        await ok(app, "QueryData", sql=f"SELECT id, status FROM orders ORDER BY id LIMIT {rows}", save_to="a.xlsx")
+        lines = await all_lines(app, "Read", path="/workspace/a.xlsx")
+        assert [line.split("\t")[0] for line in lines[2:]] == [str(number + 1001) for number in range(rows)]
+
+
+async def test_an_open_document_spreadsheet_is_read_too(agent, files):
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "table")
+    )
+    cell = '<table:table-cell office:value-type="float" office:value="12"/>'
+    table = f'<table:table table:name="One"><table:table-row>{cell}</table:table-row></table:table>'
+    with zipfile.ZipFile(files / "a.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr("content.xml", f"<office:document-content {spaces}>{table}</office:document-content>")
+    assert (await ok(await agent(), "Read", path="/workspace/a.ods")).endswith("## Sheet: One\n12\n")
+
+
+async def test_word_and_pdf_are_text_and_are_searched_when_named(agent, files):
+    from matplotlib.backends.backend_pdf import PdfPages
+    from matplotlib.figure import Figure
+
+    document = docx.Document()
+    document.add_heading("退货政策")
+    document.add_paragraph("A refund_code takes 5 * 2 days.")
+    table = document.add_table(2, 2)
+    for number, text in enumerate(("Item", "Days", "Tea", "30")):
+        table.cell(*divmod(number, 2)).text = text
+    document.save(files / "a.docx")
+    with PdfPages(files / "b.pdf") as pdf:
+        for text in ("", "No refund after a year"):
+            (figure := Figure()).text(0.1, 0.5, text)
+            pdf.savefig(figure)
+
+    app = await agent()
+    assert await whole_text(app, "/workspace/a.docx") == (
+        "# 退货政策\n\nA refund_code takes 5 * 2 days.\n\n| Item | Days |\n| --- | --- |\n| Tea | 30 |\n"
+    )
+    assert await whole_text(app, "/workspace/b.pdf") == (
+        "## Page 1\n[This page has no text. It may be a scan.]\n## Page 2\nNo refund after a year\n"
+    )
+    assert "names them): /workspace/a.docx, /workspace/b.pdf]" in await ok(app, "Grep", pattern="refund")
+    assert await all_lines(app, "Grep", pattern="refund", glob="*.{pdf,docx}") == [
+        "/workspace/a.docx:3: A refund_code takes 5 * 2 days.",
+        "/workspace/b.pdf:4: No refund after a year",
+    ]
+    assert "not a text file" in await refused(app, "Edit", path="/workspace/b.pdf", old_string="No", new_string="A")
+
+
+async def test_a_damaged_file_says_so(agent, files):
+    Image.effect_noise((200, 200), 50).save(files / "a.png")
+    (files / "a.png").write_bytes((files / "a.png").read_bytes()[:5000])
+    (files / "b.pdf").write_text("%PDF-1.7\nnothing")
+    with zipfile.ZipFile(files / "c.zip", "w") as archive:
+        archive.writestr("a", "b")
+    app = await agent()
+    assert "This image cannot be read: image file is truncated" in await refused(app, "Read", path="/workspace/a.png")
+    assert "This PDF cannot be read" in await refused(app, "Read", path="/workspace/b.pdf")
+    assert "a zip archive" in await ok(app, "Read", path="/workspace/c.zip")
+
+
+async def test_an_image_comes_as_it_is_or_made_to_fit(agent, files):
+    Image.new("RGB", (30, 20), "red").save(files / "small.png")
+    Image.new("L", (4000, 1000)).save(files / "large.tiff")
+    app = await agent()
+    small, large = [await app.call("Read", {"path": f"/workspace/{name}"}) for name in ("small.png", "large.tiff")]
+    assert small.text.startswith("[A PNG image of 30 × 20 pixels")
+    assert base64.b64decode(small.content[1].base64) == (files / "small.png").read_bytes()
+    shown = Image.open(io.BytesIO(base64.b64decode(large.content[1].base64)))
+    assert (large.content[1].media_type, shown.format, shown.size) == ("image/png", "PNG", (1568, 392))
+
+
+async def test_a_model_that_refuses_images_is_told_of_them_in_words(agent, files, provider):
+    Image.new("RGB", (30, 20)).save(files / "a.png")
+    look = chat(calls=[("Read", {"path": "/workspace/a.png"})])
+    refusal = Response(status=400, error={"error": {"message": "unknown variant `image_url`, expected `text`"}})
+    provider.queue += [look, refusal, look, chat("I cannot see it.")]
+    answer = await (await agent(model="openai:text-only")).ask("What is in a.png?")
+    assert answer.status == "done"
+    assert ["image_url" in str(request) for request in provider.requests] == [False, True, False, False]
+    assert "cannot see images" in str(provider.requests[-1])
