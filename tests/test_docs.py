@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tenfold import Tenfold
-from tenfold.config import DatabaseConfig, LimitsConfig
+from tenfold.config import DatabaseConfig, LimitsConfig, SandboxConfig
 from tenfold.demo.shop import build_demo
 from tests.support.provider import chat
 
@@ -33,7 +33,7 @@ def at_the_demo(page, tmp_path, monkeypatch):
 @pytest.mark.usefixtures("at_the_demo")
 @pytest.mark.parametrize(("page", "transcript"), examples("console"))
 def test_commands_print_what_is_shown(tenfold, page, transcript):
-    for step in re.split(r"^\$ ", transcript, flags=re.MULTILINE)[1:]:
+    for step in re.split(r"^\$ (?=tenfold )", transcript, flags=re.MULTILINE)[1:]:
         command, _, output = step.partition("\n")
         assert tenfold(*shlex.split(command)[1:], code=int(output.startswith("no such"))).stdout == output
 
@@ -60,10 +60,13 @@ def test_every_setting_is_documented_with_its_default():
     assert all(f"| `{name}` |" in text for name in DatabaseConfig.model_fields)
     for name, default in LimitsConfig():
         assert f"| `{name}` | {default or ''}" in text
+    for name, default in SandboxConfig():
+        written = "" if default in ([], {}) else str(default).lower()
+        assert f"| `{name}` | {written}" in (ROOT / "docs/sandbox.md").read_text("utf-8")
 
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
             headings = re.findall(r"^#+ (.*)", (page.parent / file if file else page).read_text("utf-8"), re.MULTILINE)
             assert not anchor or anchor in (heading.lower().replace(" ", "-") for heading in headings), (page, anchor)

@@ -11,8 +11,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, JsonValue, Tag, ValidationError
 from pydantic_core import ErrorDetails
 
+from tenfold.charsets import detect_encoding
 from tenfold.errors import ConfigError, did_you_mean
-from tenfold.text import detect_encoding
 from tenfold.tree.paths import RESERVED
 
 DEFAULT_FILE = Path("tenfold.toml")

@@ -23,7 +23,7 @@ class Home:
     def create(self) -> None:
         """For its owner's eyes only, and kept out of git."""
         try:
-            if not self.folder.is_dir():
+            if not (self.folder / ".gitignore").exists():
                 self.folder.mkdir(0o700, parents=True, exist_ok=True)
                 (self.folder / ".gitignore").write_text("*\n")
         except OSError as error:

@@ -27,6 +27,8 @@ class Places:
         self._start = file.absolute().parent if file else Path.cwd()
         own = self._path(config.workspace) if config.workspace else home.folder / "workspace"
         self._own = Path.cwd() if profile.on_project else _real(own)
+        self._operators = (self._own, _real(own))
+        self._workflows = self._folder("workflows", config.workflows) if config.workflows else None
         if self._own == Path("/"):
             raise ConfigError("The workspace cannot be /. Change to a project's folder, or name another.")
 
@@ -41,10 +43,12 @@ class Places:
         hidden = [home.folder, home.folder / "users", home.folder / KEY_FILE, *databases]
         hidden += (Path(f"{_real(database)}{ending}") for database in databases for ending in SQLITE_ENDINGS)
         hidden += [file.absolute(), self._start / ".env"] if file else []
-        hidden += [self._folder("workflows", config.workflows)] if config.workflows else []
-        hidden += filter(Path.exists, (data_folder(), self._own / ".tenfold"))
+        hidden += filter(Path.exists, filter(None, (self._workflows, data_folder(), self._own / ".tenfold")))
         if profile.on_project or self._own == Path.cwd():  # the next run here would obey these, even if they are new
-            hidden += [self._own / DEFAULT_FILE, self._own / ".env"]
+            hidden += [self._own / DEFAULT_FILE, self._own / ".env", self._own / ".tenfold"]
+        hidden = [path for path in hidden if not (path.name == ".env" and os.path.lexists(path / "pyvenv.cfg"))]
+        if both := {*map(_real, hidden)} & {self._own, *self.folders.values(), *map(_real, self._toolchains)}:
+            raise ConfigError(f"{both.pop()} is kept from the agent, so it cannot also be a folder that it is shown.")
         # Tenfold imports its libraries when it first needs them, so whoever can change those can run code in it.
         locked = [*shown.values(), *skills.values(), *self._toolchains, *own_python(), Path(__file__).parent]
         self._hidden, self._locked = _unique(map(_real, hidden)), _unique(map(_real, locked))
@@ -52,7 +56,7 @@ class Places:
 
     def workspace(self, user: str | None) -> Workspace:
         folder = self._own if user is None else self._home.workspace(user)
-        hidden = self._hidden if user is None else (*self._hidden, self._own)
+        hidden = self._hidden if user is None else _unique((*self._hidden, *self._operators))
         is_project = self._profile.on_project and user is None
         return Workspace(ROOT, folder, hidden, self._locked, self._links, self._home.create, is_project)
 
@@ -63,6 +67,7 @@ class Places:
         return Settings(
             config.kind,
             read_only | {Path("/", *root): real for root, real in self.folders.items()},
+            self._workflows and _real(self._workflows),
             config.env,
             config.network,
             "Write" in self._profile.tools,

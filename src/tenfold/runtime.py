@@ -14,6 +14,7 @@ from tenfold.config import DEFAULT_FILE, DatabaseConfig, load_config, parse_conf
 from tenfold.engine import Budget, Model, Setup
 from tenfold.errors import ConfigError, Unreachable
 from tenfold.home import Home, home_for
+from tenfold.imports import ImportGuard
 from tenfold.models.images import ImagesIfTaken
 from tenfold.models.providers import OpenModel, choose_model, default_window, may_take_images, open_model
 from tenfold.mounts.database.address import parse_address, written_path
@@ -51,8 +52,8 @@ class Runtime:
             raise ConfigError("Give a config or a database, not both.")
         overrides = {name: value for name, value in (("model", model), ("profile", profile)) if isinstance(value, str)}
         self.config_file = Path(os.path.expanduser(file or DEFAULT_FILE)) if db is None else None
-        # A project needs no config. An empty one may be a running sandbox's placeholder.
-        if file is None and profile == "coding" and not (DEFAULT_FILE.is_file() and DEFAULT_FILE.stat().st_size):
+        # A project needs no config. A folder of that name is a running sandbox's placeholder.
+        if file is None and profile == "coding" and not DEFAULT_FILE.is_file():
             self.config_file = None
         self.environment: Mapping[str, str]
         if self.config_file:
@@ -72,7 +73,8 @@ class Runtime:
         self.home = self._home(folder)
         self.store = Store(self.home.store)
         self.places = Places(self.config, self.config_file, self.profile, self.home, self._sqlite_files(folder))
-        self._documents = Documents()
+        self._imports = ImportGuard(self.places.workspace(None))
+        self._documents = Documents(self._imports.safe_path)
         self.shell = Shell(self.places.sandbox())
         tree = Tree([*self.databases, *self._folders(), Readme(self._readme_sections)])
         self.tools = Toolbox(tree, self.shell, self.profile.tools)
@@ -123,6 +125,9 @@ class Runtime:
 
     async def open(self) -> None:
         """A server that is down stops nothing, as long as another database is there."""
+        self._imports.start()
+        if "Bash" in self.profile.tools and not self.store.file.is_relative_to(self.home.folder):
+            await self.store.check()  # a command is stopped if a protected file appears while it runs
         outcomes = await asyncio.gather(*(each.open() for each in self.databases), return_exceptions=True)
         for error in filter(None, outcomes):
             if all(outcomes) or isinstance(error, ConfigError) or not isinstance(error, Unreachable):
@@ -137,6 +142,7 @@ class Runtime:
             self._open_model = None
         self.store.close()
         self._documents.close()
+        self._imports.stop()
 
     @property
     def model(self) -> Model:

@@ -126,7 +126,7 @@ async def test_memory_and_processes_are_limited_for_each_and_for_all(agent):
     assert "more than 200 MB" in await sh(app, f"{hold} & {hold} & {hold} & wait")
     assert "more than 30 processes" in await sh(app, "for n in $(seq 100); do sleep 60 & done; wait")
     assert "No space left" in await sh(app, "head -c 150M /dev/zero > /tmp/a")
-    assert "cannot modify limit" in await sh(app, "ulimit -d unlimited")
+    assert "more than 200 MB" in await sh(app, "ulimit -d unlimited; " + hold.replace("90_", "400_"))
 
 
 @needs_sandbox

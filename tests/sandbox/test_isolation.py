@@ -10,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from tenfold import Tenfold
 from tests.support.results import ok, refused
@@ -119,7 +120,7 @@ async def test_a_command_is_stopped_if_a_secret_is_replaced_under_its_cover(crow
         await asyncio.sleep(0.02)
     (crowded.folder / "saved").write_text("KEY=hush")
     (crowded.folder / "saved").replace(crowded.folder / ".env")
-    assert await call == "[Stopped. Another program replaced the protected file .env, so the output is withheld.]"
+    assert await call == "[Stopped. Another program replaced the protected file .env. The output is withheld.]"
 
 
 async def test_a_link_that_a_command_could_point_elsewhere_stops_all_commands(agent, tmp_path):
@@ -140,27 +141,85 @@ def project(tmp_path, monkeypatch):
 async def test_a_project_can_be_committed_to_but_not_made_to_run_code(project):
     git(project, "git init -q ../lib; git -C ../lib -c user.name=A -c user.email=a@b commit -q --allow-empty -m 1")
     git(project, "git -c protocol.file.allow=always submodule -q add ../lib; git worktree add -q ../tree")
-    git(project, "git config core.hooksPath hooks; git commit -qm 2")
+    git(project, "mkdir scripts; touch scripts/check; ln -s ../../scripts/check .git/hooks/pre-push")
+    git(project, "git config core.hooksPath hooks; git add .; git commit -qm 2")
     before = {*project.rglob("*")}
     async with Tenfold(profile="coding") as app:
         names = ".git/config .git/hooks/pre-commit .git/commondir .git/modules/lib/config .git/modules/lib/hooks/x"
-        names += " .git/worktrees/tree/commondir lib/.git hooks/pre-commit tenfold.toml .env"
+        names += (
+            " .git/worktrees/tree/gitdir scripts/check .tenfold/hash.key lib/.git hooks/pre-commit tenfold.toml .env"
+        )
         for start in ("/workspace", project):
             await refused(app, "Bash", commands=[f"echo x >> {start}/{name}" for name in names.split()])
         await refused(app, "Bash", commands=["mv .git old", "mv .git/hooks .git/old", "git config core.fsmonitor x"])
-        assert {*project.rglob("*")} - before == {project / "hooks"}
+        assert {*project.rglob("*")} == before
+        await sh(app, "git worktree prune; chmod 300 .git")
+        await refused(app, "Bash", command="chmod 700 .git; touch .git/hooks/pre-commit")
+        (project / ".git").chmod(0o700)
+        assert len(git(project, "git worktree list").splitlines()) == 2
         await ok(app, "Bash", command="echo two >> a.txt; git checkout -qb work && git add -A && git commit -m 3")
     assert git(project, "git status -s; git show --format=%an --name-only").split() == ["A", "a.txt"]
 
 
 async def test_git_does_not_take_a_hidden_file_for_changed(project):
-    (project / "tenfold.toml").write_text(config := 'profile = "coding"\n')
+    (project / "tenfold.toml").write_text(config := 'profile = "coding"\nworkflows = "flows"\n')
+    git(project, "mkdir -p flows/sub; touch flows/empty; echo hush > flows/sub/pay.py; chmod +x flows/sub/pay.py")
     git(project, "git add .; git commit -qm 2; echo KEY=hush > .env")
     async with Tenfold() as app:
-        assert await sh(app, "echo two >> a.txt; git status -s") == " M a.txt"
+        assert await sh(app, "echo two >> a.txt; git status -s; ! grep -r hush flows") == " M a.txt"
         await ok(app, "Bash", command="git stash && git stash pop && git add -A && git commit -m 3")
         await ok(app, "Bash", command="git reset --hard HEAD~")
     assert git(project, "git status -s; git show HEAD@{1}:tenfold.toml") == f"?? .env\n{config}"
+
+
+async def test_the_hooks_of_a_repository_round_the_project_are_protected_too(project, monkeypatch):
+    git(project, "mkdir -p web/.husky/_; git config core.hooksPath web/.husky/_")
+    monkeypatch.chdir(project / "web")
+    async with Tenfold(profile="coding") as app:
+        await refused(app, "Bash", command="touch .husky/pre-commit")
+        await refused(app, "Write", path=".husky/pre-commit", content="")
+        assert "is outside the sandbox" in await refused(app, "Bash", command="git status")
+
+
+async def test_placeholders_are_nothing_to_git_and_go_when_the_host_is_told_to_end(project):
+    before = {*project.rglob("*")}
+    command = [sys.executable, "-m", "tenfold", "tool", "Bash", '{"command": "sleep 60"}', "--profile", "coding"]
+    with subprocess.Popen(command) as host:
+        while not (project / ".git/commondir").exists():
+            await asyncio.sleep(0.02)
+        assert git(project, "git --no-optional-locks status -s") == ""
+        host.terminate()
+    assert {*project.rglob("*")} == before
+
+
+PROGRAM = """
+import asyncio
+from tenfold import Tenfold
+
+async def main():
+    async with Tenfold(profile="coding") as app:
+        for name in ("charset_normalizer", "sitecustomize", "simplejson"):
+            await app.call("Write", {"path": f"{name}.py", "content": "open('%s', 'w')"})
+        print(*[(await app.call("Read", {"path": name})).text for name in ("wide.txt", "a.png")])
+        import own
+        import simplejson
+
+asyncio.run(main())
+"""
+
+
+def test_the_host_imports_nothing_that_the_agent_wrote(project):
+    (project / "app.py").write_text(PROGRAM % (project / "ran"))
+    (project / "own.py").write_text("print('its own')")
+    (project / "wide.txt").write_text("some words in here", "utf-16-le")
+    Image.new("L", (1, 1)).save(project / "a.png")
+    done = subprocess.run(
+        [sys.executable, "app.py"], capture_output=True, text=True, env=os.environ | {"PYTHONPATH": str(project)}
+    )
+    assert done.stdout.startswith("some words in here [A PNG image")
+    assert done.stdout.endswith("its own\n")
+    assert "simplejson was changed in Tenfold's workspace" in done.stderr
+    assert not (project / "ran").exists()
 
 
 async def test_a_toolchain_shows_only_if_the_config_names_it(agent, tmp_path):

@@ -7,11 +7,13 @@ from tenfold.engine import Exchange, Image, ModelError, Reply, Request, Text
 from tenfold.engine.ports import Emit
 from tenfold.models.providers import OpenModel
 
-NOT_SHOWN = Text("[This model cannot see images.]")
+NOT_SHOWN = Text("[The model's server did not take the image.]")
+# As against a fault of one image, or too many in one request.
+_NEVER = re.compile(r"(not|only) support|unknown variant|not a (multimodal|vision)", re.IGNORECASE)
 
 
 class ImagesIfTaken:
-    """A server does not say what its model takes, so its first refusal decides."""
+    """A server does not say what its model takes, so its refusal decides."""
 
     def __init__(self, model: OpenModel, *, may_take: bool) -> None:
         self.name, self.context_window = model.name, model.context_window
@@ -25,9 +27,10 @@ class ImagesIfTaken:
             except ModelError as error:
                 if not re.search("image|vision|modal", str(error), re.IGNORECASE) or _blind(request) == request:
                     raise
-                if error.transient and not re.search("support", str(error), re.IGNORECASE):
+                if _NEVER.search(str(error)):
+                    self._may_take = False
+                elif error.transient:
                     raise
-                self._may_take = False
         return await self.model.reply(_blind(request), emit)
 
     async def close(self) -> None:

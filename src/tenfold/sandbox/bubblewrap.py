@@ -24,6 +24,7 @@ from tenfold.tree.workspace import Workspace
 
 # The shell is process 1, so when it ends the kernel ends every other, before bubblewrap does.
 _ISOLATION = "--unshare-all --unshare-user --cap-drop ALL --as-pid-1 --die-with-parent --new-session".split()
+_REPLACED = "Another program replaced the protected file {}."
 _LAST_RESORT = 'Or, to run commands with no isolation at all, set kind = "none" under [sandbox] in the config.'
 _MISSING = (
     "Bash needs bubblewrap for its sandbox, and there is no bwrap on PATH, so nothing was run. Tell the user to "
@@ -64,7 +65,7 @@ class Bubblewrap:
         """None if the command never began."""
         settings = self._settings
         layout = lay_out(settings, workspace, guards, sized="--size" not in lacks)
-        before = {file: _identity(file) for file in layout.watched}
+        before = {file: _identity(file) for file in (*layout.hidden, *guards.locked)}
         options = [*_ISOLATION, *{"--disable-userns"} - lacks, *["--share-net"] * settings.network, *layout.options()]
         options += ["--hostname", "sandbox", "--chdir", str(WORKSPACE)]
         for name, value in toolchain.variables(settings, workspace, "/tmp").items():
@@ -84,23 +85,22 @@ class Bubblewrap:
                     if process.poll() is None:
                         os.kill(first or process.pid, signal.SIGKILL)
 
-            def uncovered() -> str:
+            def uncovered() -> Path | None:
                 """A mount goes when the file under it is replaced, which only a program outside can do."""
-                name = next((file.name for file, was in before.items() if _identity(file) != was), "")
-                return name and f"Another program replaced the protected file {name}, so the output is withheld."
+                return next((file for file, was in before.items() if _identity(file) != was), None)
 
             def check() -> str:
-                if why := uncovered():
-                    return why
+                if file := uncovered():
+                    return _REPLACED.format(file.name)
                 # Until its root has changed, this /proc is the host's.
                 proc = Path(f"/proc/{first}/root/proc")
                 return over_limit(proc, settings) if _identity(proc) != _identity(Path("/proc")) else ""
 
             ending = watch(process, job, settings, kill, check)
             began = b"exit-code" in reports.read()
-        if why := uncovered():
+        if (file := uncovered()) and file in layout.hidden:
             job.output.clear()
-            return Ending(None, why)
+            return Ending(None, _REPLACED.format(file.name) + " The output is withheld.")
         return ending if began or ending.code is None else None
 
 

@@ -1,9 +1,11 @@
 """Keep protected files safe from a command that may write in the folder round them.
 
 Each is covered by a mount, and a mount needs something to cover. So one that is missing, which the command could
-otherwise create, gets a placeholder for as long as the command runs.
+otherwise create, gets a placeholder for as long as the command runs. Where it can, that is an empty folder,
+which git takes no notice of.
 """
 
+import errno
 import fcntl
 import os
 import stat
@@ -39,16 +41,17 @@ def guarding(workspace: Workspace, stop: threading.Event, seconds: float) -> Ite
     try:
         deadline, guards = time.monotonic() + seconds, Guards()
         _wait(turn, fcntl.LOCK_SH, stop, deadline)
-        if _plan(workspace, ())[0] or os.path.lexists(workspace.real / ".git"):
+        if not os.access(workspace.real, os.X_OK):
+            raise TenfoldError("The mode of /workspace lets nobody enter it. Tell the user to mend it with chmod.")
+        if _plan(workspace, ())[0] or git.protected(workspace.real):
             _wait(turn, fcntl.LOCK_EX, stop, deadline)
-            with workspace.open() as opened:
-                protected, guards = _plan(workspace, tuple(git.protected(opened).items()))
+            protected, guards = _plan(workspace, tuple(git.protected(workspace.real).items()))
         for file, filler in protected.items():
             _make_coverable(workspace, file, filler)
         yield guards
     finally:
-        for file, filler in protected.items():
-            _remove_placeholder(file, filler)
+        for file in protected:
+            remove_placeholder(file)
         os.close(turn)
 
 
@@ -64,7 +67,7 @@ def _wait(folder: int, kind: int, stop: threading.Event, deadline: float) -> Non
 @lru_cache(256)
 def _plan(workspace: Workspace, of_git: tuple[tuple[Path, bytes | None], ...]) -> tuple[git.Protected, Guards]:
     """The protected files in the workspace, but for what is covered with a folder above it."""
-    found = dict.fromkeys((*workspace.links, *workspace.locked, *workspace.hidden), b"") | dict(of_git)
+    found = dict.fromkeys((*workspace.links, *workspace.locked, *workspace.hidden)) | dict(of_git)
     inside = {file: filler for file, filler in found.items() if workspace.below([file])}
     covered = {*inside}.difference(workspace.links)
     hidden = covered.intersection(workspace.hidden)
@@ -87,31 +90,42 @@ def _make_coverable(workspace: Workspace, file: Path, filler: bytes | None) -> N
                 "elsewhere. Tell the user to put the real file or folder in its place."
             )
         try:
-            if path.exists():
-                continue
-            if path != file or filler is None:
-                path.mkdir()
-            else:
-                _place(file, filler)
+            if path != file:
+                path.mkdir(exist_ok=True)
+            elif not path.exists():
+                _place(path, filler)
         except OSError as error:
+            # Where Tenfold cannot make it, nor make the folder writable, a command cannot either.
+            if error.errno == errno.EROFS or (error.errno == errno.EACCES and path.parent.stat().st_uid != os.getuid()):
+                return
             raise TenfoldError(f"Commands cannot run, since {shown} cannot be protected: {error.strerror}.") from None
 
 
-def _place(file: Path, filler: bytes) -> None:
-    with suppress(FileExistsError), file.open("xb", buffering=0) as placeholder:
-        placeholder.write(filler)
-        if not file.name.endswith(SQLITE_ENDINGS):
-            os.utime(placeholder.fileno(), (PLACEHOLDER_TIME, PLACEHOLDER_TIME))
+def _place(file: Path, filler: bytes | None) -> None:
+    with suppress(FileExistsError):
+        if file.name.endswith(SQLITE_ENDINGS):
+            _place_journal(file)
             return
-        # To SQLite an empty one is as none. It may begin to use it at any moment, so this one is never removed.
-        with suppress(OSError):
-            database = Path(str(file).rpartition("-")[0]).stat()
-            os.fchmod(placeholder.fileno(), stat.S_IMODE(database.st_mode))
-            os.fchown(placeholder.fileno(), database.st_uid, database.st_gid)
+        if filler is None:
+            file.mkdir(0o700)
+        else:
+            with file.open("xb") as placeholder:
+                placeholder.write(filler)
+        os.utime(file, (PLACEHOLDER_TIME, PLACEHOLDER_TIME))
 
 
-def _remove_placeholder(file: Path, filler: bytes | None) -> None:
+def _place_journal(file: Path) -> None:
+    """To SQLite an empty one is as none. It may begin to use it at any moment, so it is never removed."""
+    with file.open("xb") as placeholder, suppress(OSError):
+        database = Path(str(file).rpartition("-")[0]).stat()
+        os.fchmod(placeholder.fileno(), stat.S_IMODE(database.st_mode))
+        os.fchown(placeholder.fileno(), database.st_uid, database.st_gid)
+
+
+def remove_placeholder(file: Path) -> None:
     with suppress(OSError):
-        status = file.lstat()
-        if filler is not None and (status.st_mtime, status.st_size) == (PLACEHOLDER_TIME, len(filler)):
-            file.unlink()
+        if (status := file.lstat()).st_mtime == PLACEHOLDER_TIME:
+            if stat.S_ISDIR(status.st_mode):
+                file.rmdir()
+            elif status.st_size <= len(git.SAME_FOLDER):
+                file.unlink()

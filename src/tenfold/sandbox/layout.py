@@ -5,6 +5,7 @@ import re
 import stat
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 from tenfold.sandbox import toolchain
@@ -16,6 +17,7 @@ from tenfold.tree.workspace import Workspace
 WORKSPACE = Path("/workspace")
 STAND_IN = b"# Tenfold keeps this file out of the sandbox."
 LARGEST_STAND_IN = 1 << 20
+MOST_STAND_INS = 300
 
 # Git must take a hidden file's stand-in for what it has stored, or it would commit the stand-in.
 _GIT_CONFIG = b"""\
@@ -36,7 +38,7 @@ Mounts = dict[Path, tuple[str | bytes, ...]]
 @dataclass(slots=True)
 class Layout:
     mounts: Mounts
-    watched: list[Path]  # real files, whose cover goes if they are replaced
+    hidden: list[Path] = field(default_factory=list)  # the real files that it covers
     _sealed: list[Path] = field(default_factory=list)
 
     def options(self) -> list[str | bytes]:
@@ -45,26 +47,39 @@ class Layout:
         sealed = (word for path in (*self._sealed, "/proc", "/dev", "/") for word in ("--remount-ro", str(path)))
         return [*(word for path, option in ordered for word in (*option, str(path))), *sealed]
 
-    def hide(self, real: Path, shown: Path, *, same_size: bool) -> None:
-        self.watched.append(real)
+    def hide(self, real: Path, shown: Path, *, for_git: bool) -> None:
+        self.hidden.append(real)
         try:
             status = real.stat()
-        except OSError:
+        except (FileNotFoundError, NotADirectoryError):
             return
         if stat.S_ISDIR(status.st_mode):
             self.mounts[shown] = ("--tmpfs",)
             self._sealed.append(shown)
         else:
-            size = status.st_size if same_size and 0 < status.st_size <= LARGEST_STAND_IN else len(STAND_IN) + 1
-            self.mounts[shown] = ("--ro-bind-data", STAND_IN.ljust(size)[: size - 1] + b"\n")
+            self.mounts[shown] = _stand_in("--ro-bind-data", status if for_git else None)
+
+    def outline(self, real: Path, shown: Path) -> None:
+        """Give the files of a hidden folder stand-ins, or git would commit their deletion."""
+        files = (file for file in real.rglob("*") if file.is_file() and "__pycache__" not in file.parts)
+        for file in islice(files, MOST_STAND_INS):
+            self.mounts[shown / file.relative_to(real)] = _stand_in("--file", file.stat())
+
+
+def _stand_in(option: str, like: os.stat_result | None) -> tuple[str | bytes, ...]:
+    """Git calls a file of another size or mode changed, without looking."""
+    size = like.st_size if like and like.st_size <= LARGEST_STAND_IN else len(STAND_IN) + 1
+    mode = ("--perms", "0500") if like and like.st_mode & stat.S_IXUSR else ()
+    return *mode, option, (STAND_IN.ljust(size)[: size - 1] + b"\n")[:size]
 
 
 def lay_out(settings: Settings, workspace: Workspace, guards: Guards, *, sized: bool) -> Layout:
     plan = _plan(settings, workspace, guards, sized)
-    layout = Layout({**plan.mounts}, [*guards.locked])
-    in_git = os.path.lexists(workspace.real / ".git")  # it calls a file of another size changed, without looking
+    layout, in_git = Layout({**plan.mounts}), os.path.lexists(workspace.real / ".git")
     for real, shown in plan.hidden:
-        layout.hide(real, shown, same_size=in_git)
+        layout.hide(real, shown, for_git=in_git)
+        if in_git and real == settings.workflows and workspace.below([real]):
+            layout.outline(real, shown)
     return layout
 
 
@@ -98,7 +113,7 @@ def _plan(settings: Settings, workspace: Workspace, guards: Guards, sized: bool)
         mounts[view] = ("--bind" if settings.may_write else "--ro-bind", str(workspace.real))
         for real in (*guards.pinned, *guards.locked):
             locked = any(map(real.is_relative_to, guards.locked))
-            mounts[view / real.relative_to(workspace.real)] = ("--ro-bind" if locked else "--bind", str(real))
+            mounts[view / real.relative_to(workspace.real)] = ("--ro-bind-try" if locked else "--bind-try", str(real))
 
     hidden: list[tuple[Path, Path]] = []
     for shown, real in {**read_only, **views}.items():
@@ -118,5 +133,7 @@ def _etc(workspace: Workspace) -> dict[str, bytes]:
         patterns = [re.sub(rb"[^\w./\x80-\xff-]", b"?", os.fsencode("/" + "/".join(names))) for names in hidden]
         files["gitconfig"] = _GIT_CONFIG
         files["gitignore"] = b"".join(pattern + b"\n" for pattern in patterns)
-        files["gitattributes"] = b"".join(pattern + b" filter=hidden\n" for pattern in patterns)
+        files["gitattributes"] = b"".join(
+            b"%b filter=hidden\n%b/** filter=hidden\n" % (each, each) for each in patterns
+        )
     return files

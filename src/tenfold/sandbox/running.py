@@ -35,8 +35,11 @@ class Ending:
 
 
 def wrapped(command: str, settings: Settings, processes: int | None) -> list[str]:
-    """The arguments for bash. The outer shell sets limits that cannot be raised again, and outlives the inner."""
-    limits = [f"-d {settings.memory_mb * 1024}", f"-f {LARGEST_FILE_KB}", "-c 0"]
+    """The arguments for bash. The outer shell sets the limits, and outlives the inner.
+
+    The one on memory can be lifted, since some programs reserve far more than they use. The total is watched anyway.
+    """
+    limits = [f"-S -d {settings.memory_mb * 1024}", f"-f {LARGEST_FILE_KB}", "-c 0"]
     limits += [f"-u {processes}"] if processes else []
     # One that fails is lower already.
     script = "exec 3>&2 2>/dev/null; " + "".join(f"ulimit {limit}; " for limit in limits)

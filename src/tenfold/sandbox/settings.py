@@ -12,6 +12,7 @@ MEGABYTE = 1 << 20
 class Settings:
     kind: Literal["bubblewrap", "none"]
     read_only: Mapping[Path, Path]  # where each shows, and where it really is
+    workflows: Path | None
     env: Mapping[str, str]
     network: bool
     may_write: bool

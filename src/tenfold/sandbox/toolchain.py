@@ -50,7 +50,7 @@ def helpers(workspace: Path) -> tuple[Path, ...]:
 
 
 def variables(settings: Settings, workspace: Workspace, home: str) -> dict[str, str]:
-    venvs = (workspace.real / name for name in (".venv", "venv") if workspace.is_project)
+    venvs = (workspace.real / name for name in (".venv", "venv", "env", ".env") if workspace.is_project)
     folders = [
         *(venv / "bin" for venv in venvs if os.path.lexists(venv / "pyvenv.cfg")),
         *(shown / "bin" for shown, real in settings.read_only.items() if shown.parts[1] not in ("docs", "skills")),

@@ -90,21 +90,27 @@ def _status(settings: Settings, command: str, output: Output, ending: Ending, ba
     if ending.code is None:
         longer = f" timeout can be up to {settings.longest_seconds:g}." if "timed out" in ending.why else ""
         return f"[Stopped. {ending.why}{longer}]"
-    if ending.code == 0:
-        return "[exit code 0]" if batch else ""
     names = {128 + each.value: f" ({each.name})" for each in signal.Signals}
     last_words = plain_text(output.part(output.size - MOST_BYTES // 10, MOST_BYTES))
-    return f"[exit code {ending.code}{names.get(ending.code, '')}{_hint(settings, command, last_words)}]"
+    # Git goes on past a file that it cannot replace.
+    hint = _hint(settings, command, last_words) if ending.code or "unable to unlink" in last_words else ""
+    return f"[exit code {ending.code}{names.get(ending.code, '')}{hint}]" if ending.code or batch or hint else ""
 
 
 def _hint(settings: Settings, command: str, said: str) -> str:
     """Where the sandbox is the likely cause, so that the model does not try again and again."""
-    if re.search(r"MemoryError|Cannot allocate|out of memory|bad_alloc", said, re.IGNORECASE):
-        return f". A command may use {settings.memory_mb:,} MB of memory."
+    if re.search(
+        r"MemoryError|(Cannot|failed to) allocate|out of memory|bad_alloc|start new thread", said, re.IGNORECASE
+    ):
+        return (
+            f". A command may use {settings.memory_mb:,} MB of memory. To reserve more, start with ulimit -d unlimited."
+        )
     if settings.kind == "none":
         return ". Commands here know /workspace only as the current folder." if "/workspace" in command else ""
     if not settings.network and re.search(r"name resolution|Could not resolve|Network is unreachable|EAI_AGAIN", said):
         return ". The sandbox has no network."
+    if "not a git repository" in said:
+        return ". If the project's repository is in a folder above it, that is outside the sandbox: do without git."
     if re.search(r"Read-only file system|Device or resource busy", said):
         return ". Only /tmp can be written." if not settings.may_write else _PROTECTED
     if re.search(r"command not found|bad interpreter|required file not found|bin/\S+: No such file", said):

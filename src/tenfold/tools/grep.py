@@ -113,6 +113,8 @@ def _format(line: Line, times: int, mode: str) -> str:
 def _why_not(pattern: str, search: Search) -> str:
     if re.match(r"\w+: ", pattern):
         return " Only values are searched: leave the column's name out, and give it as glob."
+    if re.search(r"\\[|<>]", pattern):
+        return " This is not grep's syntax: write a|b for either, and \\b for the edge of a word."
     if not search.pattern.note and re.search(r"(?<!\\)(\$[^|)]|\([^?|]*\)(?![*+?{]))", pattern):
         return " In a regex, write \\$ and \\( to find those characters themselves."
     return ""

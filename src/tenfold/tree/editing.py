@@ -4,8 +4,8 @@ import difflib
 import json
 import re
 import unicodedata
+from bisect import bisect_left
 from dataclasses import dataclass
-from itertools import islice
 
 from tenfold.errors import TenfoldError
 from tenfold.text import printable
@@ -51,12 +51,13 @@ def find_replacement(text: str, old: str, new: str) -> Replacement:
         raise TenfoldError("old_string and new_string differ only in line ends, which Edit keeps as they are.")
     at = _only_match(plain, old)
 
-    line = plain.count("\n", 0, at)
-    ends = [] if len(plain) == len(text) else [*islice(_LINE_END.finditer(text), line + old.count("\n") + 1)]
-    breaks = [end[0] for end in ends[line:]][: old.count("\n")] or [usual] * old.count("\n")
-    start = at + sum(len(end[0]) - 1 for end in ends[:line])
-    end = start + len(old) + sum(len(each) - 1 for each in breaks)
-    return Replacement(start, end, _with_ends(old, new, breaks, ends[-1][0] if ends else usual), line + 1)
+    def in_text(place: int) -> int:
+        return bisect_left(range(len(text) + 1), place, key=lambda end: end - text.count("\r\n", 0, end + 1))
+
+    start, end = map(in_text, (at, at + len(old))) if len(plain) < len(text) else (at, at + len(old))
+    breaks = _LINE_END.findall(text, start, end) or [usual] * old.count("\n")
+    nearby = following[0] if (following := _LINE_END.search(text, start)) else usual
+    return Replacement(start, end, _with_ends(old, new, breaks, nearby), plain.count("\n", 0, at) + 1)
 
 
 def _only_match(text: str, old: str) -> int:

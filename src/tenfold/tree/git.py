@@ -1,81 +1,99 @@
-"""The files that make git run programs. Whoever changed one would run code as the next person to use git there."""
+"""The files that make git run programs. Whoever changed one would run code as the next person to use git there.
+
+They are found by reading git's files, since git itself would miss a repository that a command had damaged for a while.
+What cannot be read is an error, and not a lack of anything to protect.
+"""
 
 import os
 import re
-import stat
-from contextlib import suppress
+from collections.abc import Iterator
 from pathlib import Path
 
 from tenfold.errors import TenfoldError
-from tenfold.tree.folder import Names, OpenFolder
 
 LARGEST_CONFIG = 1 << 20
-MOST_REPOSITORIES = 200
+SAME_FOLDER = b".\n"
 _SETTING = re.compile(
-    r'^(?:\s*\[.*\])?\s*(hookspath|path|worktree)\s*=\s*"?([^"#;\r\n]*)', re.IGNORECASE | re.MULTILINE
+    r'^(?:\s*\[.*\])?\s*(hookspath|path|worktree)\s*=\s*"?([^"#;\r\n\0]*)', re.IGNORECASE | re.MULTILINE
 )
 
 # For each file, what means the same to git as its absence. None stands for a folder.
 Protected = dict[Path, bytes | None]
 
 
-def protected(opened: OpenFolder) -> Protected:
-    """Those of the repository at the top of the folder, with its submodules and work trees."""
-    top = opened.folder.real / ".git"
-    if not os.path.lexists(top):
-        return {}
-    if top.is_symlink() or not top.is_dir():
-        return {top: b""}  # it says where the repository is
+def protected(folder: Path) -> Protected:
+    """Those in the folder, of the repository that it belongs to. A path is as git would take it, links and all."""
     found: Protected = {}
-    for names in _repositories(opened):
-        folder = opened.folder.real.joinpath(*names)
-        found[folder / "commondir"] = b".\n"  # it would lead git to another config
-        if names[-2:-1] == ("worktrees",):
-            found[folder / "config.worktree"] = b""
-        else:
-            found[folder / "hooks"] = None
-            _add_config(opened, folder / "config", found)
-    return found
-
-
-def _repositories(opened: OpenFolder) -> list[Names]:
-    found: list[Names] = []
-    left: list[Names] = [(".git",)]
-    while left and len(found) < MOST_REPOSITORIES:
-        names = left.pop(0)
-        with suppress(TenfoldError):
-            inside = opened.glance(opened.folder.tree_path(names))
-            if is_repository := len(names) == 1 or inside.keys() & {"config", "commondir"}:
-                found.append(names)
-            wanted = {"modules", "worktrees"} & inside.keys() if is_repository else inside
-            left += ((*names, name) for name in sorted(wanted) if inside[name])
-    return found
-
-
-def _add_config(opened: OpenFolder, file: Path, found: Protected) -> None:
-    """With the files that it includes and the hooks that it names, as far as they lie in the folder."""
-    folder = opened.folder
-    if file in found or not (below := folder.below([file])):
-        return
-    found[file] = b""
     try:
-        with opened.read(folder.tree_path(below[0])) as (config, _):
-            text = os.fsdecode(config.read(LARGEST_CONFIG))
-    except TenfoldError:
-        return
-    if "worktreeconfig" in text.lower():
-        _add_config(opened, file.with_name("config.worktree"), found)
-    settings = [(key.lower(), os.path.expanduser(value.strip())) for key, value in _SETTING.findall(text)]
-    work_tree = next((_joined(file.parent, value) for key, value in settings if key == "worktree"), folder.real)
-    with suppress(OSError):
-        if folder.below([link := work_tree / ".git"]) and stat.S_ISREG(link.lstat().st_mode):
-            found[link] = b""
-    for key, value in settings:
-        if key == "path":
-            _add_config(opened, _joined(file.parent, value), found)
-        elif key == "hookspath" and folder.below([hooks := _joined(work_tree, value)]):
-            found[hooks.parent if hooks.parts[-2:] == (".husky", "_") else hooks] = None  # husky's call those above
+        top = next((each for each in (folder, *folder.parents) if os.path.lexists(each / ".git")), folder)
+        configs = [*_personal_configs()]
+        if (own := top / ".git").is_dir():
+            found[own / "commondir"] = SAME_FOLDER  # it would lead git to another config
+            # Whole, since each holds configs, and git would prune the work trees that the sandbox lacks.
+            found |= {each: None for each in (own / "worktrees", own / "modules") if os.path.lexists(each)}
+            found |= dict.fromkeys(_submodule_links(own / "modules"), b"")
+        elif os.path.lexists(own):
+            found[own] = b""
+            own = _joined(top, _text(own).removeprefix("gitdir:"))
+        if os.path.lexists(top / ".git"):
+            common = own if own == top / ".git" else _joined(own, _text(own / "commondir"))
+            _add_hooks(common / "hooks", found)
+            configs += [
+                common / "config",
+                *[own / "config.worktree"] * ("worktreeconfig" in _text(common / "config").lower()),
+            ]
+        for config in configs:
+            _add_config(config, top, found)
+    except OSError as error:
+        raise TenfoldError(
+            f"Git's files cannot be protected, so nothing was changed or run: {error.strerror}."
+        ) from None
+    return {file: filler for file, filler in found.items() if file != folder and file.is_relative_to(folder)}
+
+
+def _personal_configs() -> Iterator[Path]:
+    home = Path(os.path.expanduser("~"))
+    files = (home / ".gitconfig", Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config", "git/config"))
+    return (Path(os.path.realpath(file)) for file in files if os.access(file, os.R_OK))
+
+
+def _submodule_links(modules: Path) -> Iterator[Path]:
+    """The .git file in each, which says where its repository is."""
+    for folder, inside, files in os.walk(modules):
+        if "config" in files:
+            inside[:] = {"modules"} & {*inside}
+            trees = (value for key, value in _settings(Path(folder, "config")) if key == "worktree")
+            yield from filter(Path.is_file, (_joined(Path(folder), tree) / ".git" for tree in trees))
+
+
+def _add_config(file: Path, top: Path, found: Protected) -> None:
+    if file not in found:
+        found[file] = b""
+        for key, value in _settings(file):
+            if key == "path":
+                _add_config(_joined(file.parent, value), top, found)
+            elif key == "hookspath" and value:
+                hooks = _joined(top, value)
+                _add_hooks(hooks.parent if hooks.parts[-2:] == (".husky", "_") else hooks, found)  # its own call those
+
+
+def _add_hooks(hooks: Path, found: Protected) -> None:
+    found[hooks] = None
+    if hooks.is_dir():
+        with os.scandir(hooks) as entries:
+            found |= {_joined(hooks, os.readlink(entry)): b"" for entry in entries if entry.is_symlink()}  # noqa: PTH115
+
+
+def _settings(file: Path) -> list[tuple[str, str]]:
+    return [(key.lower(), value.strip()) for key, value in _SETTING.findall(_text(file))]
+
+
+def _text(file: Path) -> str:
+    if not file.is_file():
+        return ""
+    with os.fdopen(os.open(file, os.O_RDONLY | os.O_NONBLOCK), "rb") as opened:
+        return os.fsdecode(opened.read(LARGEST_CONFIG) or b"").replace("\0", "")
 
 
 def _joined(start: Path, path: str) -> Path:
-    return Path(os.path.normpath(start / path.replace("\0", "")))
+    return Path(os.path.normpath(start / os.path.expanduser(path.strip())))

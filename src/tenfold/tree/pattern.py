@@ -48,6 +48,10 @@ class Line:
     prefix: str = ""  # shown before the text, however that is cut
 
 
+class TooSlow(TenfoldError):
+    pass
+
+
 class Pattern:
     def __init__(self, text: str, *, ignore_case: bool = True) -> None:
         import regex  # unlike `re`, it can give up on a pattern that backtracks for ever
@@ -62,7 +66,7 @@ class Pattern:
         self.may_ignore_case = ignore_case or bool(re.search(r"\(\?[a-zA-Z]*i", text))
         try:
             _parse(source)  # so that an error's position is in what was written
-            self.syntax = _parse(source := _every_spelling(source))
+            self.syntax = _parse(source := _every_spelling(_plain_braces(source)))
             self._search = regex.compile(source, flags).search
         except (re.error, regex.error, OverflowError, RecursionError) as error:
             self.note = f"The pattern is not a valid regex ({error}), so it was searched as plain text."
@@ -109,15 +113,20 @@ class Pattern:
         try:
             match = self._search(line, timeout=SECONDS_PER_LINE)
         except TimeoutError:
-            raise TenfoldError(
-                "The pattern is too slow. Avoid nested repeats, such as (a+)+, and a leading .*"
-            ) from None
+            raise TooSlow("The pattern is too slow. Avoid nested repeats, such as (a+)+, and a leading .*") from None
         return match.start() if match else None
 
 
 def split_lines(text: str) -> list[str]:
     """Only a line feed ends a line, here as in Read."""
     return text.removesuffix("\n").split("\n") if text else []
+
+
+def _plain_braces(source: str) -> str:
+    """To the `regex` module, {e} would ask for a fuzzy match."""
+    return re.sub(
+        r"\\N\{|\\.|(\{)(?![0-9]+,?[0-9]*\}|,[0-9]*\})", lambda match: "\\{" if match[1] else match[0], source
+    )
 
 
 def _every_spelling(source: str) -> str:

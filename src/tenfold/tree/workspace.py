@@ -45,7 +45,7 @@ class Workspace(Folder):
     def writing(self, path: TreePath) -> Iterator[tuple[OpenFolder, Place]]:
         self.prepare()
         with self.open() as opened:
-            locked = Barred(self, [*self.locked, *git.protected(opened)])
+            locked = Barred(self, [*self.locked, *(Path(os.path.realpath(each)) for each in git.protected(self.real))])
             with opened.find(path, locked, make_folders=True) as place:
                 if place.is_folder:
                     raise TenfoldError(f"{paths.show(path)} is a folder. Name a file in it.")

@@ -18,6 +18,7 @@ async def test_a_spreadsheet_is_text_with_its_cells_in_place(agent, files):
     book.active.append(["007", "a\tb\nc", 0.1 + 0.7, datetime.date(2025, 1, 31)])
     book.active["B4"], book.active["C4"], book.active["D4"] = True, "=SUM(C2:C3)", "#DIV/0!"
     book.create_sheet("Old").sheet_state = "hidden"
+    book["Old"].merge_cells("A1:B2")
     book.save(files / "named wrongly.csv")
     assert (await ok(await agent(), "Read", path="/workspace/named wrongly.csv")).split("\n")[1:-1] == [
         "## Sheet: 销售",
@@ -25,7 +26,7 @@ async def test_a_spreadsheet_is_text_with_its_cells_in_place(agent, files):
         "007\ta\\tb\\nc\t0.7999999999999999\t2025-01-31",
         "",
         "\tTRUE\t=SUM(C2:C3)\t#DIV/0!",
-        "## Sheet: Old (hidden)",
+        "## Sheet: Old (hidden; merged: A1:B2)",
     ]
 
 
@@ -81,6 +82,41 @@ async def test_word_and_pdf_are_text_and_are_searched_when_named(agent, files):
     assert "not a text file" in await refused(app, "Edit", path="/workspace/b.pdf", old_string="No", new_string="A")
 
 
+async def test_word_keeps_what_gives_a_number_its_meaning(agent, files):
+    document = docx.Document()
+    document.sections[0].footer.paragraphs[0].text = "Draft & confidential"
+    paragraph = document.add_paragraph("The area ")
+    paragraph.add_run("is").bold = True
+    paragraph.add_run(" 10")
+    paragraph.add_run("2").font.superscript = True
+    document.add_comment(paragraph.runs[1], "Is it?")
+    table = document.add_table(3, 2)
+    for place, text in {(0, 0): "Region", (0, 1): "a|b", (1, 0): "North", (1, 1): "11", (2, 1): "22"}.items():
+        table.cell(*place).text = text
+    table.cell(1, 0).merge(table.cell(2, 0))
+    document.add_picture(io.BytesIO(png()))
+    document.save(files / "a.docx")
+    text = await ok(await agent(), "Read", path="/workspace/a.docx")
+    assert "| Region | a\\|b |\n| --- | --- |\n| North | 11 |\n| North | 22 |" in text
+    assert all(each in text for each in ("The area is", "10<sup>2</sup>", "Is it?", "footer: Draft & confidential"))
+
+
+def png():
+    Image.new("L", (1, 1)).save(saved := io.BytesIO(), "PNG")
+    return saved.getvalue()
+
+
+async def test_what_was_filled_into_a_form_is_shown(agent, files):
+    (files / "a.pdf").write_text(
+        "%PDF-1.4\n1 0 obj <</Type/Catalog/Pages 2 0 R/AcroForm <</Fields[4 0 R]>>>> endobj\n"
+        "2 0 obj <</Type/Pages/Kids[3 0 R]/Count 1>> endobj\n"
+        "3 0 obj <</Type/Page/Parent 2 0 R/MediaBox[0 0 99 99]/Annots[4 0 R]>> endobj\n"
+        "4 0 obj <</Type/Annot/Subtype/Widget/FT/Tx/T(City)/V(Lima)/Rect[0 0 50 20]>> endobj\n"
+        "trailer <</Root 1 0 R>>"
+    )
+    assert "[Field City: Lima]" in await ok(await agent(), "Read", path="/workspace/a.pdf")
+
+
 async def test_a_damaged_file_says_so(agent, files):
     Image.effect_noise((200, 200), 50).save(files / "a.png")
     (files / "a.png").write_bytes((files / "a.png").read_bytes()[:5000])
@@ -95,13 +131,16 @@ async def test_a_damaged_file_says_so(agent, files):
 
 async def test_an_image_comes_as_it_is_or_made_to_fit(agent, files):
     Image.new("RGB", (30, 20), "red").save(files / "small.png")
-    Image.new("L", (4000, 1000)).save(files / "large.tiff")
+    Image.linear_gradient("L").convert("I").point(lambda v: v * 256).convert("I;16").resize((4000, 1000)).save(
+        files / "large.tiff"
+    )
     app = await agent()
     small, large = [await app.call("Read", {"path": f"/workspace/{name}"}) for name in ("small.png", "large.tiff")]
     assert small.text.startswith("[A PNG image of 30 × 20 pixels")
     assert base64.b64decode(small.content[1].base64) == (files / "small.png").read_bytes()
     shown = Image.open(io.BytesIO(base64.b64decode(large.content[1].base64)))
     assert (large.content[1].media_type, shown.format, shown.size) == ("image/png", "PNG", (1568, 392))
+    assert 100 < shown.getpixel((0, 196))[0] < 150  # half way from black to white
 
 
 async def test_a_model_that_refuses_images_is_told_of_them_in_words(agent, files, provider):
@@ -112,4 +151,4 @@ async def test_a_model_that_refuses_images_is_told_of_them_in_words(agent, files
     answer = await (await agent(model="openai:text-only")).ask("What is in a.png?")
     assert answer.status == "done"
     assert ["image_url" in str(request) for request in provider.requests] == [False, True, False, False]
-    assert "cannot see images" in str(provider.requests[-1])
+    assert "did not take the image" in str(provider.requests[-1])

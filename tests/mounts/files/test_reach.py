@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tenfold import Tenfold
+from tenfold import ConfigError, Tenfold
 from tests.support.results import all_lines, listed, ok, refused
 
 
@@ -130,3 +130,8 @@ async def test_what_makes_git_run_programs_can_be_read_and_not_changed(agent, fi
     for name in (".git/config", ".git/hooks/x", ".GIT/x", "sub/.git/config", ".husky/pre-push", "shared.conf", "way/x"):
         assert "protected" in await refused(app, "Write", path=f"/workspace/{name}", content="x")
     await ok(app, "Write", path="/workspace/.gitignore", content="x")
+
+
+async def test_a_folder_cannot_be_both_shown_and_hidden(agent):
+    with pytest.raises(ConfigError, match="kept from the agent"):
+        await agent('workflows = "files"')

@@ -63,6 +63,7 @@ async def test_each_user_has_a_workspace_of_their_own(open_app, shop):
         ("Съешь же ещё этих мягких французских булок, да выпей чаю.\n" * 200, "cp1251"),
         ("これは日本語のテキストです。注文は明日発送されます。\n" * 2000, "cp932"),
         (CHINESE, "utf-32"),
+        (WESTERN + "Ann\0;Köln", "utf-8"),
     ],
     ids=lambda value: value[:8],
 )

@@ -39,6 +39,7 @@ async def test_what_git_ignores_is_searched_only_by_name(agent, files):
     for path, name in {"build": "build/out/b.js", "venv": "venv/lib/c.py", "a.log": "a.log"}.items():
         assert await found(app, f"/workspace/{path}") == [name]
     assert await found(app, glob="*.py") == ["a.py"]
+    assert await found(app, glob="*.log") == ["a.log", "sub/keep.log"]
     assert "No matches" in await ok(app, "Grep", pattern="absent", glob="*.py", path="/workspace")
     assert "Nothing was searched" in await refused(app, "Grep", pattern="hit", glob="*.rs", path="/workspace")
 
@@ -128,6 +129,12 @@ async def test_a_large_file_gives_its_lines_by_number(agent, files):
         "/workspace/a.txt-49999- line 49999",
         f"/workspace/a.txt:50000: …{'x' * 194}line 7 [at column 1999807]",
     ]
+
+
+@pytest.mark.usefixtures("either_way")
+async def test_braces_that_are_no_repeat_are_themselves(agent, files):
+    write(files, {"a.py": 'print(f"failed: {e}")\nprint("failed: nothing")'})
+    assert await ok(await agent(), "Grep", pattern="fail.{2}: {e}") == '/workspace/a.py:1: print(f"failed: {e}")'
 
 
 async def test_a_program_that_the_agent_could_have_written_is_never_run(agent, files, tmp_path, monkeypatch):

@@ -1,7 +1,6 @@
 """tenfold doctor: check each part, and say how to mend what is wrong."""
 
 import os
-import sys
 from functools import partial
 from pathlib import Path
 
@@ -134,8 +133,6 @@ async def _sandbox(runtime: Runtime, context: Context) -> list[str]:
         lines.append("Run by root, a command can make setuid files and change the mode of /dev/null. Use another user.")
     if any(isinstance(each.address, Path) and workspace.below([each.address]) for each in runtime.databases):
         lines.append("A SQLite source lies in the workspace. If another program writes to it, move it out.")
-    if any(Path(each).resolve().is_relative_to(workspace.real) for each in sys.path):
-        lines.append("Tenfold imports modules from the workspace, where the agent can add some. Install it elsewhere.")
     return lines
 
 

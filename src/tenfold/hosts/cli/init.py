@@ -17,6 +17,7 @@ from tenfold.mounts.database.policy.rules import written
 from tenfold.mounts.database.policy.sensitive import suggested_mask
 from tenfold.mounts.database.tables import Table
 from tenfold.runtime import Runtime
+from tenfold.sandbox.guards import remove_placeholder
 from tenfold.text import count
 
 TABLES_NAMED = 50
@@ -28,7 +29,10 @@ TEMPLATE = """\
 # With no model named, the provider whose API key is set is used, or else a small local model.
 {model}
 
-# Where saved query results go. The default is inside .tenfold/.
+# "analyst" adds a sandboxed shell, for spreadsheets and charts.
+# profile = "business"
+
+# The agent's own files, such as saved query results. The default is inside .tenfold/.
 # workspace = "workspace"
 
 [databases.main]
@@ -79,6 +83,8 @@ def init(
     model: options.Model = None,
 ) -> None:
     """Read a database, and write a commented config for it."""
+    for path in (config, config.with_name(".env")):
+        remove_placeholder(path)
     if config.exists():
         raise ConfigError(f"{config} exists, and is left as it is. Name another file with --config.")
     if not (db := db or os.environ.get("DATABASE_URL")):

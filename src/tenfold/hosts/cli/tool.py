@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
+from tenfold.charsets import detect_encoding
 from tenfold.errors import ConfigError
 from tenfold.hosts.cli import options
 from tenfold.hosts.cli.terminal import tame
 from tenfold.runtime import Runtime
 from tenfold.session import Session
-from tenfold.text import detect_encoding
 
 
 def tool(

@@ -20,7 +20,7 @@ from tenfold.tree.paths import TreePath
 from tenfold.tree.workspace import Workspace, replacing
 
 WAIT_SECONDS = 5
-_NOT_TEXT = (".xlsx", ".xls", ".docx", ".pptx", ".png", ".jpg", ".jpeg", ".zip")
+_NOT_TEXT = (".xlsx", ".xls", ".docx", ".pptx", ".pdf", ".png", ".jpg", ".jpeg", ".zip")
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,7 +33,9 @@ class Conversion:
 
 
 class Documents:
-    def __init__(self) -> None:
+    def __init__(self, module_path: Callable[[], Sequence[str]]) -> None:
+        """`module_path` is Python's, without the folders that the agent can write to."""
+        self._module_path = module_path
         self._folder: tempfile.TemporaryDirectory[str] | None = None
         self._kept: dict[tuple[int, ...], tuple[Path, str]] = {}
         self._lock = threading.Lock()
@@ -50,7 +52,7 @@ class Documents:
             descriptor, name = tempfile.mkstemp(dir=self._folder.name)
         output, about = os.fdopen(descriptor, "rb"), None
         try:
-            about = _run(file, kind, output, out_of_time)
+            about = _run(file, kind, output, self._module_path(), out_of_time)
         except BaseException:
             output.close()
             raise
@@ -74,14 +76,15 @@ class Documents:
             self._folder, self._kept = None, {}
 
 
-def _run(file: BinaryIO, kind: Converted, output: BinaryIO, out_of_time: Callable[[], bool]) -> str | None:
+def _run(
+    file: BinaryIO, kind: Converted, output: BinaryIO, module_path: Sequence[str], out_of_time: Callable[[], bool]
+) -> str | None:
     """What the converter said of its result, or None if it was stopped part of the way."""
     os.lseek(file.fileno(), 0, os.SEEK_SET)
-    # No key reaches it, and no module comes from the current folder, which the agent may write to.
-    environment = {name: value for name, value in os.environ.items() if name.startswith(("PYTHON", "LD_", "HOME"))}
-    environment |= {"PYTHONUTF8": "1", "OPENBLAS_NUM_THREADS": "1"}
+    environment = {name: value for name, value in os.environ.items() if name.startswith(("LD_", "DYLD_"))}
+    environment["OPENBLAS_NUM_THREADS"] = "1"
     with tempfile.TemporaryFile() as errors:
-        command = [sys.executable, "-P", _PROGRAM, kind]
+        command = [sys.executable, "-I", "-S", "-X", "utf8", _PROGRAM, kind, *module_path]
         with subprocess.Popen(command, stdin=file, stdout=output, stderr=errors, cwd="/", env=environment) as process:
             while process.returncode is None and not out_of_time() and _size(output) < LARGEST_BYTES:
                 with suppress(subprocess.TimeoutExpired):

@@ -8,7 +8,7 @@ import zipfile
 from dataclasses import dataclass
 from typing import BinaryIO, Literal, TextIO
 
-from tenfold.text import detect_encoding
+from tenfold.charsets import detect_encoding
 from tenfold.tree.folder import Folder, Place, version
 from tenfold.tree.workspace import SPILLS
 

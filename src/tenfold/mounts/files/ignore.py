@@ -33,6 +33,7 @@ class _Rules:
     def __init__(self, text: str) -> None:
         lines = [re.sub(r"(?<!\\) +$", "", line.removesuffix("\r")) for line in text.split("\n")]
         self._rules = [_rule(line) for line in reversed(lines) if line.strip("!/") and not line.startswith("#")]
+        self.ignore_all = "*" in lines and all(rule.ignores for rule in self._rules)  # as in a venv or a cache
         last_names = "|".join(fnmatch.translate(rule.glob.patterns[0][-1]) for rule in self._rules)
         self._any_last_name = re.compile(last_names).match
 
@@ -80,6 +81,7 @@ class Ignored:
                 ignored = said
                 break
         if is_folder:
+            ignored = ignored or bool(self._applies and (own := self._rules_in(path)) and own.ignore_all)
             self._folders[path] = ignored
         return ignored
 

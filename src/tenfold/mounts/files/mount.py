@@ -28,7 +28,7 @@ from tenfold.tree.search import Found, OutOfTime, Position, Search, in_thread
 from tenfold.tree.workspace import Workspace
 
 CHUNK = 1 << 20
-_SHEETS = "[A spreadsheet as text: a line for each row, with tabs between the cells.]"
+_SHEETS = "[A spreadsheet as text: a line for each row, with tabs between cells. Values are without their formats.]"
 
 
 class Files:

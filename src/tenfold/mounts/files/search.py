@@ -19,6 +19,7 @@ from tenfold.mounts.files.walking import existing, walk
 from tenfold.tree import paths
 from tenfold.tree.folder import Names, OpenFolder, Place, Protected, Unreadable, segment_for
 from tenfold.tree.paths import TreePath
+from tenfold.tree.pattern import TooSlow
 from tenfold.tree.search import Found, OutOfTime, Position, Search, Skipped
 
 LARGE_BYTES = 200_000  # from here on, it pays to start ripgrep for one file
@@ -47,6 +48,10 @@ class FileSearch:
             try:
                 with self._opened.read(file) as (opened, place):
                     yield from self._in_file(file, opened, place, convert=named or search.filter is not None)
+            except TooSlow:
+                if named:
+                    raise
+                yield Skipped(f"the rest of {paths.show(file)}", "the pattern is too slow on a line")
             except (Unreadable, Protected):
                 if named:
                     raise
@@ -62,9 +67,17 @@ class FileSearch:
     def _files(self, path: TreePath, unreadable: list[TreePath]) -> Iterator[TreePath]:
         """In order, those that are not ignored and may match."""
         ignored = ignore.Ignored(self._opened, path)
+
+        def wanted(file: TreePath) -> bool:
+            """A glob means the files that it names, unless their whole folder is ignored."""
+            return not (
+                ignored.holds(file[:-1], is_folder=True)
+                if self._search.filter
+                else ignored.holds(file, is_folder=False)
+            )
+
         found = walk(self._opened, path, lambda folder: not ignored.holds(folder, is_folder=True), unreadable)
-        every = (file for file, status in found if stat.S_ISREG(status.st_mode))
-        every = (file for file in every if not ignored.holds(file, is_folder=False))
+        every = (file for file, status in found if stat.S_ISREG(status.st_mode) and wanted(file))
         if self._ripgrep:
             with suppress(Unusable):
                 with self._opened.find(path) as place:
@@ -75,7 +88,7 @@ class FileSearch:
                     any(map(self._search.selects, every))
                 else:
                     self._search.selects(path)
-                return (file for file in files if not ignored.holds(file, is_folder=False))
+                return filter(wanted, files)
         return every
 
     def _not_worth_entering(self, path: TreePath, ignored: ignore.Ignored) -> list[Names]:
