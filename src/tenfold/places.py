@@ -68,7 +68,10 @@ class Places:
             config.kind,
             read_only | {Path("/", *root): real for root, real in self.folders.items()},
             self._workflows and _real(self._workflows),
-            config.env,
+            {
+                name: os.path.expanduser(value) if value.startswith("~/") else value
+                for name, value in config.env.items()
+            },
             config.network,
             "Write" in self._profile.tools,
             config.seconds,

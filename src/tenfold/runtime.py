@@ -76,7 +76,7 @@ class Runtime:
         self._imports = ImportGuard(self.places.workspace(None))
         self._documents = Documents(self._imports.safe_path)
         self.shell = Shell(self.places.sandbox())
-        tree = Tree([*self.databases, *self._folders(), Readme(self._readme_sections)])
+        tree = Tree([*self.databases, *self._folders(), Readme(self._readme_sections, [*self.places.folders])])
         self.tools = Toolbox(tree, self.shell, self.profile.tools)
 
         self._given_model = None if isinstance(model, str) else model

@@ -97,12 +97,15 @@ async def test_the_result_is_clean_text_and_the_spill_is_raw(shell, files):
 async def test_long_output_gives_its_ends_and_a_file_to_page_and_search(shell):
     app = await shell("output_mb = 2")
     text = await ok(app, "Bash", command="seq 3000")
-    assert re.match(r"1\n2\n[\d\n]+…\n[\d\n]+2999\n3000\n\[Only the start and end", text)
+    assert re.match(r"1\n2\n[\d\n]+… 2,\d+ lines …\n[\d\n]+2999\n3000\n\[Only the start and end", text)
     path = json.loads(NEXT.search(text)[2])["path"]
     assert await whole_text(app, path) == "".join(f"{number}\n" for number in range(1, 3001))
     for place in (path, "/workspace/.spills"):
         assert await all_lines(app, "Grep", pattern="^1500$", path=place) == [f"{path}:1500: 1500"]
-    assert await ok(app, "Grep", pattern="^1500$") == "[No matches.]"
+    assert (
+        await ok(app, "Grep", pattern="^1500$")
+        == "[No matches. Spills and what git ignores are searched only if path names them.]"
+    )
 
     text = await refused(app, "Bash", command="yes")
     assert "[Stopped. Its output reached 2 MB.]\n" in text

@@ -168,7 +168,7 @@ async def test_git_does_not_take_a_hidden_file_for_changed(project):
     async with Tenfold() as app:
         assert await sh(app, "echo two >> a.txt; git status -s; ! grep -r hush flows") == " M a.txt"
         await ok(app, "Bash", command="git stash && git stash pop && git add -A && git commit -m 3")
-        await ok(app, "Bash", command="git reset --hard HEAD~")
+        await ok(app, "Bash", command="git status && git reset --hard HEAD~")
     assert git(project, "git status -s; git show HEAD@{1}:tenfold.toml") == f"?? .env\n{config}"
 
 
@@ -222,13 +222,15 @@ def test_the_host_imports_nothing_that_the_agent_wrote(project):
     assert not (project / "ran").exists()
 
 
-async def test_a_toolchain_shows_only_if_the_config_names_it(agent, tmp_path):
+async def test_a_toolchain_shows_only_if_the_config_names_it(agent, tmp_path, monkeypatch):
     (tool := tmp_path / "toolchain/bin/greet").parent.mkdir(parents=True)
-    tool.write_text("#!/bin/sh\necho hello")
+    tool.write_text("#!/bin/sh\ncat ~/toolchain/words $MORE")
+    (tmp_path / "toolchain/words").write_text("hello")
+    monkeypatch.setenv("HOME", str(tmp_path))
     tool.chmod(0o755)
     assert "read_only under [sandbox]" in await refused(await agent(), "Bash", command="greet")
-    app = await agent('[sandbox]\nread_only = ["toolchain"]')
-    assert await sh(app, "greet") == "hello"
+    app = await agent('[sandbox]\nread_only = ["~/toolchain"]\nenv = { MORE = "~/toolchain/words" }')
+    assert await sh(app, "greet") == "hellohello"
     await refused(app, "Bash", command=f"rm {tool}")
 
 

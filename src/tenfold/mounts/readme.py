@@ -1,31 +1,30 @@
 """/README.md: what is mounted, with the operator's notes."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from tenfold.errors import TenfoldError
 from tenfold.tree.glob import Glob
 from tenfold.tree.mount import Context, Document, Item, Listing
-from tenfold.tree.paths import TreePath
+from tenfold.tree.paths import TreePath, show
 from tenfold.tree.search import Found, Position, Search
 
-LAYOUT = """\
-# This tree
-
+TABLES = """\
 - /TABLE/ is a table or view. Its _schema.md has the SQL name, columns, keys and links.
 - /TABLE/KEY is a row (/TABLE/7,2 for a key of two columns), and /TABLE/KEY/COLUMN is one field, whole.
   In a key, write / as %2F and a comma as %2C.
 - Any database but the main one has a folder of its own: /DATABASE/TABLE/KEY.
 - /TABLE/_rows.tsv holds the rows where there is no key.
-- /workspace/ holds real files, such as uploads and saved query results. It is listed once it has any.
 """
+WORKSPACE = "- /workspace/ holds real files, such as uploads and saved results. It is listed once it has any.\n"
 
 
 @dataclass(frozen=True, slots=True)
 class Readme:
-    """`sections` gives the part about each database."""
+    """`sections` gives the part about each database, and `folders` are the read-only ones."""
 
     sections: Callable[[Context], Awaitable[list[str]]]
+    folders: Sequence[TreePath]
     root: TreePath = ("README.md",)
 
     async def summary(self, context: Context) -> Item:
@@ -47,4 +46,6 @@ class Readme:
     async def _text(self, context: Context, path: TreePath) -> str:
         if path != self.root:
             raise TenfoldError("/README.md is a file, with nothing under it.")
-        return "\n".join([LAYOUT, *await self.sections(context)]).rstrip()
+        sections = await self.sections(context)
+        folders = "".join(f"- {show(folder)}/ holds read-only files.\n" for folder in self.folders)
+        return "\n".join([f"# This tree\n\n{TABLES if sections else ''}{folders}{WORKSPACE}", *sections]).rstrip()

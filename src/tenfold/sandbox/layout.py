@@ -109,6 +109,11 @@ def _plan(settings: Settings, workspace: Workspace, guards: Guards, sized: bool)
             mounts[shown] = ("--symlink", str(real))
         else:
             mounts[shown], read_only[shown] = ("--ro-bind", str(real)), real
+    # A toolchain looks for itself in the home folder, which here is /tmp.
+    for names in below(home := Path(os.path.expanduser("~")), filter(settings.read_only.__contains__, read_only)):
+        link = Path("/tmp", *names)
+        if not any(path.is_relative_to(link) or link.is_relative_to(path) for path in (*views, *read_only)):
+            mounts[link] = ("--symlink", str(home.joinpath(*names)))
     for view in views:
         mounts[view] = ("--bind" if settings.may_write else "--ro-bind", str(workspace.real))
         for real in (*guards.pinned, *guards.locked):

@@ -51,9 +51,10 @@ def helpers(workspace: Path) -> tuple[Path, ...]:
 
 def variables(settings: Settings, workspace: Workspace, home: str) -> dict[str, str]:
     venvs = (workspace.real / name for name in (".venv", "venv", "env", ".env") if workspace.is_project)
+    toolchains = (each for each in settings.read_only if each.parts[1] not in ("docs", "skills"))
     folders = [
         *(venv / "bin" for venv in venvs if os.path.lexists(venv / "pyvenv.cfg")),
-        *(shown / "bin" for shown, real in settings.read_only.items() if shown.parts[1] not in ("docs", "skills")),
+        *(each if each.name == "bin" else each / "bin" for each in toolchains),
         Path(sys.executable).parent,
         *SYSTEM_PATH,
         *(file.parent for file in helpers(workspace.real)),

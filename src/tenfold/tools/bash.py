@@ -22,6 +22,8 @@ from tenfold.tree.tree import Tree
 
 MOST_COMMANDS = 20
 LONGEST_BYTES = 120_000  # Linux takes 128 KB in one argument
+_DOWNLOADS = r"\b(curl|wget|(pip3?|npm|pnpm|yarn|uv|cargo|go) (install|add|get|i|ci))\b"
+_PROTECTED = ". Only /workspace and /tmp can be written, and not the files that are protected, such as git's config."
 
 
 def bash(shell: Shell) -> Tool:
@@ -89,6 +91,8 @@ def _views(context: Context, outputs: list[Output], tokens: int) -> list[View]:
 def _status(settings: Settings, command: str, output: Output, ending: Ending, batch: bool) -> str:
     if ending.code is None:
         longer = f" timeout can be up to {settings.longest_seconds:g}." if "timed out" in ending.why else ""
+        if longer and settings.kind != "none" and not settings.network and re.search(_DOWNLOADS, command):
+            longer = " The sandbox has no network."
         return f"[Stopped. {ending.why}{longer}]"
     names = {128 + each.value: f" ({each.name})" for each in signal.Signals}
     last_words = plain_text(output.part(output.size - MOST_BYTES // 10, MOST_BYTES))
@@ -111,11 +115,10 @@ def _hint(settings: Settings, command: str, said: str) -> str:
         return ". The sandbox has no network."
     if "not a git repository" in said:
         return ". If the project's repository is in a folder above it, that is outside the sandbox: do without git."
+    if "unable to unlink" in said:
+        return ". Git cannot replace a protected file. If it need not, run git status first, in the same command."
     if re.search(r"Read-only file system|Device or resource busy", said):
         return ". Only /tmp can be written." if not settings.may_write else _PROTECTED
     if re.search(r"command not found|bad interpreter|required file not found|bin/\S+: No such file", said):
         return ". A program from outside /usr is here only if the user adds its folder to read_only under [sandbox]."
     return ""
-
-
-_PROTECTED = ". Only /workspace and /tmp can be written, and not the files that are protected, such as git's config."

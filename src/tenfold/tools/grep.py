@@ -117,7 +117,7 @@ def _why_not(pattern: str, search: Search) -> str:
         return " This is not grep's syntax: write a|b for either, and \\b for the edge of a word."
     if not search.pattern.note and re.search(r"(?<!\\)(\$[^|)]|\([^?|]*\)(?![*+?{]))", pattern):
         return " In a regex, write \\$ and \\( to find those characters themselves."
-    return ""
+    return " Spills and what git ignores are searched only if path names them." if search.ignored_any else ""
 
 
 def _describe(skipped: list[Skipped]) -> list[str]:

@@ -1,5 +1,7 @@
 """List: one page of a folder."""
 
+import re
+
 from tenfold.tools.tool import Arguments, Tool
 from tenfold.tree.glob import Glob
 from tenfold.tree.mount import Context
@@ -25,12 +27,18 @@ async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
             more = "more exist" if shown < len(listing.items) else "and more may match"
             notes.append(f"{shown:,}{of} shown, {more}. {next_call('List', arguments | {'cursor': cursor})}")
         elif not items:
-            notes.insert(
-                0, "Nothing matches." if glob else "Nothing more." if "cursor" in arguments else "It is empty."
-            )
+            notes.insert(0, _why_empty(arguments))
         return notices(notes)
 
     return page([f"{item.path}  {item.label}".rstrip() for item in items], notice, context.limits.tokens)
+
+
+def _why_empty(arguments: Arguments) -> str:
+    if glob := arguments.get("glob"):
+        return "Nothing matches." + (
+            f" For files at any depth, write **/{glob}" if re.match(r"[^/]*\.\w+$", glob) else ""
+        )
+    return "Nothing more." if "cursor" in arguments else "It is empty."
 
 
 LIST = Tool(

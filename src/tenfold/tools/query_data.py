@@ -8,7 +8,6 @@ from functools import cache
 from tenfold.engine.tokens import MOST_CHARACTERS_PER_TOKEN, estimate_tokens
 from tenfold.text import count, printable
 from tenfold.tools.tool import Arguments, Tool
-from tenfold.tree import paths
 from tenfold.tree.export import ending, export
 from tenfold.tree.mount import Context, Queryable
 from tenfold.tree.paging import next_call, notices, page
@@ -23,9 +22,7 @@ async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
     database = tree.database(arguments.get("database"))
     if "save_to" not in arguments:
         return await _show(database, context, arguments)
-    path = paths.parse(arguments["save_to"])
-    if "/" not in arguments["save_to"]:
-        path = ("workspace", *path)
+    path = context.workspace.locate_new(arguments["save_to"])
     batches = database.query(
         context, arguments["sql"], None, context.limits.export_seconds, as_csv=ending(path) == "csv"
     )

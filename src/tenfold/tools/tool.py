@@ -19,6 +19,7 @@ Arguments = dict[str, Any]
 LONGEST_ARGUMENT = 100_000
 LONGEST_CONTENT = 4_000_000
 LARGEST_INTEGER = 10**15
+_SYNONYMS = {"content": "lines", "files_with_matches": "files"}  # what models know from other tools
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +57,8 @@ class Tool:
 def _checked(name: str, value: object, schema: Mapping[str, Any], longest: int) -> object:
     match schema["type"], value:
         case "string", str(text) if "enum" in schema and text not in schema["enum"]:
+            if _SYNONYMS.get(text) in schema["enum"]:
+                return _SYNONYMS[text]
             expected = f"one of {', '.join(schema['enum'])}"
         case "string", str(text):
             if len(text) <= longest and not re.search("[\ud800-\udfff]", text):

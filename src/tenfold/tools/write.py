@@ -6,7 +6,7 @@ from tenfold.tree.tree import Tree
 
 
 async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
-    path = context.workspace.locate(arguments["path"])
+    path = context.workspace.locate_new(arguments["path"])
     return await tree.editable(path).write(context, path, arguments["content"])
 
 

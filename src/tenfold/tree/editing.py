@@ -49,6 +49,8 @@ def find_replacement(text: str, old: str, new: str) -> Replacement:
         old, new = old[:-1], new.removesuffix("\r")
     if old == new:
         raise TenfoldError("old_string and new_string differ only in line ends, which Edit keeps as they are.")
+    if old not in plain and len(new.strip()) > 10 and new in plain:
+        raise TenfoldError(f"old_string was not found, and new_string is there already. {_nearest(plain, old)}")
     at = _only_match(plain, old)
 
     def in_text(place: int) -> int:

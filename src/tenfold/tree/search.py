@@ -44,6 +44,7 @@ class Search:
     context: int
     deadline: float
     selected_any: bool = False
+    ignored_any: bool = False
 
     def selects(self, *spellings: Sequence[str | None]) -> bool:
         """Whether the glob takes in a file or field, given the paths that someone might know it by."""

@@ -108,7 +108,8 @@ def view(context: Context, output: Output, tokens: int) -> View:
     length = min(room * MOST_CHARACTERS_PER_TOKEN, output.size // 2)
     start = _whole_lines(output.part(0, length), room // 2, lambda text: text)
     end = _whole_lines(output.part(output.size - length, length), room // 2, lambda text: text[::-1])
-    return View(f"{start}\n…\n{end}", notice)
+    left_out = output.lines - start.count("\n") - end.count("\n") - 2
+    return View(f"{start}\n…{f' {left_out:,} lines …' if left_out > 1 else ''}\n{end}", notice)
 
 
 def _whole_lines(data: bytes, tokens: int, outside_first: Callable[[str], str]) -> str:

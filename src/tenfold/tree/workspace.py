@@ -1,6 +1,7 @@
 """A user's folder of real files, and the one way to write in it."""
 
 import os
+import re
 import secrets
 import shutil
 import stat
@@ -32,8 +33,13 @@ class Workspace(Folder):
             self.real.mkdir(parents=True, exist_ok=True)
 
     def locate(self, text: str) -> TreePath:
-        """A path as the model wrote it."""
-        return (*(ROOT if self.is_project and not text.startswith("/") else ()), *paths.parse(self.in_tree(text)))
+        """A path as the model wrote it. The bare name of a file that is here, such as rows.csv, means that file."""
+        is_here = re.fullmatch(r"[^/]+\.\w+", text) and os.path.lexists(self.real / text)
+        return (*(ROOT if is_here or (self.is_project and text[:1] != "/") else ()), *paths.parse(self.in_tree(text)))
+
+    def locate_new(self, text: str) -> TreePath:
+        """Of a file to be written, for which any bare name will do."""
+        return self.locate(text) if "/" in text else (*ROOT, *paths.parse(text))
 
     def in_tree(self, text: str) -> str:
         """A traceback gives a project's files by their real paths."""

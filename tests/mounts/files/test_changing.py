@@ -82,6 +82,12 @@ async def test_anything_but_one_exact_match_changes_nothing(app, file, old, said
     assert file.read_text("utf-8") == text
 
 
+async def test_a_bare_name_is_in_the_workspace(app):
+    await ok(app, "Write", path="b.txt", content="one")
+    await ok(app, "Edit", **edit("one", "two", "b.txt"))
+    assert await ok(app, "Read", path="b.txt") == await ok(app, "Read", path="/workspace/b.txt") == "two"
+
+
 async def test_empty_texts_are_meant(app, file):
     await ok(app, "Write", path=PATH, content="")
     await ok(app, "Edit", **edit("", "one two"))

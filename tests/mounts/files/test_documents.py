@@ -5,6 +5,8 @@ import zipfile
 
 import docx
 import openpyxl
+import xlsxwriter
+from openpyxl.comments import Comment
 from PIL import Image
 
 from tests.support.provider import Response, chat
@@ -19,6 +21,8 @@ async def test_a_spreadsheet_is_text_with_its_cells_in_place(agent, files):
     book.active["B4"], book.active["C4"], book.active["D4"] = True, "=SUM(C2:C3)", "#DIV/0!"
     book.create_sheet("Old").sheet_state = "hidden"
     book["Old"].merge_cells("A1:B2")
+    book["Old"].row_dimensions[3].hidden = True
+    book["Old"]["A1"].comment = Comment("Not approved", "")
     book.save(files / "named wrongly.csv")
     assert (await ok(await agent(), "Read", path="/workspace/named wrongly.csv")).split("\n")[1:-1] == [
         "## Sheet: 销售",
@@ -26,8 +30,28 @@ async def test_a_spreadsheet_is_text_with_its_cells_in_place(agent, files):
         "007\ta\\tb\\nc\t0.7999999999999999\t2025-01-31",
         "",
         "\tTRUE\t=SUM(C2:C3)\t#DIV/0!",
-        "## Sheet: Old (hidden; merged: A1:B2)",
+        "## Sheet: Old (hidden; merged: A1:B2; hidden rows: 3)",
+        "[Comment on A1: Not approved]",
     ]
+
+
+async def test_a_formula_shows_its_result_only_if_it_has_one(agent, files):
+    with xlsxwriter.Workbook(files / "a.xlsx") as book:
+        (sheet := book.add_worksheet()).write_row(0, 0, [0, 2, "=A1+B1"])
+        sheet.write_formula(0, 3, "=B1*2", value=4)
+    assert (await ok(await agent(), "Read", path="/workspace/a.xlsx")).endswith("\n0\t2\t=A1+B1\t4\n")
+
+
+async def test_a_table_in_a_pdf_keeps_its_columns(agent, files):
+    from matplotlib.figure import Figure
+
+    figure = Figure()
+    for row, cells in enumerate([("Region name", "Q1", "Q2"), ("North", "", "12"), ("South", "7", "")]):
+        for column, text in enumerate(cells):
+            figure.text(0.1 + column * 0.2, 0.8 - row * 0.05, text)
+    figure.savefig(files / "a.pdf")
+    _, head, north, south = (await ok(await agent(), "Read", path="/workspace/a.pdf")).splitlines()
+    assert (head.index("Region name"), north.index("12"), south.index("7")) == (0, head.index("Q2"), head.index("Q1"))
 
 
 async def test_an_export_reads_back_page_by_page_and_a_change_shows(open_app, shop):

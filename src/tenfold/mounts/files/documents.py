@@ -19,7 +19,7 @@ from tenfold.tree.folder import version
 
 LARGEST_BYTES = 256 << 20  # of a document, and of its text
 KEPT = 16
-_PROGRAM = str(Path(__file__).with_name("converter.py"))
+_PROGRAM = str(Path(__file__).with_name("converter"))
 _NAMES = {"pdf": "PDF", "docx": "Word file", "xlsx": "spreadsheet", "xls": "spreadsheet", "image": "image"}
 
 

@@ -65,8 +65,9 @@ class Ignored:
         self._rules: dict[TreePath, _Rules | None] = {}
         self._folders = {opened.folder.root: False}
         self._applies = True
+        self.any = False  # whether a rule has left anything out
         if start != opened.folder.root and self.holds((*start, "\0any name"), is_folder=False):
-            self._applies, self._folders = False, {start: False}
+            self._applies, self._folders, self.any = False, {start: False}, False
 
     def has_no_file(self, folder: TreePath) -> None:
         self._rules[folder] = None
@@ -83,6 +84,7 @@ class Ignored:
         if is_folder:
             ignored = ignored or bool(self._applies and (own := self._rules_in(path)) and own.ignore_all)
             self._folders[path] = ignored
+        self.any |= ignored and self._applies and ".git" not in path
         return ignored
 
     def _rules_in(self, folder: TreePath) -> _Rules | None:

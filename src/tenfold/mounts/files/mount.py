@@ -18,7 +18,7 @@ from tenfold.mounts.files.formats import Binary, Text, format_in, stamp
 from tenfold.mounts.files.search import FileSearch
 from tenfold.mounts.files.walking import existing, list_folder
 from tenfold.processes import find_program, stoppable
-from tenfold.text import count
+from tenfold.text import count, one_line
 from tenfold.tree import paths, workspace
 from tenfold.tree.folder import Folder, Missing, explained
 from tenfold.tree.glob import Glob
@@ -160,5 +160,6 @@ class Group:
         root = path[: len(self.root) + 1]
         if root not in self._members:
             hint = did_you_mean(root[-1], (each[-1] for each in self._members), paths.show(self.root) + "/")
-            raise TenfoldError(f"{paths.show(root)} is not there.{hint or f' List {paths.show(self.root)}.'}")
+            there = one_line(", ".join(map(paths.show, self._members)), 300)
+            raise TenfoldError(f"{paths.show(root)} is not there.{hint or f' The folders are: {there}.'}")
         return self._members[root]

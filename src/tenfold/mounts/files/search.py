@@ -42,7 +42,8 @@ class FileSearch:
         search, after = self._search, self._after
         named = not stat.S_ISDIR(existing(self._opened, path).st_mode)
         unreadable: list[TreePath] = []
-        for file in [path] if named else self._files(path, unreadable):
+        ignored = ignore.Ignored(self._opened, self._opened.folder.root if named else path)
+        for file in [path] if named else self._files(path, ignored, unreadable):
             if (after and file < after.path) or not search.selects(file):
                 continue
             try:
@@ -62,11 +63,11 @@ class FileSearch:
                 yield from (Skipped(paths.show(each), "unreadable") for each in unreadable)
                 yield OutOfTime(Position(file))
                 return
+        search.ignored_any |= ignored.any
         yield from (Skipped(paths.show(each), "unreadable") for each in unreadable)
 
-    def _files(self, path: TreePath, unreadable: list[TreePath]) -> Iterator[TreePath]:
+    def _files(self, path: TreePath, ignored: ignore.Ignored, unreadable: list[TreePath]) -> Iterator[TreePath]:
         """In order, those that are not ignored and may match."""
-        ignored = ignore.Ignored(self._opened, path)
 
         def wanted(file: TreePath) -> bool:
             """A glob means the files that it names, unless their whole folder is ignored."""

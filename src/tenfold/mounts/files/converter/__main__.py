@@ -1,0 +1,36 @@
+"""Turn the document on standard input into text, or an image into one that a model takes.
+
+It runs as a process of its own, so that a damaged file or a zip bomb costs only that process. Its arguments are the
+kind of file, and the folders to import from. The last line of its standard error describes the result, or says why
+there is none.
+"""
+
+import resource
+import sys
+import warnings
+from contextlib import suppress
+from importlib import import_module
+
+MOST_MEMORY = 2 << 30
+_MODULES = {"xlsx": "sheets", "xls": "sheets", "pdf": "pdfs", "docx": "word", "image": "pictures"}
+
+
+def main(kind: str) -> None:
+    warnings.simplefilter("ignore")
+    with suppress(OSError, ValueError):
+        resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
+    try:
+        result = getattr(import_module(_MODULES[kind]), kind)(sys.stdin.buffer.read())
+        if kind == "image":
+            print(result, file=sys.stderr)
+        else:
+            sys.stdout.buffer.writelines(f"{text}\n".encode(errors="replace") for text in result)
+    except MemoryError:
+        sys.exit(f"it needs more than {MOST_MEMORY >> 30} GB of memory")
+    except Exception as error:
+        sys.exit(" ".join(str(error).split()).partition(" <_io")[0] or type(error).__name__)
+
+
+if __name__ == "__main__":
+    sys.path[1:] = sys.argv[2:]  # the first is this folder
+    main(sys.argv[1])

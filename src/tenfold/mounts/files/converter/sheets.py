@@ -1,0 +1,108 @@
+"""Spreadsheets as text: a line for each row."""
+
+import datetime
+import io
+import posixpath
+import re
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from html import unescape
+from itertools import repeat
+from typing import Any
+
+MOST_NAMED = 30
+_ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"})
+# What changes the meaning of the cells, and openpyxl's quick reader leaves out.
+_NOTED = {
+    "merged": rb'mergeCell ref="([A-Z0-9:]+)"',
+    "hidden rows": rb'<row r="([0-9]+)"[^>]*hidden="(?:1|true)"',
+}
+
+
+def xlsx(data: bytes) -> Iterator[str]:
+    """A formula shows as its result, or as itself where no program has yet worked that out."""
+    import openpyxl
+
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    # Libraries that cannot calculate ask for it to be done on loading, and may store 0 meanwhile.
+    unworked = re.search(rb'fullCalcOnLoad="(1|true)"', archive.read("xl/workbook.xml"))
+
+    def shown(cell: Any, formula: Any) -> object:
+        has_none = cell.value is None and cell.data_type != "str"  # a result may be the empty text
+        return getattr(formula, "text", formula) if has_none or (unworked and cell.value == 0) else cell.value
+
+    results, formulas = (openpyxl.load_workbook(io.BytesIO(data), True, data_only=each) for each in (True, False))
+    if not results.worksheets:  # as in the "strict" variant of the format
+        yield from xls(data)
+    for sheet in results.worksheets:
+        other: Any = formulas[sheet.title]
+        for each in (sheet, other):
+            each.reset_dimensions()  # some programs write wrong ones
+        has_formulas, notes = _glance(archive, other._worksheet_path)
+        rows: Iterable[Iterable[object]] = sheet.iter_rows(values_only=True)
+        if has_formulas:
+            rows = map(map, repeat(shown), sheet.iter_rows(), other.iter_rows(values_only=True))
+        notes = ["hidden"] * (sheet.sheet_state != "visible") + notes
+        yield from _sheet(sheet.title + (f" ({'; '.join(notes)})" if notes else ""), rows)
+        yield from _comments(archive, other._worksheet_path)
+
+
+def _glance(archive: zipfile.ZipFile, sheet: str) -> tuple[bool, list[str]]:
+    """Whether it has formulas, and notes on it. Reading a sheet a second time is slow, and this is not."""
+    found: dict[str, dict[bytes, None]] = {what: {} for what in _NOTED}
+    has_formulas, text = False, b""
+    with archive.open(sheet) as source:
+        while chunk := source.read(1 << 20):
+            text = text[-500:] + chunk
+            has_formulas |= b"</f>" in text or b":f>" in text
+            for what, pattern in _NOTED.items():
+                found[what] |= dict.fromkeys(re.findall(pattern, text))
+    named = ((what, [each.decode() for each in places]) for what, places in found.items() if places)
+    return has_formulas, [
+        f"{what}: {', '.join(each[:MOST_NAMED])}{', …' * (len(each) > MOST_NAMED)}" for what, each in named
+    ]
+
+
+def _comments(archive: zipfile.ZipFile, sheet: str) -> Iterator[str]:
+    folder, name = posixpath.split(sheet)
+    with suppress(KeyError):
+        for target in re.findall(
+            r'Target="([^"]*comments[^"]*\.xml)"', archive.read(f"{folder}/_rels/{name}.rels").decode()
+        ):
+            xml = archive.read(posixpath.normpath(posixpath.join(folder, target)).lstrip("/")).decode()
+            for cell, text in re.findall(r'<comment [^>]*?\bref="(\w+)"[^>]*>(.*?)</comment>', xml, re.DOTALL):
+                yield f"[Comment on {cell}: {_cell(unescape(re.sub('<[^>]*>', '', text)))}]"
+
+
+def xls(data: bytes) -> Iterator[str]:
+    from python_calamine import CalamineWorkbook
+
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    for name in book.sheet_names:
+        yield from _sheet(name, book.get_sheet_by_name(name).to_python(skip_empty_area=False))
+
+
+def _sheet(name: str, rows: Iterable[Iterable[object]]) -> Iterator[str]:
+    yield f"## Sheet: {name}"
+    empty = 0
+    for row in rows:
+        if line := "\t".join(map(_cell, row)).rstrip("\t"):
+            yield "\n" * empty + line  # empty rows count, so that a row's number can be worked out
+        empty = 0 if line else empty + 1
+
+
+def _cell(value: object) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return str(value).upper()
+        case float():
+            return repr(value).removesuffix(".0")
+        case datetime.datetime():
+            return str(value).removesuffix(" 00:00:00")
+    text = str(value)
+    if "_x00" in text:  # how the format writes a control character
+        text = re.sub("_x(00[0-9A-F]{2})_", lambda match: chr(int(match[1], 16)), text)
+    return text.translate(_ESCAPES)
