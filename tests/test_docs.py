@@ -15,6 +15,7 @@ from tests.support.provider import chat
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+VARYING = re.compile(r"\b[0-9a-f]{12}\b|\d{4}-\d\d-\d\d \d\d:[\d:]+")  # ids and times
 
 
 def examples(language):
@@ -32,10 +33,17 @@ def at_the_demo(page, tmp_path, monkeypatch):
 
 @pytest.mark.usefixtures("at_the_demo")
 @pytest.mark.parametrize(("page", "transcript"), examples("console"))
-def test_commands_print_what_is_shown(tenfold, page, transcript):
-    for step in re.split(r"^\$ (?=tenfold )", transcript, flags=re.MULTILINE)[1:]:
+def test_commands_print_what_is_shown(tenfold, page, transcript, monkeypatch):
+    real = {}  # for each id in the page
+    for step in re.split(r"^\$ (?=tenfold |cd )", transcript, flags=re.MULTILINE)[1:]:
         command, _, output = step.partition("\n")
-        assert tenfold(*shlex.split(command)[1:], code=int(output.startswith("no such"))).stdout == output
+        program, *words = (real.get(word, word) for word in shlex.split(command))
+        if program == "cd":
+            monkeypatch.chdir(*words)
+            continue
+        printed = tenfold(*words, code=3 if "is waiting" in output else int(output.startswith("no such"))).stdout
+        assert VARYING.sub("", printed) == VARYING.sub("", output)
+        real |= zip(VARYING.findall(output), VARYING.findall(printed), strict=True)
 
 
 @pytest.mark.usefixtures("at_the_demo")
@@ -43,7 +51,15 @@ def test_commands_print_what_is_shown(tenfold, page, transcript):
 def test_programs_run(provider, page, program):
     provider.respond = lambda _: chat("An answer.")
     output = subprocess.check_output([sys.executable, "-X", "utf8", "-c", program], encoding="utf-8")
-    assert ("An answer." if "ask(" in program else "False /customers/17") in output
+    commented = re.findall(r"print.*  # (.*)", program)
+    assert all(each in output for each in commented or ["An answer." if "ask(" in program else "False /customers/17"])
+
+
+@pytest.mark.parametrize(("page", "code"), examples("py"))
+async def test_workflows_load(agent, page, code):
+    Path("workflows").mkdir()
+    Path("workflows/example.py").write_text(code, "utf-8")
+    assert "Risk: " in (await (await agent('workflows = "workflows"')).call("Grep", {"pattern": "^Risk"})).text
 
 
 @pytest.mark.usefixtures("at_the_demo")

@@ -28,10 +28,10 @@ def results(model):
 @pytest.mark.parametrize(
     ("profile", "tools"),
     [
-        ("business", "List Read Grep Edit Write QueryData"),
-        ("analyst", "List Read Grep Edit Write QueryData Bash"),
-        ("knowledge", "List Read Grep Bash"),
-        ("coding", "List Read Grep Edit Write Bash"),
+        ("business", "List Read Grep Edit Write Skill QueryData RunWorkflow"),
+        ("analyst", "List Read Grep Edit Write Skill QueryData RunWorkflow Bash"),
+        ("knowledge", "List Read Grep Skill Bash"),
+        ("coding", "List Read Grep Edit Write Skill Bash"),
     ],
 )
 async def test_a_profile_has_its_tools_and_names_no_other(open_app, shop, profile, tools):

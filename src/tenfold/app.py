@@ -1,10 +1,11 @@
 """The library's front door."""
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
 from tenfold.engine import Model, Result
+from tenfold.records import Change
 from tenfold.runtime import Runtime, StrPath
 from tenfold.session import Answer, Session
 
@@ -13,7 +14,8 @@ class Tenfold:
     """A business's databases behind a fixed set of tools. Its sessions share its connections and its model.
 
     Give it a config file, or one database as `db`. With neither it reads tenfold.toml. `model` is a name,
-    such as "anthropic:MODEL", or any `tenfold.engine.Model`.
+    such as "anthropic:MODEL", or any `tenfold.engine.Model`. `publish` writes a change to a row, in place of
+    `publish_url`. `changes` and `runs` are where people decide on what the agent proposes.
     """
 
     def __init__(
@@ -23,8 +25,11 @@ class Tenfold:
         db: StrPath | None = None,
         model: str | Model | None = None,
         profile: str | None = None,
+        publish: Callable[[Change], object] | None = None,
     ) -> None:
-        self._runtime = Runtime(config, db, model, profile)
+        self._runtime = Runtime(config, db, model, profile, publish)
+        self.changes = self._runtime.changes
+        self.runs = self._runtime.runs
         self._default = self.session()
 
     async def __aenter__(self) -> Self:

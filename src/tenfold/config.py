@@ -8,7 +8,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, JsonValue, Tag, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    JsonValue,
+    Tag,
+    ValidationError,
+)
 from pydantic_core import ErrorDetails
 
 from tenfold.charsets import detect_encoding
@@ -54,6 +64,8 @@ _Scope = Annotated[
 
 class DatabaseConfig(_Section):
     url: str = Field(repr=False)
+    publish_url: str | None = Field(default=None, repr=False)
+    editable: list[str] | None = None
     mask: Annotated[dict[str, Literal["redact", "partial", "hash", "none"]], BeforeValidator(_joined)] = {}
     hide: list[str] = []
     scope: Annotated[dict[str, _Scope], BeforeValidator(_joined)] = {}
@@ -75,6 +87,7 @@ class LimitsConfig(_Section):
     steps: int = Field(default=40, ge=1)
     question_tokens: int = Field(default=2_000_000, ge=1)
     question_seconds: Seconds = 1800
+    run_seconds: Seconds = 600
 
 
 class SessionsConfig(_Section):
@@ -100,6 +113,23 @@ class SourceConfig(_Section):
     path: str
 
 
+def _signing_key(secret: str) -> str:
+    if not re.fullmatch(r"whsec_([A-Za-z0-9+/]{4}){8,}([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?", secret):
+        raise ValueError('should be "whsec_" and 24 bytes or more in base64, as from `openssl rand -base64 32`')
+    return secret
+
+
+def _http(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/]\S*", url):
+        raise ValueError("should be an http:// or https:// URL")
+    return url
+
+
+class WebhookConfig(_Section):
+    url: Annotated[str, AfterValidator(_http)] = Field(repr=False)
+    secret: Annotated[str, AfterValidator(_signing_key)] | None = Field(default=None, repr=False)
+
+
 class Config(_Section):
     model: str | None = None
     model_options: dict[str, JsonValue] = {}
@@ -108,6 +138,10 @@ class Config(_Section):
     workspace: str | None = None
     skills: str | None = None
     workflows: str | None = None
+    auto_approve: list[str] = []
+    webhook: Annotated[
+        WebhookConfig | None, BeforeValidator(lambda url: {"url": url} if isinstance(url, str) else url)
+    ] = None
     hash_key: str | None = Field(default=None, repr=False, min_length=16)
     databases: dict[str, DatabaseConfig] = {}
     users: dict[str, dict[str, JsonValue]] = {}
@@ -121,6 +155,7 @@ _SECTIONS: dict[str, type[_Section]] = {
     "databases": DatabaseConfig,
     "sources": SourceConfig,
     "sandbox": SandboxConfig,
+    "webhook": WebhookConfig,
     "limits": LimitsConfig,
     "sessions": SessionsConfig,
 }
@@ -159,8 +194,10 @@ def parse_config(data: Mapping[str, Any], source: str = "") -> Config:
                 f"and none of {', '.join(sorted(RESERVED))}."
             )
     for name in config.sources:
-        if not re.fullmatch(r"\w[\w.-]*", name):
-            raise ConfigError(f"{source}a source cannot be called {name!r}. Use letters, digits and _.-")
+        if name == "published" or not re.fullmatch(r"\w[\w.-]*", name):
+            raise ConfigError(
+                f"{source}a source cannot be called {name!r}. Use letters, digits and _.-, and not `published`."
+            )
     return config
 
 

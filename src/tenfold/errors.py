@@ -12,6 +12,10 @@ class ConfigError(TenfoldError):
     """The config, an argument or the environment is wrong, so trying again will not help."""
 
 
+class Conflict(TenfoldError):
+    """What was to be written has been changed by someone else, so nothing was written."""
+
+
 class Unreachable(TenfoldError):
     """A database cannot be reached just now. The others may be fine."""
 

@@ -1,4 +1,4 @@
-"""Where Tenfold's own files lie: the store, the key of the `hash` mask, and each user's workspace."""
+"""Where Tenfold's own files lie: the store, the key of the `hash` mask, published documents and workspaces."""
 
 import hashlib
 import os
@@ -46,6 +46,14 @@ class Home:
         if len(key) < 16:
             raise TenfoldError(f"The key in {file} is too short. Delete it for a new one, or set hash_key.")
         return key
+
+    @property
+    def published(self) -> Path:
+        return self.folder / "published"
+
+    @property
+    def locks(self) -> Path:
+        return self.folder / "locks"
 
     def workspace(self, user: str) -> Path:
         return self.folder / "users" / folder_name(user, user)

@@ -23,8 +23,8 @@ class ImportGuard:
         self._since = time.time()
         self._exposed: list[str] = []
 
-    def safe_path(self) -> list[str]:
-        return [os.path.realpath(entry) for entry in sys.path if not self._is_writable(entry)]
+    def safe_path(self, more: Sequence[Path] = ()) -> list[str]:
+        return [os.path.realpath(entry) for entry in (*sys.path, *map(str, more)) if not self._is_writable(entry)]
 
     def start(self) -> None:
         self._since, self._exposed = time.time(), [*filter(self._is_writable, sys.path)]

@@ -24,11 +24,11 @@ class Places:
     ) -> None:
         """`databases` are the SQLite files, the store among them."""
         self._config, self._profile, self._home = config, profile, home
-        self._start = file.absolute().parent if file else Path.cwd()
+        self.start = file.absolute().parent if file else Path.cwd()
         own = self._path(config.workspace) if config.workspace else home.folder / "workspace"
         self._own = Path.cwd() if profile.on_project else _real(own)
         self._operators = (self._own, _real(own))
-        self._workflows = self._folder("workflows", config.workflows) if config.workflows else None
+        self.workflows = self._folder("workflows", config.workflows) if config.workflows else None
         if self._own == Path("/"):
             raise ConfigError("The workspace cannot be /. Change to a project's folder, or name another.")
 
@@ -42,8 +42,8 @@ class Places:
 
         hidden = [home.folder, home.folder / "users", home.folder / KEY_FILE, *databases]
         hidden += (Path(f"{_real(database)}{ending}") for database in databases for ending in SQLITE_ENDINGS)
-        hidden += [file.absolute(), self._start / ".env"] if file else []
-        hidden += filter(Path.exists, filter(None, (self._workflows, data_folder(), self._own / ".tenfold")))
+        hidden += [file.absolute(), self.start / ".env"] if file else []
+        hidden += filter(Path.exists, filter(None, (self.workflows, data_folder(), self._own / ".tenfold")))
         if profile.on_project or self._own == Path.cwd():  # the next run here would obey these, even if they are new
             hidden += [self._own / DEFAULT_FILE, self._own / ".env", self._own / ".tenfold"]
         hidden = [path for path in hidden if not (path.name == ".env" and os.path.lexists(path / "pyvenv.cfg"))]
@@ -52,7 +52,7 @@ class Places:
         # Tenfold imports its libraries when it first needs them, so whoever can change those can run code in it.
         locked = [*shown.values(), *skills.values(), *self._toolchains, *own_python(), Path(__file__).parent]
         self._hidden, self._locked = _unique(map(_real, hidden)), _unique(map(_real, locked))
-        self._links = _unique(link for path in (*hidden, *locked, self._start / ".tenfold") for link in _links(path))
+        self._links = _unique(link for path in (*hidden, *locked, self.start / ".tenfold") for link in _links(path))
 
     def workspace(self, user: str | None) -> Workspace:
         folder = self._own if user is None else self._home.workspace(user)
@@ -64,10 +64,11 @@ class Places:
         config = self._config.sandbox
         read_only = {path: _real(path) for path in self._toolchains}
         read_only |= {real: real for real in read_only.values()}
+        read_only |= {Path("/", *root): real for root, real in self.folders.items()}
         return Settings(
             config.kind,
-            read_only | {Path("/", *root): real for root, real in self.folders.items()},
-            self._workflows and _real(self._workflows),
+            read_only | {Path("/docs/published"): self._home.published},
+            self.workflows and _real(self.workflows),
             {
                 name: os.path.expanduser(value) if value.startswith("~/") else value
                 for name, value in config.env.items()
@@ -82,7 +83,7 @@ class Places:
         )
 
     def _path(self, text: str) -> Path:
-        return self._start / os.path.expanduser(text)
+        return self.start / os.path.expanduser(text)
 
     def _folder(self, key: str, text: str) -> Path:
         if not os.path.isdir(path := self._path(text)):  # noqa: PTH112 (Path.is_dir raises on a long name)

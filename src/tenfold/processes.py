@@ -4,11 +4,11 @@ import asyncio
 import os
 import shutil
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -31,6 +31,17 @@ async def stoppable(work: Callable[[threading.Event], T]) -> T:
         submitted.cancel()
         with suppress(Exception):
             await future
+        raise
+
+
+async def to_the_end(work: Coroutine[Any, Any, T]) -> T:
+    """A cancel waits for it, since to stop halfway would lose track of something that has happened."""
+    task = asyncio.create_task(work)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        with suppress(Exception):
+            await task
         raise
 
 

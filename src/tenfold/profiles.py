@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 _READING = ("List", "Read", "Grep")
-_BUSINESS = (*_READING, "Edit", "Write", "QueryData")
+_BUSINESS = (*_READING, "Edit", "Write", "Skill", "QueryData", "RunWorkflow")
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +18,7 @@ PROFILES = {
     for profile in (
         Profile("business", _BUSINESS),
         Profile("analyst", (*_BUSINESS, "Bash")),
-        Profile("knowledge", (*_READING, "Bash")),
-        Profile("coding", (*_READING, "Edit", "Write", "Bash"), on_project=True),
+        Profile("knowledge", (*_READING, "Skill", "Bash")),
+        Profile("coding", (*_READING, "Edit", "Write", "Skill", "Bash"), on_project=True),
     )
 }

@@ -5,29 +5,47 @@ import logging
 import os
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
 
 from tenfold import prompt
-from tenfold.config import DEFAULT_FILE, DatabaseConfig, load_config, parse_config
+from tenfold.config import DEFAULT_FILE, Config, DatabaseConfig, load_config, parse_config
 from tenfold.engine import Budget, Model, Setup
 from tenfold.errors import ConfigError, Unreachable
 from tenfold.home import Home, home_for
 from tenfold.imports import ImportGuard
 from tenfold.models.images import ImagesIfTaken
 from tenfold.models.providers import OpenModel, choose_model, default_window, may_take_images, open_model
-from tenfold.mounts.database.address import parse_address, written_path
+from tenfold.mounts.changes.database import VersionedDatabase
+from tenfold.mounts.changes.destinations import Destinations
+from tenfold.mounts.changes.documents import PUBLISHED, Drafts, Published, PublishedFolder
+from tenfold.mounts.changes.history import History
+from tenfold.mounts.changes.proposing import Proposer
+from tenfold.mounts.changes.publisher import Publisher
+from tenfold.mounts.changes.sources import Publish
+from tenfold.mounts.database.address import Address, parse_address, written_path
 from tenfold.mounts.database.catalog import Options
-from tenfold.mounts.database.mount import Database
+from tenfold.mounts.database.mount import location
+from tenfold.mounts.database.policy.conditions import attribute_names
 from tenfold.mounts.database.policy.hashing import Hasher
 from tenfold.mounts.database.policy.rules import Rules, Through
 from tenfold.mounts.files.documents import Documents
 from tenfold.mounts.files.mount import Files, Group, WorkspaceFiles
 from tenfold.mounts.readme import Readme
+from tenfold.mounts.skills.mount import ROOT as SKILLS
+from tenfold.mounts.skills.mount import Skills
+from tenfold.mounts.workflows.folder import WorkflowFolder
+from tenfold.mounts.workflows.mount import Workflows
+from tenfold.mounts.workflows.process import Launcher
+from tenfold.mounts.workflows.runner import Runner
+from tenfold.mounts.workflows.runs import RunFiles
 from tenfold.places import Places
 from tenfold.profiles import PROFILES
+from tenfold.review import Changes, Runs
 from tenfold.sandbox.shell import Shell
+from tenfold.store.ledger import Ledger
 from tenfold.store.reads import SessionReads
 from tenfold.store.sqlite import SessionRecord, Store
 from tenfold.tools.toolbox import Toolbox
@@ -36,6 +54,7 @@ from tenfold.tree.folder import Folder
 from tenfold.tree.mount import Context, Limits, Mount, Reads, User
 from tenfold.tree.paths import TreePath
 from tenfold.tree.tree import Tree
+from tenfold.webhook import Webhook
 
 DAY = 86_400
 PRUNE_EVERY_SECONDS = 3600
@@ -45,7 +64,12 @@ StrPath = str | os.PathLike[str]
 
 class Runtime:
     def __init__(
-        self, file: StrPath | None, db: StrPath | None, model: str | Model | None = None, profile: str | None = None
+        self,
+        file: StrPath | None,
+        db: StrPath | None,
+        model: str | Model | None = None,
+        profile: str | None = None,
+        publish: Publish | None = None,
     ) -> None:
         """Reads the config, and connects to nothing."""
         if file is not None and db is not None:
@@ -65,19 +89,44 @@ class Runtime:
         self.profile = PROFILES[self.config.profile]
         folder = self.config_file.parent.resolve() if self.config_file else Path.cwd()
 
-        hasher = Hasher(self._hash_key)
+        addresses = {name: parse_address(each.url, folder) for name, each in self.config.databases.items()}
+        self.writers = _writers(self.config, addresses, folder)
+        self.home = self._home(folder, addresses)
+        self.store = Store(self.home.store)
+        self.ledger = Ledger(self.store, self.home.locks, self.home.create)
+        hasher, proposer = Hasher(self._hash_key), Proposer(self.ledger)
         self.databases = [
-            Database(name, parse_address(each.url, folder), _options(each), {*self.config.databases} - {name}, hasher)
+            VersionedDatabase(name, addresses[name], _options(each), {*addresses} - {name}, hasher, proposer)
             for name, each in self.config.databases.items()
         ]
-        self.home = self._home(folder)
-        self.store = Store(self.home.store)
         self.places = Places(self.config, self.config_file, self.profile, self.home, self._sqlite_files(folder))
         self._imports = ImportGuard(self.places.workspace(None))
         self._documents = Documents(self._imports.safe_path)
         self.shell = Shell(self.places.sandbox())
-        tree = Tree([*self.databases, *self._folders(), Readme(self._readme_sections, [*self.places.folders])])
-        self.tools = Toolbox(tree, self.shell, self.profile.tools)
+
+        by_name = {database.name: database for database in self.databases}
+        published = PublishedFolder(self.home.published, self.home.create)
+        destinations = Destinations(by_name, self.writers, publish, published, self._as_recorded)
+        self.changes = Changes(self.ledger, Publisher(self.ledger, destinations.source_of))
+        self.runner = self._runner()
+        self.runs = Runs(self.ledger, self.runner)
+        self._webhook = (hook := self.config.webhook) and Webhook(hook.url, hook.secret, self.ledger)
+        self.ledger.on_waiting = self._webhook.wake if self._webhook else None
+
+        skills = self.places.folders.get(SKILLS)
+        self.skills = Skills(skills, self._documents) if skills else None
+        self._workflows = Workflows(self.runner) if "RunWorkflow" in self.profile.tools else None
+        drafts = Drafts(proposer, published)
+        readme = Readme(self._readme_sections, [*self.places.folders], self.profile.tools)
+        mounts: list[Mount | None] = [
+            self._docs(drafts),
+            self.skills,
+            self._workflows,
+            WorkspaceFiles(self._documents),
+            readme,
+        ]
+        own: list[Mount] = [drafts, History(self.ledger, by_name, self._scope_of), RunFiles(self.ledger)]
+        self.tools = Toolbox(Tree([*self.databases, *filter(None, mounts)], own), self.shell, self.profile.tools)
 
         self._given_model = None if isinstance(model, str) else model
         self._open_model: OpenModel | None = None
@@ -88,12 +137,12 @@ class Runtime:
         self.window = self.config.limits.context_tokens or own_window
         self._pruned = 0.0
 
-    def _home(self, folder: Path) -> Home:
+    def _home(self, folder: Path, addresses: Mapping[str, Address]) -> Home:
         config = self.config
         if self.config_file:
             home = (folder / ".tenfold").resolve()
         else:
-            home = home_for(self.databases[0].backend.location if self.databases else str(folder))
+            home = home_for(location(addresses["main"]) if addresses else str(folder))
         store = parse_address(config.store, folder) if config.store else home / "state.db"
         if not isinstance(store, Path):
             raise ConfigError("The store must be a SQLite file, such as sqlite:///.tenfold/state.db.")
@@ -102,6 +151,7 @@ class Runtime:
     def _sqlite_files(self, folder: Path) -> list[Path]:
         """Each as it really is, and as it was written, through whatever links."""
         urls = {self.config.databases[each.name].url: each.address for each in self.databases}
+        urls |= {self.config.databases[name].publish_url or "": address for name, address in self.writers.items()}
         files = {
             url: file
             for url, file in {**urls, self.config.store or "": self.home.store}.items()
@@ -110,14 +160,27 @@ class Runtime:
         written = (written_path(url, folder) for url in files if url)
         return [*files.values(), *(path for path in written if path.resolve() in files.values())]
 
-    def _folders(self) -> list[Mount]:
-        def read_only(root: TreePath, real: Path) -> Files:
+    def _docs(self, drafts: Drafts) -> Group:
+        def source(root: TreePath, real: Path) -> Files:
             return Files(root, lambda workspace: Folder(root, real, workspace.hidden), self._documents)
 
-        folders = [read_only(root, real) for root, real in self.places.folders.items()]
-        sources = [each for each in folders if each.root[0] == "docs"]
-        others = (each for each in folders if each not in sources)
-        return [*([Group(("docs",), sources)] if sources else []), *others, WorkspaceFiles(self._documents)]
+        sources = [source(root, real) for root, real in self.places.folders.items() if root != SKILLS]
+        return Group(("docs",), [*sources, Published(self.home.published, self._documents, drafts)])
+
+    def _runner(self) -> Runner:
+        folder, start = self.places.workflows, self.places.start
+        launcher = Launcher(folder.resolve(), start, self._imports.safe_path, self.environment) if folder else None
+        exempt = {name.removeprefix("/workflows/").replace("_", "-") for name in self.config.auto_approve}
+        return Runner(WorkflowFolder(launcher, self.config.limits.run_seconds), self.ledger, exempt, self._as_recorded)
+
+    def _as_recorded(self, name: str, user: User) -> Context:
+        """For work that is done later for a user, with the attributes that they had when it was asked for."""
+        return replace(self.context(name, user, self.reads(name, shared=False)), user=user)
+
+    def _scope_of(self, attributes: Mapping[str, object]) -> object:
+        scopes = (scope for each in self.config.databases.values() for scope in each.scope.values())
+        used = {name for scope in scopes if isinstance(scope, str) for name in attribute_names(scope)}
+        return [attributes.get(name) for name in sorted(used)]
 
     def _hash_key(self) -> bytes:
         given = self.config.hash_key
@@ -135,6 +198,8 @@ class Runtime:
             logging.getLogger("tenfold").warning("%s", error)
 
     async def close(self) -> None:
+        if self._webhook:
+            await self._webhook.close()
         for database in self.databases:
             await database.backend.close()
         if self._open_model:
@@ -187,7 +252,11 @@ class Runtime:
             return logged
         tokens = prompt.map_tokens(self.window) // max(1, len(self.databases))
         maps = [await database.prompt_map(context, tokens) for database in self.databases]
-        maps += (f"{paths.show(root)}/ holds read-only files." for root in self.places.folders)
+        folders = [root for root in self.places.folders if root != SKILLS] + [PUBLISHED] * self.home.published.exists()
+        maps += (f"{paths.show(root)}/ holds read-only files." for root in folders)
+        room = prompt.map_tokens(self.window) // 2
+        maps += filter(None, [await self._workflows.prompt_map(room)] if self._workflows else ())
+        maps += filter(None, [await self.skills.prompt_map(context, room)] if self.skills else ())
         today, settings = date.today().isoformat(), self.shell.settings
         shell = prompt.shell_note(settings.kind, settings.network) if "Bash" in self.profile.tools else ""
         return prompt.build_setup(self.profile.name, self.model_name, self.window, self.tools.specs, maps, shell, today)
@@ -208,10 +277,19 @@ class Runtime:
             await self.store.forget_reads(self._pruned - days * DAY)
 
 
+def _writers(config: Config, readers: Mapping[str, Address], folder: Path) -> dict[str, Address]:
+    urls = {name: each.publish_url for name, each in config.databases.items() if each.publish_url is not None}
+    writers = {name: parse_address(url, folder) for name, url in urls.items()}
+    for name, address in writers.items():
+        if isinstance(address, Path) != isinstance(readers[name], Path):
+            raise ConfigError(f"In [databases.{name}], publish_url must lead to the same database as url.")
+    return writers
+
+
 def _options(config: DatabaseConfig) -> Options:
     scope = {
         pattern: each if isinstance(each, str) else Through(each.through, each.column)
         for pattern, each in config.scope.items()
     }
     rules = Rules(config.mask, config.hide, scope, config.shared, config.include)
-    return Options(config.notes, config.keys, config.labels, config.functions, rules)
+    return Options(config.notes, config.keys, config.labels, config.functions, rules, config.editable)

@@ -13,15 +13,16 @@ from typing import Any
 
 from tenfold.engine import Agent, Entry, Result, Usage
 from tenfold.engine.entries import Started, Status
-from tenfold.engine.ports import Effect, Emit, Event
+from tenfold.engine.ports import Effect, Emit, Event, Wait
 from tenfold.engine.state import State
 from tenfold.errors import ConfigError, TenfoldError
 from tenfold.mounts.files.uploads import upload
 from tenfold.mounts.files.walking import versions
+from tenfold.records import Change, Run
 from tenfold.runtime import Runtime, StrPath
 from tenfold.tools.toolbox import Toolbox
 from tenfold.tree import paths
-from tenfold.tree.mount import Context, User
+from tenfold.tree.mount import Context, Undecided, User
 
 LONGEST_QUESTION = 1_000_000
 
@@ -30,7 +31,8 @@ LONGEST_QUESTION = 1_000_000
 class Answer:
     """How a question ended. `session` is the id to continue with, and `reason` says why it failed or waits.
 
-    `files` are those that were made or changed on the way, such as /workspace/chart.png.
+    `files` are those that were made or changed on the way, such as /workspace/chart.png. `runs` and `changes` are the
+    ids of this session's that wait for a person.
     """
 
     text: str
@@ -39,6 +41,8 @@ class Answer:
     usage: Usage
     reason: str = ""
     files: tuple[str, ...] = ()
+    runs: tuple[str, ...] = ()
+    changes: tuple[str, ...] = ()
 
 
 class Session:
@@ -75,7 +79,7 @@ class Session:
         return await self._runtime.tools.call(context, name, {} if arguments is None else arguments)
 
     async def ask(self, question: str | None = None, *, files: Iterable[StrPath] = ()) -> Answer:
-        """Answer a question, or with none, carry on with the one that was interrupted, failed or killed.
+        """Answer a question, or with none, carry on with the one that was waiting, interrupted, failed or killed.
 
         `files` are copied into the workspace, and the model is told of them.
         """
@@ -100,7 +104,7 @@ class Session:
             await runtime.apply_retention()
             log = await runtime.store.log(self.id)
             # After the log, so that a session someone else has just made is either seen here or conflicts below.
-            context = replace(await self._load(), limits=runtime.model_limits)
+            context = replace(await self._load(), limits=runtime.model_limits, model=runtime.model_name)
             state = State(log)
             if question is None and not state.question:
                 raise TenfoldError(f"Session {self.id} has no question to carry on with.")
@@ -128,7 +132,11 @@ class Session:
         assert state.stopped
         produced = tuple(paths.show(path) for path, version in after.items() if version != (before or {}).get(path))
         text = state.answer.text if state.answer else ""
-        yield Answer(text, state.stopped.status, self.id, state.usage, state.stopped.reason, produced)
+        runs, changes = (
+            await runtime.ledger.waiting_for(Run, self.id),
+            await runtime.ledger.waiting_for(Change, self.id),
+        )
+        yield Answer(text, state.stopped.status, self.id, state.usage, state.stopped.reason, produced, runs, changes)
 
     def interrupt(self) -> None:
         """Stop the running question and its calls. It ends as `interrupted`, and `ask()` carries it on."""
@@ -171,7 +179,8 @@ class _Tools:
     context: Context
 
     def effect(self, name: str, arguments: dict[str, Any]) -> Effect:
-        return self.toolbox.effect(name, arguments)
+        return self.toolbox.effect(self.context, name, arguments)
 
-    async def run(self, name: str, arguments: dict[str, Any], key: str, emit: Emit) -> Result:
-        return await self.toolbox.call(replace(self.context, report=emit), name, arguments)
+    async def run(self, name: str, arguments: dict[str, Any], key: str, emit: Emit) -> Result | Wait:
+        result = await self.toolbox.call(replace(self.context, report=emit, call=key), name, arguments)
+        return Wait(result.text) if isinstance(result, Undecided) else result

@@ -1,10 +1,13 @@
 """Text that is safe to send on."""
 
 import re
+import unicodedata
+from datetime import UTC, datetime
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TERMINAL_CODES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[ -/]*[0-~])|\x07")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_FILLER = re.compile("[\u115f\u1160\u3164\uffa0\ufe00-\ufe0d\U000e0100-\U000e01ef]")
 
 
 def plain_text(output: bytes) -> str:
@@ -19,9 +22,23 @@ def spell_controls(text: str) -> str:
     return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
+def visible(text: str) -> str:
+    """For a person who is to approve it: line ends, and characters that hide or reorder others, are spelt out."""
+
+    def spelt(character: str) -> str:
+        hides = unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zl", "Zp") or _FILLER.match(character)
+        return ascii(character)[1:-1] if hides else character
+
+    return re.sub(r"[^\t -~]", lambda match: spelt(match[0]), text)
+
+
 def printable(text: str) -> str:
     """Spell out lone surrogates. Those that stand for undecodable bytes become `\\xNN`."""
     return text if text.isascii() else _SURROGATE.sub(_spell, text)
+
+
+def moment(when: datetime) -> str:
+    return f"{when.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def count(number: int, noun: str) -> str:

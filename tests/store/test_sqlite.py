@@ -8,8 +8,9 @@ import pytest
 from tenfold import ConfigError, TenfoldError
 from tenfold.engine import Stopped
 from tenfold.engine.entries import UserMessage
+from tenfold.errors import Conflict
 from tenfold.store.migrations import MIGRATIONS, migrate
-from tenfold.store.sqlite import Conflict, Store
+from tenfold.store.sqlite import Store
 from tenfold.tree.mount import User
 
 ANN = User("ann", {"tenant": 7})

@@ -10,7 +10,7 @@ from tests.support.results import NEXT, ok, refused, whole_text
 async def test_definitions_are_flat_and_cannot_be_changed_from_outside(open_app, shop):
     app = await open_app(shop)
     before = json.dumps(app.tools())
-    assert [tool["name"] for tool in app.tools()] == ["List", "Read", "Grep", "Edit", "Write", "QueryData"]
+    assert [tool["name"] for tool in app.tools()] == "List Read Grep Edit Write Skill QueryData RunWorkflow".split()
     for tool in app.tools():
         assert set(tool["input_schema"]) <= {"type", "properties", "required"}
         tool["input_schema"]["properties"].clear()

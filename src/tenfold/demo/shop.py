@@ -11,6 +11,8 @@ from tenfold.demo.words import EAST, PRODUCTS, WEST, Store
 
 QUESTION = "Which three customers have had the most orders refunded?"
 
+FILES = ("workflows/shop.py", "skills/handle-refund/SKILL.md", "skills/handle-refund/rules.md", "tenfold.toml")
+
 STORES = {1: WEST, 2: EAST}
 CUSTOMERS_PER_STORE = 90
 ORDERS = 2000
@@ -38,7 +40,10 @@ def build_demo(folder: Path) -> Path:
         draft.replace(folder / "shop.db")
     config = folder / "tenfold.toml"
     if not config.exists():
-        config.write_bytes(files("tenfold.demo").joinpath("tenfold.toml").read_bytes())
+        for name in FILES:
+            if not (file := folder / name).exists():
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(files("tenfold.demo").joinpath(name).read_bytes())
     return config
 
 

@@ -17,6 +17,11 @@ TABLES = """\
 - /TABLE/_rows.tsv holds the rows where there is no key.
 """
 WORKSPACE = "- /workspace/ holds real files, such as uploads and saved results. It is listed once it has any.\n"
+CHANGES = """\
+- Edit on a field or a row, and Write to /TABLE/_new or /drafts/NAME.md, propose a change for a person to publish.
+  Until then only your own Read shows it. /history/PATH has the versions, and /docs/published/ the published documents.
+"""
+RUNS = "- /workflows/ holds any actions that RunWorkflow can ask for, and /runs/ how each request stands.\n"
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +30,7 @@ class Readme:
 
     sections: Callable[[Context], Awaitable[list[str]]]
     folders: Sequence[TreePath]
+    tools: Sequence[str]
     root: TreePath = ("README.md",)
 
     async def summary(self, context: Context) -> Item:
@@ -48,4 +54,7 @@ class Readme:
             raise TenfoldError("/README.md is a file, with nothing under it.")
         sections = await self.sections(context)
         folders = "".join(f"- {show(folder)}/ holds read-only files.\n" for folder in self.folders)
-        return "\n".join([f"# This tree\n\n{TABLES if sections else ''}{folders}{WORKSPACE}", *sections]).rstrip()
+        proposals = CHANGES * ("Edit" in self.tools) + RUNS * ("RunWorkflow" in self.tools)
+        return "\n".join(
+            [f"# This tree\n\n{TABLES if sections else ''}{folders}{WORKSPACE}{proposals}", *sections]
+        ).rstrip()

@@ -108,7 +108,7 @@ def _plan(settings: Settings, workspace: Workspace, guards: Guards, sized: bool)
         if shown in own and real != shown and real.is_relative_to("/usr"):
             mounts[shown] = ("--symlink", str(real))
         else:
-            mounts[shown], read_only[shown] = ("--ro-bind", str(real)), real
+            mounts[shown], read_only[shown] = ("--ro-bind-try", str(real)), real
     # A toolchain looks for itself in the home folder, which here is /tmp.
     for names in below(home := Path(os.path.expanduser("~")), filter(settings.read_only.__contains__, read_only)):
         link = Path("/tmp", *names)

@@ -1,1 +1,1 @@
-"""Where sessions are kept."""
+"""Where sessions, runs and changes are kept."""

@@ -37,6 +37,39 @@ MIGRATIONS: Sequence[Sequence[str]] = (
             PRIMARY KEY (session, key)
         )""",
     ),
+    (
+        """CREATE TABLE proposals (
+            number INTEGER PRIMARY KEY,
+            id TEXT NOT NULL UNIQUE,
+            kind TEXT NOT NULL,  -- Run or Change
+            owner TEXT NOT NULL,  -- JSON: the user's name
+            state TEXT NOT NULL,  -- that of its last step
+            holder TEXT NOT NULL,  -- the process that is carrying it out, if any
+            body TEXT NOT NULL
+        )""",
+        "CREATE INDEX proposals_by_owner ON proposals (kind, owner, state)",
+        """CREATE TABLE steps (
+            proposal INTEGER NOT NULL REFERENCES proposals,
+            position INTEGER NOT NULL,
+            body TEXT NOT NULL,
+            PRIMARY KEY (proposal, position)
+        )""",
+        # What each is about: a change's paths, or a digest of a run's request.
+        """CREATE TABLE subjects (
+            subject TEXT NOT NULL,
+            proposal INTEGER NOT NULL REFERENCES proposals,
+            PRIMARY KEY (subject, proposal)
+        )""",
+        # So that a call that is made again finds what it did the first time.
+        """CREATE TABLE calls (
+            session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+            call TEXT NOT NULL,
+            proposal INTEGER NOT NULL REFERENCES proposals,
+            PRIMARY KEY (session, call)
+        )""",
+        # Those that the webhook has yet to be told of.
+        "CREATE TABLE notices (proposal INTEGER PRIMARY KEY REFERENCES proposals, due REAL NOT NULL)",
+    ),
 )
 
 

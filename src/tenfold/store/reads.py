@@ -1,10 +1,13 @@
 """What one session has read."""
 
 import asyncio
+from collections import OrderedDict
 from collections.abc import Callable
 
 from tenfold.store.sqlite import Store
 from tenfold.tree.mount import Version
+
+MOST_UNSTORED = 50_000
 
 
 class SessionReads:
@@ -16,7 +19,7 @@ class SessionReads:
         self._store = store
         self._prepare = prepare
         self._session = session
-        self._unstored: dict[str, str] = {}
+        self._unstored: OrderedDict[str, str] = OrderedDict()
 
     async def stamp(self, key: str) -> str | None:
         stored = await self._store.stamp(self._session, key) if self.shared else None
@@ -27,4 +30,7 @@ class SessionReads:
             self._prepare()
             await self._store.record_read(self._session, version)
         else:
+            self._unstored.pop(version.key, None)
             self._unstored[version.key] = version.stamp
+            if len(self._unstored) > MOST_UNSTORED:
+                self._unstored.popitem(last=False)

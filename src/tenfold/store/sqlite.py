@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from tenfold.engine import Entry, Stopped, dumps, loads
 from tenfold.engine.entries import Started, UserMessage
-from tenfold.errors import TenfoldError
+from tenfold.errors import Conflict, TenfoldError
 from tenfold.store.migrations import migrate
 from tenfold.text import one_line, printable
 from tenfold.tree.mount import User, Version
@@ -32,10 +32,6 @@ class SessionRecord:
     status: str
     created: float
     updated: float
-
-
-class Conflict(TenfoldError):
-    """The log is no longer as the writer last saw it."""
 
 
 class Store:
@@ -68,7 +64,7 @@ class Store:
                     raise Conflict(f"Session {session} was continued or deleted elsewhere, so this process stopped.")
                 connection.execute("INSERT INTO entries VALUES (?, ?, ?, ?)", (session, position, now, body))
 
-        await self._run(work)
+        await self.run(work)
 
     async def log(self, session: str) -> list[Entry]:
         def work(connection: sqlite3.Connection) -> list[Entry]:
@@ -78,7 +74,7 @@ class Store:
             except ValueError as error:
                 raise TenfoldError(f"The log of session {session} cannot be read: {error}.") from None
 
-        return await self._run(work) if self.file.exists() else []
+        return await self.run(work) if self.file.exists() else []
 
     async def session(self, session: str) -> SessionRecord | None:
         return next(iter(await self._records("id = ?", session)), None)
@@ -93,29 +89,29 @@ class Store:
             connection.execute("DELETE FROM sessions WHERE id = ?", (session,))
             connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # or its text would linger there
 
-        await self._run(work)
+        await self.run(work)
 
     async def stamp(self, session: str, key: str) -> str | None:
         """What `key` held when the session last read it."""
         if not self.file.exists():
             return None
         select = "SELECT stamp FROM reads WHERE session = ? AND key = ?"
-        row = await self._run(lambda connection: connection.execute(select, (session, key)).fetchone())
+        row = await self.run(lambda connection: connection.execute(select, (session, key)).fetchone())
         return row[0] if row else None
 
     async def record_read(self, session: str, version: Version) -> None:
         values = (session, version.key, version.stamp, time.time())
-        await self._run(lambda connection: connection.execute("REPLACE INTO reads VALUES (?, ?, ?, ?)", values).close())
+        await self.run(lambda connection: connection.execute("REPLACE INTO reads VALUES (?, ?, ?, ?)", values).close())
 
     async def forget_reads(self, before: float) -> None:
         """Those of sessions that have no log."""
         delete = "DELETE FROM reads WHERE at < ? AND session NOT IN (SELECT id FROM sessions)"
         if self.file.exists():
-            await self._run(lambda connection: connection.execute(delete, (before,)).close())
+            await self.run(lambda connection: connection.execute(delete, (before,)).close())
 
     async def check(self) -> None:
         """Open it for writing, making it if need be."""
-        await self._run(lambda connection: connection.executescript("BEGIN IMMEDIATE; ROLLBACK"))
+        await self.run(lambda connection: connection.executescript("BEGIN IMMEDIATE; ROLLBACK"))
 
     def close(self) -> None:
         with self._lock:
@@ -129,10 +125,10 @@ class Store:
         select = (
             f"SELECT id, owner, title, status, created, updated FROM sessions WHERE {condition} ORDER BY updated DESC"
         )
-        rows = await self._run(lambda connection: connection.execute(select, (value,)).fetchall())
+        rows = await self.run(lambda connection: connection.execute(select, (value,)).fetchall())
         return [SessionRecord(id, User(**json.loads(owner)), *rest) for id, owner, *rest in rows]
 
-    async def _run(self, work: Callable[[sqlite3.Connection], T]) -> T:
+    async def run(self, work: Callable[[sqlite3.Connection], T]) -> T:
         def locked() -> T:
             with self._lock:
                 try:

@@ -47,7 +47,7 @@ def bash(shell: Shell) -> Tool:
         },
         required=(),
         run=run,
-        effect=lambda _: "once",
+        effect=lambda *_: "once",
     )
 
 

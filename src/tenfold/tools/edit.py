@@ -1,8 +1,13 @@
 """Edit: replace one exact match."""
 
+from contextlib import suppress
+
+from tenfold.engine.ports import Effect
+from tenfold.errors import TenfoldError
 from tenfold.tools.tool import Arguments, Tool
 from tenfold.tree.mount import Context
 from tenfold.tree.tree import Tree
+from tenfold.tree.workspace import ROOT
 
 
 async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
@@ -10,12 +15,21 @@ async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
     return await tree.editable(path).edit(context, path, arguments["old_string"], arguments["new_string"])
 
 
+def effect(context: Context, arguments: Arguments) -> Effect:
+    """A version is stored under its call's key, and a file is not."""
+    with suppress(TenfoldError):
+        if context.workspace.locate(str(arguments.get("path") or arguments.get("file_path")))[:1] != ROOT:
+            return "idempotent"
+    return "once"
+
+
 EDIT = Tool(
     "Edit",
-    "Replace text in a file under /workspace. old_string must match exactly once, spaces included.",
+    "Replace text that matches exactly once, spaces included. In a field (/table/key/column), a row or a draft, this "
+    "proposes a version for a person to publish. An empty old_string fills an empty or NULL field.",
     {"path": {"type": "string"}, "old_string": {"type": "string"}, "new_string": {"type": "string"}},
     required=("path", "old_string", "new_string"),
     run=run,
-    effect=lambda _: "once",
+    effect=effect,
     contents=("old_string", "new_string"),
 )

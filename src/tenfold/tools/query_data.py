@@ -119,5 +119,5 @@ QUERY_DATA = Tool(
     },
     required=("sql",),
     run=run,
-    effect=lambda arguments: "idempotent" if arguments.get("save_to") else "none",
+    effect=lambda _, arguments: "idempotent" if arguments.get("save_to") else "none",
 )

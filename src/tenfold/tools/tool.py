@@ -18,6 +18,8 @@ Arguments = dict[str, Any]
 
 LONGEST_ARGUMENT = 100_000
 LONGEST_CONTENT = 4_000_000
+LARGEST_OBJECT = 1_000_000
+DEEPEST = 32
 LARGEST_INTEGER = 10**15
 _SYNONYMS = {"content": "lines", "files_with_matches": "files"}  # what models know from other tools
 
@@ -29,7 +31,7 @@ class Tool:
     parameters: Mapping[str, Mapping[str, Any]]
     required: tuple[str, ...]
     run: Callable[[Tree, Context, Arguments], Awaitable[str | Result]]
-    effect: Callable[[Arguments], Effect] = lambda _: "none"
+    effect: Callable[[Context, Arguments], Effect] = lambda *_: "none"
     contents: tuple[str, ...] = ()  # arguments that may be long or empty
 
     @property
@@ -73,6 +75,17 @@ def _checked(name: str, value: object, schema: Mapping[str, Any], longest: int) 
                 if isinstance(items := json.loads(text), list):
                     return _checked(name, items, schema, longest)
             return _checked(name, [text], schema, longest)
+        case "object", str(text):
+            with suppress(ValueError, RecursionError):
+                if isinstance(fields := json.loads(text), dict):
+                    return _checked(name, fields, schema, longest)
+            expected = "an object"
+        case "object", Mapping():
+            with suppress(TypeError, ValueError, RecursionError):
+                written = json.dumps(dict(value), ensure_ascii=False, allow_nan=False)
+                if len(written.encode()) <= LARGEST_OBJECT and _depth(copy := json.loads(written)) <= DEEPEST:
+                    return copy
+            raise TenfoldError(f"{name} must be valid JSON of at most {LARGEST_OBJECT:,} bytes and {DEEPEST} levels.")
         case "number", _:
             if re.fullmatch(r"[0-9]{1,16}(\.[0-9]+)?", str(value)) and float(str(value)) > 0:
                 return float(str(value))
@@ -86,5 +99,11 @@ def _checked(name: str, value: object, schema: Mapping[str, Any], longest: int) 
         case "boolean", _ if str(value).lower() in ("true", "false"):
             return str(value).lower() == "true"
         case kind, _:
-            expected = "an array" if kind == "array" else f"a {kind}"
+            expected = f"an {kind}" if kind in ("array", "object") else f"a {kind}"
     raise TenfoldError(f"{name} must be {expected}, not {one_line(ascii(value), 60)}.")
+
+
+def _depth(value: object) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)

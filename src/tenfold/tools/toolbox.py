@@ -16,6 +16,8 @@ from tenfold.tools.grep import GREP
 from tenfold.tools.list import LIST
 from tenfold.tools.query_data import QUERY_DATA
 from tenfold.tools.read import READ
+from tenfold.tools.run_workflow import RUN_WORKFLOW
+from tenfold.tools.skill import SKILL
 from tenfold.tools.tool import Arguments
 from tenfold.tools.write import WRITE
 from tenfold.tree.mount import Context
@@ -27,13 +29,15 @@ log = logging.getLogger("tenfold")
 
 class Toolbox:
     def __init__(self, tree: Tree, shell: Shell, names: Sequence[str]) -> None:
-        every = {tool.name: tool for tool in (LIST, READ, GREP, EDIT, WRITE, QUERY_DATA, bash(shell))}
+        every = {
+            tool.name: tool for tool in (LIST, READ, GREP, EDIT, WRITE, SKILL, QUERY_DATA, RUN_WORKFLOW, bash(shell))
+        }
         self._tree = tree
         self._tools = {name: every[name] for name in names}
         self.specs = tuple(tool.spec for tool in self._tools.values())
 
-    def effect(self, name: str, arguments: Arguments) -> Effect:
-        return self._tools[name].effect(arguments) if name in self._tools else "none"
+    def effect(self, context: Context, name: str, arguments: Arguments) -> Effect:
+        return self._tools[name].effect(context, arguments) if name in self._tools else "none"
 
     async def call(self, context: Context, name: str, arguments: Mapping[str, object]) -> Result:
         try:

@@ -12,10 +12,11 @@ async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
 
 WRITE = Tool(
     "Write",
-    "Create a text file under /workspace, or replace one whole. To change a part, use Edit.",
+    "Create or replace a text file in /workspace. Or propose, for a person to publish, a new document "
+    "(/drafts/name.md) or row (/table/_new, with a JSON object as content).",
     {"path": {"type": "string"}, "content": {"type": "string"}},
     required=("path", "content"),
     run=run,
-    effect=lambda _: "idempotent",
+    effect=lambda *_: "idempotent",
     contents=("content",),
 )

@@ -62,6 +62,10 @@ def find_replacement(text: str, old: str, new: str) -> Replacement:
     return Replacement(start, end, _with_ends(old, new, breaks, nearby), plain.count("\n", 0, at) + 1)
 
 
+def occurs(old: str, text: str) -> bool:
+    return re.sub(r"\r\n?", "\n", old) in re.sub(r"\r\n?", "\n", text)
+
+
 def _only_match(text: str, old: str) -> int:
     places: list[int] = []
     while len(places) <= MATCHES_NAMED and (at := text.find(old, places[-1] + 1 if places else 0)) >= 0:

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequenc
 from dataclasses import dataclass
 from typing import Literal, Protocol, runtime_checkable
 
-from tenfold.engine import Image, Progress
+from tenfold.engine import Image, Progress, Result
 from tenfold.tree.glob import Glob
 from tenfold.tree.paths import TreePath
 from tenfold.tree.search import Found, Position, Search
@@ -59,6 +59,8 @@ class Context:
     limits: Limits
     reads: Reads
     report: Callable[[Progress], None]
+    model: str | None = None
+    call: str | None = None  # its key in the session's log, which is the same on every attempt
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,6 +125,25 @@ class Editable(Protocol):
     async def edit(self, context: Context, path: TreePath, old: str, new: str) -> str: ...
 
     async def write(self, context: Context, path: TreePath, content: str) -> str: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Undecided(Result):
+    """The result of a call that has done nothing yet, since a person must decide first."""
+
+
+@runtime_checkable
+class Runnable(Protocol):
+    """A mount whose files are actions."""
+
+    async def run(self, context: Context, path: TreePath, arguments: Mapping[str, object]) -> Result: ...
+
+
+@runtime_checkable
+class Instructive(Protocol):
+    """A mount of skills."""
+
+    async def load(self, context: Context, name: str) -> str: ...
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,6 +17,15 @@ def notices(notes: Iterable[str]) -> str:
     return "\n".join(f"[{note}]" for note in notes if note)
 
 
+def as_many_as_fit(texts: list[str], tokens: int, rest: Callable[[int], str]) -> list[str]:
+    """For a prompt, which has no next page. `rest` says how many were left out."""
+    tokens -= estimate_tokens(rest(len(texts)))
+    for shown, text in enumerate(texts):
+        if (tokens := tokens - estimate_tokens(text) - 1) < 0:
+            return [*texts[:shown], rest(len(texts) - shown)]
+    return texts
+
+
 def page(lines: Sequence[str], notice: Callable[[int], str], tokens: int) -> str:
     """As many lines as fit, and at least one, then `notice` of how many that was."""
     text = "\n".join(lines)

@@ -6,15 +6,16 @@ from contextlib import aclosing
 from tenfold.errors import TenfoldError, Unreachable, did_you_mean
 from tenfold.tree import paths
 from tenfold.tree.glob import Glob
-from tenfold.tree.mount import Context, Document, Editable, Item, Listing, Mount, Queryable
+from tenfold.tree.mount import Context, Document, Editable, Instructive, Item, Listing, Mount, Queryable, Runnable
 from tenfold.tree.paths import TreePath
 from tenfold.tree.search import Found, OutOfTime, Position, Search, Skipped
 
 
 class Tree:
-    def __init__(self, mounts: Sequence[Mount]) -> None:
-        """A mount's root is one name, or / itself. They are searched in the order given."""
-        self._mounts = {mount.root: mount for mount in mounts}
+    def __init__(self, mounts: Sequence[Mount], aside: Sequence[Mount] = ()) -> None:
+        """A mount's root is one name, or / itself. They are searched in order, and those `aside` only if named."""
+        self._mounts = {mount.root: mount for mount in (*mounts, *aside)}
+        self._searched = mounts
         self._databases = {mount.name: mount for mount in mounts if isinstance(mount, Queryable)}
 
     def database(self, name: str | None) -> Queryable:
@@ -28,8 +29,18 @@ class Tree:
         raise TenfoldError(f"{problem} Set database to one of: {', '.join(self._databases)}.")
 
     def editable(self, path: TreePath) -> Editable:
-        if not isinstance(mount := self._mounts.get(path[:1]), Editable):
-            raise TenfoldError(f"{paths.show(path)} cannot be changed: only files under /workspace/ can.")
+        if not path or not isinstance(mount := self._mounts.get(path[:1]) or self._mounts.get(()), Editable):
+            raise unchangeable(path)
+        return mount
+
+    def runnable(self, path: TreePath) -> Runnable:
+        if not isinstance(mount := self._mounts.get(path[:1]), Runnable):
+            raise TenfoldError(f"{paths.show(path)} is not a workflow. List /workflows to see them.")
+        return mount
+
+    def skills(self) -> Instructive:
+        if not isinstance(mount := self._mounts.get(("skills",)), Instructive):
+            raise TenfoldError("There are no skills.")
         return mount
 
     async def list(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
@@ -61,8 +72,10 @@ class Tree:
     ) -> AsyncGenerator[Found]:
         if after and not all(ours == its for ours, its in zip(path, after.path, strict=False)):
             raise TenfoldError(f"That cursor is not from a search of {paths.show(path)}. Leave it out.")
-        mounts = [self._route(path)] if path else [*self._mounts.values()]
+        mounts = [self._route(path)] if path else [*self._searched]
         if after:
+            if self._route(after.path) not in mounts:
+                raise TenfoldError("That cursor is not from a search of /. Leave it out.")
             mounts = mounts[mounts.index(self._route(after.path)) :]
         for mount in mounts:
             try:
@@ -82,3 +95,9 @@ class Tree:
             return mount
         names = [root[0] for root in self._mounts]
         raise TenfoldError(f"No {paths.show(path[:1])}.{did_you_mean(path[0], names, '/') or ' List / first.'}")
+
+
+def unchangeable(path: TreePath) -> TenfoldError:
+    return TenfoldError(
+        f"{paths.show(path)} cannot be changed. Files go under /workspace/, and documents under /drafts/."
+    )

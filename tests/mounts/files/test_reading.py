@@ -106,5 +106,5 @@ async def test_sources_and_skills_are_read_only_folders(agent, tmp_path):
     assert await listed(app, glob="**/*.md") == ["/README.md", *paths]
     hits = await all_lines(app, "Grep", pattern="thirty")
     assert hits == [f"{path}:{line}: thirty days" for path in paths for line in range(1, 61)]
-    assert "only files under /workspace/" in await refused(app, "Write", path=paths[1], content="")
+    assert "cannot be changed" in await refused(app, "Write", path=paths[1], content="")
     assert "Did you mean /docs/faq?" in await refused(app, "Read", path="/docs/fag/a")

@@ -1,8 +1,7 @@
-"""tenfold ask and tenfold chat."""
+"""tenfold ask, and the showing of one turn."""
 
 import asyncio
 import json
-import shlex
 import signal
 import sys
 import time
@@ -14,10 +13,9 @@ from typing import Annotated, TextIO
 
 import typer
 
-from tenfold.errors import TenfoldError
 from tenfold.hosts.cli import options
-from tenfold.hosts.cli.doctor import describe_sandbox
 from tenfold.hosts.cli.terminal import tame
+from tenfold.mounts.workflows.runs import request_lines
 from tenfold.runtime import Runtime
 from tenfold.session import Answer, Session
 from tenfold.tree import paths
@@ -44,44 +42,6 @@ def ask(
     answer_and_exit(runtime, Session(runtime, session, user, None), question, files=files or (), as_json=as_json)
 
 
-def chat(
-    config: options.Config = None,
-    db: options.Db = None,
-    user: options.User = None,
-    session: options.SessionId = None,
-    model: options.Model = None,
-    profile: options.Profile = None,
-) -> None:
-    """Hold a conversation. Ctrl-C stops an answer, /resume carries it on, and Ctrl-D leaves."""
-    with suppress(ImportError):
-        import readline  # noqa: F401 (it gives `input` editing and history)
-
-    runtime = Runtime(config, db, model, profile)
-    conversation = Session(runtime, session, user, None)
-    with options.running(runtime) as runner:
-        print(
-            f"{runtime.model.name}, session {conversation.id}. Ctrl-C stops an answer, Ctrl-D leaves.", file=sys.stderr
-        )
-        if "Bash" in runtime.profile.tools:
-            print(tame(f"Workspace: {conversation.workspace}. Bash: {describe_sandbox(runtime)}."), file=sys.stderr)
-        while (line := _read_line()) not in ("/exit", "/quit", "exit", "quit"):
-            try:
-                if line:
-                    runner.run(_turn(runtime, conversation, None if line == "/resume" else line, resume="/resume"))
-            except TenfoldError as error:
-                print(tame(str(error)), file=sys.stderr)
-
-
-def _read_line() -> str:
-    try:
-        return input("\n> " if sys.stdin.isatty() else "").strip()
-    except KeyboardInterrupt:
-        return ""
-    except EOFError:
-        print(file=sys.stderr)
-        return "/exit"
-
-
 def answer_and_exit(
     runtime: Runtime,
     session: Session,
@@ -91,24 +51,15 @@ def answer_and_exit(
     as_json: bool = False,
     trace: TextIO | None = None,
 ) -> None:
-    resume = f"tenfold sessions resume {session.id} {_source(runtime)}"
+    resume = f"tenfold sessions resume {session.id} {options.naming(runtime)}"
     with options.running(runtime) as runner:
-        answer = runner.run(_turn(runtime, session, question, resume=resume, files=files, as_json=as_json, trace=trace))
+        answer = runner.run(turn(runtime, session, question, resume=resume, files=files, as_json=as_json, trace=trace))
+        if answer.status == "waiting":
+            runner.run(_say_how_to_decide(runtime, answer, resume))
     raise typer.Exit(EXIT_CODES[answer.status])
 
 
-def _source(runtime: Runtime) -> str:
-    """The options that name this config or database again, with no password."""
-    given = {
-        "--config": runtime.config_file,
-        "--db": None if runtime.config_file or not runtime.databases else runtime.databases[0].address,
-        "--model": runtime.config.model,
-        "--profile": runtime.profile.name if "profile" in runtime.config.model_fields_set else None,
-    }
-    return shlex.join(word for option, value in given.items() if value for word in (option, str(value)))
-
-
-async def _turn(
+async def turn(
     runtime: Runtime,
     session: Session,
     question: str | None,
@@ -145,9 +96,24 @@ async def _turn(
         print(tame("\n  ".join(["\nFiles:", *map(str, real[:FILES_SHOWN]), *more])), flush=True)
     if answer.status == "over_budget":
         display.note("A budget or the model's limit on length ran out, so this answer may be incomplete.", "yellow")
-    elif answer.status != "done":
+    elif answer.status not in ("done", "waiting"):
         display.note(answer.reason or "Interrupted.", "red" if answer.status == "failed" else "yellow")
         display.note(f"To carry on: {resume}", "")
+    for change in answer.changes[-FILES_SHOWN:] if answer.status != "waiting" else ():
+        display.note(
+            f"Not yet published: tenfold changes show {change} {options.naming(runtime, with_model=False)}", "yellow"
+        )
     seconds = time.monotonic() - began
     display.note(f"{runtime.model_name} · {describe_usage(answer.usage)} · {seconds:.0f} s · session {answer.session}")
     return answer
+
+
+async def _say_how_to_decide(runtime: Runtime, answer: Answer, resume: str) -> None:
+    lines, source = [], options.naming(runtime, with_model=False)
+    for id in answer.runs:
+        lines += ["", f"Run {id} is waiting for a person.", *request_lines(await runtime.runs.get(id))]
+        lines += [
+            f"To approve: tenfold runs approve {id} {source}",
+            f"To reject: tenfold runs reject {id} {source} --reason '…'",
+        ]
+    print(*lines, f"Then carry on: {resume}", sep="\n", file=sys.stderr)

@@ -11,13 +11,18 @@ from tenfold.hosts.cli import options
 from tenfold.hosts.cli.terminal import tame
 from tenfold.models.local.names import find_on_disk
 from tenfold.mounts.database.access import Access, name, names
+from tenfold.mounts.database.address import Address
 from tenfold.mounts.database.mount import Database
 from tenfold.mounts.database.review import review
+from tenfold.mounts.database.writer import writing
+from tenfold.mounts.skills.mount import Skills
 from tenfold.processes import find_program
 from tenfold.runtime import Runtime
 from tenfold.text import count, one_line
 from tenfold.tree import paths
 from tenfold.tree.mount import Context, User
+
+WRITER_SECONDS = 10
 
 # It prints the name of whatever is missing.
 _LOOK_ROUND = """
@@ -35,7 +40,7 @@ def doctor(
     model: options.Model = None,
     profile: options.Profile = None,
 ) -> None:
-    """Check the config, the databases, the store, the sandbox and the model, and show what the agent can see."""
+    """Check the config, databases, workflows, skills, store, sandbox and model, and show what the agent sees."""
     runtime = Runtime(config, db, model, profile)
     context = runtime.context("doctor", User(user, {}), runtime.reads("doctor", shared=False))
     code = 0
@@ -43,8 +48,14 @@ def doctor(
         print("note  The config names no database. Add [databases.main] with its url.")
     if user and runtime.config.users and user not in runtime.config.users:
         print(tame(f"note  The config has no [users.{user}].{did_you_mean(user, runtime.config.users)}"))
+    for key in ("workflows", "skills") if runtime.config_file else ():
+        if not getattr(runtime.config, key) and (runtime.places.start / key).is_dir():
+            print(f'note  The folder {key} is not used. To use it, put {key} = "{key}" at the top of the config.')
     with options.running(runtime, connect=False) as runner:
         checks = {f"database {each.name}": partial(_database, each, context) for each in runtime.databases}
+        checks |= {f"publishing to {name}": partial(_writer, address) for name, address in runtime.writers.items()}
+        checks |= {"workflows": partial(_workflows, runtime)} if runtime.config.workflows else {}
+        checks |= {"skills": partial(_skills, runtime.skills, context)} if runtime.skills else {}
         checks |= {
             "store": partial(_store, runtime),
             "workspace": partial(_workspace, context),
@@ -84,6 +95,27 @@ async def _database(database: Database, context: Context) -> list[str]:
             if (await access.fetch(select))[0]:
                 raise ConfigError(f"The key given for {table.sql} repeats or is NULL, so some rows cannot be reached.")
     return lines
+
+
+async def _writer(address: Address) -> list[str]:
+    async with writing(address, WRITER_SECONDS):
+        return [str(address)]
+
+
+async def _workflows(runtime: Runtime) -> list[str]:
+    found, exempt = await runtime.runner.folder.found(quietly=True), runtime.runner.exempt
+    problems = [f"In {file}: {problem}" for file, problems in found.problems.items() for problem in problems]
+    for unknown in sorted({*exempt} - found.workflows.keys()):
+        problems.append(f"auto_approve names {unknown}, which is no workflow.{did_you_mean(unknown, found.workflows)}")
+    listed = ", ".join(name + " (needs no approval)" * (name in exempt) for name in found.workflows) or "none"
+    if problems:
+        raise TenfoldError("\n        ".join([f"these work: {listed}", *problems]))
+    return [listed]
+
+
+async def _skills(skills: Skills, context: Context) -> list[str]:
+    found = await skills.found(context)
+    return [one_line(", ".join(found.skills), 500) or "none", *found.problems]
 
 
 async def _store(runtime: Runtime) -> list[str]:

@@ -12,7 +12,7 @@ import typer
 from tenfold.config import DEFAULT_FILE, LimitsConfig, read_dotenv
 from tenfold.errors import ConfigError
 from tenfold.hosts.cli import options
-from tenfold.mounts.database.address import PostgresAddress
+from tenfold.mounts.database.address import Address
 from tenfold.mounts.database.policy.rules import written
 from tenfold.mounts.database.policy.sensitive import suggested_mask
 from tenfold.mounts.database.tables import Table
@@ -35,9 +35,18 @@ TEMPLATE = """\
 # The agent's own files, such as saved query results. The default is inside .tenfold/.
 # workspace = "workspace"
 
+# A folder of Python files whose @workflow functions the agent may ask to run, and a folder of Agent Skills:
+#   workflows = "workflows"
+#   skills = "skills"
+
 [databases.main]
 # A SELECT-only login is enough. Tenfold creates nothing there.
 url = {url}
+
+# The agent only proposes changes. This login writes one, when a person runs `tenfold changes publish`.
+# For example:
+#   publish_url = "${{WRITER_URL}}"
+#   editable = ["reports", "tickets.body"]  # the default is all but keys and masked columns
 
 # The agent sees all that the login may read, less what is set here. `tenfold doctor` shows what that is.
 # For example:
@@ -110,7 +119,7 @@ def init(
     print(f'Wrote {config} for {count(len(tables), "table")}. Next: tenfold doctor{flag}, then tenfold ask{flag} "…"')
 
 
-def _url(address: PostgresAddress | Path, given: str, folder: Path) -> str:
+def _url(address: Address, given: str, folder: Path) -> str:
     """As TOML. A password stays out of the config, which people commit."""
     if isinstance(address, Path):
         return _string(str(address.relative_to(folder) if address.is_relative_to(folder) else address))

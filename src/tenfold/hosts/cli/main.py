@@ -10,13 +10,15 @@ from typing import Annotated
 import typer
 
 from tenfold.errors import ConfigError, TenfoldError
-from tenfold.hosts.cli import ask, demo, doctor, init, sessions, tool
+from tenfold.hosts.cli import ask, changes, chat, demo, doctor, init, runs, sessions, tool
 from tenfold.hosts.cli.terminal import tame
 
 cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo.demo, init.init, doctor.doctor, ask.ask, ask.chat, tool.tool):
+for command in (demo.demo, init.init, doctor.doctor, ask.ask, chat.chat, tool.tool):
     cli.command()(command)
 cli.add_typer(sessions.cli, name="sessions")
+cli.add_typer(changes.cli, name="changes")
+cli.add_typer(runs.cli, name="runs")
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,14 +1,17 @@
 """The options that commands share, and the running of a command's coroutine."""
 
 import asyncio
-from collections.abc import Iterator
+import shlex
+from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
 from tenfold.runtime import Runtime
+
+T = TypeVar("T")
 
 Config = Annotated[Path | None, Option("--config", metavar="FILE", help="The config. Default: tenfold.toml.")]
 Db = Annotated[str | None, Option("--db", metavar="URL_OR_FILE", help="One database, with no config.")]
@@ -36,3 +39,20 @@ def running(runtime: Runtime, *, connect: bool = True) -> Iterator[asyncio.Runne
             yield runner
         finally:
             runner.run(runtime.close())
+
+
+def run_once(runtime: Runtime, work: Coroutine[Any, Any, T]) -> T:
+    """It connects to a database only if the work needs one."""
+    with running(runtime, connect=False) as runner:
+        return runner.run(work)
+
+
+def naming(runtime: Runtime, *, with_model: bool = True) -> str:
+    """The options that name this config or database again, with no password."""
+    given = {
+        "--config": runtime.config_file,
+        "--db": None if runtime.config_file or not runtime.databases else runtime.databases[0].address,
+        "--model": runtime.config.model if with_model else None,
+        "--profile": runtime.profile.name if "profile" in runtime.config.model_fields_set else None,
+    }
+    return shlex.join(word for option, value in given.items() if value for word in (option, str(value)))

@@ -80,7 +80,7 @@ def resume(
     profile: options.Profile = None,
     as_json: options.Json = False,
 ) -> None:
-    """Carry on a session that was interrupted, failed or killed."""
+    """Carry on a session that waited for a person, or was interrupted, failed or killed."""
     runtime = Runtime(config, db, model, profile)
     with options.running(runtime, connect=False) as runner:
         _find(runner.run(_records(runtime, user)), id)

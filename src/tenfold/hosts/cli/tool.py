@@ -12,6 +12,7 @@ from tenfold.hosts.cli import options
 from tenfold.hosts.cli.terminal import tame
 from tenfold.runtime import Runtime
 from tenfold.session import Session
+from tenfold.tree.mount import Undecided
 
 
 def tool(
@@ -36,7 +37,7 @@ def tool(
         print(json.dumps({"text": result.text, "is_error": result.is_error}, ensure_ascii=False))
     else:
         print(tame(result.text) if sys.stdout.isatty() else result.text)
-    raise typer.Exit(1 if result.is_error else 0)
+    raise typer.Exit(1 if result.is_error else 3 if isinstance(result, Undecided) else 0)
 
 
 def _parse(text: str) -> dict[str, object]:

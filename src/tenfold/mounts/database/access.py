@@ -32,12 +32,18 @@ class Access:
     def scope_note(self, table: Table) -> str:
         return scope_note([table], self.context.user.attributes)
 
-    def relation(self, table: Table) -> str:
-        """What this user sees of the table, as `t`. List, Read and Grep reach its rows through nothing else."""
+    def relation(self, table: Table, unmasked: Sequence[Column] = ()) -> str:
+        """What this user sees of the table, as `t`. List, Read and Grep reach its rows through nothing else.
+
+        The columns in `unmasked` are also there as they are stored, for `stored_name`. No tool may show those.
+        """
         if not table.cover:
             return f"{qualified(table.id)} AS t"
         rowid = [f"{alias(table)}.{each.name} AS {each.name}" for each in table.key if each is table.rowid]
-        select = self.sight.select(table, extra=rowid)
+        stored = (
+            f"{alias(table)}.{quote(each.name)} AS {stored_name(each)[2:]}" for each in unmasked if each.mask != "none"
+        )
+        select = self.sight.select(table, extra=(*rowid, *stored))
         # Our own conditions cannot fail on a stored value, so they need no fence and can use an index.
         return f"{self.backend.fenced(select)} AS t" if table.cover.always_fenced else f"({select}) AS t"
 
@@ -95,6 +101,10 @@ class Access:
 
 def name(column: Column) -> str:
     return f"t.{quote(column.name)}"
+
+
+def stored_name(column: Column) -> str:
+    return name(column) if column.mask == "none" else f"t.{quote(f'tenfold {column.name}')}"
 
 
 def names(columns: Iterable[Column]) -> str:

@@ -19,7 +19,10 @@ class PostgresAddress:
         return without_password(self.conninfo)
 
 
-def parse_address(url: str, folder: Path) -> PostgresAddress | Path:
+Address = PostgresAddress | Path
+
+
+def parse_address(url: str, folder: Path) -> Address:
     """A SQLite database is its path, which starts at `folder` if it is relative."""
     url = url.strip()
     if not url or "\0" in url:

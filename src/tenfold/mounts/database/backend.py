@@ -57,7 +57,6 @@ class Backend(Protocol):
     """Every statement runs read-only, under a time limit, and is stopped if its caller goes away."""
 
     dialect: str
-    location: str  # tells this database from any other, and holds no secret
     default_schema: str
     dynamic_types: bool  # a column may hold values of any type, and a key may be NULL
 
@@ -95,6 +94,9 @@ class Backend(Protocol):
 
     def part(self, expression: str, column: Column, start: int, length: int) -> str:
         """At least `length` characters of the value's text from `start`, or all of a value that is short."""
+
+    def holds(self, expression: str, value: Value) -> str:
+        """Whether it is exactly that value: NULL equals NULL, and no collation makes two texts alike."""
 
     def length(self, expression: str) -> str: ...
 

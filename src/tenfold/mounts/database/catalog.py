@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from tenfold.errors import TenfoldError, did_you_mean
+from tenfold.mounts.database.editable import Editable
 from tenfold.mounts.database.policy.rules import Rules, written
 from tenfold.mounts.database.policy.sight import Shown
 from tenfold.mounts.database.tables import Column, Link, Table, TableId
@@ -46,6 +47,7 @@ class Options:
     labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
     functions: Sequence[str] = ()
     rules: Rules = field(default_factory=Rules)
+    editable: Sequence[str] | None = None
 
 
 class Catalog:
@@ -56,7 +58,8 @@ class Catalog:
         self.root = root
         self.shown = shown
         tables = shown.tables.values()
-        self.problems: list[str] = []  # what the options name and the database lacks
+        self.editable = Editable(shown, options.editable)
+        self.problems = [*self.editable.problems]  # what the options name and the database lacks
         placed = (replace(table, path=(*root, _folder(table, default_schema, taken))) for table in tables)
         self._by_id = {table.id: replace(table, label=_guess_label(table)) for table in placed}
         self._apply(options)

@@ -1,6 +1,6 @@
 """A database in words: a table's _schema.md, its part of /README.md, and its map in the prompt."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from tenfold.engine.tokens import estimate_tokens
 from tenfold.mounts.database.catalog import Catalog
@@ -10,6 +10,7 @@ from tenfold.mounts.database.policy.sight import REDACTED
 from tenfold.mounts.database.tables import Column, Link, Table, quote_text
 from tenfold.text import count, one_line
 from tenfold.tree import paths
+from tenfold.tree.paging import as_many_as_fit
 
 CHOICES_IN_MAP = 8
 
@@ -100,10 +101,10 @@ def prompt_map(catalog: Catalog, name: str, dialect: str, tokens: int) -> str:
     if estimate_tokens(full) <= tokens:
         return full
     title += ". Read a table's _schema.md for its columns before you query it."
-    notes = _as_many_as_fit(notes, tokens // 3, lambda more: f"{more:,} more notes are in /README.md.")
+    notes = as_many_as_fit(notes, tokens // 3, lambda more: f"{more:,} more notes are in /README.md.")
     room = tokens - estimate_tokens("\n".join([title, *notes]))
     folders = [paths.show(table.path) for table in catalog.tables]
-    folders = _as_many_as_fit(folders, room, lambda more: f"and {more:,} more: List or Grep to find them.")
+    folders = as_many_as_fit(folders, room, lambda more: f"and {more:,} more: List or Grep to find them.")
     return "\n".join([title, " ".join(folders), *notes])
 
 
@@ -112,11 +113,3 @@ def _in_map(column: Column, target: str | None) -> str:
         return f"{column.sql} {'|'.join(map(quote_text, column.choices))}"
     name = column.sql if column.mask == "none" else f"{column.sql} [{MASKED[column.mask]}]"
     return f"{name}→{target}" if target else name
-
-
-def _as_many_as_fit(texts: list[str], tokens: int, rest: Callable[[int], str]) -> list[str]:
-    tokens -= estimate_tokens(rest(len(texts)))
-    for shown, text in enumerate(texts):
-        if (tokens := tokens - estimate_tokens(text) - 1) < 0:
-            return [*texts[:shown], rest(len(texts) - shown)]
-    return texts

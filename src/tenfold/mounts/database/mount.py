@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 import time
+from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable, Set
 from contextlib import aclosing
 from functools import partial
@@ -13,7 +14,7 @@ from typing import TypeVar
 from tenfold.errors import ConfigError, TenfoldError, Unreachable
 from tenfold.mounts.database import describe, listing, rows
 from tenfold.mounts.database.access import Access
-from tenfold.mounts.database.address import PostgresAddress
+from tenfold.mounts.database.address import Address
 from tenfold.mounts.database.backend import Backend, QueryError
 from tenfold.mounts.database.catalog import Catalog, Options
 from tenfold.mounts.database.hints import explain
@@ -22,6 +23,7 @@ from tenfold.mounts.database.policy.apply import Policy
 from tenfold.mounts.database.policy.hashing import Hasher
 from tenfold.mounts.database.policy.rules import PolicyError
 from tenfold.mounts.database.search import search_database
+from tenfold.mounts.database.tables import Column, Table
 from tenfold.text import count
 from tenfold.tree import paths
 from tenfold.tree.glob import Glob
@@ -47,10 +49,8 @@ class Closed(Unreachable):
         self.why = f"In [databases.{name}], {why}"
 
 
-class Database:
-    def __init__(
-        self, name: str, address: PostgresAddress | Path, options: Options, others: Set[str], hasher: Hasher
-    ) -> None:
+class Database(ABC):
+    def __init__(self, name: str, address: Address, options: Options, others: Set[str], hasher: Hasher) -> None:
         """`others` are the names of the other databases."""
         self.name = name
         self.address = address
@@ -141,14 +141,22 @@ class Database:
             if inside == [ROWS_FILE] and not table.key:
                 return rows.read_rows_file(access, table, line)
             if len(inside) == 1:
-                return await rows.read_row(access, table, inside[0])
+                return await self._read_row(access, table, inside[0])
             if len(inside) == 2:
-                return await rows.read_field(access, table, inside[0], parse_field(table, inside[1]))
+                return await self._read_field(access, table, inside[0], parse_field(table, inside[1]))
             if inside:
                 raise TenfoldError(f"{paths.show((*table.path, *inside[:2]))} is a field, with nothing under it.")
             raise TenfoldError(f"{paths.show(path)} is a table. List it, or Read {paths.show(path)}/{SCHEMA_FILE}.")
 
         return await self._attempt(read, 0 if inside in ([SCHEMA_FILE], [ROWS_FILE]) else TRUSTED_SECONDS)
+
+    @abstractmethod
+    async def _read_row(self, access: Access, table: Table, segment: str) -> Document:
+        """With this user's own unpublished versions in it."""
+
+    @abstractmethod
+    async def _read_field(self, access: Access, table: Table, segment: str, column: Column) -> Document:
+        """As for a row."""
 
     async def grep(
         self, context: Context, path: TreePath, search: Search, after: Position | None
@@ -196,7 +204,17 @@ class Database:
         return await action(await self.catalog(TRUSTED_SECONDS))
 
 
-def _backend(address: PostgresAddress | Path, options: Options, hasher: Hasher) -> Backend:
+def location(address: Address) -> str:
+    """Tells this database from any other, and holds no secret."""
+    if isinstance(address, Path):
+        return str(address)
+
+    from tenfold.mounts.database.postgres.connections import location
+
+    return location(address)
+
+
+def _backend(address: Address, options: Options, hasher: Hasher) -> Backend:
     if isinstance(address, Path):
         from tenfold.mounts.database.sqlite.backend import SQLite
 

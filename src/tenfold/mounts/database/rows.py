@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
+from dataclasses import dataclass
 
 from tenfold.errors import TenfoldError
 from tenfold.mounts.database.access import LABEL_WIDTH, ROW_NUMBER, Access, label, mask_mark, name, names
@@ -26,10 +27,47 @@ MOST_REFERRERS = 30
 _AMBIGUOUS = re.compile(r'^(NULL)?\Z|^["\s]|\s\Z|[\x00-\x1f]')
 
 
-async def fetch_row(access: Access, table: Table, segment: str, expressions: Sequence[str]) -> Row:
+class NoRow(TenfoldError):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    """`value` may be only the start, where it is `length` long. `remark` follows it in the line."""
+
+    column: Column
+    value: Value
+    length: int | None = None
+    remark: str = ""
+
+    @classmethod
+    def whole(cls, column: Column, value: Value, remark: str = "") -> "Cell":
+        length = len(value_text(value or ""))
+        return cls(column, value, length if length > VALUE_WIDTH else None, remark)
+
+
+@dataclass(frozen=True, slots=True)
+class ShownRow:
+    path: str
+    cells: Sequence[Cell]
+    footer: Sequence[str] = ()
+
+    def text(self) -> str:
+        def line(cell: Cell) -> str:
+            rest = (
+                f" [{cell.length:,} characters: Read {self.path}/{field_segment(cell.column)}]" if cell.length else ""
+            )
+            return f"{cell.column.name}: {_show(cell.value)}{mask_mark(cell.column)}{rest}{cell.remark}"
+
+        return "\n".join([self.path, *map(line, self.cells), *self.footer])
+
+
+async def fetch_row(
+    access: Access, table: Table, segment: str, expressions: Sequence[str], unmasked: Sequence[Column] = ()
+) -> Row:
     path = paths.show((*table.path, segment))
     condition = access.equal(table.key, access.key(table, segment))
-    select = f"SELECT {', '.join(expressions)} FROM {access.relation(table)} WHERE {condition} LIMIT 2"
+    select = f"SELECT {', '.join(expressions)} FROM {access.relation(table, unmasked)} WHERE {condition} LIMIT 2"
     try:
         [rows] = await access.fetch(select, watch=[table])
     except QueryError as error:
@@ -39,13 +77,13 @@ async def fetch_row(access: Access, table: Table, segment: str, expressions: Seq
     if not rows:
         key = ", ".join(f"{column.name} ({column.type})" for column in table.key)
         hint = f"The key is {key}. List or Grep {paths.show(table.path)} to find the row."
-        raise TenfoldError(f"No row {path}. {hint} {access.scope_note(table)}".rstrip())
+        raise NoRow(f"No row {path}. {hint} {access.scope_note(table)}".rstrip())
     if len(rows) > 1:
         raise TenfoldError(f"Several rows share the key of {path}. Only SQL shows them.")
     return rows[0]
 
 
-async def read_row(access: Access, table: Table, segment: str) -> Document:
+async def read_row(access: Access, table: Table, segment: str) -> ShownRow:
     # Keys and links must be whole, to be followed. The rest is cut in the database.
     outgoing, incoming = access.catalog.links_from(table), access.catalog.links_to(table)
     linked = {each for link in outgoing for each in link.columns}
@@ -61,19 +99,16 @@ async def read_row(access: Access, table: Table, segment: str) -> Document:
     long = [column for column in table.columns if len(value_text(values[column.name] or "")) > VALUE_WIDTH]
     targets, counts, lengths = await _look_up(access, table, values, outgoing, incoming[:MOST_REFERRERS], long)
 
-    lines = [path]
+    cells, lines = [], []
     for column in table.columns:
-        text = _show(values[column.name]) + mask_mark(column)
-        if column in lengths:
-            text += f" [{lengths[column]:,} characters: Read {path}/{field_segment(column)}]"
         arrows = (f" → {targets[link]}" for link in outgoing if link.columns[-1] == column.name)
-        lines.append(f"{column.name}: {text}{''.join(arrows)}")
+        cells.append(Cell(column, values[column.name], lengths.get(column), "".join(arrows)))
     for link in incoming[:MOST_REFERRERS]:
         if counts.get(link) != 0:
             lines.append(_referrer(access, link, [values[each] for each in link.target_columns], counts.get(link)))
     if len(incoming) > MOST_REFERRERS:
         lines.append(f"[{len(incoming) - MOST_REFERRERS:,} more links may refer to it: see its table's _schema.md]")
-    return Document("\n".join(lines))
+    return ShownRow(path, cells, lines)
 
 
 async def _look_up(

@@ -30,6 +30,8 @@ class Column:
     collation: int = 0
     made_from: tuple[str, ...] = ()  # the inputs of a generated column
     computed: bool = False  # on each read, which can fail
+    generated: bool = False  # so it cannot be given a value
+    defaulted: bool = False
     mask: Mask = "none"
 
 

@@ -94,9 +94,13 @@ def edit(workspace: Workspace, path: TreePath, old: str, new: str, seen: str | N
         return file.replace(edited, f"Edited {file.path} at line {change.line:,}.")
 
 
-def write(workspace: Workspace, path: TreePath, content: str, seen: str | None) -> Changed:
+def check_name(path: TreePath) -> None:
     if path[-1].lower().endswith(_NOT_TEXT):
         raise TenfoldError(f"Write makes text files, and {path[-1]} would not open as one of its kind.")
+
+
+def write(workspace: Workspace, path: TreePath, content: str, seen: str | None) -> Changed:
+    check_name(path)
     with _changing(workspace, path) as file:
         if (ending := line_end(file.data.decode(file.encoding, "replace"))) != "\n":
             content = re.sub(r"\r?\n", ending, content)

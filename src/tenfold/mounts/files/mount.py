@@ -22,9 +22,10 @@ from tenfold.text import count, one_line
 from tenfold.tree import paths, workspace
 from tenfold.tree.folder import Folder, Missing, explained
 from tenfold.tree.glob import Glob
-from tenfold.tree.mount import Context, Document, Item, Listing, Version
+from tenfold.tree.mount import Context, Document, Editable, Item, Listing, Version
 from tenfold.tree.paths import TreePath
 from tenfold.tree.search import Found, OutOfTime, Position, Search, in_thread
+from tenfold.tree.tree import unchangeable
 from tenfold.tree.workspace import Workspace
 
 CHUNK = 1 << 20
@@ -129,12 +130,12 @@ class Group:
         self._members = {member.root: member for member in sorted(members, key=lambda member: member.root)}
 
     async def summary(self, context: Context) -> Item | None:
-        return Item(paths.show(self.root) + "/", "documents") if self._members else None
+        return Item(paths.show(self.root) + "/", "documents") if await self._filled(context) else None
 
     async def list(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
         if path != self.root:
             return await self._member(path).list(context, path, glob, after, limit)
-        items = [Item(paths.show(root) + "/") for root in self._members if not glob or glob.matches(root)]
+        items = [Item(paths.show(root) + "/") for root in await self._filled(context) if not glob or glob.matches(root)]
         entered = (member for root, member in self._members.items() if glob and glob.may_match_under(root))
         listings = [await member.list(context, member.root, glob, "", limit) for member in entered]
         items += (item for listing in listings for item in listing.items)
@@ -155,6 +156,20 @@ class Group:
                         yield item
                         if isinstance(item, OutOfTime):
                             return
+
+    async def edit(self, context: Context, path: TreePath, old: str, new: str) -> str:
+        return await self._editable(path).edit(context, path, old, new)
+
+    async def write(self, context: Context, path: TreePath, content: str) -> str:
+        return await self._editable(path).write(context, path, content)
+
+    def _editable(self, path: TreePath) -> Editable:
+        if not isinstance(member := self._members.get(path[: len(self.root) + 1]), Editable):
+            raise unchangeable(path)
+        return member
+
+    async def _filled(self, context: Context) -> Sequence[TreePath]:
+        return [root for root, member in self._members.items() if await member.summary(context)]
 
     def _member(self, path: TreePath) -> Files:
         root = path[: len(self.root) + 1]

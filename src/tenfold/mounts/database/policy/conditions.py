@@ -55,9 +55,12 @@ def root(scope: Scope) -> Scope:
     return root(scope.parent) if scope.parent else scope
 
 
+def attribute_names(condition: str) -> set[str]:
+    return {piece.name for piece in parse(condition) if isinstance(piece, _Attribute)}
+
+
 def lacking(scope: Scope, values: Mapping[str, object]) -> set[str]:
-    names = (piece.name for piece in parse(root(scope).condition) if isinstance(piece, _Attribute))
-    return {name for name in names if values.get(name) is None}
+    return {name for name in attribute_names(root(scope).condition) if values.get(name) is None}
 
 
 def mentions(condition: str, name: str) -> bool:

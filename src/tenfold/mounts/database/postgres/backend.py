@@ -14,7 +14,7 @@ from tenfold.mounts.database.backend import Cause, QueryError, Watch, just_chang
 from tenfold.mounts.database.policy.hashing import Hasher
 from tenfold.mounts.database.policy.sight import Shown, Sight
 from tenfold.mounts.database.postgres import catalog, masks, roles
-from tenfold.mounts.database.postgres.connections import Connection, Pool, Request
+from tenfold.mounts.database.postgres.connections import Connection, Pool, Request, rows_of
 from tenfold.mounts.database.postgres.functions import Functions
 from tenfold.mounts.database.postgres.planning import NO_JIT, SAME_ORDER, for_fences
 from tenfold.mounts.database.prefilter import Prefilter
@@ -59,7 +59,6 @@ class Postgres:
 
     def __init__(self, address: PostgresAddress, extra_functions: Sequence[str], hasher: Hasher) -> None:
         self._pool = Pool(address)
-        self.location = self._pool.location
         self._extra_functions = extra_functions
         self._hasher = hasher
         self._loaded = _Loaded()
@@ -141,7 +140,7 @@ class Postgres:
         for result in results:
             if result.status == ExecStatus.FATAL_ERROR:
                 raise _error(result, request.seconds)
-        return [_rows(result) for result in results]
+        return [rows_of(result) for result in results]
 
     def stream(self, statement: str, seconds: float, *, same_order: bool = False) -> AsyncGenerator[Batch]:
         return self._stream(self._request([statement], seconds, (NO_JIT, *(SAME_ORDER if same_order else ()))))
@@ -203,7 +202,7 @@ class Postgres:
                 columns = columns or _columns(result)
                 if result.status != ExecStatus.SINGLE_TUPLE:
                     break
-                rows += _rows(result)
+                rows += rows_of(result)
             await connection.finish()
         if rows or result.status != ExecStatus.FATAL_ERROR:
             yield Batch(columns, rows)
@@ -225,6 +224,11 @@ class Postgres:
         if column.kind in ("text", "large", "binary") and self._encoding != "SQL_ASCII":
             return f"substr({expression}::text, {start}, {length})"
         return expression if start == 1 else "NULL"
+
+    def holds(self, expression: str, value: Value) -> str:
+        # As text, since not every type has an =. By way of the column's type, so that a time zone does not count.
+        typed = f"CASE WHEN false THEN {expression} ELSE {self.literal(value)} END"
+        return f'{expression}::text COLLATE "C" IS NOT DISTINCT FROM ({typed})::text COLLATE "C"'
 
     def length(self, expression: str) -> str:
         return "0" if self._encoding == "SQL_ASCII" else f"length({expression}::text)"
@@ -278,14 +282,6 @@ def _names(result: PGresult) -> list[str]:
 def _columns(result: PGresult) -> tuple[ResultColumn, ...]:
     names = enumerate(_names(result))
     return tuple(ResultColumn(name, _RESULT_KINDS.get(result.ftype(place), "text")) for place, name in names)
-
-
-def _rows(result: PGresult) -> list[Row]:
-    places, get = range(result.nfields), result.get_value
-    return [
-        [None if (value := get(row, place)) is None else value.decode() for place in places]
-        for row in range(result.ntuples)
-    ]
 
 
 def _error(result: PGresult, seconds: float, statement: "Statement | None" = None, offset: int = 0) -> QueryError:

@@ -61,6 +61,8 @@ SELECT a.attrelid AS oid, a.attnum AS number, a.attname AS name, quote_ident(a.a
   format_type(a.atttypid, a.atttypmod) AS type, base.typname AS base, base.typlen AS size,
   a.attnotnull AS not_null, reachable AND has_column_privilege(a.attrelid, a.attnum, 'SELECT') AS readable,
   base.typcategory = 'S' AS textual, a.attcollation::bigint AS collation, a.attgenerated = 'v' AS computed,
+  a.attgenerated <> '' OR a.attidentity = 'a' AS fixed,
+  a.atthasdef OR a.attidentity <> '' OR t.typdefault IS NOT NULL AS defaulted,
   a.atttypid NOT IN (
     WITH RECURSIVE holding (type) AS (
       SELECT unnest('{json, jsonpath, xml, point, line, lseg, box, path, polygon, circle}'::regtype[])::oid
@@ -275,5 +277,7 @@ def _column(record: Record, choices: list[str], trigram_index: bool, names: dict
         comparable=record["comparable"],
         collation=record["collation"],
         computed=record["computed"],
+        generated=record["fixed"],
+        defaulted=record["defaulted"],
         made_from=tuple(names[number] for number in inputs),
     )

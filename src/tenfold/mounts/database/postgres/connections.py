@@ -20,6 +20,7 @@ from psycopg.pq.abc import PGresult
 
 from tenfold.errors import ConfigError, Unreachable
 from tenfold.mounts.database.address import FORMS, PostgresAddress
+from tenfold.tree.values import Row
 
 POOL_SIZE = 8
 CONNECT_SECONDS = 10
@@ -182,17 +183,7 @@ class Connection:
 class Pool:
     def __init__(self, address: PostgresAddress) -> None:
         self._address = address
-        self._parameters = _parameters(address)
-        # What tells this database and login from others, with no secret in it.
-        user, host, port, name = (
-            self._parameters.get(key) or os.environ.get(f"PG{variable}", "")
-            for key, variable in (("user", "USER"), ("host", "HOST"), ("port", "PORT"), ("dbname", "DATABASE"))
-        )
-        others = (
-            self._parameters.get("hostaddr", ""),
-            self._parameters.get("service") or os.environ.get("PGSERVICE", ""),
-        )
-        self.location = f"{user}@{host}:{port or 5432}{''.join(others)}/{name}"
+        _parameters(address)  # a malformed one is refused now
         self._idle: list[Connection] = []
         self._slots = asyncio.Semaphore(POOL_SIZE)
 
@@ -210,7 +201,7 @@ class Pool:
                         await connection.close()
                         connection = None
                 if connection is None:
-                    connection = await self._connect()
+                    connection = Connection(await connect(self._address))
                     await connection.begin(request)
                 yield connection
             except psycopg.OperationalError as error:
@@ -225,11 +216,30 @@ class Pool:
         while self._idle:
             await self._idle.pop().close()
 
-    async def _connect(self) -> Connection:
-        try:
-            return Connection(await psycopg.AsyncConnection.connect(autocommit=True, **self._parameters))
-        except (psycopg.Error, UnicodeError) as error:
-            raise Unreachable(f"Cannot connect to {self._address}: {_cause(error)}") from None
+
+async def connect(address: PostgresAddress) -> psycopg.AsyncConnection[Any]:
+    try:
+        return await psycopg.AsyncConnection.connect(autocommit=True, prepare_threshold=None, **_parameters(address))
+    except (psycopg.Error, UnicodeError) as error:
+        raise Unreachable(f"Cannot connect to {address}: {_cause(error)}") from None
+
+
+def location(address: PostgresAddress) -> str:
+    parameters = _parameters(address)
+    user, host, port, name = (
+        parameters.get(key) or os.environ.get(f"PG{variable}", "")
+        for key, variable in (("user", "USER"), ("host", "HOST"), ("port", "PORT"), ("dbname", "DATABASE"))
+    )
+    others = parameters.get("hostaddr", "") + (parameters.get("service") or os.environ.get("PGSERVICE", ""))
+    return f"{user}@{host}:{port or 5432}{others}/{name}"
+
+
+def rows_of(result: PGresult) -> list[Row]:
+    places, get = range(result.nfields), result.get_value
+    return [
+        [None if (value := get(row, place)) is None else value.decode() for place in places]
+        for row in range(result.ntuples)
+    ]
 
 
 def _parameters(address: PostgresAddress) -> dict[str, Any]:

@@ -33,7 +33,6 @@ class SQLite:
     def __init__(self, file: Path, hasher: Hasher) -> None:
         if sqlite3.sqlite_version_info < (3, 37):
             raise ConfigError(f"Tenfold needs SQLite 3.37 or later, and this Python has {sqlite3.sqlite_version}.")
-        self.location = str(file)
         self._file = file
         self._pool = Pool(file, hasher)
         self._hasher = hasher
@@ -192,6 +191,10 @@ class SQLite:
         # substr would turn a number into rounded text, and stop at a NUL.
         cut = f"substr({expression}, {start}, {length})"
         return cut if start > 1 else f"iif(length({expression}) > {length}, {cut}, {expression})"
+
+    def holds(self, expression: str, value: Value) -> str:
+        kind = {str: "text", int: "integer", float: "real", bytes: "blob"}.get(type(value), "null")
+        return f"typeof({expression}) = '{kind}' AND {expression} IS {self.literal(value)} COLLATE BINARY"
 
     def length(self, expression: str) -> str:
         return f"iif(typeof({expression}) = 'blob', 2 + 2 * length({expression}), length({expression}))"

@@ -39,7 +39,7 @@ def read_tables(connection: sqlite3.Connection) -> list[Table]:
 
 def _table(connection: sqlite3.Connection, name: str, kind: str, without_rowid: bool, sql: str) -> Table:
     info = connection.execute(
-        'SELECT name, type, "notnull", pk, hidden FROM pragma_table_xinfo(?) WHERE hidden <> 1', [name]
+        'SELECT name, type, "notnull", pk, dflt_value, hidden FROM pragma_table_xinfo(?) WHERE hidden <> 1', [name]
     ).fetchall()
     choices = dict(_choices(sql)) if kind == "table" else {}
     definitions = _definitions(sql) if any(hidden for *_, hidden in info) else []
@@ -55,10 +55,12 @@ def _table(connection: sqlite3.Connection, name: str, kind: str, without_rowid: 
             textual=_kind(type) == "text" or type.upper() in ("", "STRING"),
             made_from=tuple(row[0] for row in info if folded(row[0]) in definitions[place]) if hidden else (),
             computed=hidden == 2,
+            generated=bool(hidden),
+            defaulted=default is not None,
         )
-        for place, (column, type, not_null, _, hidden) in enumerate(info)
+        for place, (column, type, not_null, _, default, hidden) in enumerate(info)
     }
-    primary = tuple(column for column, _, _, place, _ in sorted(info, key=lambda row: row[3]) if place)
+    primary = tuple(column for column, _, _, place, *_ in sorted(info, key=lambda row: row[3]) if place)
     indexes = [
         (
             origin,
@@ -70,7 +72,7 @@ def _table(connection: sqlite3.Connection, name: str, kind: str, without_rowid: 
         ).fetchall()
     ]
     if key_is_rowid := primary and not any(origin == "pk" for origin, _, _ in indexes):
-        columns[primary[0]] = replace(columns[primary[0]], kind="integer", nullable=False)
+        columns[primary[0]] = replace(columns[primary[0]], kind="integer", nullable=False, defaulted=True)
 
     unique_keys = [
         names
@@ -93,7 +95,7 @@ def _table(connection: sqlite3.Connection, name: str, kind: str, without_rowid: 
         tuple(columns.values()),
         primary=primary,
         unique=(*([primary] if primary and not unfilled else []), *sorted(unique_keys, key=len)),
-        rowid=Column(free[0], free[0], "INTEGER", "integer", nullable=False) if has_rowid else None,
+        rowid=Column(free[0], free[0], "INTEGER", "integer", nullable=False, defaulted=True) if has_rowid else None,
         indexes=(primary, *(names for _, _, names in indexes)),
         virtual=kind == "virtual",
     )

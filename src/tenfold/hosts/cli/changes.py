@@ -1,0 +1,117 @@
+"""tenfold changes: list, show, publish, reject and rollback."""
+
+from typing import Annotated
+
+import typer
+
+from tenfold.hosts.cli import options, review
+from tenfold.mounts.changes.history import heading
+from tenfold.records import OPERATOR, Change
+from tenfold.runtime import Runtime
+from tenfold.text import visible
+
+cli = typer.Typer(no_args_is_help=True, help="Review, publish and undo the changes that the agent has proposed.")
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="From `tenfold changes list`.")]
+
+
+@cli.command("list")
+def list_changes(
+    state: review.State = None,
+    limit: review.Limit = review.DEFAULT_LIMIT,
+    config: options.Config = None,
+    db: options.Db = None,
+    user: review.Author = None,
+    profile: options.Profile = None,
+    as_json: options.Json = False,
+) -> None:
+    """List changes, those that wait first."""
+    runtime = Runtime(config, db, None, profile)
+    found = options.run_once(runtime, review.newest(runtime.changes, state, user, limit))
+    review.print_list(found, "changes", _title, as_json=as_json)
+
+
+@cli.command()
+def show(
+    id: Id,
+    config: options.Config = None,
+    db: options.Db = None,
+    profile: options.Profile = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show a change as a diff, with where it came from and what became of it."""
+    runtime = Runtime(config, db, None, profile)
+    change = options.run_once(runtime, runtime.changes.get(id))
+    if as_json:
+        review.print_json(change)
+        return
+    from tenfold.hosts.cli.diff import print_diff
+
+    title, *lines = heading(change)
+    lines += (f"cause: {visible(step.detail)}" for step in change.steps if step.detail)
+    if (change.kind, change.state) == ("document", "waiting"):
+        lines.append("Once it is published, every user can read it.")
+    print_diff(title.removeprefix("## "), lines, change.diff)
+
+
+@cli.command()
+def publish(
+    id: Id,
+    config: options.Config = None,
+    db: options.Db = None,
+    user: review.Decider = OPERATOR,
+    profile: options.Profile = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write a change to its source, if that still holds what the change was based on."""
+    runtime = Runtime(config, db, None, profile)
+    change = options.run_once(runtime, runtime.changes.publish(id, by=options.typed_text(user)))
+    _report(change, f"Published {_where(change)}.", as_json=as_json)
+
+
+@cli.command()
+def reject(
+    id: Id,
+    reason: review.Reason = "",
+    config: options.Config = None,
+    db: options.Db = None,
+    user: review.Decider = OPERATOR,
+    profile: options.Profile = None,
+    as_json: options.Json = False,
+) -> None:
+    """Reject a change. It stays in the history."""
+    runtime = Runtime(config, db, None, profile)
+    rejecting = runtime.changes.reject(id, options.typed_text(reason), by=options.typed_text(user))
+    change = options.run_once(runtime, rejecting)
+    _report(change, f"Rejected the change to {change.path}.", as_json=as_json)
+
+
+@cli.command()
+def rollback(
+    id: Id,
+    config: options.Config = None,
+    db: options.Db = None,
+    user: review.Decider = OPERATOR,
+    profile: options.Profile = None,
+    as_json: options.Json = False,
+) -> None:
+    """Publish a new version that undoes a change, if the source still holds what that change wrote."""
+    runtime = Runtime(config, db, None, profile)
+    change = options.run_once(runtime, runtime.changes.rollback(id, by=options.typed_text(user)))
+    _report(change, f"Rolled back {_where(change)}, as change {change.id}.", as_json=as_json)
+
+
+def _title(change: Change) -> str:
+    is_new = change.kind != "field" and change.base is None
+    return change.path + (f" (undoes {change.undoes})" if change.undoes else f" (new {change.kind})" * is_new)
+
+
+def _where(change: Change) -> str:
+    return change.path.replace("/drafts/", "/docs/published/", 1) if change.kind == "document" else change.path
+
+
+def _report(change: Change, text: str, *, as_json: bool) -> None:
+    if as_json:
+        review.print_json(change)
+    else:
+        print(visible(text))

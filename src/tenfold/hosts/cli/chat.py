@@ -1,0 +1,81 @@
+"""tenfold chat: a conversation, in which the person at the keyboard decides on runs."""
+
+import asyncio
+import sys
+from contextlib import suppress
+
+from tenfold.errors import TenfoldError
+from tenfold.hosts.cli import options
+from tenfold.hosts.cli.ask import turn
+from tenfold.hosts.cli.doctor import describe_sandbox
+from tenfold.hosts.cli.terminal import tame
+from tenfold.mounts.workflows.runs import request_lines
+from tenfold.records import OPERATOR
+from tenfold.runtime import Runtime
+from tenfold.session import Session
+
+RESUME = "/resume"
+EXIT = "/exit"
+
+
+def chat(
+    config: options.Config = None,
+    db: options.Db = None,
+    user: options.User = None,
+    session: options.SessionId = None,
+    model: options.Model = None,
+    profile: options.Profile = None,
+) -> None:
+    """Hold a conversation. Ctrl-C stops an answer, /resume carries it on, and Ctrl-D leaves."""
+    with suppress(ImportError):
+        import readline  # noqa: F401 (it gives `input` editing and history)
+
+    runtime = Runtime(config, db, model, profile)
+    conversation = Session(runtime, session, user, None)
+    with options.running(runtime) as runner:
+        _say(f"{runtime.model.name}, session {conversation.id}. Ctrl-C stops an answer, Ctrl-D leaves.")
+        if "Bash" in runtime.profile.tools:
+            _say(f"Workspace: {conversation.workspace}. Bash: {describe_sandbox(runtime)}.")
+        ahead = ""
+        while (line := ahead or _read_line("\n> ")) not in (EXIT, "/quit", "exit", "quit"):
+            ahead = ""
+            try:
+                if line:
+                    answer = runner.run(turn(runtime, conversation, None if line == RESUME else line, resume=RESUME))
+                    if answer.status == "waiting":
+                        ahead = _decide(runtime, runner, answer.runs[-1], user or OPERATOR) if answer.runs else RESUME
+            except TenfoldError as error:
+                _say(str(error))
+
+
+def _decide(runtime: Runtime, runner: asyncio.Runner, id: str, by: str) -> str:
+    """Gives the line to go on with. Whatever is not a plain yes or no is the next message."""
+    _say("\n".join(["", *request_lines(runner.run(runtime.runs.get(id)))]))
+    _say(f"Approve run {id}? y runs it, n rejects it, and Enter leaves it waiting.")
+    match (line := _read_line("[y/n] ")).lower():
+        case "y" | "yes":
+            with suppress(KeyboardInterrupt):
+                runner.run(runtime.runs.approve(id, by=by))
+        case "n" | "no":
+            _say("Why? The model is told. Enter gives no reason.")
+            reason = _read_line("> ")
+            runner.run(runtime.runs.reject(id, "" if reason == EXIT else options.typed_text(reason), by=by))
+        case _:
+            source = options.naming(runtime, with_model=False)
+            _say(f"It still waits. {RESUME} asks again, or: tenfold runs approve {id} {source}")
+            return line
+    return RESUME
+
+
+def _read_line(prompt: str) -> str:
+    try:
+        return input(prompt if sys.stdin.isatty() else "").strip()
+    except KeyboardInterrupt:
+        return ""
+    except EOFError:
+        print(file=sys.stderr)
+        return EXIT
+
+
+def _say(text: str) -> None:
+    print(tame(text), file=sys.stderr)

@@ -1,0 +1,60 @@
+"""What `tenfold runs` and `tenfold changes` have in common."""
+
+import json
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from datetime import datetime
+from typing import Annotated, Any
+
+import typer
+
+from tenfold.records import OPERATOR, Change, Run
+from tenfold.review import Changes, Runs
+from tenfold.text import count, one_line, visible
+
+State = Annotated[str | None, typer.Option("--state", metavar="STATE", help="Only those in it, such as waiting.")]
+Author = Annotated[str | None, typer.Option("--user", metavar="NAME", help="Only those made for this user.")]
+Limit = Annotated[int, typer.Option("--limit", min=1, metavar="N", help="The most to list, besides those waiting.")]
+Decider = Annotated[str, typer.Option("--user", metavar="NAME", help="Who decides, for the record.")]
+Reason = Annotated[
+    str, typer.Option("--reason", metavar="TEXT", help="Why. The model is shown it.", show_default=False)
+]
+
+DEFAULT_LIMIT = 200
+
+
+async def newest(review: Runs | Changes, state: str | None, user: str | None, limit: int) -> list[Run | Change]:
+    """Whatever waits comes first, and is never cut off."""
+    waiting: Sequence[Run | Change] = (
+        await review.list(state="waiting", user=user) if state in (None, "waiting") else ()
+    )
+    found: Sequence[Run | Change] = await review.list(state=state, user=user, limit=len(waiting) + limit + 1)
+    others = [each for each in found if each.state != "waiting"]
+    if len(others) > limit:
+        print(f"Only the newest {count(limit, 'decided one')} are listed. See --limit.", file=sys.stderr)
+    return [*waiting, *others[:limit]]
+
+
+def print_list(found: Sequence[Run | Change], what: str, title: Callable[[Any], str], *, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps([*map(fields_of, found)], ensure_ascii=False, default=_plain))
+    elif not found:
+        print(f"No {what}.", file=sys.stderr)
+    for each in () if as_json else found:
+        when = each.created.astimezone().strftime("%Y-%m-%d %H:%M")
+        print(visible(f"{each.id}  {when}  {each.state:10}  {each.user or OPERATOR}: {one_line(title(each), 100)}"))
+
+
+def print_json(proposal: Run | Change) -> None:
+    diff = {"diff": proposal.diff} if isinstance(proposal, Change) else {}
+    print(json.dumps(fields_of(proposal) | diff, ensure_ascii=False, default=_plain))
+
+
+def fields_of(proposal: Run | Change) -> dict[str, Any]:
+    names = ("state", "created", "decided_by", "reason", *["result"] * isinstance(proposal, Run))
+    return {"id": proposal.id} | {name: getattr(proposal, name) for name in names} | asdict(proposal)
+
+
+def _plain(value: datetime | bytes) -> str:
+    return value.isoformat(timespec="seconds") if isinstance(value, datetime) else f"\\x{value.hex()}"

@@ -1,0 +1,94 @@
+"""tenfold runs: list, show, approve and reject."""
+
+import json
+import sys
+from typing import Annotated
+
+import typer
+
+from tenfold.hosts.cli import options, review
+from tenfold.hosts.cli.terminal import tame
+from tenfold.mounts.workflows.runs import describe, outcome
+from tenfold.records import OPERATOR, Run
+from tenfold.runtime import Runtime
+
+cli = typer.Typer(no_args_is_help=True, help="Decide on the workflows that the agent has asked to run.")
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="From `tenfold runs list`.")]
+
+
+@cli.command("list")
+def list_runs(
+    state: review.State = None,
+    limit: review.Limit = review.DEFAULT_LIMIT,
+    config: options.Config = None,
+    db: options.Db = None,
+    user: review.Author = None,
+    profile: options.Profile = None,
+    as_json: options.Json = False,
+) -> None:
+    """List runs, those that wait first."""
+    runtime = Runtime(config, db, None, profile)
+    found = options.run_once(runtime, review.newest(runtime.runs, state, user, limit))
+    review.print_list(
+        found, "runs", lambda run: f"{run.workflow} {json.dumps(run.arguments, ensure_ascii=False)}", as_json=as_json
+    )
+
+
+@cli.command()
+def show(
+    id: Id,
+    config: options.Config = None,
+    db: options.Db = None,
+    profile: options.Profile = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show a run's arguments, risk, decision and result."""
+    runtime = Runtime(config, db, None, profile)
+    run = options.run_once(runtime, runtime.runs.get(id))
+    if as_json:
+        review.print_json(run)
+    else:
+        print(tame("\n".join([describe(run), run.steps[-1].detail]).rstrip()))
+
+
+@cli.command()
+def approve(
+    id: Id,
+    config: options.Config = None,
+    db: options.Db = None,
+    user: review.Decider = OPERATOR,
+    profile: options.Profile = None,
+    as_json: options.Json = False,
+) -> None:
+    """Approve a run with exactly the arguments that it shows, and run it now."""
+    runtime = Runtime(config, db, None, profile)
+    run = options.run_once(runtime, runtime.runs.approve(id, by=options.typed_text(user)))
+    _report(runtime, run, as_json=as_json)
+    raise typer.Exit(0 if run.state == "done" else 1)
+
+
+@cli.command()
+def reject(
+    id: Id,
+    reason: review.Reason = "",
+    config: options.Config = None,
+    db: options.Db = None,
+    user: review.Decider = OPERATOR,
+    profile: options.Profile = None,
+    as_json: options.Json = False,
+) -> None:
+    """Reject a run, so that it never runs."""
+    runtime = Runtime(config, db, None, profile)
+    rejecting = runtime.runs.reject(id, options.typed_text(reason), by=options.typed_text(user))
+    _report(runtime, options.run_once(runtime, rejecting), as_json=as_json)
+
+
+def _report(runtime: Runtime, run: Run, *, as_json: bool) -> None:
+    if as_json:
+        review.print_json(run)
+        return
+    print(tame(outcome(run)), flush=True)
+    print(tame(run.steps[-1].detail), end="", file=sys.stderr)
+    for session in options.run_once(runtime, runtime.ledger.sessions_held_up_by(run)):
+        print(f"To carry on: tenfold sessions resume {session} {options.naming(runtime)}", file=sys.stderr)

@@ -1,0 +1,44 @@
+"""Choose where each change is published."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from tenfold.errors import ConfigError, TenfoldError
+from tenfold.mounts.changes.documents import PublishedFolder
+from tenfold.mounts.changes.sources import DocumentSource, FunctionSource, Publish, Source, UrlSource
+from tenfold.mounts.database.access import Access
+from tenfold.mounts.database.address import Address
+from tenfold.mounts.database.mount import Closed, Database
+from tenfold.records import Change
+from tenfold.tree.mount import Context, User
+
+
+@dataclass(frozen=True, slots=True)
+class Destinations:
+    databases: Mapping[str, Database]
+    addresses: Mapping[str, Address]
+    function: Publish | None
+    documents: PublishedFolder
+    context_of: Callable[[str, User], Context]
+
+    async def source_of(self, change: Change) -> Source:
+        if not change.database:
+            return DocumentSource(self.documents)
+        if not (database := self.databases.get(change.database)):
+            raise ConfigError(f"The config has no database {change.database}.")
+        try:
+            catalog = await database.catalog()
+            table = catalog[change.schema or "", change.table or ""]
+        except Closed as closed:
+            raise ConfigError(closed.why) from None
+        except KeyError:
+            raise TenfoldError(f"The table {change.table} has gone, or is hidden now.") from None
+        access = Access(database.backend, catalog, self.context_of(change.id, User(change.user, change.attributes)))
+        if self.function:
+            return FunctionSource(access, table, self.function)
+        if address := self.addresses.get(change.database):
+            return UrlSource(access, table, address)
+        raise ConfigError(
+            f"Tenfold has no way to write to this database. Set publish_url in [databases.{change.database}] of a "
+            "config, or in Python give Tenfold a `publish` function."
+        )

@@ -1,0 +1,172 @@
+"""Write in a table: a proposed row, which its author can then Read and Edit like any other."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from tenfold.errors import TenfoldError
+from tenfold.mounts.changes.fields import choose_field, edit_value, locate, place, text_of
+from tenfold.mounts.changes.proposing import Proposer, stale, stamp
+from tenfold.mounts.changes.row_content import parse_row
+from tenfold.mounts.changes.values import Scalar, converted, typed
+from tenfold.mounts.database.access import Access
+from tenfold.mounts.database.policy import conditions
+from tenfold.mounts.database.policy.sight import alias
+from tenfold.mounts.database.rows import Cell, NoRow, ShownRow
+from tenfold.mounts.database.tables import Column, Table, quote
+from tenfold.records import Change, new_id
+from tenfold.store.ledger import origin
+from tenfold.tree import paths
+from tenfold.tree.mount import Document, Version
+
+NEW = "_new"  # a key's own leading underscore is encoded, so no row has such a path
+
+
+class NewRows:
+    def __init__(self, database: str, proposer: Proposer) -> None:
+        self._database = database
+        self._proposer = proposer
+
+    async def own(self, access: Access, table: Table, segment: str) -> Change | None:
+        path = paths.show((*table.path, segment))
+        return (await self._proposer.own(access.context, path)).get(path)
+
+    def read(self, table: Table, row: Change, column: Column | None) -> Document:
+        values, version = _shown(table, row), Version(f"{row.path}/{NEW}", stamp(row.value))
+        header = f"[Your unpublished new row, change {row.id}. It is not in the database.]"
+        if column:
+            return Document(text_of(values.get(column)), header=header, if_empty="It has no value.", version=version)
+        cells = [Cell.whole(column, value) for column, value in values.items()]
+        return Document(ShownRow(row.path, cells).text(), header=header, version=version)
+
+    async def write(self, access: Access, table: Table, segment: str, content: str) -> str:
+        named = _named_key(access, table, segment)
+        if named:
+            await self._check_free(access, table, segment)
+        given = parse_row(table, content, has_booleans=not access.backend.dynamic_types)
+        given = {column: text for column, text in given.items() if text is not None or column not in table.key}
+        values = {column: await _value(access, column, text) for column, text in given.items()}
+        for column, text in named.items():
+            if values.setdefault(column, value := await _value(access, column, text)) != value:
+                raise TenfoldError(f"The path and the content give different values for {column.name}.")
+        path = (*table.path, f"{NEW}-{(id := new_id())}")
+        if all(column in values for column in table.key):
+            path = access.row_path(table, [values[column] for column in table.key])
+            await self._check_free(access, table, path[-1])
+        notes = "".join(converted(column, text, values[column]) for column, text in given.items())
+        return await self._store(access, table, paths.show(path), values, id, None) + notes
+
+    async def edit(self, access: Access, table: Table, row: Change, column: Column | None, old: str, new: str) -> str:
+        values, reads, key = _shown(table, row), access.context.reads, f"{row.path}/{NEW}"
+        if (seen := await reads.stamp(key)) and seen != stamp(row.value):
+            raise stale(row.path)
+        if not column:
+            column, old, new = choose_field(row.path, values, old, new)
+        if column in table.key:
+            raise TenfoldError(f"{column.name} cannot be edited: it is a key.")
+        text = edit_value(values.get(column), old, new)
+        values[column] = await _value(access, column, text, values.get(column))
+        message = await self._store(access, table, row.path, values, new_id(), row)
+        if seen:
+            await reads.record(Version(key, stamp(_by_name(table, values))))
+        return message + converted(column, text, values[column])
+
+    async def _check_free(self, access: Access, table: Table, segment: str) -> None:
+        """A row that is out of this user's scope must look like none, so only publishing can find that one."""
+        path = paths.show((*table.path, segment))
+        with suppress(NoRow):
+            await locate(access, table, segment)
+            raise TenfoldError(
+                f"{path} exists, and Write never overwrites. Use Edit, or Write to {paths.show(table.path)}/{NEW}."
+            )
+        if await self.own(access, table, segment):
+            raise TenfoldError(f"You have proposed {path} already, and Write never overwrites. Use Edit.")
+
+    async def _store(
+        self, access: Access, table: Table, path: str, values: Mapping[Column, Scalar], id: str, previous: Change | None
+    ) -> str:
+        row = _by_name(table, values)
+        await check_new_row(access, table, row)
+        key = {column.name: values[column] for column in table.key} if values.keys() >= {*table.key} else {}
+        fields = place(self._database, table, key) | origin(access.context)
+        change = Change(id=id, kind="row", path=path, base=None, value=row, **fields)
+        return await self._proposer.store(change, previous)
+
+
+async def check_new_row(access: Access, table: Table, row: Mapping[str, Any]) -> None:
+    """That it is whole, refers only to rows that this user can see, and would be one itself."""
+    editable, folder = access.catalog.editable, paths.show(table.path)
+    if why := editable.not_added_to(table):
+        raise TenfoldError(f"No row can be added to {folder}: {why}.")
+    for name in row:
+        if why := editable.not_given(column) if (column := table.column(name)) else "there is no such column":
+            raise TenfoldError(f"{name} cannot be given: {why}.")
+    needed = (each for each in table.columns if not each.defaulted and (each in table.key or not each.nullable))
+    if missing := [each.name for each in needed if each.name not in row and not editable.not_given(each)]:
+        raise TenfoldError(f"A row of {folder} also needs: {', '.join(missing)}.")
+    for link in access.catalog.links_from(table):
+        target, values = access.catalog[link.target], [row.get(name) for name in link.columns]
+        if None not in values and (target is not table or values != [row.get(name) for name in link.target_columns]):
+            condition = access.equal(target.named(link.target_columns), values)
+            if not (await access.fetch(f"SELECT 1 FROM {access.relation(target)} WHERE {condition} LIMIT 1"))[0]:
+                hint = f"No row of {paths.show(target.path)} has that {', '.join(link.columns)}."
+                raise TenfoldError(f"{hint} {access.scope_note(target)}".rstrip())
+    if not await _is_in_scope(access, table, row):
+        raise TenfoldError(
+            f"That row would be outside this user's scope. Read one of their rows in {folder}, and give the columns "
+            "that say whose it is in the same way."
+        )
+
+
+async def _is_in_scope(access: Access, table: Table, row: Mapping[str, Any]) -> bool:
+    if not (table.cover and (scope := table.cover.scope)):
+        return True
+    backend, attributes = access.backend, access.context.user.attributes
+
+    def value(column: Column) -> str:
+        literal = backend.literal(row.get(column.name))
+        if not backend.dynamic_types:
+            return (
+                f"CAST({literal} AS {column.type})"
+                if column.name in row
+                else f"(NULL::{table.sql}).{quote(column.name)}"
+            )
+        # A cast gives it the column's affinity, by which '7' equals 7.
+        kind = {int: "INTEGER", float: "REAL", str: "TEXT"}.get(type(row.get(column.name)))
+        return f"CAST({literal} AS {kind})" if kind else literal
+
+    stored = access.catalog.shown.stored[table.id].columns
+    columns = ", ".join(f"{value(column)} AS {quote(column.name)}" for column in stored)
+    condition = conditions.write(scope, attributes, backend.literal)
+    select = f"SELECT 1 FROM (SELECT {columns}) AS {alias(table)} WHERE {condition}"
+    return not conditions.lacking(scope, attributes) and bool((await access.fetch(select))[0])
+
+
+def _named_key(access: Access, table: Table, segment: str) -> dict[Column, str | None]:
+    """The key that the path gives, if it gives one."""
+    if why := access.catalog.editable.not_added_to(table):
+        raise TenfoldError(f"No row can be added to {paths.show(table.path)}: {why}.")
+    could_be_a_word = len(table.key) == 1 and table.key[0].textual
+    if not segment or segment.startswith(NEW) or (re.match("(?i)new", segment) and not could_be_a_word):
+        return {}
+    if segment.startswith("_"):
+        raise TenfoldError(f"Write a new row to {paths.show(table.path)}/{NEW}, or to the path of its key.")
+    return {column: text_of(value) for column, value in zip(table.key, access.key(table, segment), strict=True)}
+
+
+async def _value(access: Access, column: Column, text: str | None, old: Scalar = None) -> Scalar:
+    if why := access.catalog.editable.not_given(column):
+        raise TenfoldError(
+            f"{column.name} cannot be given: {why}. Leave it out{f', and Write to {NEW}' * column.generated}."
+        )
+    return await typed(access, column, text, old)
+
+
+def _by_name(table: Table, values: Mapping[Column, Scalar]) -> dict[str, Scalar]:
+    return {column.name: values[column] for column in dict.fromkeys((*table.key, *table.columns)) if column in values}
+
+
+def _shown(table: Table, row: Change) -> dict[Column, Any]:
+    assert isinstance(row.value, Mapping)
+    return {column: row.value[column.name] for column in table.named(tuple(row.value)) if column.mask == "none"}

@@ -1,0 +1,89 @@
+"""What fields, new rows and documents have in common: a user's own version, and the storing of the next."""
+
+import hashlib
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from tenfold.errors import TenfoldError
+from tenfold.records import Change, Content, Step
+from tenfold.store.ledger import Ledger, Owner
+from tenfold.tree.editing import find_replacement
+from tenfold.tree.mount import Context
+
+LONGEST = 4_000_000  # characters, in a field or a document
+
+
+class Proposer:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    async def own(self, context: Context, under: str, *, to_change: bool = False) -> dict[str, Change]:
+        """This user's unpublished versions, by path."""
+        states = ("waiting", "publishing") if to_change else ("waiting",)
+        found = await self._ledger.find(Change, owner=Owner(context.user.name), states=states, under=under)
+        if busy := [change for change in found if change.state == "publishing"]:
+            raise TenfoldError(f"{busy[0].path} is being published just now. Read it again in a moment.")
+        return {change.path: change for change in found if not change.undoes}
+
+    async def once(self, context: Context, propose: Callable[[], Awaitable[str]]) -> str:
+        """A call that is made again, after a crash, finds its version and makes no other."""
+        async with context.reads.changing:
+            made = await self._ledger.made_by(Change, context)
+            return proposed(made) if made else await propose()
+
+    async def store(self, change: Change, previous: Change | None) -> str:
+        if previous:
+            change = replace(change, replaces=previous.id)
+        if same(change.base, change.value) and change.kind != "row":
+            change = replace(change, steps=(Step("withdrawn"),))
+        return proposed(await self._ledger.add(change, change.path, replaces=previous))
+
+
+def proposed(change: Change) -> str:
+    if change.state == "withdrawn":
+        return f"{change.path} now reads as it is published, so your version is withdrawn."
+    what = "version of" if change.base is not None or change.kind == "field" else f"new {change.kind},"
+    return (
+        f"Proposed a {what} {change.path}{',' * what.endswith(',')} as change {change.id}. "
+        "It is unpublished, and takes effect only if a person publishes it. Read shows it to you meanwhile."
+    )
+
+
+def mark(change: Change) -> str:
+    return f"[Your unpublished version, change {change.id}. Others see what is published.]"
+
+
+def outdated(change: Change) -> str:
+    return (
+        f"[This has changed since your unpublished version, change {change.id}, which can no longer be published. "
+        f"Edit starts from what is here. Your text is in /history{change.path}]"
+    )
+
+
+def same(first: Content | bytes, second: Content | bytes) -> bool:
+    return type(first) is type(second) and first == second
+
+
+def stamp(value: object) -> str:
+    return hashlib.blake2b(json.dumps(value, default=repr).encode(), digest_size=8).hexdigest()
+
+
+def stale(path: str) -> TenfoldError:
+    return TenfoldError(
+        f"{path} has changed since you read it, so what you have is stale and nothing was stored. Read it again."
+    )
+
+
+def edited(text: str, old: str, new: str) -> str:
+    change = find_replacement(text, old, new)
+    check_text(change.text)
+    if len(text := text[: change.start] + change.text + text[change.end :]) >= LONGEST:
+        raise TenfoldError(f"It would have {len(text):,} characters, and must have fewer than {LONGEST:,}.")
+    return text
+
+
+def check_text(text: str) -> str:
+    if "\0" in text:
+        raise TenfoldError("The text holds a NUL character, which cannot be stored. Leave it out.")
+    return text

@@ -1,0 +1,109 @@
+"""The one way that a change reaches its source.
+
+    waiting → rejected, or superseded by its author's next version
+            → publishing → published, conflict, waiting again after an error, or unknown
+
+The store and the source share no transaction. So what is about to be written is put in the store first, and after a
+kill the source itself tells whether it was. Changes to one path are published one at a time.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from tenfold.errors import Conflict, TenfoldError
+from tenfold.mounts.changes.sources import Source
+from tenfold.processes import to_the_end
+from tenfold.records import OPERATOR, Change, Step, Written, new_id
+from tenfold.store.ledger import Busy, Ledger, Moved, undecided
+
+TURN_SECONDS = 60
+NOT_WRITTEN = "An attempt to publish it wrote nothing."
+CANNOT_TELL = "The source holds neither its base nor its value, or cannot be asked. Look at the source."
+
+
+class Publisher:
+    def __init__(self, ledger: Ledger, source_of: Callable[[Change], Awaitable[Source]]) -> None:
+        self._ledger = ledger
+        self._source_of = source_of
+
+    async def publish(self, change: Change, by: str) -> Change:
+        source = await self._source_of(undecided(change))
+        with self._ledger.holding() as holder:
+            change = await self._claim(change, by, holder)
+
+            async def about_to(written: Written) -> None:
+                nonlocal change
+                change = await self._ledger.advance(change, Step("publishing", written=written), holder=holder)
+
+            try:
+                await source.write(change, about_to)
+            except Conflict as conflict:
+                note = "The source had changed, so nothing was written."
+                await self._ledger.advance(change, Step("conflict", by, note, str(conflict)))
+                raise Conflict(f"Conflict: {conflict} Nothing was changed.") from None
+            except TenfoldError as error:
+                stopped = Step("unknown", detail=str(error), written=change.steps[-1].written)
+                change = await self.settle(change, stopped)
+                if change.state == "published":
+                    return change
+                outcome = "still waits" if change.state == "waiting" else "may or may not have been written"
+                raise TenfoldError(f"{error} Change {change.id} {outcome}.") from error
+            return await to_the_end(
+                self._ledger.advance(change, Step("published", by, written=change.steps[-1].written))
+            )
+
+    async def rollback(self, change: Change, by: str) -> Change:
+        """Gives the new version. It has its author's scope, like the one that it undoes."""
+        if change.state != "published" or not (written := change.steps[-1].written):
+            raise TenfoldError(f"Change {change.id} is {change.state}, and only a published one can be rolled back.")
+        if change.kind == "row" and (change.value is None or not change.key):
+            why = "It deleted a row. Have that proposed again" if change.key else "Its row's key is not known"
+            raise TenfoldError(f"Change {change.id} cannot be rolled back. {why}.")
+        for begun in await self._ledger.find(Change, under=change.path, states=("waiting", "publishing", "unknown")):
+            if begun.undoes == change.id:
+                begun = await self.settle(begun)
+                return begun if begun.state == "published" else await self.publish(begun, by)
+        undoing = replace(change, base=written.value, value=change.base, undoes=change.id, replaces=None)
+        user = None if by == OPERATOR else by
+        undoing = replace(
+            undoing, id=new_id(), user=user, session=None, model=None, call=None, steps=(Step("waiting"),)
+        )
+        return await self.publish(await self._ledger.add(undoing, undoing.path), by)
+
+    async def settle(self, change: Change, stopped: Step | None = None) -> Change:
+        """Ask the source how an unknown outcome went. `stopped` is the step that makes it one, if that is still due."""
+        last = stopped or change.steps[-1]
+        if last.state != "unknown":
+            return change
+        step = None if last.written else Step("waiting", note=NOT_WRITTEN)
+        with suppress(TenfoldError):
+            if written := last.written:
+                source = await self._source_of(change)
+                if await source.holds(change, written.key, written.value):
+                    step = Step("published", note="The source was found to hold it.", written=written)
+                elif await source.holds(change, written.key, change.base):
+                    step = Step("waiting", note="The source was found as it was before.")
+        if not step and last.note == CANNOT_TELL:
+            return change
+        step = step or Step("unknown", note=CANNOT_TELL, written=last.written)
+        try:
+            return await self._ledger.advance(change, replace(step, detail=last.detail))
+        except Moved:
+            return await self._ledger.get(Change, change.id)
+
+    async def _claim(self, change: Change, by: str, holder: str) -> Change:
+        for other in await self._ledger.find(Change, under=change.path, states=("unknown",)):
+            await self.settle(other)  # while the source can still tell
+        deadline = time.monotonic() + TURN_SECONDS
+        while True:
+            try:
+                return await self._ledger.advance(change, Step("publishing", by), holder=holder, alone_on=change.path)
+            except Moved:
+                change = undecided(await self._ledger.get(Change, change.id))
+            except Busy:
+                if time.monotonic() > deadline:
+                    raise
+                await asyncio.sleep(0.05)

@@ -1,0 +1,33 @@
+"""The only connections that can write to a database. They serve a person's decision, and no tool reaches them."""
+
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+from typing import Protocol
+
+from tenfold.mounts.database.address import Address
+from tenfold.mounts.database.tables import Table
+from tenfold.tree.values import Row
+
+
+class Transaction(Protocol):
+    """It is rolled back unless it is committed."""
+
+    lock: str  # ends a SELECT whose rows must stay as they are
+
+    async def run(self, statement: str) -> list[Row]: ...
+
+    async def verb(self, verb: str, table: Table) -> str:
+        """INSERT or UPDATE, in a form that leaves every other row alone."""
+
+    async def commit(self) -> None: ...
+
+
+def writing(address: Address, seconds: float) -> AbstractAsyncContextManager[Transaction]:
+    if isinstance(address, Path):
+        from tenfold.mounts.database.sqlite import writer as sqlite
+
+        return sqlite.writing(address, seconds)
+
+    from tenfold.mounts.database.postgres import writer as postgres
+
+    return postgres.writing(address, seconds)

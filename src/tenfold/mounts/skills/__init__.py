@@ -1,0 +1,1 @@
+"""Agent Skills: folders of instructions that the model loads when it needs them."""

@@ -1,0 +1,144 @@
+"""/skills: read-only files, of which each SKILL.md can also be loaded by name."""
+
+import asyncio
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from tenfold.engine.tokens import estimate_tokens
+from tenfold.errors import TenfoldError, did_you_mean
+from tenfold.mounts.files.documents import Documents
+from tenfold.mounts.files.formats import Text, format_in
+from tenfold.mounts.files.mount import Files
+from tenfold.mounts.skills.front_matter import FrontMatter, read_front_matter
+from tenfold.text import one_line
+from tenfold.tree import paths
+from tenfold.tree.folder import Folder, OpenFolder
+from tenfold.tree.mount import Context
+from tenfold.tree.paging import as_many_as_fit
+from tenfold.tree.paths import TreePath
+from tenfold.tree.reading import read_page
+
+ROOT: TreePath = ("skills",)
+DEEPEST = 4
+MOST_FOLDERS = 5000
+HEAD_CHARACTERS = 50_000
+FILES_NAMED = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Skill:
+    name: str
+    file: TreePath
+    head: FrontMatter
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    skills: dict[str, Skill] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+
+
+class Skills(Files):
+    def __init__(self, real: Path, documents: Documents) -> None:
+        super().__init__(ROOT, lambda workspace: Folder(ROOT, real, workspace.hidden), documents)
+
+    async def found(self, context: Context) -> Found:
+        def find() -> Found:
+            with self._folder_of(context.workspace).open() as opened:
+                return _find(opened)
+
+        return await asyncio.to_thread(find)
+
+    async def prompt_map(self, context: Context, tokens: int) -> str:
+        """Descriptions are shortened before any skill is left out."""
+        skills = (await self.found(context)).skills.values()
+        for width in (1024, 300, 100, 0):
+            lines = [
+                f"{each.name}: {one_line(each.head.description, width)}" if width else each.name for each in skills
+            ]
+            if estimate_tokens("\n".join(lines)) < tokens:
+                break
+        lines = as_many_as_fit(lines, tokens + 30, lambda more: f"and {more:,} more: Grep /skills.")
+        return "\n".join(["Skills. Before a task that one describes, load it with Skill:", *lines]) if lines else ""
+
+    async def load(self, context: Context, name: str) -> str:
+        skills = (await self.found(context)).skills
+        path = tuple(part for part in name.strip().removeprefix("/skills/").split("/") if part not in ("", "SKILL.md"))
+        by_folder = (each for each in skills.values() if each.file[1:-1] == path)
+        if not (skill := skills.get("/".join(path)) or next(by_folder, None)):
+            there = f" The skills are: {one_line(', '.join(skills), 500)}." if skills else " There are none."
+            raise TenfoldError(f"No skill {one_line(name, 80)}.{did_you_mean(name, skills) or there}")
+        heading = f"[Skill {skill.name}. Its relative paths start at {paths.show(skill.file[:-1])}/."
+        heading += f"{await asyncio.to_thread(self._other_files, context, skill)}]"
+        document, tokens = await self.read(context, skill.file, 1), context.limits.tokens - estimate_tokens(heading) - 1
+        return f"{heading}\n{await read_page(document, paths.show(skill.file), skill.head.body_line, 1, None, tokens)}"
+
+    def _other_files(self, context: Context, skill: Skill) -> str:
+        folder = skill.file[:-1]
+        with self._folder_of(context.workspace).open() as opened:
+            files = (path for path, is_folder in _walk(opened, folder) if not is_folder and path != skill.file)
+            names = ["/".join(path[len(folder) :]) for path in islice(files, FILES_NAMED)]
+        return (
+            f" It has: {one_line(', '.join(names), 400)}{' and perhaps more' * (len(names) == FILES_NAMED)}"
+            if names
+            else ""
+        )
+
+
+def _walk(opened: OpenFolder, folder: TreePath) -> Iterator[tuple[TreePath, bool]]:
+    """Shallowest first."""
+    left = [folder]
+    for parent in islice(left, MOST_FOLDERS):
+        for path, is_folder in _entries(opened, parent):
+            yield path, is_folder
+            left += [path] * is_folder
+
+
+def _entries(opened: OpenFolder, folder: TreePath) -> Iterator[tuple[TreePath, bool]]:
+    with suppress(TenfoldError):
+        for name, status in opened.entries(folder):
+            if name not in (".git", "node_modules", "__pycache__"):
+                yield (*folder, name), stat.S_ISDIR(status.st_mode)
+
+
+def _find(opened: OpenFolder) -> Found:
+    found, left = Found(), [ROOT]
+    entered: set[tuple[str, ...]] = {()}
+    for folder in islice(left, MOST_FOLDERS):
+        entries = dict(_entries(opened, folder))
+        if file := next((path for path in entries if path[-1].upper() == "SKILL.MD"), None):
+            try:
+                _add(found, opened, file)
+            except TenfoldError as error:
+                found.problems.append(str(error))
+        if (not file or folder == ROOT) and len(folder) <= DEEPEST:
+            for path in entries:
+                try:
+                    with opened.find(path) as place:
+                        left += [path] * (place.is_folder and place.names not in entered)  # links may make a loop
+                        entered.add(place.names)
+                except TenfoldError as error:
+                    found.problems.append(str(error))
+    return found
+
+
+def _add(found: Found, opened: OpenFolder, file: TreePath) -> None:
+    shown = paths.show(file)
+    with opened.read(file) as (data, place):
+        if not isinstance(form := format_in(opened.folder, place, data), Text):
+            raise TenfoldError(f"{shown} is not a text file.")
+        text = form.open(data).read(HEAD_CHARACTERS)
+    head = read_front_matter(text)
+    if head.is_for_people:
+        return
+    if not text.split("\n", head.body_line - 1)[-1].strip():
+        raise TenfoldError(f"{shown} has no instructions under its front matter.")
+    name = one_line(head.name or file[-2], 100)
+    if name in found.skills:
+        found.problems.append(f"{shown} is also called {name}, so it goes by its folder's name.")
+        name = "/".join(file[1:-1])
+    found.skills.setdefault(name, Skill(name, file, head))

@@ -1,0 +1,1 @@
+"""Actions as files: /workflows, and the /runs that ask for them."""

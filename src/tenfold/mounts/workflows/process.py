@@ -1,0 +1,109 @@
+"""Start and end the process that holds the operator's code, and talk to it."""
+
+import asyncio
+import json
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tenfold.errors import TenfoldError
+from tenfold.tree.spill import Output
+
+LONGEST_LINE = 64 << 20
+EXIT_SECONDS = 5  # for its atexit functions, once it has answered
+_START = "import sys; sys.path[:] = sys.argv[1:]; from tenfold.mounts.workflows.child import main; main()"
+
+
+class Ended(Exception):
+    """The process ended without an answer. The text says how."""
+
+
+class Child:
+    def __init__(self, process: subprocess.Popen[bytes], answers: asyncio.StreamReader) -> None:
+        self.finished = False
+        self._process = process
+        self._answers = answers
+
+    async def send(self, message: object) -> None:
+        def write() -> None:
+            assert self._process.stdin
+            with suppress(OSError, ValueError):  # it has ended, which the next answer tells
+                self._process.stdin.write(json.dumps(message).encode() + b"\n")
+                self._process.stdin.flush()
+
+        await asyncio.to_thread(write)
+
+    async def answer(self) -> dict[str, Any]:
+        if not (line := await self._answers.readline()).endswith(b"\n"):
+            raise await self._ended()
+        answer: dict[str, Any] = json.loads(line)
+        return answer
+
+    async def take(self, size: int, output: Output) -> None:
+        while output.size < size:
+            if not (data := await self._answers.read(min(1 << 20, size - output.size))):
+                raise await self._ended()
+            output.write(data)
+
+    async def exit_code(self) -> int | None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(EXIT_SECONDS):
+                while self._process.poll() is None:
+                    await asyncio.sleep(0.005)
+        return self._process.returncode
+
+    async def _ended(self) -> Ended:
+        code = await self.exit_code()
+        return Ended(f"was killed by signal {-code}" if code and code < 0 else f"ended with the exit code {code}")
+
+
+@dataclass(frozen=True, slots=True)
+class Launcher:
+    """Its processes work in `start`, and import nothing that the agent could have written."""
+
+    folder: Path
+    start: Path
+    module_path: Callable[[Sequence[Path]], list[str]]
+    environment: Mapping[str, str]
+
+    @asynccontextmanager
+    async def child(self, request: Mapping[str, object], *, quiet: bool) -> AsyncIterator[Child]:
+        """Unless it is marked `finished`, it is killed at the end, with all that it has started."""
+        path = [*self.module_path([self.start]), str(self.folder)]
+        try:
+            process = subprocess.Popen(
+                [sys.executable, "-I", "-c", _START, *dict.fromkeys(path)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL if quiet else None,
+                cwd=self.start,
+                env={**self.environment, **os.environ},
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            raise TenfoldError(f"Cannot start a process for the workflows: {error}.") from None
+        assert process.stdin
+        answers, transport = asyncio.StreamReader(LONGEST_LINE), None
+        child = Child(process, answers)
+        try:
+            protocol = asyncio.StreamReaderProtocol(answers)
+            transport, _ = await asyncio.get_running_loop().connect_read_pipe(lambda: protocol, process.stdout)
+            await child.send({"folder": str(self.folder), **request})
+            yield child
+            if child.finished:
+                await child.exit_code()
+        finally:
+            if not child.finished or process.returncode is None:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            with suppress(OSError):
+                process.stdin.close()
+            if transport:
+                transport.close()

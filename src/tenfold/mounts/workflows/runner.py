@@ -1,0 +1,112 @@
+"""The one way that a workflow comes to run.
+
+    waiting → rejected
+            → approved, running → done, failed or unknown
+
+The workflow is imported and its arguments are checked first. Then `running` is put on disk, by the one process that
+wins that step, and only then is the function called. So it is never called twice, whoever is killed when.
+"""
+
+import asyncio
+import hashlib
+import json
+import uuid
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from tenfold.engine import Progress
+from tenfold.errors import TenfoldError
+from tenfold.mounts.workflows.folder import Ready, WorkflowFolder
+from tenfold.processes import to_the_end
+from tenfold.records import Run, Step
+from tenfold.store.ledger import Ledger, Moved, origin, undecided
+from tenfold.tree.mount import Context, User
+from tenfold.tree.spill import Output, view
+
+EXEMPT = "auto_approve"
+POLL_SECONDS = 0.1
+
+
+class Runner:
+    """`context_of` gives a user's context, under a name for its spills."""
+
+    def __init__(
+        self,
+        folder: WorkflowFolder,
+        ledger: Ledger,
+        exempt: Collection[str],
+        context_of: Callable[[str, User], Context],
+    ) -> None:
+        self.folder = folder
+        self._ledger = ledger
+        self.exempt = exempt
+        self._context_of = context_of
+
+    async def request(self, context: Context, name: str, arguments: Mapping[str, Any]) -> Run:
+        """The run that this call stands for, once it is waiting or has ended."""
+        run = await self._ledger.made_by(Run, context) or await self._new(context, name, arguments)
+        if run.state == "running":
+            context.report(Progress(f"Run {run.id} is under way in another process."))
+        while run.state == "running":
+            await asyncio.sleep(POLL_SECONDS)
+            run = await self._ledger.get(Run, run.id)
+        return run
+
+    async def approve(self, run: Run, by: str) -> Run:
+        undecided(run)
+        found, name = await self.folder.found(quietly=True), run.workflow
+        if name not in found.workflows:
+            causes = "".join(f" In {file}: {' '.join(problems)}" for file, problems in found.problems.items())
+            raise TenfoldError(f"There is no workflow {name} now, so run {run.id} still waits.{causes}")
+        async with self.folder.ready(found.workflows[name], run.arguments) as ready:
+            if (ready.arguments, ready.workflow.risk) != (run.arguments, run.risk):
+                raise TenfoldError(
+                    f"The parameters or the risk of {name} have changed since run {run.id} was asked for, so it was "
+                    "not run. Reject it, and have it asked for again."
+                )
+            with self._ledger.holding() as holder:
+                try:
+                    run = await self._ledger.advance(run, Step("approved", by), Step("running"), holder=holder)
+                except Moved:
+                    undecided(await self._ledger.get(Run, run.id))
+                    raise
+                return await self._carry_out(run, ready)
+
+    async def _new(self, context: Context, name: str, arguments: Mapping[str, Any]) -> Run:
+        workflow = (await self.folder.found()).named(name)
+        async with self.folder.ready(workflow, arguments) as ready:
+            request = [context.user.name, context.user.attributes, workflow.name, workflow.risk, ready.arguments]
+            subject = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
+            # It may have taken effect, and the same key lets the far side tell.
+            unsure = [each for each in await self._ledger.find(Run, under=subject, limit=1) if each.state == "unknown"]
+            run = Run(
+                workflow=workflow.name,
+                arguments=ready.arguments,
+                risk=workflow.risk,
+                idempotency_key=unsure[0].idempotency_key if unsure else str(uuid.uuid4()),
+                repeats=unsure[0].id if unsure else None,
+                **origin(context),
+            )
+            if workflow.name not in self.exempt:
+                return await self._ledger.add(run, subject)
+            with self._ledger.holding() as holder:
+                run = replace(run, steps=(Step("approved", EXEMPT), Step("running")))
+                return await self._carry_out(await self._ledger.add(run, subject, holder=holder), ready)
+
+    async def _carry_out(self, run: Run, ready: Ready) -> Run:
+        with Output() as output:
+            try:
+                step = await ready.call(run, output)
+            except asyncio.CancelledError:
+                with suppress(TenfoldError):
+                    await self._ledger.advance(run, Step("unknown", note="It was interrupted while it ran."))
+                raise
+            return await to_the_end(self._record(run, step, output))
+
+    async def _record(self, run: Run, step: Step, output: Output) -> Run:
+        context = self._context_of(f"run-{run.id}", User(run.user, run.attributes))
+        shown = await asyncio.to_thread(view, context, output, context.limits.tokens - 200)
+        note = "\n".join(filter(None, (step.note, shown.text, shown.notice)))
+        return await self._ledger.advance(run, replace(step, note=note))

@@ -1,0 +1,81 @@
+"""What people do with the agent's proposals. No tool leads here."""
+
+from collections.abc import Sequence
+from typing import Generic
+
+from tenfold.errors import ConfigError
+from tenfold.mounts.changes.publisher import Publisher
+from tenfold.mounts.workflows.runner import Runner
+from tenfold.records import OPERATOR, Change, Run
+from tenfold.store.codec import P
+from tenfold.store.ledger import Ledger, Owner
+
+
+class _Review(Generic[P]):
+    _kind: type[P]
+    _states: tuple[str, ...]
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    async def list(self, *, state: str | None = None, user: str | None = None, limit: int | None = None) -> Sequence[P]:
+        """Newest first."""
+        if state not in (None, *self._states):
+            raise ConfigError(f"A {self._kind.__name__.lower()}'s state is one of {', '.join(self._states)}.")
+        if limit is not None and limit < 1:
+            raise ConfigError("The limit must be 1 or more.")
+        owner, states = None if user is None else Owner(user), [state] if state else []
+        found = [
+            await self._settled(each)
+            for each in await self._ledger.find(self._kind, owner=owner, states=states, limit=limit)
+        ]
+        return [each for each in found if state in (None, each.state)]
+
+    async def get(self, id: str) -> P:
+        return await self._settled(await self._ledger.get(self._kind, id.strip().removeprefix("/runs/")))
+
+    async def reject(self, id: str, reason: str = "", *, by: str = OPERATOR) -> P:
+        """The model is shown the reason."""
+        return await self._ledger.reject(await self.get(id), _named(by), reason)
+
+    async def _settled(self, proposal: P) -> P:
+        return proposal
+
+
+class Runs(_Review[Run]):
+    _kind = Run
+    _states = ("waiting", "rejected", "approved", "running", "done", "failed", "unknown")
+
+    def __init__(self, ledger: Ledger, runner: Runner) -> None:
+        super().__init__(ledger)
+        self._runner = runner
+
+    async def approve(self, id: str, *, by: str = OPERATOR) -> Run:
+        """Approve it and run it. It comes back `done`, `failed` or `unknown`."""
+        return await self._runner.approve(await self.get(id), _named(by))
+
+
+class Changes(_Review[Change]):
+    _kind = Change
+    _states = ("waiting", "superseded", "withdrawn", "rejected", "publishing", "published", "conflict", "unknown")
+
+    def __init__(self, ledger: Ledger, publisher: Publisher) -> None:
+        super().__init__(ledger)
+        self._publisher = publisher
+
+    async def publish(self, id: str, *, by: str = OPERATOR) -> Change:
+        """Raises Conflict, and changes nothing, if the source no longer holds the change's base."""
+        return await self._publisher.publish(await self.get(id), _named(by))
+
+    async def rollback(self, id: str, *, by: str = OPERATOR) -> Change:
+        """Publish a new version that undoes this one, under the same check, and give that."""
+        return await self._publisher.rollback(await self.get(id), _named(by))
+
+    async def _settled(self, proposal: Change) -> Change:
+        return await self._publisher.settle(proposal)
+
+
+def _named(by: str) -> str:
+    if not (isinstance(by, str) and by.strip()):
+        raise ConfigError("The name of whoever decides must be text, and not empty.")
+    return by

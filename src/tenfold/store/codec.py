@@ -1,0 +1,44 @@
+"""Proposals and their steps as JSON. Being ASCII, it holds NUL and half a character like any other text."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from datetime import datetime
+from typing import Any, TypeVar
+
+from tenfold.records import Change, Proposal, Step, Written
+
+P = TypeVar("P", bound=Proposal)
+
+
+def dump(record: Proposal | Step) -> str:
+    return json.dumps(record, default=_plain)
+
+
+def load(kind: type[P], body: str, steps: Sequence[str]) -> P:
+    proposal = kind(**_with_key(json.loads(body)), steps=tuple(map(_step, steps)))
+    if isinstance(proposal, Change) and proposal.state == "published" and (written := proposal.steps[-1].written):
+        return replace(proposal, path=written.path, key=written.key)  # the database may have chosen a new row's
+    return proposal
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, bytes):
+        return {"hex": value.hex()}
+    return {each.name: getattr(value, each.name) for each in fields(value) if each.name != "steps"}
+
+
+def _step(body: str) -> Step:
+    step = json.loads(body)
+    written = step["written"] and Written(**_with_key(step["written"]))
+    return Step(**step | {"at": datetime.fromisoformat(step["at"]), "written": written})
+
+
+def _with_key(record: dict[str, Any]) -> dict[str, Any]:
+    """Only a key can hold bytes."""
+    for name, value in record.get("key", {}).items():
+        if isinstance(value, dict):
+            record["key"][name] = bytes.fromhex(value["hex"])
+    return record

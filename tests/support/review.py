@@ -1,0 +1,86 @@
+"""Propose and decide, as an agent and a person would."""
+
+import json
+import multiprocessing
+import os
+import re
+import signal
+import subprocess
+import sys
+
+from tenfold.engine import Call, Reply
+from tenfold.hosts.cli.main import main
+from tenfold.mounts.changes.documents import PublishedFolder
+from tenfold.mounts.database.postgres import writer as postgres
+from tenfold.mounts.database.sqlite import writer as sqlite
+from tenfold.mounts.workflows.folder import Ready
+from tenfold.store.ledger import Ledger
+from tenfold.store.sqlite import Store
+from tests.support.results import ok
+
+FORKS = multiprocessing.get_context("forkserver")  # so that each process need not import everything again
+FORKS.set_forkserver_preload(["tenfold.hosts.cli.main", "tenfold.models.openai_chat", "openai", "psycopg", "pytest"])
+
+
+def killed_at(point, *arguments):
+    """Run a command, and kill it just before or just after one of its writes. Gives whether it got that far."""
+    process = FORKS.Process(target=_doomed, args=(point, arguments, dict(os.environ)))
+    process.start()
+    process.join()
+    assert process.exitcode in (0, 3, -signal.SIGKILL)
+    return process.exitcode < 0
+
+
+def _doomed(left, arguments, environment):
+    def point(result):
+        nonlocal left
+        if (left := left - 1) == 0:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return result
+
+    def between_points(owner, name):
+        async def wrapped(*arguments):
+            return point(await original(*point(arguments)))
+
+        original = getattr(owner, name)
+        setattr(owner, name, wrapped)
+
+    between_points(Store, "append")
+    between_points(Ledger, "_write")
+    between_points(Ready, "call")
+    between_points(postgres._Transaction, "commit")
+    between_points(sqlite._Transaction, "commit")
+    write = PublishedFolder.write
+    PublishedFolder.write = lambda *arguments: point(write(*point(arguments)))
+    os.environ.clear()
+    os.environ.update(environment)
+    sys.argv[1:] = arguments
+    main()
+
+
+def at_once(commands):
+    started = [
+        subprocess.Popen([sys.executable, "-m", "tenfold", *each], stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        for each in commands
+    ]
+    return [(each.communicate()[0].decode(), each.returncode) for each in started]
+
+
+def id_in(text):
+    return re.search(r"(?:change |/runs/)([0-9a-f]{12})", text)[1]
+
+
+async def edit(session, path, old, new):
+    return id_in(await ok(session, "Edit", path=path, old_string=old, new_string=new))
+
+
+async def write(session, path, content):
+    return id_in(await ok(session, "Write", path=path, content=content))
+
+
+async def request(session, name, **arguments):
+    return id_in(await ok(session, "RunWorkflow", path=f"/workflows/{name}", args=arguments))
+
+
+def calls(name, /, **arguments):
+    return Reply("", (Call("1", name, json.dumps(arguments)),))
