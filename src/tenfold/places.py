@@ -1,7 +1,7 @@
 """The real folders that a config names, and what in them the agent must not read or change."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tenfold.config import DEFAULT_FILE, Config
@@ -11,7 +11,7 @@ from tenfold.profiles import Profile
 from tenfold.sandbox.guards import SQLITE_ENDINGS
 from tenfold.sandbox.settings import Settings
 from tenfold.sandbox.toolchain import own_python
-from tenfold.tree.folder import MOST_LINKS
+from tenfold.tree.folder import links_on_the_way
 from tenfold.tree.paths import TreePath
 from tenfold.tree.workspace import ROOT, Workspace
 
@@ -52,7 +52,9 @@ class Places:
         # Tenfold imports its libraries when it first needs them, so whoever can change those can run code in it.
         locked = [*shown.values(), *skills.values(), *self._toolchains, *own_python(), Path(__file__).parent]
         self._hidden, self._locked = _unique(map(_real, hidden)), _unique(map(_real, locked))
-        self._links = _unique(link for path in (*hidden, *locked, self.start / ".tenfold") for link in _links(path))
+        self._links = _unique(
+            link for path in (*hidden, *locked, self.start / ".tenfold") for link in links_on_the_way(path)
+        )
 
     def workspace(self, user: str | None) -> Workspace:
         folder = self._own if user is None else self._home.workspace(user)
@@ -105,11 +107,3 @@ def _real(path: Path) -> Path:
 
 def _unique(files: Iterable[Path]) -> tuple[Path, ...]:
     return tuple(dict.fromkeys(files))
-
-
-def _links(path: Path, depth: int = 0) -> Iterator[Path]:
-    """Where each link on the way to `path` lies."""
-    for part in (path, *path.parents):
-        if os.path.islink(part) and depth < MOST_LINKS:  # noqa: PTH114
-            yield (link := _real(part.parent) / part.name)
-            yield from _links(link.parent / link.readlink(), depth + 1)

@@ -181,6 +181,42 @@ async def test_the_hooks_of_a_repository_round_the_project_are_protected_too(pro
         assert "is outside the sandbox" in await refused(app, "Bash", command="git status")
 
 
+async def test_a_commit_takes_no_stand_in_placeholder_or_globally_ignored_file(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    git(tmp_path, "mkdir -p config/git; echo .envrc > config/git/ignore")
+    git(project, "echo KEY=hush > .env; echo '.env filter=lfs' > .gitattributes; git add .; git commit -qm 2")
+    git(project, "touch .envrc; git config include.path ../local.config; git config core.hooksPath tools/git/hooks")
+    async with Tenfold(profile="coding") as app:
+        await ok(app, "Bash", command="echo two >> a.txt; git add -A; git commit -m 3")
+    assert git(project, "git show --format= --name-only; git show HEAD:.env; ls").split() == [
+        "a.txt",
+        "KEY=hush",
+        "a.txt",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("setting", "hook"),
+    [
+        ("git config core.hooksPath 'C#/hooks'", "C#/hooks/x"),
+        ('ln -s "$PWD" ../alias; git config core.hooksPath "$PWD/../alias/hooks"', "hooks/x"),
+        ("git config -f ../global core.hooksPath shared", "shared/x"),
+        ('git init -q ..; git -C .. config core.hooksPath "$PWD/outer"', "outer/x"),
+        (
+            "git clone -q . ../lib; git -c protocol.file.allow=always submodule -q add ../lib; "
+            "git -C lib config core.hooksPath own",
+            "lib/own/x",
+        ),
+    ],
+)
+async def test_hooks_are_protected_however_git_comes_to_them(project, monkeypatch, setting, hook):
+    git(project, f"{setting}; mkdir -p $(dirname '{hook}')")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(project.parent / "global"))
+    async with Tenfold(profile="coding") as app:
+        assert "Read-only" in await refused(app, "Bash", command=f"touch '{hook}'")
+        assert "protected" in await refused(app, "Write", path=hook, content="")
+
+
 async def test_placeholders_are_nothing_to_git_and_go_when_the_host_is_told_to_end(project):
     before = {*project.rglob("*")}
     command = [sys.executable, "-m", "tenfold", "tool", "Bash", '{"command": "sleep 60"}', "--profile", "coding"]

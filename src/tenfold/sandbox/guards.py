@@ -13,7 +13,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from tenfold.tree import git, paths
 from tenfold.tree.workspace import Workspace
 
 PLACEHOLDER_TIME = 10  # its mtime, by which one that a kill left behind is known
+ATTRIBUTES = ".git/info/attributes"
 SQLITE_ENDINGS = ("-wal", "-shm", "-journal")
 
 
@@ -31,6 +32,7 @@ class Guards:
 
     locked: tuple[Path, ...] = ()
     pinned: tuple[Path, ...] = ()  # folders above protected files: renaming one would carry those out from under
+    placed: tuple[Path, ...] = ()  # the files among the locked that are only placeholders
 
 
 @contextmanager
@@ -38,6 +40,7 @@ def guarding(workspace: Workspace, stop: threading.Event, seconds: float) -> Ite
     """Where anything needs a guard, commands take turns. Else one could swap a path while another's is being set up."""
     turn = os.open(workspace.real, os.O_RDONLY)
     protected: git.Protected = {}
+    made: list[Path] = []
     try:
         deadline, guards = time.monotonic() + seconds, Guards()
         _wait(turn, fcntl.LOCK_SH, stop, deadline)
@@ -45,14 +48,25 @@ def guarding(workspace: Workspace, stop: threading.Event, seconds: float) -> Ite
             raise TenfoldError("The mode of /workspace lets nobody enter it. Tell the user to mend it with chmod.")
         if _plan(workspace, ())[0] or git.protected(workspace.real):
             _wait(turn, fcntl.LOCK_EX, stop, deadline)
-            protected, guards = _plan(workspace, tuple(git.protected(workspace.real).items()))
+            protected, guards = _plan(workspace, tuple(_of_git(workspace).items()))
+        made = [folder for folder in guards.pinned if not os.path.lexists(folder)]
         for file, filler in protected.items():
             _make_coverable(workspace, file, filler)
-        yield guards
+        yield replace(guards, placed=tuple(file for file in guards.locked if file.is_file() and _is_placeholder(file)))
     finally:
         for file in protected:
             remove_placeholder(file)
+        for folder in sorted(made, reverse=True):
+            with suppress(OSError):
+                folder.rmdir()
         os.close(turn)
+
+
+def _of_git(workspace: Workspace) -> git.Protected:
+    """A hidden file needs attributes that outrank the project's own, which may give it a filter such as LFS."""
+    hidden = (workspace.real.joinpath(*names) for names in workspace.below(workspace.hidden))
+    needed = (workspace.real / ".git").is_dir() and any(each.exists() and each.name != ".tenfold" for each in hidden)
+    return git.protected(workspace.real) | ({workspace.real / ATTRIBUTES: b""} if needed else {})
 
 
 def _wait(folder: int, kind: int, stop: threading.Event, deadline: float) -> None:
@@ -122,10 +136,12 @@ def _place_journal(file: Path) -> None:
         os.fchown(placeholder.fileno(), database.st_uid, database.st_gid)
 
 
+def _is_placeholder(file: Path) -> bool:
+    status = file.lstat()
+    return status.st_mtime == PLACEHOLDER_TIME and (file.is_dir() or status.st_size <= len(git.SAME_FOLDER))
+
+
 def remove_placeholder(file: Path) -> None:
     with suppress(OSError):
-        if (status := file.lstat()).st_mtime == PLACEHOLDER_TIME:
-            if stat.S_ISDIR(status.st_mode):
-                file.rmdir()
-            elif status.st_size <= len(git.SAME_FOLDER):
-                file.unlink()
+        if _is_placeholder(file):
+            (file.rmdir if file.is_dir() else file.unlink)()

@@ -3,14 +3,16 @@
 import os
 import re
 import stat
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
 from tenfold.sandbox import toolchain
-from tenfold.sandbox.guards import Guards
+from tenfold.sandbox.guards import ATTRIBUTES, Guards
 from tenfold.sandbox.settings import MEGABYTE, Settings
+from tenfold.tree import git
 from tenfold.tree.folder import below
 from tenfold.tree.workspace import Workspace
 
@@ -23,7 +25,6 @@ MOST_STAND_INS = 300
 _GIT_CONFIG = b"""\
 [core]
 excludesFile = /etc/gitignore
-attributesFile = /etc/gitattributes
 [filter "hidden"]
 clean = git cat-file blob :%f
 required = true
@@ -80,6 +81,9 @@ def lay_out(settings: Settings, workspace: Workspace, guards: Guards, *, sized: 
         layout.hide(real, shown, for_git=in_git)
         if in_git and real == settings.workflows and workspace.below([real]):
             layout.outline(real, shown)
+    if (attributes := workspace.real / ATTRIBUTES) in guards.locked and attributes.is_file():
+        shown_at = (path for path, option in plan.mounts.items() if option[-1] == str(attributes))
+        layout.mounts |= dict.fromkeys(shown_at, ("--ro-bind-data", _attributes(workspace)))
     return layout
 
 
@@ -95,7 +99,7 @@ def _plan(settings: Settings, workspace: Workspace, guards: Guards, sized: bool)
     scratch = (*(("--size", str(settings.memory_mb * MEGABYTE // 2)) if sized else ()), "--tmpfs")
     mounts: Mounts = {Path("/proc"): ("--proc",), Path("/dev"): ("--dev",)}
     mounts |= {Path("/tmp"): scratch, Path("/dev/shm"): scratch}
-    mounts |= {Path("/etc", name): ("--file", content) for name, content in _etc(workspace).items()}
+    mounts |= {Path("/etc", name): ("--file", content) for name, content in _etc(workspace, guards).items()}
 
     # A venv and build caches know a project by its real path.
     also_real = workspace.is_project and not workspace.real.is_relative_to(WORKSPACE)
@@ -127,18 +131,24 @@ def _plan(settings: Settings, workspace: Workspace, guards: Guards, sized: bool)
     return _Plan(mounts, hidden)
 
 
-def _etc(workspace: Workspace) -> dict[str, bytes]:
+def _etc(workspace: Workspace, guards: Guards) -> dict[str, bytes]:
     user, group = os.getuid(), os.getgid()
     files = {
         "passwd": f"agent:x:{user}:{group}::/tmp:/bin/bash\n".encode(),
         "group": f"agent:x:{group}:\n".encode(),
         "hosts": b"127.0.0.1 localhost sandbox\n::1 localhost\n",
     }
-    if hidden := workspace.below(workspace.hidden):
-        patterns = [re.sub(rb"[^\w./\x80-\xff-]", b"?", os.fsencode("/" + "/".join(names))) for names in hidden]
-        files["gitconfig"] = _GIT_CONFIG
-        files["gitignore"] = b"".join(pattern + b"\n" for pattern in patterns)
-        files["gitattributes"] = b"".join(
-            b"%b filter=hidden\n%b/** filter=hidden\n" % (each, each) for each in patterns
-        )
+    if workspace.below(workspace.hidden):
+        ours = b"".join(pattern + b"\n" for pattern in _patterns(workspace, (*workspace.hidden, *guards.placed)))
+        files |= {"gitconfig": _GIT_CONFIG, "gitignore": git.personal_ignores(workspace.real) + ours}
     return files
+
+
+def _attributes(workspace: Workspace) -> bytes:
+    own = (workspace.real / ATTRIBUTES).read_bytes()[: git.LARGEST_CONFIG]
+    patterns = _patterns(workspace, workspace.hidden)
+    return own + b"".join(b"\n%b filter=hidden\n%b/** filter=hidden" % (each, each) for each in patterns)
+
+
+def _patterns(workspace: Workspace, files: Sequence[Path]) -> list[bytes]:
+    return [re.sub(rb"[^\w./\x80-\xff-]", b"?", os.fsencode("/" + "/".join(names))) for names in workspace.below(files)]

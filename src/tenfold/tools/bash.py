@@ -115,6 +115,8 @@ def _hint(settings: Settings, command: str, said: str) -> str:
         return ". The sandbox has no network."
     if "not a git repository" in said:
         return ". If the project's repository is in a folder above it, that is outside the sandbox: do without git."
+    if "filter 'hidden' failed" in said:
+        return ". Git cannot add a protected file. Name the files to add."
     if "unable to unlink" in said:
         return ". Git cannot replace a protected file. If it need not, run git status first, in the same command."
     if re.search(r"Read-only file system|Device or resource busy", said):

@@ -219,6 +219,14 @@ def below(folder: Path, files: Iterable[Path]) -> list[Names]:
     return [file.parts[len(start) :] for file in files if file.parts[: len(start)] == start != file.parts]
 
 
+def links_on_the_way(path: Path, depth: int = 0) -> Iterator[Path]:
+    """Where each of them lies."""
+    for part in (path, *path.parents):
+        if os.path.islink(part) and depth < MOST_LINKS:  # noqa: PTH114
+            yield (link := Path(os.path.realpath(part.parent), part.name))
+            yield from links_on_the_way(link.parent / link.readlink(), depth + 1)
+
+
 def segment_for(name: str) -> str:
     return paths.encode(name, _SPECIAL)
 

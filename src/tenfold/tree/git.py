@@ -10,11 +10,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tenfold.errors import TenfoldError
+from tenfold.tree.folder import links_on_the_way
 
 LARGEST_CONFIG = 1 << 20
 SAME_FOLDER = b".\n"
 _SETTING = re.compile(
-    r'^(?:\s*\[.*\])?\s*(hookspath|path|worktree)\s*=\s*"?([^"#;\r\n\0]*)', re.IGNORECASE | re.MULTILINE
+    r'^(?:\s*\[.*\])?\s*(hookspath|path|worktree|excludesfile)\s*=((?:"[^"\r\n]*"|[^"#;\r\n])*)',
+    re.IGNORECASE | re.MULTILINE,
 )
 
 # For each file, what means the same to git as its absence. None stands for a folder.
@@ -22,48 +24,82 @@ Protected = dict[Path, bytes | None]
 
 
 def protected(folder: Path) -> Protected:
-    """Those in the folder, of the repository that it belongs to. A path is as git would take it, links and all."""
+    """Those in the folder, of each repository that it lies in. A path is as git would take it, links and all."""
     found: Protected = {}
     try:
-        top = next((each for each in (folder, *folder.parents) if os.path.lexists(each / ".git")), folder)
-        configs = [*_personal_configs()]
-        if (own := top / ".git").is_dir():
-            found[own / "commondir"] = SAME_FOLDER  # it would lead git to another config
-            # Whole, since each holds configs, and git would prune the work trees that the sandbox lacks.
-            found |= {each: None for each in (own / "worktrees", own / "modules") if os.path.lexists(each)}
-            found |= dict.fromkeys(_submodule_links(own / "modules"), b"")
-        elif os.path.lexists(own):
-            found[own] = b""
-            own = _joined(top, _text(own).removeprefix("gitdir:"))
-        if os.path.lexists(top / ".git"):
-            common = own if own == top / ".git" else _joined(own, _text(own / "commondir"))
-            _add_hooks(common / "hooks", found)
-            configs += [
-                common / "config",
-                *[own / "config.worktree"] * ("worktreeconfig" in _text(common / "config").lower()),
-            ]
-        for config in configs:
-            _add_config(config, top, found)
+        for top in [each for each in (folder, *folder.parents) if os.path.lexists(each / ".git")] or [folder]:
+            found |= _of_repository(top)
     except OSError as error:
         raise TenfoldError(
             f"Git's files cannot be protected, so nothing was changed or run: {error.strerror}."
         ) from None
-    return {file: filler for file, filler in found.items() if file != folder and file.is_relative_to(folder)}
+    reached = ((_within(folder, file), filler) for file, filler in found.items())
+    return {file: filler for file, filler in reached if file and file != folder}
+
+
+def personal_ignores(folder: Path) -> bytes:
+    """What the person has git ignore everywhere, unless a command in the folder could choose which file that is."""
+    named = [value for file in _personal_configs() for key, value in _settings(file) if key == "excludesfile"]
+    file = _joined(folder, named[-1]) if named else _config_home() / "git/ignore"
+    if any(each.is_relative_to(folder) for each in (Path(os.path.realpath(file)), *links_on_the_way(file))):
+        return b""
+    return os.fsencode(_text(file)) + b"\n" if os.access(file, os.R_OK) else b""
+
+
+def _of_repository(top: Path) -> Protected:
+    found: Protected = {}
+    configs = [*_personal_configs()]
+    if (own := top / ".git").is_dir():
+        found[own / "commondir"] = SAME_FOLDER  # it would lead git to another config
+        # Whole, since each holds configs, and git would prune the work trees that the sandbox lacks.
+        found |= {each: None for each in (own / "worktrees", own / "modules") if os.path.lexists(each)}
+        for config, tree in _submodules(own / "modules"):
+            found[tree / ".git"] = b""  # it says where its repository is
+            _add_config(config, tree, found)
+    elif os.path.lexists(own):
+        found[own] = b""
+        own = _joined(top, _text(own).removeprefix("gitdir:"))
+    if os.path.lexists(top / ".git"):
+        common = own if own == top / ".git" else _joined(own, _text(own / "commondir"))
+        _add_hooks(common / "hooks", found)
+        per_tree = "worktreeconfig" in _text(common / "config").lower()
+        configs += [common / "config", *[own / "config.worktree"] * per_tree]
+    for config in configs:
+        _add_config(config, top, found)
+    return found
+
+
+def _within(folder: Path, file: Path) -> Path | None:
+    """Its path in the folder, which it may reach through links outside."""
+    if file.is_relative_to(folder):
+        return file
+    for start in (*reversed(file.parents), file):
+        if start.is_symlink() and (real := Path(os.path.realpath(start)) / file.relative_to(start)).is_relative_to(
+            folder
+        ):
+            return real
+    return None
+
+
+def _config_home() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
 
 
 def _personal_configs() -> Iterator[Path]:
-    home = Path(os.path.expanduser("~"))
-    files = (home / ".gitconfig", Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config", "git/config"))
+    """In the order in which git reads them."""
+    named = os.environ.get("GIT_CONFIG_SYSTEM", ""), os.environ.get("GIT_CONFIG_GLOBAL", "")
+    files = ("/etc/gitconfig", named[0], _config_home() / "git/config", os.path.expanduser("~/.gitconfig"), named[1])
     return (Path(os.path.realpath(file)) for file in files if os.access(file, os.R_OK))
 
 
-def _submodule_links(modules: Path) -> Iterator[Path]:
-    """The .git file in each, which says where its repository is."""
+def _submodules(modules: Path) -> Iterator[tuple[Path, Path]]:
+    """The config and the folder of each that is checked out."""
     for folder, inside, files in os.walk(modules):
         if "config" in files:
             inside[:] = {"modules"} & {*inside}
-            trees = (value for key, value in _settings(Path(folder, "config")) if key == "worktree")
-            yield from filter(Path.is_file, (_joined(Path(folder), tree) / ".git" for tree in trees))
+            config = Path(folder, "config")
+            trees = (_joined(Path(folder), value) for key, value in _settings(config) if key == "worktree")
+            yield from ((config, tree) for tree in trees if (tree / ".git").is_file())
 
 
 def _add_config(file: Path, top: Path, found: Protected) -> None:
@@ -85,7 +121,7 @@ def _add_hooks(hooks: Path, found: Protected) -> None:
 
 
 def _settings(file: Path) -> list[tuple[str, str]]:
-    return [(key.lower(), value.strip()) for key, value in _SETTING.findall(_text(file))]
+    return [(key.lower(), value.strip().replace('"', "")) for key, value in _SETTING.findall(_text(file))]
 
 
 def _text(file: Path) -> str:

@@ -5,6 +5,8 @@ import zipfile
 
 import docx
 import openpyxl
+import pypdfium2
+import pytest
 import xlsxwriter
 from openpyxl.comments import Comment
 from PIL import Image
@@ -42,16 +44,27 @@ async def test_a_formula_shows_its_result_only_if_it_has_one(agent, files):
     assert (await ok(await agent(), "Read", path="/workspace/a.xlsx")).endswith("\n0\t2\t=A1+B1\t4\n")
 
 
-async def test_a_table_in_a_pdf_keeps_its_columns(agent, files):
+@pytest.mark.parametrize("sideways", [False, True])
+async def test_a_table_in_a_pdf_keeps_its_columns(agent, files, sideways):
     from matplotlib.figure import Figure
 
     figure = Figure()
     for row, cells in enumerate([("Region name", "Q1", "Q2"), ("North", "", "12"), ("South", "7", "")]):
         for column, text in enumerate(cells):
-            figure.text(0.1 + column * 0.2, 0.8 - row * 0.05, text)
-    figure.savefig(files / "a.pdf")
+            across, down = 0.1 + column * 0.2, 0.2 + row * 0.05
+            figure.text(
+                *(down, across) if sideways else (across, 1 - down),
+                text,
+                rotation=90 * sideways,
+                rotation_mode="anchor",
+            )
+    figure.savefig(files / "drawn.pdf")
+    document = pypdfium2.PdfDocument(files / "drawn.pdf")
+    document[0].set_rotation(90 * sideways)
+    document.save(files / "a.pdf")
     _, head, north, south = (await ok(await agent(), "Read", path="/workspace/a.pdf")).splitlines()
-    assert (head.index("Region name"), north.index("12"), south.index("7")) == (0, head.index("Q2"), head.index("Q1"))
+    places = (head.index("Region name"), north.index("12"), south.index("7"))
+    assert places == pytest.approx((0, head.index("Q2"), head.index("Q1")), abs=sideways)
 
 
 async def test_an_export_reads_back_page_by_page_and_a_change_shows(open_app, shop):
@@ -104,6 +117,40 @@ async def test_word_and_pdf_are_text_and_are_searched_when_named(agent, files):
         "/workspace/b.pdf:4: No refund after a year",
     ]
     assert "not a text file" in await refused(app, "Edit", path="/workspace/b.pdf", old_string="No", new_string="A")
+
+
+async def test_a_cell_is_not_misread_for_its_format_or_its_escapes(agent, files):
+    with xlsxwriter.Workbook(files / "a.xlsx") as book:
+        (sheet := book.add_worksheet()).write_row(0, 1, ["file_x0041_name", "x005F_1", "a\rb"])
+        sheet.write(0, 0, 1200, book.add_format({"num_format": "#,##0 USD"}))
+    assert (await ok(await agent(), "Read", path="/workspace/a.xlsx")).endswith(
+        "\n1200\tfile_x0041_name\tx005F_1\ta\\rb\n"
+    )
+
+
+async def test_word_drops_no_text_in_silence(agent, files):
+    def run(text):
+        return f"<w:r><w:t>{text}</w:t></w:r>"
+
+    def cell(xml):
+        return f"<w:tc>{xml}</w:tc>"
+
+    half = "<m:f><m:num><m:r><m:t>1</m:t></m:r></m:num><m:den><m:r><m:t>2</m:t></m:r></m:den></m:f>"
+    box = f"<w:sdt><w:sdtPr><w14:checkbox><w14:checked w14:val='1'/></w14:checkbox></w:sdtPr><w:sdtContent>{run('☒')}"
+    one, two = (f"<w:p>{run(text)}</w:p>" for text in "12")
+    inner = f"<w:tbl><w:tr>{cell(one)}{cell(two)}</w:tr></w:tbl><w:p/>"
+    body = (
+        f"<w:p><m:oMath>{half}</m:oMath></w:p><w:p>{box}</w:sdtContent></w:sdt>{run('Agree')}</w:p>"
+        f"<w:p><w:r><w:ruby><w:rt>{run('chá')}</w:rt><w:rubyBase>{run('茶')}</w:rubyBase></w:ruby></w:r></w:p>"
+        "<w:p><w:r><w:t>10</w:t><w:cr/><w:t>20</w:t></w:r></w:p>"
+        f"<w:tbl><w:tr>{cell(inner)}{cell(one)}</w:tr>"
+        f"<w:tr><w:trPr><w:gridBefore w:val='1'/></w:trPr>{cell(two)}</w:tr></w:tbl>"
+    )
+    document = docx.Document()
+    document.element.body[:0] = docx.oxml.parse_xml(f"<w:body {docx.oxml.ns.nsdecls('w', 'm', 'w14')}>{body}</w:body>")
+    document.save(files / "a.docx")
+    text = await ok(await agent(), "Read", path="/workspace/a.docx")
+    assert text == "(1)/(2)\n\n[x]Agree\n\n茶\n\n10  \n20\n\n| [1, 2] | 1 |\n| --- | --- |\n|  | 2 |\n"
 
 
 async def test_word_keeps_what_gives_a_number_its_meaning(agent, files):

@@ -14,16 +14,16 @@ def pdf(data: bytes) -> Iterator[str]:
     document = pypdfium2.PdfDocument(data)
     document.init_forms()
     for number, page in enumerate(document, 1):
-        text = "\n".join(_lines(page.get_textpage())).strip("\n").rstrip()
+        text = "\n".join(_lines(page.get_textpage(), page.get_rotation())).strip("\n").rstrip()
         yield f"## Page {number}"
         yield text or "[This page has no text. It may be a scan.]"
         yield from _fields(document.formenv, page) if document.formenv else ()
         page.close()
 
 
-def _lines(page: Any) -> Iterator[str]:
+def _lines(page: Any, rotation: int) -> Iterator[str]:
     """In the document's own order. A line with gaps keeps its places, or a table's empty cell would shift the rest."""
-    lines = _characters(page)
+    lines = _characters(page, rotation)
     boxes = [(left, right - left) for line in lines for character, left, right in line if character.strip()]
     margin, unit = min((left for left, _ in boxes), default=0), max(median([width for _, width in boxes] or [1]), 1)
     for line in lines:
@@ -42,7 +42,7 @@ def _lines(page: Any) -> Iterator[str]:
         yield text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # PDFium may give a pair of halves
 
 
-def _characters(page: Any) -> list[list[tuple[str, float, float]]]:
+def _characters(page: Any, rotation: int) -> list[list[tuple[str, float, float]]]:
     """Each line's characters, with their left and right edges."""
     from pypdfium2 import raw
 
@@ -53,7 +53,9 @@ def _characters(page: Any) -> list[list[tuple[str, float, float]]]:
         if character in "\r\n":
             ended = True
             continue
-        left, bottom, right, _ = page.get_charbox(index, loose=True)
+        left, bottom, right, top = page.get_charbox(index, loose=True)
+        for _ in range(rotation // 90):
+            left, bottom, right, top = bottom, -right, top, -left
         # PDFium also ends a line between two cells of one row.
         if ended and not (bottom == level and left > lines[-1][-1][2]):
             lines.append([])

@@ -10,6 +10,7 @@ from contextlib import suppress
 from html import unescape
 from itertools import repeat
 from typing import Any
+from xml.etree import ElementTree
 
 MOST_NAMED = 30
 _ESCAPES = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"})
@@ -24,6 +25,7 @@ def xlsx(data: bytes) -> Iterator[str]:
     """A formula shows as its result, or as itself where no program has yet worked that out."""
     import openpyxl
 
+    _mend_openpyxl()
     archive = zipfile.ZipFile(io.BytesIO(data))
     # Libraries that cannot calculate ask for it to be done on loading, and may store 0 meanwhile.
     unworked = re.search(rb'fullCalcOnLoad="(1|true)"', archive.read("xl/workbook.xml"))
@@ -46,6 +48,27 @@ def xlsx(data: bytes) -> Iterator[str]:
         notes = ["hidden"] * (sheet.sheet_state != "visible") + notes
         yield from _sheet(sheet.title + (f" ({'; '.join(notes)})" if notes else ""), rows)
         yield from _comments(archive, other._worksheet_path)
+
+
+def _mend_openpyxl() -> None:
+    """In this process alone. It takes `#,##0 USD` for a date, and strips `x005F_` wherever that stands."""
+    from openpyxl.cell.text import Text
+    from openpyxl.reader import excel
+    from openpyxl.styles import numbers, stylesheet
+
+    def is_date(format: str) -> bool:
+        return numbers.is_date_format(format) and "#" not in re.sub(r'"[^"]*"|\\.', "", format)
+
+    def strings(source: Any) -> list[str]:
+        found = []
+        nodes: Iterable[tuple[str, Any]] = ElementTree.iterparse(source)
+        for _, node in nodes:
+            if node.tag.endswith("}si"):
+                found.append(getattr(Text.from_tree(node), "content", ""))
+                node.clear()
+        return found
+
+    vars(stylesheet)["is_date_format"], vars(excel)["read_string_table"] = is_date, strings
 
 
 def _glance(archive: zipfile.ZipFile, sheet: str) -> tuple[bool, list[str]]:
