@@ -26,6 +26,7 @@ test-model: setup
 bench: setup services
 	$(BIN)/python -m benchmarks.database
 	$(BIN)/python -m benchmarks.workspace
+	$(BIN)/python -m benchmarks.proposals
 
 services:
 	@scripts/require postgresql 'command -v initdb || ls /usr/lib/postgresql/*/bin/initdb || pg_config --bindir | xargs -I{} ls {}/initdb'

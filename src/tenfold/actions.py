@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar, overload
+from weakref import WeakSet
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -10,10 +11,14 @@ MARK = "_tenfold_workflow"
 LONGEST_SECONDS = 86_400
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False)
 class Marked:
+    function: Callable[..., Any]
     risk: str
     timeout: float | None
+
+
+ALL_MARKED: WeakSet[Marked] = WeakSet()  # so that one that cannot be found is reported
 
 
 @overload
@@ -31,7 +36,8 @@ def workflow(function: F | None = None, /, *, risk: str = "", timeout: float | N
         raise ValueError(f"A workflow's timeout is above 0 and at most {LONGEST_SECONDS:,} seconds.")
 
     def mark(function: F) -> F:
-        setattr(function, MARK, Marked(risk, timeout))
+        setattr(function, MARK, marked := Marked(function, risk, timeout))
+        ALL_MARKED.add(marked)
         return function
 
     return mark if function is None else mark(function)

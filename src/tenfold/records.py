@@ -71,8 +71,8 @@ class Proposal:
 
     @property
     def reason(self) -> str:
-        """Why it was rejected."""
-        return self.steps[-1].note if self.state == "rejected" else ""
+        """Why it was rejected or rolled back."""
+        return self.steps[-1].note if self.state in ("rejected", "undone") else ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -109,7 +109,14 @@ class Change(Proposal):
     column: str | None = None
     replaces: str | None = None  # the author's previous version
     undoes: str | None = None
+    fingerprint: str | None = None  # of a row that has only a rowid to be known by
+
+    @property
+    def written(self) -> Written | None:
+        """Once it has been published."""
+        return next((step.written for step in self.steps if step.state == "published"), None)
 
     @property
     def diff(self) -> str:
-        return "\n".join(diff(self.base, self.value, "NULL" if self.kind == "field" else f"no {self.kind}"))
+        value = self.written.value if self.written and self.kind == "field" else self.value
+        return "\n".join(diff(self.base, value, "NULL" if self.kind == "field" else f"no {self.kind}"))

@@ -1,14 +1,18 @@
 """What people do with the agent's proposals. No tool leads here."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Generic
 
-from tenfold.errors import ConfigError
+from tenfold.errors import ConfigError, TenfoldError
 from tenfold.mounts.changes.publisher import Publisher
 from tenfold.mounts.workflows.runner import Runner
-from tenfold.records import OPERATOR, Change, Run
+from tenfold.records import OPERATOR, Change, Run, Step
 from tenfold.store.codec import P
-from tenfold.store.ledger import Ledger, Owner
+from tenfold.store.ledger import Ledger, Moved, undecided
+from tenfold.tree.mount import User
+
+LONGEST_REASON = 10_000
 
 
 class _Review(Generic[P]):
@@ -24,7 +28,7 @@ class _Review(Generic[P]):
             raise ConfigError(f"A {self._kind.__name__.lower()}'s state is one of {', '.join(self._states)}.")
         if limit is not None and limit < 1:
             raise ConfigError("The limit must be 1 or more.")
-        owner, states = None if user is None else Owner(user), [state] if state else []
+        owner, states = None if user is None else User(user, {}), [state] if state else []
         found = [
             await self._settled(each)
             for each in await self._ledger.find(self._kind, owner=owner, states=states, limit=limit)
@@ -35,8 +39,14 @@ class _Review(Generic[P]):
         return await self._settled(await self._ledger.get(self._kind, id.strip().removeprefix("/runs/")))
 
     async def reject(self, id: str, reason: str = "", *, by: str = OPERATOR) -> P:
-        """The model is shown the reason."""
-        return await self._ledger.reject(await self.get(id), _named(by), reason)
+        """The model can read the reason."""
+        step = Step("rejected", _named(by), _reason(reason))
+        while True:
+            with suppress(Moved):
+                return await self._ledger.advance(await self._to_reject(id), step)
+
+    async def _to_reject(self, id: str) -> P:
+        return undecided(await self.get(id))
 
     async def _settled(self, proposal: P) -> P:
         return proposal
@@ -57,7 +67,17 @@ class Runs(_Review[Run]):
 
 class Changes(_Review[Change]):
     _kind = Change
-    _states = ("waiting", "superseded", "withdrawn", "rejected", "publishing", "published", "conflict", "unknown")
+    _states = (
+        "waiting",
+        "superseded",
+        "withdrawn",
+        "rejected",
+        "publishing",
+        "published",
+        "undone",
+        "conflict",
+        "unknown",
+    )
 
     def __init__(self, ledger: Ledger, publisher: Publisher) -> None:
         super().__init__(ledger)
@@ -65,11 +85,24 @@ class Changes(_Review[Change]):
 
     async def publish(self, id: str, *, by: str = OPERATOR) -> Change:
         """Raises Conflict, and changes nothing, if the source no longer holds the change's base."""
-        return await self._publisher.publish(await self.get(id), _named(by))
+        return await self._publisher.publish(await self._current(id), _named(by))
 
-    async def rollback(self, id: str, *, by: str = OPERATOR) -> Change:
+    async def rollback(self, id: str, reason: str = "", *, by: str = OPERATOR) -> Change:
         """Publish a new version that undoes this one, under the same check, and give that."""
-        return await self._publisher.rollback(await self.get(id), _named(by))
+        return await self._publisher.rollback(await self.get(id), _named(by), _reason(reason))
+
+    async def _to_reject(self, id: str) -> Change:
+        """An unknown one too, since only a person can close it."""
+        change = await self._current(id)
+        return change if change.state == "unknown" else undecided(change)
+
+    async def _current(self, id: str) -> Change:
+        latest = change = await self.get(id)
+        while latest.state == "superseded":
+            latest = await self.get(latest.steps[-1].note)
+        if latest is not change:
+            raise TenfoldError(f"Change {change.id} was superseded by {latest.id}, which is {latest.state}.")
+        return change
 
     async def _settled(self, proposal: Change) -> Change:
         return await self._publisher.settle(proposal)
@@ -79,3 +112,9 @@ def _named(by: str) -> str:
     if not (isinstance(by, str) and by.strip()):
         raise ConfigError("The name of whoever decides must be text, and not empty.")
     return by
+
+
+def _reason(text: str) -> str:
+    if not (isinstance(text, str) and len(text) <= LONGEST_REASON):
+        raise ConfigError(f"A reason is text of at most {LONGEST_REASON:,} characters.")
+    return text.strip()

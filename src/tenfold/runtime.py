@@ -93,7 +93,7 @@ class Runtime:
         self.writers = _writers(self.config, addresses, folder)
         self.home = self._home(folder, addresses)
         self.store = Store(self.home.store)
-        self.ledger = Ledger(self.store, self.home.locks, self.home.create)
+        self.ledger = Ledger(self.store, self.home.locks, self.home.create, self._scope_of)
         hasher, proposer = Hasher(self._hash_key), Proposer(self.ledger)
         self.databases = [
             VersionedDatabase(name, addresses[name], _options(each), {*addresses} - {name}, hasher, proposer)
@@ -106,8 +106,8 @@ class Runtime:
 
         by_name = {database.name: database for database in self.databases}
         published = PublishedFolder(self.home.published, self.home.create)
-        destinations = Destinations(by_name, self.writers, publish, published, self._as_recorded)
-        self.changes = Changes(self.ledger, Publisher(self.ledger, destinations.source_of))
+        self.destinations = Destinations(by_name, self.writers, publish, published, self._as_recorded)
+        self.changes = Changes(self.ledger, Publisher(self.ledger, self.destinations))
         self.runner = self._runner()
         self.runs = Runs(self.ledger, self.runner)
         self._webhook = (hook := self.config.webhook) and Webhook(hook.url, hook.secret, self.ledger)
@@ -125,7 +125,7 @@ class Runtime:
             WorkspaceFiles(self._documents),
             readme,
         ]
-        own: list[Mount] = [drafts, History(self.ledger, by_name, self._scope_of), RunFiles(self.ledger)]
+        own: list[Mount] = [drafts, History(self.ledger, by_name), RunFiles(self.ledger)]
         self.tools = Toolbox(Tree([*self.databases, *filter(None, mounts)], own), self.shell, self.profile.tools)
 
         self._given_model = None if isinstance(model, str) else model
@@ -197,9 +197,12 @@ class Runtime:
                 raise error
             logging.getLogger("tenfold").warning("%s", error)
 
-    async def close(self) -> None:
+    async def send_notices(self) -> None:
         if self._webhook:
-            await self._webhook.close()
+            await self._webhook.finish()
+
+    async def close(self) -> None:
+        await self.send_notices()
         for database in self.databases:
             await database.backend.close()
         if self._open_model:

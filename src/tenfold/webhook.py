@@ -19,7 +19,7 @@ from tenfold.store.ledger import Ledger
 PAUSES = (0, 0.5, 2)
 REQUEST_SECONDS = 5
 LEASE_SECONDS = 60
-CLOSING_SECONDS = 10
+FINISH_SECONDS = 10
 
 
 class Webhook:
@@ -34,10 +34,10 @@ class Webhook:
         if not self._sending or self._sending.done():
             self._sending = asyncio.create_task(self._send_all())
 
-    async def close(self) -> None:
-        if self._sending:
+    async def finish(self) -> None:
+        if self._sending and not self._sending.done():
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._sending, CLOSING_SECONDS)
+                await asyncio.wait_for(self._sending, FINISH_SECONDS)
 
     async def _send_all(self) -> None:
         try:

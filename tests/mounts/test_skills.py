@@ -45,7 +45,10 @@ def test_loose_yaml_loads(head, ending):
 
 
 def test_no_head_makes_it_fail():
-    seeded, pieces = random.Random(1), [*"\"'|>:#&*![]{}\\\n\t -\0x\x85", "description:", "name: ", "\\U", "\n---\n"]
+    seeded, pieces = (
+        random.Random(1),
+        [*"\"'|>:#&*![]{}\\\n\t -\0x\x85", "description:", "name: ", "\\UFFFFFFFF", "\n---\n"],
+    )
     for _ in range(3000):
         text = "---\nname: " + "".join(seeded.choices(pieces, k=12)) + "\n---\nBody"
         assert "\n" not in read_front_matter(text).name
@@ -91,12 +94,12 @@ async def test_a_bad_skill_is_reported_and_breaks_nothing_else(agent, skill, tmp
         skill("empty/SKILL.md", "---\nname: empty\n---\n"),
         skill("odd/SKILL.md", "\0\1\2" * 9),
     )
-    skill("twin/SKILL.md", "---\nname: good\n---\nDo the other.")
+    skill("copy/SKILL.md", "---\nname: good\n---\nDo the other.")
     (tmp_path / "skills/out").symlink_to(tmp_path)
     (tmp_path / "skills/loop").symlink_to(".")
     app = await agent('skills = "skills"')
     assert (await ok(app, "Skill", name="good")).endswith("Do it.")
-    assert (await ok(app, "Skill", name="twin")).endswith("Do the other.")
+    assert (await ok(app, "Skill", name="copy")).endswith("Do the other.")
     report = tenfold("doctor").stdout
-    assert "skills: good, twin\n" in report
+    assert "skills: good, copy\n" in report
     assert all(each in report for each in ("no instructions", "not a text file", "also called", "leads outside"))

@@ -61,6 +61,7 @@ def build_shop(file: Path, seed: int = 10) -> None:
             [(customer, tenant)] = random.choices(customers, loyalty)
             _add_order(shop, random, order, customer, tenant)
         _add_reports(shop)
+        _add_open_claims(shop)
 
 
 def _add_customers(shop: sqlite3.Connection, random: Random, tenant: int, store: Store) -> None:
@@ -96,6 +97,18 @@ def _add_order(shop: sqlite3.Connection, random: Random, order: int, customer: i
         body = body.format(order=order, product=PRODUCTS[random.choice(chosen)][0])
         state = "open" if random.random() < elapsed**6 else "closed"
         shop.execute("INSERT INTO tickets VALUES (NULL, ?, ?, ?, ?)", (order, state, subject, body))
+
+
+def _add_open_claims(shop: sqlite3.Connection) -> None:
+    """Requests for a refund that nobody has dealt with yet."""
+    latest = "SELECT id FROM orders WHERE tenant_id = ? AND status = 'delivered' ORDER BY id DESC"
+    bought = "SELECT name FROM order_items JOIN products ON id = product_id WHERE order_id = ?"
+    for tenant, store in STORES.items():
+        for (subject, body), (order,) in zip(
+            store.refund_tickets, shop.execute(latest, (tenant,)).fetchall(), strict=False
+        ):
+            body = body.format(order=order, product=shop.execute(bought, (order,)).fetchone()[0])
+            shop.execute("INSERT INTO tickets VALUES (NULL, ?, 'open', ?, ?)", (order, subject, body))
 
 
 def _add_reports(shop: sqlite3.Connection) -> None:

@@ -266,7 +266,7 @@ def _abandon(pending: Pending) -> Returned:
         case Started():
             text = OUTCOME_UNKNOWN
         case Waiting(reason=reason):
-            text = f"This call was still waiting when the user sent a new message: {reason}"
+            text = f"This call was left waiting, and may have been decided and carried out since. Back then: {reason}"
         case None:
             text = NOT_RUN
     return Returned(pending.number, Result.of(text, is_error=True))

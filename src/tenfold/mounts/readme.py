@@ -19,7 +19,8 @@ TABLES = """\
 WORKSPACE = "- /workspace/ holds real files, such as uploads and saved results. It is listed once it has any.\n"
 CHANGES = """\
 - Edit on a field or a row, and Write to /TABLE/_new or /drafts/NAME.md, propose a change for a person to publish.
-  Until then only your own Read shows it. /history/PATH has the versions, and /docs/published/ the published documents.
+  Until then only your own Read shows it, and a Write of "" to its path withdraws it. /history/PATH says what became of
+  each version, and /docs/published/ has the published documents.
 """
 RUNS = "- /workflows/ holds any actions that RunWorkflow can ask for, and /runs/ how each request stands.\n"
 

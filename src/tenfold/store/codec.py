@@ -17,7 +17,7 @@ def dump(record: Proposal | Step) -> str:
 
 def load(kind: type[P], body: str, steps: Sequence[str]) -> P:
     proposal = kind(**_with_key(json.loads(body)), steps=tuple(map(_step, steps)))
-    if isinstance(proposal, Change) and proposal.state == "published" and (written := proposal.steps[-1].written):
+    if isinstance(proposal, Change) and (written := proposal.written):
         return replace(proposal, path=written.path, key=written.key)  # the database may have chosen a new row's
     return proposal
 

@@ -7,25 +7,23 @@ one wins. While a process carries one out, it is that proposal's holder. Whoever
 import json
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tenfold.errors import ConfigError, TenfoldError
-from tenfold.records import Change, Run, Step
+from tenfold.errors import TenfoldError
+from tenfold.records import Change, Proposal, Run, Step
 from tenfold.store import codec, holders
 from tenfold.store.codec import P
 from tenfold.store.sqlite import Store
 from tenfold.text import one_line
-from tenfold.tree.mount import Context
+from tenfold.tree.mount import Context, User
 
 T = TypeVar("T")
 
 MOST_WAITING = 1000  # of each kind, for one user
 WALKED_AT_ONCE = 100
-LONGEST_REASON = 10_000
 STOPPED = "Its process ended before the outcome was recorded."
 
 
@@ -37,21 +35,28 @@ class Busy(TenfoldError):
     """Another proposal on the same subject is being carried out."""
 
 
-@dataclass(frozen=True, slots=True)
-class Owner:
-    """A user to look for. The operator has no name."""
-
-    name: str | None
-
-
 class Ledger:
-    """`on_waiting` is called after a notice is queued. With none, there are no notices."""
+    """`scope_of` gives those of a user's attributes that any scope uses.
 
-    def __init__(self, store: Store, locks: Path, prepare: Callable[[], None]) -> None:
+    `on_waiting` is called after a notice is queued. With none, there are no notices.
+    """
+
+    def __init__(
+        self, store: Store, locks: Path, prepare: Callable[[], None], scope_of: Callable[[Mapping[str, Any]], object]
+    ) -> None:
         self.on_waiting: Callable[[], None] | None = None
+        self.scope_of = scope_of
         self._store = store
         self._locks = locks
         self._prepare = prepare
+
+    def is_alike(self, proposal: Proposal, user: User) -> bool:
+        """Whether its author saw the rows that this user sees."""
+        return self.scope_of(proposal.attributes) == self.scope_of(user.attributes)
+
+    def is_own(self, proposal: Proposal, user: User) -> bool:
+        """One name may serve several tenants."""
+        return proposal.user == user.name and self.is_alike(proposal, user)
 
     def holding(self) -> AbstractContextManager[str]:
         self._prepare()
@@ -63,9 +68,10 @@ class Ledger:
 
         def work(connection: sqlite3.Connection) -> P:
             kind, owner = type(proposal), json.dumps(proposal.user)
-            waiting = "state = 'waiting' AND owner = ?"
+            waiting = "state = 'waiting' AND +owner = ?"
             others = _select(connection, kind, f"{waiting} AND {_ABOUT}", [owner, subject]) if proposal.session else []
-            others = [each for each in others if each.session and not (replaces and each.id == replaces.id)]
+            others = [each for each in others if each.session and self.is_own(each, author_of(proposal))]
+            others = [each for each in others if not (replaces and each.id == replaces.id)]
             if others and kind is Change:
                 raise Moved(f"Another session has just changed {subject}. Read it again.")
             if others and proposal.state == "waiting":
@@ -103,14 +109,6 @@ class Ledger:
 
         return await self._write(work)
 
-    async def reject(self, proposal: P, by: str, reason: str) -> P:
-        if len(reason) > LONGEST_REASON:
-            raise ConfigError(f"A reason has at most {LONGEST_REASON:,} characters.")
-        try:
-            return await self.advance(undecided(proposal), Step("rejected", by, reason.strip()))
-        except Moved:
-            return await self.reject(await self.get(type(proposal), proposal.id), by, reason)
-
     async def get(self, kind: type[P], id: str) -> P:
         if found := await self._read(kind, "id = ?", [id if id.isascii() else ""]):
             return found[0]
@@ -120,31 +118,35 @@ class Ledger:
         self,
         kind: type[P],
         *,
-        owner: Owner | None = None,
+        owner: User | None = None,
         states: Sequence[str] = (),
         under: str | None = None,
         limit: int | None = None,
     ) -> list[P]:
-        """Newest first. `under` is a subject, and takes in the paths below it."""
+        """Newest first. `owner` goes by name alone. `under` is a subject, and takes in the paths below it."""
         conditions: list[tuple[str, Sequence[Any]]] = [("TRUE", [])]
         if owner:
-            conditions.append(("owner = ?", [json.dumps(owner.name)]))
+            conditions.append((f"{'+' * bool(states)}owner = ?", [json.dumps(owner.name)]))  # + leaves its index unused
         if states:  # one with a holder may turn out to be `unknown`
-            held = " OR holder <> ''" * ("unknown" in states)
-            conditions.append((f"(state IN ({', '.join('?' * len(states))}){held})", states))
+            stored = [*states, *("running", "publishing") * ("unknown" in states)]
+            conditions.append((f"state IN ({', '.join('?' * len(stored))})", stored))
         if under is not None:
-            conditions.append((_UNDER, [under, f"{under}/", f"{under}0"]))
+            conditions.append((_UNDER, _below(under)))
         where = " AND ".join(condition for condition, _ in conditions)
         found = await self._read(kind, where, [value for _, values in conditions for value in values], limit)
         return [each for each in found if not states or each.state in states]
 
+    async def own(
+        self, kind: type[P], user: User, states: Sequence[str] = (), under: str | None = None, limit: int | None = None
+    ) -> list[P]:
+        found = await self.find(kind, owner=user, states=states, under=under, limit=limit)
+        return [each for each in found if self.is_own(each, user)]
+
     async def walk(self, kind: type[P], under: str) -> AsyncIterator[P]:
         """Like `find`, with only a few in memory at a time."""
-        before = ""
-        while True:
-            where = f"{_UNDER} AND number < coalesce((SELECT number FROM proposals WHERE id = ?), 1 << 62)"
-            if not (found := await self._read(kind, where, [under, f"{under}/", f"{under}0", before], WALKED_AT_ONCE)):
-                return
+        where, values = (_UNDER, _below(under)) if under else ("TRUE", [])
+        where, before = f"{where} AND number < coalesce((SELECT number FROM proposals WHERE id = ?), 1 << 62)", ""
+        while found := await self._read(kind, where, [*values, before], WALKED_AT_ONCE):
             for proposal in found:
                 yield proposal
             before = found[-1].id
@@ -221,15 +223,17 @@ class Ledger:
 def undecided(proposal: P) -> P:
     if proposal.state == "waiting":
         return proposal
-    last, name = proposal.steps[-1], f"{type(proposal).__name__} {proposal.id}"
-    if proposal.state == "superseded":
-        raise TenfoldError(f"{name} was superseded by {last.note}. Decide on that one.")
+    name = f"{type(proposal).__name__} {proposal.id}"
     by = f", on the decision of {proposal.decided_by}" if proposal.decided_by else ""
     raise TenfoldError(f"{name} is not waiting, so nothing was done. Its state is {proposal.state}{by}.")
 
 
 _ABOUT = "number IN (SELECT proposal FROM subjects WHERE subject = ?)"
 _UNDER = "number IN (SELECT proposal FROM subjects WHERE subject = ? OR (subject > ? AND subject < ?))"
+
+
+def _below(path: str) -> list[str]:
+    return [path, f"{path}/", f"{path}0"]  # 0 comes right after /
 
 
 def _select(connection: sqlite3.Connection, kind: type[P], where: str, values: Sequence[Any]) -> list[P]:
@@ -239,7 +243,8 @@ def _select(connection: sqlite3.Connection, kind: type[P], where: str, values: S
 def _with_holders(
     connection: sqlite3.Connection, kind: type[P], where: str, values: Sequence[Any], limit: int | None
 ) -> list[tuple[P, str]]:
-    select = f"SELECT number, holder, body FROM proposals WHERE kind = ? AND {where} ORDER BY number DESC LIMIT ?"
+    table = "proposals NOT INDEXED" if "number IN" in where else "proposals"  # or it would go through all of the kind
+    select = f"SELECT number, holder, body FROM {table} WHERE kind = ? AND {where} ORDER BY number DESC LIMIT ?"
     steps = "SELECT body FROM steps WHERE proposal = ? ORDER BY position"
     return [
         (codec.load(kind, body, [step for (step,) in connection.execute(steps, (number,))]), holder)
@@ -257,6 +262,8 @@ def _advance(connection: sqlite3.Connection, proposal: P, steps: Sequence[Step],
         raise Moved(f"{type(proposal).__name__} {proposal.id} was decided or changed just now. Look again.") from None
     if steps[-1].state == "published" and steps[-1].written:
         connection.execute("INSERT OR IGNORE INTO subjects VALUES (?, ?)", (steps[-1].written.path, number))
+        for undone in _select(connection, Change, "id = ?", [getattr(proposal, "undoes", None)]):
+            _advance(connection, undone, [Step("undone", proposal.decided_by or "", proposal.steps[0].note)], "")
     return _select(connection, type(proposal), "number = ?", [number])[0]
 
 
@@ -265,6 +272,10 @@ def _link(connection: sqlite3.Connection, proposal: P, session: str | None, call
         link = "INSERT INTO calls SELECT ?, ?, number FROM proposals WHERE id = ?"
         connection.execute(link, (session, call, proposal.id))
     return proposal
+
+
+def author_of(proposal: Proposal) -> User:
+    return User(proposal.user, proposal.attributes)
 
 
 def origin(context: Context) -> dict[str, Any]:

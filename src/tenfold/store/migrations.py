@@ -47,7 +47,9 @@ MIGRATIONS: Sequence[Sequence[str]] = (
             holder TEXT NOT NULL,  -- the process that is carrying it out, if any
             body TEXT NOT NULL
         )""",
-        "CREATE INDEX proposals_by_owner ON proposals (kind, owner, state)",
+        "CREATE INDEX proposals_by_kind ON proposals (kind)",
+        "CREATE INDEX proposals_by_owner ON proposals (kind, owner)",
+        "CREATE INDEX proposals_by_state ON proposals (kind, state)",
         """CREATE TABLE steps (
             proposal INTEGER NOT NULL REFERENCES proposals,
             position INTEGER NOT NULL,

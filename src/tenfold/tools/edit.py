@@ -26,7 +26,7 @@ def effect(context: Context, arguments: Arguments) -> Effect:
 EDIT = Tool(
     "Edit",
     "Replace text that matches exactly once, spaces included. In a field (/table/key/column), a row or a draft, this "
-    "proposes a version for a person to publish. An empty old_string fills an empty or NULL field.",
+    "proposes a version for a person to publish. An empty old_string fills an empty field, and NULL clears one.",
     {"path": {"type": "string"}, "old_string": {"type": "string"}, "new_string": {"type": "string"}},
     required=("path", "old_string", "new_string"),
     run=run,

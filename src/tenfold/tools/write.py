@@ -13,7 +13,7 @@ async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
 WRITE = Tool(
     "Write",
     "Create or replace a text file in /workspace. Or propose, for a person to publish, a new document "
-    "(/drafts/name.md) or row (/table/_new, with a JSON object as content).",
+    "(/drafts/name.md) or row (/table/_new, with a JSON object as content). Empty content withdraws your proposal.",
     {"path": {"type": "string"}, "content": {"type": "string"}},
     required=("path", "content"),
     run=run,

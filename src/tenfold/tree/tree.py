@@ -98,6 +98,10 @@ class Tree:
 
 
 def unchangeable(path: TreePath) -> TenfoldError:
+    if path[:1] == ("runs",):
+        return TenfoldError(
+            "A run cannot be changed or withdrawn. If it is a mistake, ask the user to have it rejected."
+        )
     return TenfoldError(
         f"{paths.show(path)} cannot be changed. Files go under /workspace/, and documents under /drafts/."
     )

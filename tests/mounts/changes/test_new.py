@@ -2,7 +2,7 @@
 
 import pytest
 
-from tenfold import Conflict
+from tenfold import Conflict, TenfoldError
 from tests.support.results import listed, ok, refused
 from tests.support.review import edit, write
 
@@ -128,7 +128,7 @@ async def test_a_document_is_its_authors_until_it_is_published(agent):
     await app.changes.rollback(second)
     await app.changes.rollback(first)
     assert "/docs/" not in await listed(bob)
-    assert (await ok(bob, "Read", path=f"/history{path}")).count(": published\n") == 4
+    assert (await ok(bob, "Read", path=f"/history{path}")).count("\npublished: ") == 4
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,6 @@ async def test_a_document_is_its_authors_until_it_is_published(agent):
         "/drafts" + "/a" * 11,
         "/docs/published/a.md",
         "/docs/a.md",
-        "/runs/a",
         "/workflows/a.py",
         "/skills/a/SKILL.md",
     ],
@@ -159,3 +158,50 @@ async def test_a_user_has_only_so_many_changes_waiting(agent, monkeypatch):
     await edit(app, "/drafts/b", "x", "y")
     await app.changes.reject(ids[0])
     await write(app, "/drafts/c", "x")
+
+
+async def test_a_proposal_of_any_kind_is_withdrawn_by_writing_nothing(blog):
+    app = await blog()
+    await edit(app, "/posts/1/body", "good", "fine"), await write(app, "/pages/a", "body: A")
+    await write(app, "/drafts/a", "A"), await write(app, "/drafts/b", "B")
+    for path in ("/posts/1/body", "/pages/a", "/drafts/a"):
+        await app.session(user="bob").call("Write", {"path": path, "content": ""})
+        assert "withdrawn" in await ok(app, "Write", path=path, content="")
+    assert "withdrawn" in await ok(app, "Edit", path="/drafts/b", old_string="B", new_string="")
+    assert [each.user for each in await app.changes.list(state="waiting")] == ["bob"]
+    assert "/history/pages/a  2 versions; your last: withdrawn" in await ok(app, "List", path="/history")
+
+
+async def test_linked_rows_are_proposed_together_and_published_in_order(blog, scoped):
+    app = await blog(scoped)
+    ann = app.session(user="ann")
+    author, post = (
+        await write(ann, "/authors/9", "tenant: 1\nname: Bo"),
+        await write(ann, "/posts/9", "author_id: 9\ntitle: A"),
+    )
+    with pytest.raises(TenfoldError, match=r"No row of /authors.*still waits"):
+        await app.changes.publish(post)
+    await app.changes.publish(author), await app.changes.publish(post)
+    app.database.run("INSERT INTO posts (author_id, title) VALUES (1, 'B')")
+    assert app.database.query("SELECT id FROM posts WHERE title = 'B'") == [(10,)]
+
+    app.database.run("UPDATE posts SET author_id = 2 WHERE id = 9")
+    await refused(app.session(user="amy"), "Read", path="/history/posts/9")
+
+
+async def test_a_default_cannot_put_a_row_in_anothers_scope(writable, kind):
+    script = "CREATE TABLE t (id int PRIMARY KEY, tenant int DEFAULT 2, a text)"
+    app = await writable(kind, script, 'scope = { t = "tenant IS NULL OR tenant = :tenant" }')
+    one, two = (app.session(user="service", attributes={"tenant": tenant}) for tenant in (1, 2))
+    assert "also needs tenant" in await refused(one, "Write", path="/t/1", content="a: x")
+    for path, content in (("/t/1", "tenant: NULL"), ("/drafts/a", "One's")):
+        await write(one, path, content)
+        await refused(two, "Read", path=path)
+        await write(two, path, content)
+
+
+async def test_a_row_of_defaults_that_refers_to_itself(writable):
+    script = "CREATE TABLE t (id integer PRIMARY KEY, parent integer DEFAULT 1 REFERENCES t)"
+    app = await writable("sqlite", script)
+    await app.changes.rollback((await app.changes.publish(await write(app, "/t/_new", '{"id": null}'))).id)
+    assert app.database.query("SELECT * FROM t") == []

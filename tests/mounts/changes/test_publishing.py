@@ -6,6 +6,7 @@ import random
 from itertools import count
 from pathlib import Path
 
+import psycopg
 import pytest
 
 from tenfold import ConfigError, Conflict, TenfoldError
@@ -74,7 +75,7 @@ async def test_publish_then_rollback_restores_the_exact_bytes(writable, kind):
         assert app.database.query(select) == [((text or "@").replace("@", new),)]
         undoing = await app.changes.rollback(change.id)
         assert (app.database.query(select), undoing.undoes) == ([(text,)], change.id)
-        assert (await app.changes.get(change.id)) == change
+        assert (await app.changes.get(change.id)).steps[:-1] == change.steps
 
 
 @pytest.mark.parametrize(
@@ -134,7 +135,9 @@ async def test_a_rollback_goes_by_what_a_trigger_really_stored(writable):
     script = """CREATE TABLE t (id integer PRIMARY KEY, a text); INSERT INTO t VALUES (1, 'A');
     CREATE TRIGGER loud AFTER UPDATE ON t BEGIN UPDATE t SET a = upper(a); END"""
     app = await writable("sqlite", script)
-    await app.changes.rollback((await app.changes.publish(await edit(app, "/t/1/a", "A", "b"))).id)
+    change = await app.changes.publish(await edit(app, "/t/1/a", "A", "b"))
+    assert (change.diff, "altered" in change.steps[-1].note) == ("-A\n+B", True)
+    await app.changes.rollback(change.id)
     assert app.database.query("SELECT a FROM t") == [("A",)]
 
 
@@ -192,6 +195,9 @@ async def test_a_hosts_function_publishes_under_the_same_check(blog):
     with pytest.raises(TenfoldError, match=r"the API is down.*still waits"):
         await app.changes.publish(await edit(app, "/posts/2/body", "Secret", "Broken"))
     assert (await app.changes.publish(await write(app, "/posts/_new", "author_id: 1\ntitle: A"))).path == "/posts/3"
+    app.database.run("UPDATE posts SET body = 'Work' WHERE id = 3")
+    with pytest.raises(Conflict):
+        await app.changes.rollback((await app.changes.list())[0].id)
 
 
 async def test_a_function_that_fails_on_a_row_with_no_key_yet_is_not_called_again(blog):
@@ -201,6 +207,60 @@ async def test_a_function_that_fails_on_a_row_with_no_key_yet_is_not_called_agai
         await app.changes.publish(id)
     with pytest.raises(TenfoldError, match="state is unknown"):
         await app.changes.publish(id)
+
+
+async def test_a_change_is_rolled_back_only_once(blog):
+    app = await blog()
+    first = await app.changes.publish(await edit(app, "/posts/1/status", "draft", "live"))
+    await app.changes.rollback(first.id, "Too soon.", by="lei")
+    await app.changes.publish(await edit(app, "/posts/1/status", "draft", "live"))
+    with pytest.raises(TenfoldError, match="undone"):
+        await app.changes.rollback(first.id)
+    assert "by lei. Too soon." in await ok(app, "Read", path="/history/posts/1")
+
+
+async def test_a_rowid_that_vacuum_has_moved_is_a_conflict(writable):
+    app = await writable(
+        "sqlite", "CREATE TABLE t (a text, b text); INSERT INTO t VALUES ('a', 'x'), ('b', 'x'), ('c', 'x')"
+    )
+    ids = [
+        await edit(app, "/t/1/a", "a", "z"),
+        await edit(app, "/t/1/b", "x", "y"),
+        await edit(app, "/t/2/b", "x", "y"),
+    ]
+    await app.changes.publish(ids[0]), await app.changes.publish(ids[1])
+    app.database.run("DELETE FROM t WHERE a = 'z'; VACUUM")
+    with pytest.raises(Conflict):
+        await app.changes.publish(ids[2])
+
+
+async def test_two_logins_with_other_styles_and_rights_agree(postgres, open_app):
+    url = postgres.create(
+        """CREATE TABLE t (id int PRIMARY KEY, day date, span interval);
+        CREATE TABLE kids (t int REFERENCES t ON DELETE CASCADE); ALTER TABLE kids ENABLE ROW LEVEL SECURITY"""
+    )
+    name = url.rpartition("/")[2]
+    execute(url, f"CREATE ROLE w{name} LOGIN PASSWORD 'pw'; GRANT ALL ON t, kids TO w{name}")
+    styles = "?options=-cDateStyle%3DSQL,DMY%20-cIntervalStyle%3Dsql_standard"
+    app = await open_app(url + styles, "publish_url = " + json.dumps(postgres.url(name, f"w{name}:pw")))
+    change = await app.changes.publish(await write(app, "/t/1", "day: 2024-03-04\nspan: -1 days -2 hours"))
+    assert execute(url, "SELECT day::text, span::text FROM t") == [("2024-03-04", "-1 days -02:00:00")]
+    execute(url, "INSERT INTO kids VALUES (1)")
+    with pytest.raises(TenfoldError, match="Row security"):
+        await app.changes.rollback(change.id)
+
+
+@pytest.mark.parametrize("kind", ["postgres"])
+async def test_a_row_that_leaves_the_scope_while_a_publish_waits_for_it_is_a_conflict(blog, scoped):
+    app = await blog(scoped)
+    id = await edit(app.session(user="ann"), "/posts/1/body", "good", "fine")
+    with psycopg.connect(app.database.url) as other:
+        other.execute("UPDATE posts SET author_id = 2")
+        publishing = asyncio.create_task(app.changes.publish(id))
+        while not app.database.query("SELECT 1 FROM pg_locks WHERE NOT granted"):
+            await asyncio.sleep(0.01)
+    with pytest.raises(Conflict):
+        await publishing
 
 
 COUNTED = {
@@ -247,6 +307,7 @@ async def test_after_a_kill_a_source_that_holds_neither_text_is_said_to_be_unkno
     assert [each.id for each in await app.changes.list(state="unknown")] == [id]
     with pytest.raises(TenfoldError, match="unknown"):
         await app.changes.publish(id)
+    assert (await app.changes.reject(id)).state == "rejected"
 
 
 async def test_a_kill_while_a_document_is_published(agent):

@@ -80,6 +80,20 @@ async def test_a_null_is_filled_and_a_whole_line_of_a_row_may_be_copied(blog):
     ]
 
 
+async def test_null_clears_a_field_and_its_name_can_still_be_stored(blog):
+    app = await blog()
+    for old, new, value in [
+        ("bio: Likes tea.", "bio: NULL", None),
+        ("bio: NULL", 'bio: "NULL"', "NULL"),
+        ("NULL", "", ""),
+        ('bio: ""', 'bio: "a\\nb"', "a\nb"),
+        ("a\nb", "\\N", None),
+    ]:
+        assert (await app.changes.get(await edit(app, "/authors/1", old, new))).value == value
+    assert "cannot be empty or NULL" in await refused_edit(app, "/authors/1/name", "Ann", "NULL")
+    assert "one field at a time" in await refused_edit(app, "/authors/1", "tenant: 1\nname: Ann", "tenant: 2\nname: A")
+
+
 async def test_what_cannot_be_edited(blog, scoped):
     app = await blog(
         'mask = { "authors.email" = "partial" }\nhide = ["authors.bio"]\nkeys = { titles = "id" }' + scoped

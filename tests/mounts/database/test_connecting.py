@@ -89,6 +89,7 @@ async def test_everything_works_through_pgbouncer_and_leaves_no_state(postgres, 
             ok(app, "Grep", pattern="Ann"),
             ok(app, "QueryData", sql="SELECT * FROM users"),
             refused(app, "QueryData", sql="SELECT 1 / 0"),
+            ok(app, "QueryData", sql="SELECT * FROM users", save_to="users.csv"),
         ]
         assert all(await asyncio.gather(*calls, *(ok(app, "Read", path="/users/1") for _ in range(30))))
         settings = "SELECT current_setting('statement_timeout'), current_setting('transaction_read_only')"

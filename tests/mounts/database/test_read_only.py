@@ -236,8 +236,8 @@ async def test_a_query_past_the_time_limit_is_stopped(app_on, kind):
 async def test_a_cancelled_query_leaves_nothing_running(app_on, kind):
     app = await app_on(kind, TABLE, "[limits]\nquery_seconds = 1000")
     await ok(app, "QueryData", sql="SELECT 1")
-    for _ in range(10):  # more than there are connections
+    for save_to in (None, "out.csv") * 5:  # more than there are connections
         with pytest.raises(TimeoutError):
-            await asyncio.wait_for(app.call("QueryData", {"sql": ENDLESS}), 0.1)
+            await asyncio.wait_for(app.call("QueryData", {"sql": ENDLESS, "save_to": save_to}), 0.1)
     assert kind == "sqlite" or not await running_on_server(app)
     assert await ok(app, "Read", path="/t/1/name") == "a"

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import os
+import pty
 import re
 import subprocess
 import sys
@@ -103,6 +105,16 @@ async def test_chat_asks_in_place(office, payer, tenfold, payments):
     done = tenfold("chat", "--user", "ann", stdin="Pay Bo.\ny\nAgain.\nn\nOnce is enough.\nAgain.\nyes, but why?\n\n")
     assert re.search("(?s)Paid.*rejected by ann.*Once is enough", done.stdout)
     assert ([run.state for run in await app.runs.list()], payments()) == (["waiting", "rejected", "done"], ["Bo 100"])
+
+
+async def test_chat_takes_nothing_that_was_typed_ahead_for_an_approval(office, payer, payments):
+    await office(payer)
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"Pay Bo.\ny\n")
+    with subprocess.Popen([sys.executable, "-m", "tenfold", "chat"], stdin=terminal, stderr=subprocess.PIPE) as process:
+        next(line for line in process.stderr if line.startswith(b"Approve run"))
+        os.write(keyboard, b"/exit\n")
+    assert payments() == []
 
 
 async def test_twenty_processes_approve_one_run_and_it_runs_once(office, payments):

@@ -84,6 +84,41 @@ async def test_arguments_are_checked_before_anyone_is_asked_and_bound_as_the_fun
     assert json.loads(run.result) == dict(day=1, total="0.60", cents=700, user="ann", copies=2)
 
 
+async def test_a_person_sees_every_value_that_the_function_gets(office, code):
+    code("""
+    import datetime, functools, multiprocessing, pathlib, pydantic, sqlite3
+
+    class Refund(pydantic.BaseModel):
+        order_id: int = pydantic.Field(alias="orderId")
+        cents: int = 5000
+        tags: dict[str, set[str]]
+
+    def by_keyword(function):
+        return functools.wraps(function)(lambda **arguments: function(**arguments))
+
+    def square(n):
+        return n * n
+
+    @workflow
+    @by_keyword
+    def refund(
+        what: "Refund",
+        out: pathlib.Path = "a.csv",
+        note: str = None,
+        at: datetime.datetime = pydantic.Field(default_factory=datetime.datetime.now),
+    ) -> "OnlyForTypeCheckers":
+        (database := sqlite3.connect(":memory:")).row_factory = sqlite3.Row
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            return [at, database.execute("SELECT 1 AS a").fetchone(), pool.map(square, [3])]
+    """)
+    app = await office()
+    [id] = {await request(app, "refund", what={"orderId": "7", "tags": {"a": [*"edcba"]}}) for _ in range(2)}
+    run = await app.runs.approve(id)
+    at, *rest = json.loads(run.result)
+    what = {"orderId": 7, "cents": 5000, "tags": {"a": [*"abcde"]}}
+    assert (run.arguments, rest) == (dict(what=what, out="a.csv", note=None, at=at), [{"a": 1}, [9]])
+
+
 async def test_an_approval_does_not_stretch_to_a_workflow_that_has_changed(office, code, payments):
     app = await office()
     id, source = await request(app, "pay", to="Bo"), Path("workflows/pay.py").read_text()
@@ -114,7 +149,8 @@ async def test_a_file_that_fails_to_import_breaks_nothing_else(office, code, mon
         "h.py": "class Odd: ...\n@workflow\ndef odd(x: Odd): ...",
         "i.py": "@workflow\ndef twin(): ...",
         "j.py": "@workflow\ndef twin(): ...",
-        "k.py": "@workflow('risky')\ndef wrong(): ...",
+        "k.py": "class A:\n    @staticmethod\n    @workflow\n    def lost(): ...",
+        "m.py": "@workflow('risky')\ndef wrong(): ...",
     }
     for name, text in broken.items():
         code(text, name)
@@ -126,7 +162,7 @@ async def test_a_file_that_fails_to_import_breaks_nothing_else(office, code, mon
     code("time.sleep(600)", "l.py")
     *workflows, note = (await ok(app, "List", path="/workflows")).split("\n")
     assert workflows == ["/workflows/fine", "/workflows/pay  Pay someone."]
-    assert re.findall(r"(\w)\.py", note) == [*"abcdefghkl", "j"]
+    assert re.findall(r"(\w)\.py", note) == [*"abcdefghklm", "j"]
     assert "sk-secret" not in note
     assert (await app.runs.approve(await request(app, "pay", to="Bo"))).state == "done"
 
@@ -139,6 +175,8 @@ async def test_a_file_that_fails_to_import_breaks_nothing_else(office, code, mon
         ("input()", "failed", "EOFError"),
         ("os.kill(os.getpid(), 9)", "unknown", "signal 9"),
         ("time.sleep(3); open('late', 'w')", "unknown", "time limit of 1 s"),
+        ("return (1 / n for n in (1, 0))", "failed", "ZeroDivisionError"),
+        ("import tenfold; raise tenfold.TenfoldError('Paid.')", "failed", "refused by the workflow. Paid."),
         ("return None", "done", "is done."),
         ("return {(1, 2): object, 'n': float('nan')}", "done", "object"),
         ("loop = []; loop.append(loop); return loop", "done", "[[...]]"),
@@ -179,7 +217,10 @@ async def test_a_request_that_repeats_an_unknown_one_has_its_idempotency_key(off
             os._exit(1)
     """)
     app = await office()
-    runs = [await app.runs.approve(await request(app, "charge")) for _ in range(3)]
+    runs = []
+    for _ in range(3):
+        runs.append(await app.runs.approve(await request(app, "charge")))
+        await app.runs.reject(await request(app, "charge"))
     first, second, third = Path("keys").read_text().split()
     assert first == second != third
     assert [(run.state, run.repeats) for run in runs] == [("unknown", None), ("done", runs[0].id), ("done", None)]

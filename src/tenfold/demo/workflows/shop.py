@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Literal
 
-from tenfold import Run, workflow
+from tenfold import Run, TenfoldError, workflow
 
 # Scopes do not reach into a workflow, so it keeps a user to their own store itself.
 IS_OWN = "tenant_id = coalesce(:tenant, tenant_id)"
@@ -21,7 +21,7 @@ def refund_order(order_id: int, run: Run) -> str:
     )
     with closing(sqlite3.connect("shop.db")) as shop, shop:
         if not (rows := shop.execute(refund, values).fetchall()):
-            raise ValueError(f"Order {order_id} is refunded already, or is not this store's.")
+            raise TenfoldError(f"Order {order_id} is refunded already, or is not this store's.")
         shop.execute("UPDATE tickets SET status = 'closed' WHERE order_id = :id", values)
     return f"Refunded {rows[0][0] / 100:.2f} on order {order_id}."
 
@@ -33,7 +33,7 @@ def render_report(report_id: int, run: Run, format: Literal["html", "txt"] = "ht
     with closing(sqlite3.connect("shop.db")) as shop:
         row = shop.execute(f"SELECT title, body FROM reports WHERE id = :id AND {IS_OWN}", values).fetchone()
     if not row:
-        raise ValueError(f"This store has no report {report_id}.")
+        raise TenfoldError(f"This store has no report {report_id}.")
     page = '<!doctype html><meta charset="utf-8"><h1>{}</h1><pre>{}</pre>'.format(*map(html.escape, row))
     file = Path("outbox", f"report-{report_id}.{format}")
     file.parent.mkdir(exist_ok=True)

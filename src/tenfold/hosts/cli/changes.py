@@ -49,6 +49,8 @@ def show(
 
     title, *lines = heading(change)
     lines += (f"cause: {visible(step.detail)}" for step in change.steps if step.detail)
+    if options.run_once(runtime, runtime.destinations.is_outdated(change)):
+        lines.append("The source has changed since, so publishing it would be a conflict.")
     if (change.kind, change.state) == ("document", "waiting"):
         lines.append("Once it is published, every user can read it.")
     print_diff(title.removeprefix("## "), lines, change.diff)
@@ -89,6 +91,7 @@ def reject(
 @cli.command()
 def rollback(
     id: Id,
+    reason: review.Reason = "",
     config: options.Config = None,
     db: options.Db = None,
     user: review.Decider = OPERATOR,
@@ -97,7 +100,9 @@ def rollback(
 ) -> None:
     """Publish a new version that undoes a change, if the source still holds what that change wrote."""
     runtime = Runtime(config, db, None, profile)
-    change = options.run_once(runtime, runtime.changes.rollback(id, by=options.typed_text(user)))
+    change = options.run_once(
+        runtime, runtime.changes.rollback(id, options.typed_text(reason), by=options.typed_text(user))
+    )
     _report(change, f"Rolled back {_where(change)}, as change {change.id}.", as_json=as_json)
 
 
@@ -114,4 +119,4 @@ def _report(change: Change, text: str, *, as_json: bool) -> None:
     if as_json:
         review.print_json(change)
     else:
-        print(visible(text))
+        print(visible(f"{text} {change.steps[-1].note}".rstrip() if change.state == "published" else text))

@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import termios
 from contextlib import suppress
 
 from tenfold.errors import TenfoldError
@@ -42,6 +43,7 @@ def chat(
             try:
                 if line:
                     answer = runner.run(turn(runtime, conversation, None if line == RESUME else line, resume=RESUME))
+                    runner.run(runtime.send_notices())  # nothing runs while the keyboard is awaited
                     if answer.status == "waiting":
                         ahead = _decide(runtime, runner, answer.runs[-1], user or OPERATOR) if answer.runs else RESUME
             except TenfoldError as error:
@@ -50,7 +52,10 @@ def chat(
 
 def _decide(runtime: Runtime, runner: asyncio.Runner, id: str, by: str) -> str:
     """Gives the line to go on with. Whatever is not a plain yes or no is the next message."""
-    _say("\n".join(["", *request_lines(runner.run(runtime.runs.get(id)))]))
+    run = runner.run(runtime.runs.get(id))
+    _say("\n".join(["", *request_lines(run), runner.run(runtime.runner.unseen_by(run))]).rstrip())
+    if sys.stdin.isatty():  # what was typed ahead was no answer to this
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
     _say(f"Approve run {id}? y runs it, n rejects it, and Enter leaves it waiting.")
     match (line := _read_line("[y/n] ")).lower():
         case "y" | "yes":

@@ -18,7 +18,7 @@ Author = Annotated[str | None, typer.Option("--user", metavar="NAME", help="Only
 Limit = Annotated[int, typer.Option("--limit", min=1, metavar="N", help="The most to list, besides those waiting.")]
 Decider = Annotated[str, typer.Option("--user", metavar="NAME", help="Who decides, for the record.")]
 Reason = Annotated[
-    str, typer.Option("--reason", metavar="TEXT", help="Why. The model is shown it.", show_default=False)
+    str, typer.Option("--reason", metavar="TEXT", help="Why. The model can read it.", show_default=False)
 ]
 
 DEFAULT_LIMIT = 200

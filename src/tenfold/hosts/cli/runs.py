@@ -49,7 +49,8 @@ def show(
     if as_json:
         review.print_json(run)
     else:
-        print(tame("\n".join([describe(run), run.steps[-1].detail]).rstrip()))
+        warning = options.run_once(runtime, runtime.runner.unseen_by(run))
+        print(tame("\n".join([describe(run), run.steps[-1].detail or warning]).rstrip()))
 
 
 @cli.command()

@@ -59,7 +59,11 @@ class VersionedDatabase(Database):
                 )
             return await self._new_rows.write(Access(self.backend, catalog, context), table, "".join(inside), content)
 
-        return await self._proposer.once(context, lambda: self._attempt(write, 0))
+        async def write_or_withdraw() -> str:
+            withdrawn = None if content else await self._proposer.withdraw(context, paths.show(path))
+            return withdrawn or await self._attempt(write, 0)
+
+        return await self._proposer.once(context, write_or_withdraw)
 
     def resolve(self, catalog: Catalog, path: TreePath) -> tuple[Table, TreePath]:
         """A path's table, and the rest of it."""

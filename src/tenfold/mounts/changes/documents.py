@@ -97,6 +97,8 @@ class Drafts(Pages):
 
     async def write(self, context: Context, path: TreePath, content: str) -> str:
         async def write() -> str:
+            if not content and (withdrawn := await self._proposer.withdraw(context, paths.show(path))):
+                return withdrawn
             draft, published, _ = await self._look(context, _checked(path), to_change=True)
             if draft or published is not None:
                 raise TenfoldError(f"{paths.show(path)} exists, and Write never overwrites. Use Edit, or another name.")
@@ -114,7 +116,10 @@ class Drafts(Pages):
                 raise TenfoldError(f"{shown} is not there. List /drafts, or make it with Write.")
             if (seen := await context.reads.stamp(shown)) and seen != stamp(text):
                 raise stale(shown)
-            message = await self._store(context, path, published, text := edited(text, old, new), draft)
+            text = edited(text, old, new)
+            message = await self._store(
+                context, path, published, text if text or published is not None else None, draft
+            )
             if seen:
                 await context.reads.record(Version(shown, stamp(text)))
             return message
@@ -129,7 +134,9 @@ class Drafts(Pages):
         published = await asyncio.to_thread(self._published.read, path)
         return draft, published, str(draft.value) if draft and draft.base == published else published
 
-    async def _store(self, context: Context, path: TreePath, base: str | None, text: str, draft: Change | None) -> str:
+    async def _store(
+        self, context: Context, path: TreePath, base: str | None, text: str | None, draft: Change | None
+    ) -> str:
         change = Change(kind="document", path=paths.show(path), base=base, value=text, **origin(context))
         return await self._proposer.store(change, draft)
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -67,6 +68,15 @@ async def locate(
     return paths.show(access.row_path(table, row)), key, row[2 * size :]
 
 
+async def fingerprint(access: Access, table: Table, segment: str, but: str) -> str | None:
+    """VACUUM may give a rowid to another row. It also moves the schema's version, and then the other fields tell."""
+    if table.key != (table.rowid,):
+        return None
+    others = (column for column in table.columns if column.name != but)
+    _, _, values = await locate(access, table, segment, access.starts(others, VALUE_WIDTH))
+    return f"{stamp(access.catalog.shown.version)} {stamp(values)}"
+
+
 class Fields:
     def __init__(self, database: str, proposer: Proposer) -> None:
         self._database = database
@@ -118,6 +128,7 @@ class Fields:
             raise TenfoldError(f"That leaves {field.path} as it is.{converted(column, text, value)}")
         assert not isinstance(field.published, bytes)
         where = place(self._database, table, field.key) | origin(context)
+        where["fingerprint"] = await fingerprint(access, table, segment, column.name)
         change = Change(kind="field", path=field.path, base=field.published, value=value, column=column.name, **where)
         message = await self._proposer.store(change, field.draft)
         if was_read:  # the session knows its own change
@@ -145,15 +156,27 @@ def choose_field(row: str, values: Mapping[Column, Value], old: str, new: str) -
         raise TenfoldError(f"old_string matches in {len(found)} fields, so nothing changed. Edit one of: {fields}")
     for column in values:
         if old.startswith(prefix := f"{column.name}: ") and new.startswith(prefix):
-            return column, old.removeprefix(prefix), new.removeprefix(prefix)
+            if any(f"\n{other.name}: " in old for other in values):
+                raise TenfoldError(f"Edit one field at a time, such as {row}/{field_segment(column)}.")
+            return column, *_unquoted(values[column], old.removeprefix(prefix), new.removeprefix(prefix))
     raise TenfoldError(
         f"old_string was not found in any one field of {row}, so nothing changed. A row shows values cut or quoted: "
         f"Read the field ({row}/COLUMN), and copy from that."
     )
 
 
-def edit_value(value: Value, old: str, new: str) -> str:
-    return edited(text_of(value), "" if value is None and old == "NULL" else old, new)
+def _unquoted(value: Value, old: str, new: str) -> tuple[str, str]:
+    """A row shows some values in JSON's quotes."""
+    with suppress(ValueError):
+        if old.startswith('"') and json.loads(old) == value:
+            return str(value), str(json.loads(new)) if new.startswith('"') and new != '"NULL"' else new
+    return old, new
+
+
+def edit_value(value: Value, old: str, new: str) -> str | None:
+    """In place of the whole value, NULL means what it does in a row, and \\N what it does in a query's result."""
+    text = edited(text_of(value), "" if value is None and old == "NULL" else old, new)
+    return {"NULL": None, "\\N": None, '"NULL"': "NULL"}.get(new, text) if text == new else text
 
 
 def _with_draft(cell: Cell, field: Field | None) -> Cell:

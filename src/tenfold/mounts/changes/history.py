@@ -1,22 +1,23 @@
 """/history: every version of a path that the reader may see, under the masks and scopes that hold now."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+import time
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from tenfold.errors import TenfoldError
-from tenfold.mounts.changes.database import VersionedDatabase
 from tenfold.mounts.changes.documents import as_draft
 from tenfold.mounts.changes.fields import locate
 from tenfold.mounts.database.access import Access
 from tenfold.mounts.database.backend import QueryError
+from tenfold.mounts.database.mount import Database
 from tenfold.mounts.database.rows import NoRow
 from tenfold.mounts.database.tables import Table
 from tenfold.mounts.pages import Page, Pages, Shelf
 from tenfold.records import OPERATOR, Change, Content
-from tenfold.store.ledger import Ledger, Owner
+from tenfold.store.ledger import Ledger, author_of
 from tenfold.text import count, moment, visible
 from tenfold.tree import paths
 from tenfold.tree.mount import Context, Document, Item, User
@@ -27,21 +28,15 @@ MOST_READ = 10_000
 
 
 class History(Pages):
-    """`scope_of` gives those of a user's attributes that any scope uses."""
-
     root: TreePath = ("history",)
 
-    def __init__(
-        self,
-        ledger: Ledger,
-        databases: Mapping[str, VersionedDatabase],
-        scope_of: Callable[[Mapping[str, object]], object],
-    ) -> None:
-        self._ledger, self._databases, self._scope_of = ledger, databases, scope_of
+    def __init__(self, ledger: Ledger, databases: Mapping[str, Database]) -> None:
+        self._ledger = ledger
+        self._databases = databases
 
     async def summary(self, context: Context) -> Item | None:
-        has_any = await self._ledger.find(Change, owner=Owner(context.user.name), limit=1)
-        return Item("/history/", "the versions of what was edited") if has_any else None
+        has_any = await self._ledger.own(Change, context.user, limit=1)
+        return Item("/history/", "what was proposed, and what became of it") if has_any else None
 
     async def shelf(self, context: Context, path: TreePath) -> Shelf:
         under = as_draft(path[1:])
@@ -50,11 +45,8 @@ class History(Pages):
         for change in changes:
             own = paths.parse(change.path)
             by_path.setdefault((*path, *own[len(under) :]) if own[: len(under)] == under else path, []).append(change)
-        pages = [
-            Page(at, f"{count(len(each), 'version')}, the latest {each[0].state}", partial(_text, each))
-            for at, each in by_path.items()
-        ]
-        return Shelf(pages, f"versions older than the newest {MOST_LISTED}" * more)
+        pages = [Page(at, self._label(each, context.user), partial(_text, each)) for at, each in by_path.items()]
+        return Shelf(pages, f"older versions, past the newest {len(changes)}" * more)
 
     async def read(self, context: Context, path: TreePath, line: int) -> Document:
         changes, more = await self._seen(context, as_draft(path[1:]), MOST_READ)
@@ -62,59 +54,77 @@ class History(Pages):
             raise TenfoldError(f"{paths.show(path[1:])} has no versions that this user may see. List /history.")
         return Document(_text(changes) + f"\n[Only the newest {len(changes):,} are shown.]" * more)
 
+    def _label(self, changes: Sequence[Change], user: User) -> str:
+        own = (each for each in changes if self._ledger.is_own(each, user) and not each.undoes)
+        return count(len(changes), "version") + next((f"; your last: {each.state}" for each in own), "")
+
     async def _seen(self, context: Context, under: TreePath, most: int) -> tuple[list[Change], bool]:
         """Newest first, and whether there are more. What is withheld counts towards nothing."""
         seen: list[Change] = []
-        rows: dict[str, Mapping[str, object] | None] = {}
-        accesses: dict[str, Access] = {}
+        reader, deadline = (
+            _Reader(self._ledger, self._databases, context),
+            time.monotonic() + context.limits.query_seconds,
+        )
         async for change in self._ledger.walk(Change, paths.show(under).rstrip("/")):
-            if (database := self._databases.get(change.database or "")) and database.name not in accesses:
-                accesses[database.name] = Access(database.backend, await database.catalog(), context)
-            if shown := await self._as_seen(context, change, accesses.get(change.database or ""), rows):
-                if len(seen) == most:
-                    return seen, True
-                seen.append(shown)
+            shown = await reader.sight_of(change)
+            if (shown and len(seen) == most) or time.monotonic() > deadline:
+                return seen, True
+            seen += [shown] if shown else []
         return seen, False
 
-    async def _as_seen(
-        self, context: Context, change: Change, access: Access | None, rows: dict[str, Mapping[str, object] | None]
-    ) -> Change | None:
+
+class _Reader:
+    """What one user may see of each change, for the length of a call."""
+
+    def __init__(self, ledger: Ledger, databases: Mapping[str, Database], context: Context) -> None:
+        self._ledger, self._databases, self._context = ledger, databases, context
+        self._accesses: dict[str, Access] = {}
+        self._keys: dict[str, Mapping[str, object] | None] = {}
+
+    async def sight_of(self, change: Change) -> Change | None:
+        user = self._context.user
         # What was never published may hold anything that its author could see, so it stays within their scope.
-        is_alike = self._scope_of(change.attributes) == self._scope_of(context.user.attributes)
-        is_own = is_alike and change.user == context.user.name
-        if change.state != "published" and not (is_alike if change.kind == "field" else is_own):
+        is_near = self._ledger.is_alike(change, user) if change.kind == "field" else self._ledger.is_own(change, user)
+        if not (change.written or is_near):
             return None
         if change.kind == "document":
             return change
-        if not access or not (table := _table(access, change)):
+        if not (access := await self._access(change)) or not (table := _table(access, change)):
             return None
-        segment = paths.parse(change.path)[len(table.path)]
-
-        async def key_for(user: User) -> Mapping[str, object] | None:
-            if (known := json.dumps([table.path, segment, self._scope_of(user.attributes)])) not in rows:
-                rows[known] = None
-                with suppress(NoRow, QueryError):
-                    rows[known] = (await locate(replace(access, context=replace(context, user=user)), table, segment))[
-                        1
-                    ]
-            return rows[known]
-
-        if change.kind == "row" and any(column.mask != "none" for column in table.key):
+        if change.kind == "field":
+            is_shown = (column := table.column(change.column or "")) and column.mask == "none"
+            return change if is_shown and await self._sees_row(access, table, change) else None
+        if any(column.mask != "none" for column in table.key):
             return None
-        if not (change.kind == "row" and (is_alike or not table.is_scoped)):
-            # The author too must still see the row, or it may be another's that has taken its key.
-            for user in (context.user, User(change.user, change.attributes)):
-                if {*change.key} != {column.name for column in table.key} or await key_for(user) != change.key:
-                    return None
-        if change.kind == "row":
+        is_theirs = is_near or (change.undoes and self._ledger.is_alike(change, user))  # its row may not be there
+        if is_theirs or not table.is_scoped or await self._sees_row(access, table, change):
             return replace(change, base=_unmasked(table, change.base), value=_unmasked(table, change.value))
-        return change if (column := table.column(change.column or "")) and column.mask == "none" else None
+        return None
+
+    async def _sees_row(self, access: Access, table: Table, change: Change) -> bool:
+        """The author too must still see it, or it may be another's that has taken its key."""
+        segment = paths.parse(change.path)[len(table.path)]
+        for user in (self._context.user, author_of(change)):
+            if (known := json.dumps([table.path, segment, self._ledger.scope_of(user.attributes)])) not in self._keys:
+                self._keys[known] = None
+                with suppress(NoRow, QueryError):
+                    theirs = replace(access, context=replace(self._context, user=user))
+                    _, self._keys[known], _ = await locate(theirs, table, segment)
+            if self._keys[known] != change.key:
+                return False
+        return True
+
+    async def _access(self, change: Change) -> Access | None:
+        if (database := self._databases.get(change.database or "")) and database.name not in self._accesses:
+            self._accesses[database.name] = Access(database.backend, await database.catalog(), self._context)
+        return self._accesses.get(change.database or "")
 
 
 def _table(access: Access, change: Change) -> Table | None:
     with suppress(KeyError):
         table = access.catalog[change.schema or "", change.table or ""]
-        return table if paths.parse(change.path)[: len(table.path)] == table.path else None
+        is_keyed_alike = not change.key or {*change.key} == {column.name for column in table.key}
+        return table if is_keyed_alike and paths.parse(change.path)[: len(table.path)] == table.path else None
     return None
 
 

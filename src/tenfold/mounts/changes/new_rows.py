@@ -8,13 +8,12 @@ from typing import Any
 from tenfold.errors import TenfoldError
 from tenfold.mounts.changes.fields import choose_field, edit_value, locate, place, text_of
 from tenfold.mounts.changes.proposing import Proposer, stale, stamp
+from tenfold.mounts.changes.row_checks import check_new_row
 from tenfold.mounts.changes.row_content import parse_row
 from tenfold.mounts.changes.values import Scalar, converted, typed
 from tenfold.mounts.database.access import Access
-from tenfold.mounts.database.policy import conditions
-from tenfold.mounts.database.policy.sight import alias
 from tenfold.mounts.database.rows import Cell, NoRow, ShownRow
-from tenfold.mounts.database.tables import Column, Table, quote
+from tenfold.mounts.database.tables import Column, Table
 from tenfold.records import Change, new_id
 from tenfold.store.ledger import origin
 from tenfold.tree import paths
@@ -54,7 +53,7 @@ class NewRows:
         if all(column in values for column in table.key):
             path = access.row_path(table, [values[column] for column in table.key])
             await self._check_free(access, table, path[-1])
-        notes = "".join(converted(column, text, values[column]) for column, text in given.items())
+        notes = "".join(converted(column, text, values[column]) for column, text in given.items() if text)
         return await self._store(access, table, paths.show(path), values, id, None) + notes
 
     async def edit(self, access: Access, table: Table, row: Change, column: Column | None, old: str, new: str) -> str:
@@ -87,60 +86,13 @@ class NewRows:
         self, access: Access, table: Table, path: str, values: Mapping[Column, Scalar], id: str, previous: Change | None
     ) -> str:
         row = _by_name(table, values)
-        await check_new_row(access, table, row)
+        targets = {paths.show(access.catalog[link.target].path) for link in access.catalog.links_from(table)}
+        waiting = [each for target in targets for each in (await self._proposer.own(access.context, target)).values()]
+        note = await check_new_row(access, table, row, waiting)
         key = {column.name: values[column] for column in table.key} if values.keys() >= {*table.key} else {}
         fields = place(self._database, table, key) | origin(access.context)
         change = Change(id=id, kind="row", path=path, base=None, value=row, **fields)
-        return await self._proposer.store(change, previous)
-
-
-async def check_new_row(access: Access, table: Table, row: Mapping[str, Any]) -> None:
-    """That it is whole, refers only to rows that this user can see, and would be one itself."""
-    editable, folder = access.catalog.editable, paths.show(table.path)
-    if why := editable.not_added_to(table):
-        raise TenfoldError(f"No row can be added to {folder}: {why}.")
-    for name in row:
-        if why := editable.not_given(column) if (column := table.column(name)) else "there is no such column":
-            raise TenfoldError(f"{name} cannot be given: {why}.")
-    needed = (each for each in table.columns if not each.defaulted and (each in table.key or not each.nullable))
-    if missing := [each.name for each in needed if each.name not in row and not editable.not_given(each)]:
-        raise TenfoldError(f"A row of {folder} also needs: {', '.join(missing)}.")
-    for link in access.catalog.links_from(table):
-        target, values = access.catalog[link.target], [row.get(name) for name in link.columns]
-        if None not in values and (target is not table or values != [row.get(name) for name in link.target_columns]):
-            condition = access.equal(target.named(link.target_columns), values)
-            if not (await access.fetch(f"SELECT 1 FROM {access.relation(target)} WHERE {condition} LIMIT 1"))[0]:
-                hint = f"No row of {paths.show(target.path)} has that {', '.join(link.columns)}."
-                raise TenfoldError(f"{hint} {access.scope_note(target)}".rstrip())
-    if not await _is_in_scope(access, table, row):
-        raise TenfoldError(
-            f"That row would be outside this user's scope. Read one of their rows in {folder}, and give the columns "
-            "that say whose it is in the same way."
-        )
-
-
-async def _is_in_scope(access: Access, table: Table, row: Mapping[str, Any]) -> bool:
-    if not (table.cover and (scope := table.cover.scope)):
-        return True
-    backend, attributes = access.backend, access.context.user.attributes
-
-    def value(column: Column) -> str:
-        literal = backend.literal(row.get(column.name))
-        if not backend.dynamic_types:
-            return (
-                f"CAST({literal} AS {column.type})"
-                if column.name in row
-                else f"(NULL::{table.sql}).{quote(column.name)}"
-            )
-        # A cast gives it the column's affinity, by which '7' equals 7.
-        kind = {int: "INTEGER", float: "REAL", str: "TEXT"}.get(type(row.get(column.name)))
-        return f"CAST({literal} AS {kind})" if kind else literal
-
-    stored = access.catalog.shown.stored[table.id].columns
-    columns = ", ".join(f"{value(column)} AS {quote(column.name)}" for column in stored)
-    condition = conditions.write(scope, attributes, backend.literal)
-    select = f"SELECT 1 FROM (SELECT {columns}) AS {alias(table)} WHERE {condition}"
-    return not conditions.lacking(scope, attributes) and bool((await access.fetch(select))[0])
+        return await self._proposer.store(change, previous) + note
 
 
 def _named_key(access: Access, table: Table, segment: str) -> dict[Column, str | None]:
@@ -159,6 +111,10 @@ async def _value(access: Access, column: Column, text: str | None, old: Scalar =
     if why := access.catalog.editable.not_given(column):
         raise TenfoldError(
             f"{column.name} cannot be given: {why}. Leave it out{f', and Write to {NEW}' * column.generated}."
+        )
+    if re.fullmatch(f"(/.*/)?{NEW}-[0-9a-f]{{12}}", text or ""):
+        raise TenfoldError(
+            f"{text} has no key until it is published. Ask for that first, or propose it with a key of your choosing."
         )
     return await typed(access, column, text, old)
 

@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from tenfold.errors import TenfoldError
-from tenfold.records import Change, Content, Step
-from tenfold.store.ledger import Ledger, Owner
+from tenfold.records import Change, Content, Step, new_id
+from tenfold.store.ledger import Ledger, origin
 from tenfold.tree.editing import find_replacement
 from tenfold.tree.mount import Context
 
@@ -21,7 +21,7 @@ class Proposer:
     async def own(self, context: Context, under: str, *, to_change: bool = False) -> dict[str, Change]:
         """This user's unpublished versions, by path."""
         states = ("waiting", "publishing") if to_change else ("waiting",)
-        found = await self._ledger.find(Change, owner=Owner(context.user.name), states=states, under=under)
+        found = await self._ledger.own(Change, context.user, states, under)
         if busy := [change for change in found if change.state == "publishing"]:
             raise TenfoldError(f"{busy[0].path} is being published just now. Read it again in a moment.")
         return {change.path: change for change in found if not change.undoes}
@@ -32,21 +32,28 @@ class Proposer:
             made = await self._ledger.made_by(Change, context)
             return proposed(made) if made else await propose()
 
+    async def withdraw(self, context: Context, path: str) -> str | None:
+        """If this user has a version there."""
+        if not (own := (await self.own(context, path, to_change=True)).get(path)):
+            return None
+        return await self.store(replace(own, id=new_id(), value=own.base, **origin(context)), own)
+
     async def store(self, change: Change, previous: Change | None) -> str:
         if previous:
             change = replace(change, replaces=previous.id)
-        if same(change.base, change.value) and change.kind != "row":
+        if same(change.base, change.value):
             change = replace(change, steps=(Step("withdrawn"),))
         return proposed(await self._ledger.add(change, change.path, replaces=previous))
 
 
 def proposed(change: Change) -> str:
     if change.state == "withdrawn":
-        return f"{change.path} now reads as it is published, so your version is withdrawn."
-    what = "version of" if change.base is not None or change.kind == "field" else f"new {change.kind},"
+        return f"Your version of {change.path} is withdrawn."
+    is_new = change.base is None and change.kind != "field" and not change.replaces
+    what = f"new {change.kind}, {change.path}," if is_new else f"version of {change.path}"
     return (
-        f"Proposed a {what} {change.path}{',' * what.endswith(',')} as change {change.id}. "
-        "It is unpublished, and takes effect only if a person publishes it. Read shows it to you meanwhile."
+        f"Proposed a {what} as change {change.id}{f', in place of {change.replaces}' if change.replaces else ''}. "
+        "It is unpublished: only your Read shows it, until a person publishes it."
     )
 
 

@@ -1,7 +1,8 @@
 """The one way that a change reaches its source.
 
     waiting → rejected, or superseded by its author's next version
-            → publishing → published, conflict, waiting again after an error, or unknown
+            → publishing → conflict, waiting again after an error, or unknown
+                         → published → undone, when its rollback is published
 
 The store and the source share no transaction. So what is about to be written is put in the store first, and after a
 kill the source itself tells whether it was. Changes to one path are published one at a time.
@@ -9,25 +10,26 @@ kill the source itself tells whether it was. Changes to one path are published o
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 
 from tenfold.errors import Conflict, TenfoldError
-from tenfold.mounts.changes.sources import Source
+from tenfold.mounts.changes.destinations import Destinations
+from tenfold.mounts.changes.proposing import same
 from tenfold.processes import to_the_end
 from tenfold.records import OPERATOR, Change, Step, Written, new_id
 from tenfold.store.ledger import Busy, Ledger, Moved, undecided
 
 TURN_SECONDS = 60
 NOT_WRITTEN = "An attempt to publish it wrote nothing."
+ALTERED = "The source altered the value, as a trigger may. The diff shows what it stored."
 CANNOT_TELL = "The source holds neither its base nor its value, or cannot be asked. Look at the source."
 
 
 class Publisher:
-    def __init__(self, ledger: Ledger, source_of: Callable[[Change], Awaitable[Source]]) -> None:
+    def __init__(self, ledger: Ledger, destinations: Destinations) -> None:
         self._ledger = ledger
-        self._source_of = source_of
+        self._source_of = destinations.source_of
 
     async def publish(self, change: Change, by: str) -> Change:
         source = await self._source_of(undecided(change))
@@ -43,7 +45,7 @@ class Publisher:
             except Conflict as conflict:
                 note = "The source had changed, so nothing was written."
                 await self._ledger.advance(change, Step("conflict", by, note, str(conflict)))
-                raise Conflict(f"Conflict: {conflict} Nothing was changed.") from None
+                raise Conflict(f"Conflict: {conflict} Nothing was changed.{await self._rival(change)}") from None
             except TenfoldError as error:
                 stopped = Step("unknown", detail=str(error), written=change.steps[-1].written)
                 change = await self.settle(change, stopped)
@@ -51,13 +53,13 @@ class Publisher:
                     return change
                 outcome = "still waits" if change.state == "waiting" else "may or may not have been written"
                 raise TenfoldError(f"{error} Change {change.id} {outcome}.") from error
-            return await to_the_end(
-                self._ledger.advance(change, Step("published", by, written=change.steps[-1].written))
-            )
+            written = change.steps[-1].written
+            note = ALTERED if written and change.kind == "field" and not same(written.value, change.value) else ""
+            return await to_the_end(self._ledger.advance(change, Step("published", by, note, written=written)))
 
-    async def rollback(self, change: Change, by: str) -> Change:
+    async def rollback(self, change: Change, by: str, reason: str) -> Change:
         """Gives the new version. It has its author's scope, like the one that it undoes."""
-        if change.state != "published" or not (written := change.steps[-1].written):
+        if change.state != "published" or not (written := change.written):
             raise TenfoldError(f"Change {change.id} is {change.state}, and only a published one can be rolled back.")
         if change.kind == "row" and (change.value is None or not change.key):
             why = "It deleted a row. Have that proposed again" if change.key else "Its row's key is not known"
@@ -69,7 +71,7 @@ class Publisher:
         undoing = replace(change, base=written.value, value=change.base, undoes=change.id, replaces=None)
         user = None if by == OPERATOR else by
         undoing = replace(
-            undoing, id=new_id(), user=user, session=None, model=None, call=None, steps=(Step("waiting"),)
+            undoing, id=new_id(), user=user, session=None, model=None, call=None, steps=(Step("waiting", note=reason),)
         )
         return await self.publish(await self._ledger.add(undoing, undoing.path), by)
 
@@ -94,9 +96,15 @@ class Publisher:
         except Moved:
             return await self._ledger.get(Change, change.id)
 
+    async def _rival(self, change: Change) -> str:
+        latest = await self._ledger.find(Change, under=change.path, states=("published",), limit=1)
+        rivals = (each for each in latest if each.steps[-1].at > change.created or change.undoes not in (None, each.id))
+        return "".join(f" Change {each.id}, for {each.user or OPERATOR}, has been published since." for each in rivals)
+
     async def _claim(self, change: Change, by: str, holder: str) -> Change:
-        for other in await self._ledger.find(Change, under=change.path, states=("unknown",)):
-            await self.settle(other)  # while the source can still tell
+        for other in await self._ledger.find(Change, states=("unknown",)):
+            if other.table == change.table:
+                await self.settle(other)  # while the source can still tell
         deadline = time.monotonic() + TURN_SECONDS
         while True:
             try:

@@ -38,13 +38,14 @@ async def typed(access: Access, column: Column, text: str | None, old: Scalar = 
 
 
 def converted(column: Column, text: str | None, value: Scalar) -> str:
-    """A sentence to append, if the value does not read as it was given."""
-    shown = "NULL" if value is None else value_text(value)
-    return (
-        ""
-        if text is None or shown.rstrip(" ") == text.rstrip(" ")
-        else f" As {column.type}, {column.name} is stored as {one_line(shown, 200)}."
-    )
+    """A sentence to append, if the value may not be what was meant."""
+    if value == "" and column.nullable:
+        return f" {column.name} is now the empty text, which is not NULL."
+    if value is None or text is None:
+        return f" {column.name} is stored as NULL."
+    if (shown := value_text(value)).rstrip(" ") == text.rstrip(" "):
+        return ""
+    return f" As {column.type}, {column.name} is stored as {one_line(shown, 200)}."
 
 
 def _by_affinity(column: Column, text: str, old: Scalar) -> Scalar:

@@ -98,6 +98,9 @@ class Backend(Protocol):
     def holds(self, expression: str, value: Value) -> str:
         """Whether it is exactly that value: NULL equals NULL, and no collation makes two texts alike."""
 
+    def hides_rows(self, table: TableId) -> str:
+        """A condition: whether the database itself keeps some of the table's rows from the login that asks."""
+
     def length(self, expression: str) -> str: ...
 
     def fenced(self, select: str) -> str:

@@ -1,5 +1,6 @@
 """The only connections that can write to a database. They serve a person's decision, and no tool reaches them."""
 
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Protocol
@@ -7,6 +8,8 @@ from typing import Protocol
 from tenfold.mounts.database.address import Address
 from tenfold.mounts.database.tables import Table
 from tenfold.tree.values import Row
+
+Select = Callable[[str], Awaitable[list[Row]]]
 
 
 class Transaction(Protocol):
@@ -18,6 +21,12 @@ class Transaction(Protocol):
 
     async def verb(self, verb: str, table: Table) -> str:
         """INSERT or UPDATE, in a form that leaves every other row alone."""
+
+    async def read_text_like(self, other: Select) -> None:
+        """Take a date such as 04/03/2024 to mean what it means to another login."""
+
+    async def reserve(self, table: Table, row: Mapping[str, object]) -> None:
+        """See that the database will not later choose a number that this new row gives."""
 
     async def commit(self) -> None: ...
 

@@ -27,7 +27,10 @@ def read_front_matter(text: str) -> FrontMatter:
     paragraphs = re.split(r"\n\s*\n", re.sub(r"(?m)^#.*", "", body).strip(), maxsplit=1)
     description = " ".join(f"{description or paragraphs[0]} {when}".split())
     return FrontMatter(
-        name, description, disabled.lower().startswith(("true", "yes")), text.count("\n", 0, len(text) - len(body)) + 1
+        name.partition(" #")[0],
+        description,
+        disabled.lower().startswith(("true", "yes")),
+        text.count("\n", 0, len(text) - len(body)) + 1,
     )
 
 
@@ -54,6 +57,6 @@ def _scalar(block: str) -> str:
 
         try:
             text = str(yaml.load(f"key: {text}", yaml.BaseLoader)["key"])
-        except (yaml.YAMLError, ValueError):
+        except (yaml.YAMLError, ValueError, OverflowError):
             text = re.sub(r"""\A[|>][-+0-9]*|\A(["'])(.*)\1\Z""", lambda match: match[2] or "", text, flags=re.DOTALL)
     return " ".join(text.split())

@@ -4,7 +4,7 @@ import asyncio
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
@@ -95,7 +95,8 @@ def _walk(opened: OpenFolder, folder: TreePath) -> Iterator[tuple[TreePath, bool
     for parent in islice(left, MOST_FOLDERS):
         for path, is_folder in _entries(opened, parent):
             yield path, is_folder
-            left += [path] * is_folder
+            if is_folder:
+                left.append(path)
 
 
 def _entries(opened: OpenFolder, folder: TreePath) -> Iterator[tuple[TreePath, bool]]:
@@ -119,7 +120,8 @@ def _find(opened: OpenFolder) -> Found:
             for path in entries:
                 try:
                     with opened.find(path) as place:
-                        left += [path] * (place.is_folder and place.names not in entered)  # links may make a loop
+                        if place.is_folder and place.names not in entered:  # links may make a loop
+                            left.append(path)
                         entered.add(place.names)
                 except TenfoldError as error:
                     found.problems.append(str(error))
@@ -137,8 +139,10 @@ def _add(found: Found, opened: OpenFolder, file: TreePath) -> None:
         return
     if not text.split("\n", head.body_line - 1)[-1].strip():
         raise TenfoldError(f"{shown} has no instructions under its front matter.")
-    name = one_line(head.name or file[-2], 100)
-    if name in found.skills:
-        found.problems.append(f"{shown} is also called {name}, so it goes by its folder's name.")
-        name = "/".join(file[1:-1])
-    found.skills.setdefault(name, Skill(name, file, head))
+    skill = Skill(one_line(head.name or file[-2], 100), file, head)
+    if other := found.skills.get(skill.name):
+        if file[-2] == skill.name != other.file[-2]:  # the format has a name match its folder's
+            found.skills[skill.name], skill = skill, other
+        found.problems.append(f"{paths.show(skill.file)} is also called {skill.name}, so it goes by its folder's path.")
+        skill = replace(skill, name="/".join(skill.file[1:-1]))
+    found.skills.setdefault(skill.name, skill)

@@ -1,65 +1,45 @@
 """The process in which the operator's code is imported and run, so that nothing it does can break Tenfold's.
 
 It reads lines of JSON and writes lines of JSON. Either it describes files, a line for each, or it checks one
-workflow's arguments and then, if it is sent a run, calls it. It dies when its input is closed.
+workflow's arguments and then, if it is sent a run, calls it.
 """
 
 import asyncio
-import importlib
 import importlib.util
 import inspect
 import json
 import os
-import queue
-import signal
 import sys
-import threading
 import traceback
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
-from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import pydantic_core
 
-from tenfold.actions import MARK, Marked
+from tenfold.actions import ALL_MARKED, MARK, Marked
 from tenfold.errors import TenfoldError
+from tenfold.mounts.workflows import loaded
 from tenfold.mounts.workflows.signature import Signature
 from tenfold.records import Run
 from tenfold.store import codec
 
-PACKAGE = "tenfold_workflows"  # so that a file called email.py hides no other module
 LONGEST_ERROR = 4000
 
 
 def main() -> None:
     # The protocol keeps the pipes to itself. What a workflow prints goes where errors go.
-    requests, answers = os.fdopen(os.dup(0), "rb", 0), os.fdopen(os.dup(1), "wb")
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests, lines), daemon=True).start()
-
-    request = json.loads(lines.get())
-    package = sys.modules[PACKAGE] = importlib.util.module_from_spec(ModuleSpec(PACKAGE, None, is_package=True))
-    package.__path__.append(request["folder"])
     sys.dont_write_bytecode = True  # a cached one is trusted by size and second, and may not be the code as it stands
+    request = json.loads(requests.readline())
     if "files" in request:
         for file in request["files"]:
             _send(answers, _describe(file))
-    elif signature := _check(request, answers):
-        body, steps = json.loads(lines.get())
-        _run(signature, codec.load(Run, body, steps), answers)
-
-
-def _listen(requests: BinaryIO, lines: queue.SimpleQueue[bytes]) -> None:
-    pending = b""
-    while data := requests.read(1 << 16):
-        *whole, pending = (pending + data).split(b"\n")
-        for line in whole:
-            lines.put(line)
-    os.killpg(0, signal.SIGKILL)
+    elif (signature := _check(request, answers)) and (line := requests.readline()):
+        _run(signature, codec.load(Run, *json.loads(line)), answers)
 
 
 def _send(answers: BinaryIO, message: dict[str, Any], data: bytes = b"") -> None:
@@ -69,8 +49,7 @@ def _send(answers: BinaryIO, message: dict[str, Any], data: bytes = b"") -> None
 
 
 def _marked(file: str) -> Iterator[tuple[str, Callable[..., Any]]]:
-    name = f"{PACKAGE}.{Path(file).stem}"
-    folder = Path(sys.modules[PACKAGE].__path__[0])
+    name, folder = f"{loaded.__name__}.{Path(file).stem}", Path(loaded.__path__[0])
     if not (module := sys.modules.get(name)):
         spec = importlib.util.spec_from_file_location(name, folder / file)
         assert spec
@@ -87,17 +66,23 @@ def _marked(file: str) -> Iterator[tuple[str, Callable[..., Any]]]:
 
 
 def _describe(file: str) -> dict[str, Any]:
-    workflows, problems = [], []
+    workflows, problems, before = [], [], {*ALL_MARKED}
     try:
-        for name, function in _marked(file):
-            try:
-                marked, about = getattr(function, MARK), inspect.getdoc(function) or ""
-                described = dict(about=about, risk=marked.risk, timeout=marked.timeout)
-                workflows.append(dict(function=name, schema=Signature(function).schema, **described))
-            except Exception as error:
-                problems.append(f"{name}: {_cause(error, file)}")
+        found = dict(_marked(file))
     except BaseException as error:
-        problems.append(_cause(error, file))
+        return {"workflows": [], "problems": [_cause(error, file)]}
+    for name, function in found.items():
+        try:
+            marked, about = getattr(function, MARK), inspect.getdoc(function) or ""
+            described = dict(about=about, risk=marked.risk, timeout=marked.timeout)
+            workflows.append(dict(function=name, schema=Signature(function).schema, **described))
+        except Exception as error:
+            problems.append(f"{name}: {_cause(error, file)}")
+    for marked in {*ALL_MARKED} - before - {getattr(function, MARK) for function in found.values()}:
+        home = Path(getattr(sys.modules.get(marked.function.__module__), "__file__", None) or "")
+        if home.name == file or home.name.startswith("_") or home.parent != Path(loaded.__path__[0]):
+            name = getattr(marked.function, "__qualname__", "A function")
+            problems.append(f"{name}: Define it at the top level of this file, with @workflow above other decorators.")
     return {"workflows": workflows, "problems": problems}
 
 
@@ -108,7 +93,8 @@ def _check(request: dict[str, Any], answers: BinaryIO) -> Signature | None:
         _send(answers, {"problem": _cause(error, request["file"])})
         return None
     try:
-        _send(answers, {"arguments": signature.check(request["arguments"])})
+        arguments, chosen = signature.check(request["arguments"])
+        _send(answers, {"arguments": arguments, "chosen": chosen})
     except Exception as error:
         _send(answers, {"refusal": _cause(error, "")})
         return None
@@ -116,19 +102,23 @@ def _check(request: dict[str, Any], answers: BinaryIO) -> Signature | None:
 
 
 def _run(signature: Signature, run: Run, answers: BinaryIO) -> None:
-    async def awaited(result: Awaitable[Any]) -> Any:
-        return await result
+    async def finished(result: Any) -> Any:
+        result = await result if inspect.isawaitable(result) else result
+        return [item async for item in result] if isinstance(result, AsyncIterator) else result
 
     try:
         result = signature.call(run)
-        result = asyncio.run(awaited(result)) if inspect.isawaitable(result) else result
+        if inspect.isawaitable(result) or isinstance(result, AsyncIterator):
+            result = asyncio.run(finished(result))
+        if isinstance(result, Iterator):  # it may have yet to do its work
+            result = [*result]
         message, data = {}, _as_bytes(result)
     except BaseException as error:
         trace = "".join(traceback.format_exception(error.with_traceback(_in_their_code(error))))
-        message, data = {"error": _cause(error, ""), "trace": trace[-4 * LONGEST_ERROR :]}, b""
-    for stream in (sys.stdout, sys.stderr):
-        with suppress(Exception):
-            stream.flush()
+        message, data = (
+            {"error": _cause(error, ""), "trace": "" if type(error) is TenfoldError else trace[-4 * LONGEST_ERROR :]},
+            b"",
+        )
     _send(answers, message | {"size": len(data)}, data)
 
 
@@ -138,16 +128,25 @@ def _as_bytes(result: Any) -> bytes:
         return result or b""
     try:
         if not isinstance(result, str):
-            return pydantic_core.to_json(result, fallback=str, inf_nan_mode="strings")
+            return pydantic_core.to_json(result, fallback=_plain, inf_nan_mode="strings")
     except Exception:
         with suppress(Exception):
             result = repr(result)
     return (result if isinstance(result, str) else object.__repr__(result)).encode(errors="backslashreplace")
 
 
+def _plain(value: Any) -> Any:
+    """The text of a data frame, an array or a database's row leaves things out."""
+    if hasattr(value, "to_dict"):
+        return value.to_dict("records") if hasattr(value, "iloc") and hasattr(value, "columns") else value.to_dict()
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return dict(value) if hasattr(value, "keys") else str(value)
+
+
 def _in_their_code(error: BaseException) -> Any:
     trace = error.__traceback__
-    while trace and not trace.tb_frame.f_globals.get("__name__", "").startswith(PACKAGE):
+    while trace and not trace.tb_frame.f_globals.get("__name__", "").startswith(loaded.__name__):
         trace = trace.tb_next
     return trace
 

@@ -8,16 +8,20 @@ import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from tenfold.errors import TenfoldError, did_you_mean
 from tenfold.mounts.workflows.process import Child, Ended, Launcher
 from tenfold.records import Run, Step
 from tenfold.store import codec
+from tenfold.tree.folder import version
 from tenfold.tree.spill import Output
 
 IMPORT_SECONDS = 30
 RETRY_SECONDS = 60  # a file that failed may have lacked only a package or a server
+MOST_FOLDERS = 100
 LARGEST_RESULT = 1 << 30
 
 
@@ -68,6 +72,7 @@ class Ready:
 
     workflow: Workflow
     arguments: dict[str, Any]
+    chosen: list[str]  # those that are not defaults
     seconds: float
     _child: Child
 
@@ -98,13 +103,13 @@ class WorkflowFolder:
         self._loading = asyncio.Lock()
 
     def has_files(self) -> bool:
-        return any(not name.startswith("_") for name in self._look())
+        return any(map(_is_offered, self._look()))
 
     async def found(self, *, quietly: bool = False) -> Found:
         """The files are imported again whenever one of them changes."""
         async with self._loading:
             if (stamps := self._look()) != self._stamps or time.monotonic() > self._expires:
-                found = await self._describe([name for name in sorted(stamps) if not name.startswith("_")])
+                found = await self._describe(sorted(filter(_is_offered, stamps)))
                 for file, problems in found.problems.items():
                     if problems != self._found.problems.get(file) and not quietly:
                         logging.getLogger("tenfold").warning("In the workflow file %s: %s", file, " ".join(problems))
@@ -122,15 +127,17 @@ class WorkflowFolder:
                 raise CannotStart(f"{workflow.file} failed to load, so nothing was run: {problem}")
             if refusal := answer.get("refusal"):
                 raise TenfoldError(f"The arguments do not fit {workflow.path}. {refusal}")
-            yield Ready(workflow, answer["arguments"], workflow.timeout or self.seconds, child)
+            yield Ready(workflow, answer["arguments"], answer["chosen"], workflow.timeout or self.seconds, child)
 
     def _look(self) -> dict[str, tuple[int, ...]]:
         stamps: dict[str, tuple[int, ...]] = {}
-        with suppress(OSError):
-            for entry in [*os.scandir(self._launcher.folder)] if self._launcher else ():
-                if entry.name.endswith(".py") and not entry.name.startswith(".") and entry.is_file():
-                    status = entry.stat()
-                    stamps[entry.name] = (status.st_ino, status.st_size, status.st_ctime_ns)
+        if not self._launcher:
+            return stamps
+        for folder, inside, names in islice(os.walk(self._launcher.folder), MOST_FOLDERS):
+            inside[:] = (name for name in inside if name.isidentifier() and name != "__pycache__")
+            for file in (Path(folder, name) for name in names if name.endswith(".py") and not name.startswith(".")):
+                with suppress(OSError):
+                    stamps[str(file.relative_to(self._launcher.folder))] = version(file.stat())
         return stamps
 
     async def _describe(self, files: list[str]) -> Found:
@@ -152,8 +159,13 @@ class WorkflowFolder:
                 found.problems.setdefault(other.file, []).append(
                     f"{first.file} has a {name} too, so both are left out."
                 )
-            found.workflows.update({} if others else {name: first})
+            if not others:
+                found.workflows[name] = first
         return found
+
+
+def _is_offered(file: str) -> bool:
+    return "/" not in file and not file.startswith("_")
 
 
 async def _imported(child: Child) -> dict[str, Any]:

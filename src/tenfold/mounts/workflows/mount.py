@@ -50,7 +50,7 @@ class Workflows(Pages):
         except CannotStart as error:
             logging.getLogger("tenfold").warning("%s", error)
             raise TenfoldError("That workflow failed to load, so nothing was run. The operator must mend it.") from None
-        text = printable(outcome(run))
+        text = printable(f"{outcome(run)} {await self._runner.unseen_by(run)}".removesuffix(" "))
         return Undecided.of(text) if run.state == "waiting" else Result.of(text, is_error=run.state != "done")
 
     def _text(self, workflow: Workflow) -> str:

@@ -7,16 +7,19 @@ import signal
 import subprocess
 import sys
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tenfold.errors import TenfoldError
+from tenfold.mounts.workflows.loaded import VARIABLE
 from tenfold.tree.spill import Output
 
 LONGEST_LINE = 64 << 20
 EXIT_SECONDS = 5  # for its atexit functions, once it has answered
+# Its input closes only when this process dies. A thread of the child's could be held up by a busy extension.
+_WATCH = 'read line; kill -s KILL -- "-$0"'
 _START = "import sys; sys.path[:] = sys.argv[1:]; from tenfold.mounts.workflows.child import main; main()"
 
 
@@ -74,36 +77,46 @@ class Launcher:
 
     @asynccontextmanager
     async def child(self, request: Mapping[str, object], *, quiet: bool) -> AsyncIterator[Child]:
-        """Unless it is marked `finished`, it is killed at the end, with all that it has started."""
-        path = [*self.module_path([self.start]), str(self.folder)]
-        try:
-            process = subprocess.Popen(
-                [sys.executable, "-I", "-c", _START, *dict.fromkeys(path)],
-                stdin=subprocess.PIPE,
+        """At the end it is killed, with all that it has started. One that is marked `finished` may exit first."""
+        with ExitStack() as ending:
+            path = dict.fromkeys([*self.module_path([self.start]), str(self.folder)])
+            process = _start(
+                ending,
+                [sys.executable, "-I", "-u", "-c", _START, *path],
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL if quiet else None,
                 cwd=self.start,
-                env={**self.environment, **os.environ},
-                start_new_session=True,
+                env={**self.environment, **os.environ, VARIABLE: str(self.folder)},
             )
-        except (OSError, ValueError) as error:
-            raise TenfoldError(f"Cannot start a process for the workflows: {error}.") from None
-        assert process.stdin
-        answers, transport = asyncio.StreamReader(LONGEST_LINE), None
-        child = Child(process, answers)
-        try:
+            _start(
+                ending,
+                ["/bin/sh", "-c", _WATCH, str(process.pid)],
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+            )
+            child = Child(process, answers := asyncio.StreamReader(LONGEST_LINE))
             protocol = asyncio.StreamReaderProtocol(answers)
             transport, _ = await asyncio.get_running_loop().connect_read_pipe(lambda: protocol, process.stdout)
-            await child.send({"folder": str(self.folder), **request})
+            ending.callback(transport.close)
+            await child.send(request)
             yield child
             if child.finished:
                 await child.exit_code()
-        finally:
-            if not child.finished or process.returncode is None:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-            with suppress(OSError):
-                process.stdin.close()
-            if transport:
-                transport.close()
+
+
+def _start(ending: ExitStack, command: list[str], **options: Any) -> subprocess.Popen[bytes]:
+    try:
+        process = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True, **options)
+    except (OSError, ValueError) as error:
+        raise TenfoldError(f"Cannot start a process for the workflows: {error}.") from None
+    ending.callback(_kill, process)
+    return process
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    assert process.stdin
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    with suppress(OSError):
+        process.stdin.close()

@@ -20,8 +20,8 @@ from tenfold.engine import Progress
 from tenfold.errors import TenfoldError
 from tenfold.mounts.workflows.folder import Ready, WorkflowFolder
 from tenfold.processes import to_the_end
-from tenfold.records import Run, Step
-from tenfold.store.ledger import Ledger, Moved, origin, undecided
+from tenfold.records import Change, Run, Step
+from tenfold.store.ledger import Ledger, Moved, author_of, origin, undecided
 from tenfold.tree.mount import Context, User
 from tenfold.tree.spill import Output, view
 
@@ -74,13 +74,21 @@ class Runner:
                     raise
                 return await self._carry_out(run, ready)
 
+    async def unseen_by(self, run: Run) -> str:
+        """A warning, if it waits and its user has changes that wait too."""
+        changes = await self._ledger.own(Change, author_of(run), ["waiting"], limit=4) if run.state == "waiting" else []
+        named = ", ".join(each.path for each in changes[:3]) + " and more" * (len(changes) > 3)
+        return named and f"Unless they are published first, it will not see this user's changes to {named}."
+
     async def _new(self, context: Context, name: str, arguments: Mapping[str, Any]) -> Run:
         workflow = (await self.folder.found()).named(name)
         async with self.folder.ready(workflow, arguments) as ready:
-            request = [context.user.name, context.user.attributes, workflow.name, workflow.risk, ready.arguments]
+            chosen = {name: ready.arguments[name] for name in ready.chosen}
+            request = [context.user.name, context.user.attributes, workflow.name, workflow.risk, chosen]
             subject = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
-            # It may have taken effect, and the same key lets the far side tell.
-            unsure = [each for each in await self._ledger.find(Run, under=subject, limit=1) if each.state == "unknown"]
+            # If it may have taken effect already, the same key lets the far side tell.
+            ended = await self._ledger.find(Run, under=subject, states=("done", "unknown"), limit=1)
+            unsure = [each for each in ended if each.state == "unknown"]
             run = Run(
                 workflow=workflow.name,
                 arguments=ready.arguments,
@@ -106,7 +114,7 @@ class Runner:
             return await to_the_end(self._record(run, step, output))
 
     async def _record(self, run: Run, step: Step, output: Output) -> Run:
-        context = self._context_of(f"run-{run.id}", User(run.user, run.attributes))
+        context = self._context_of(f"run-{run.id}", author_of(run))
         shown = await asyncio.to_thread(view, context, output, context.limits.tokens - 200)
         note = "\n".join(filter(None, (step.note, shown.text, shown.notice)))
         return await self._ledger.advance(run, replace(step, note=note))

@@ -7,7 +7,7 @@ from functools import partial
 from tenfold.errors import TenfoldError
 from tenfold.mounts.pages import Page, Pages, Shelf
 from tenfold.records import OPERATOR, Run
-from tenfold.store.ledger import Ledger, Owner
+from tenfold.store.ledger import Ledger
 from tenfold.text import moment, visible
 from tenfold.tree.mount import Context, Item
 from tenfold.tree.paths import TreePath
@@ -22,20 +22,20 @@ class RunFiles(Pages):
         self._ledger = ledger
 
     async def summary(self, context: Context) -> Item | None:
-        has_any = await self._ledger.find(Run, owner=Owner(context.user.name), limit=1)
+        has_any = await self._ledger.own(Run, context.user, limit=1)
         return Item("/runs/", "workflows that were asked for, and their results") if has_any else None
 
     async def shelf(self, context: Context, path: TreePath) -> Shelf:
         runs = []
         if path == self.root:
-            runs = await self._ledger.find(Run, owner=Owner(context.user.name), limit=MOST_LISTED + 1)
+            runs = await self._ledger.own(Run, context.user, limit=MOST_LISTED + 1)
         else:
             with suppress(TenfoldError):
                 runs = [await self._ledger.get(Run, path[1])]
         pages = [
             Page((*self.root, run.id), f"{moment(run.created)} {run.workflow}: {run.state}", partial(describe, run))
             for run in runs[:MOST_LISTED]
-            if run.user == context.user.name
+            if self._ledger.is_own(run, context.user)
         ]
         return Shelf(pages, f"runs older than the newest {MOST_LISTED}" * (len(runs) > MOST_LISTED))
 
@@ -75,6 +75,8 @@ def outcome(run: Run) -> str:
         case "rejected":
             reason = f"The reason: {run.reason}" if run.reason else "No reason was given."
             return f"{path} was rejected by {run.decided_by}, so {run.workflow} did not run. {reason}"
+        case "failed" if not run.steps[-1].detail:
+            return f"{path} was refused by the workflow. {run.result}"
         case "failed":
             return f"{path} failed, perhaps after doing part of its work. {run.result}"
         case "unknown":

@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
-from pydantic_core import PydanticSerializationError
+from pydantic import ConfigDict, Field, PydanticUserError, SecretBytes, SecretStr, ValidationError, create_model
+from pydantic_core import to_jsonable_python
 
 from tenfold.errors import TenfoldError, did_you_mean
 from tenfold.records import Run
@@ -24,10 +24,7 @@ class Signature:
             raise TenfoldError("A workflow must return its result, not yield it.")
         self._function = function
         self._parameters = inspect.signature(function).parameters
-        hints = typing.get_type_hints(function, include_extras=True)
-        for name, parameter in self._parameters.items():
-            if name not in hints or parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-                raise TenfoldError(f"Each parameter must have a name and a type, and {parameter} does not.")
+        hints = _hints(function, self._parameters)
         self._names = [name for name in self._parameters if not _is_run(hints[name])]
         # Under aliases, since a model's fields cannot have names such as `schema` or `_id`.
         fields: dict[str, Any] = {
@@ -37,37 +34,48 @@ class Signature:
         try:
             self._model = create_model("Arguments", __config__=ConfigDict(allow_inf_nan=False), **fields)
             self.schema = self._model.model_json_schema()
+            self._defaults()
         except PydanticUserError as error:
             cause = error.message.partition(". ")[0]
             raise TenfoldError(f"Each parameter must be of a type that JSON can give. {cause}.") from None
 
-    def check(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """As a person is to see them and the function will get them: converted to their types, and with defaults."""
+    def check(self, given: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+        """The arguments as a person is to see them and the function will get them, and which are not defaults."""
         for name in given:
             if name not in self._names:
                 takes = ", ".join(self._names) or "none"
                 raise TenfoldError(
                     f"It has no parameter {one_line(name, 40)!r}.{did_you_mean(name, self._names)} It takes: {takes}."
                 )
-        parsed = self._parse(given)
-        exact = dict(given)
-        for place, name in enumerate(self._names):
-            value = getattr(parsed, field := f"field{place}")
+        defaults = self._defaults()
+        arguments = defaults | {**given}
+        parsed, exact = self._parse(arguments), {}
+        for name, field in zip(self._names, self._model.model_fields, strict=True):
+            value, exact[name] = getattr(parsed, field), arguments[name]
             if isinstance(given.get(name), bool) and not isinstance(value, bool):
                 raise TenfoldError(f"{name}: it is not true or false.")
-            with suppress(TenfoldError, PydanticSerializationError):
-                written = json.loads(parsed.model_dump_json(include={field}, round_trip=True, warnings=False))[field]
-                # One that does not read back the same, as under a validator that converts it, stays as it was given.
-                if getattr(self._parse(exact | {name: written}), field) == value:
-                    exact[name] = sorted(written, key=json.dumps) if isinstance(value, set | frozenset) else written
-        return {name: exact[name] for name in self._names if name in exact}
+            # One that does not read back the same, as under a validator that converts it, stays as it was given.
+            with suppress(TenfoldError, ValueError, TypeError):
+                written = _as_json(parsed.model_dump(include={field}, by_alias=True, round_trip=True))[name]
+                if getattr(self._parse(arguments | {name: written}), field) == value:
+                    exact[name] = written
+        return exact, [name for name in exact if name in given and (name, exact[name]) not in defaults.items()]
 
     def call(self, run: Run) -> Any:
-        parsed = self._parse(run.arguments)
-        values = {name: getattr(parsed, f"field{place}") for place, name in enumerate(self._names)}
-        bound = inspect.signature(self._function).bind_partial()
-        bound.arguments.update({name: values.get(name, run) for name in self._parameters})
-        return self._function(*bound.args, **bound.kwargs)
+        values = dict(zip(self._names, (value for _, value in self._parse(run.arguments)), strict=True))
+        values = {name: values.get(name, run) for name in self._parameters}
+        by_place = [values.pop(name) for name, each in self._parameters.items() if each.kind is each.POSITIONAL_ONLY]
+        return self._function(*by_place, **values)
+
+    def _defaults(self) -> dict[str, Any]:
+        """As JSON, so that they are bound like any argument."""
+        defaults = {}
+        for name, field in zip(self._names, self._model.model_fields.values(), strict=True):
+            if not field.is_required():
+                if isinstance(default := field.get_default(call_default_factory=True), SecretStr | SecretBytes):
+                    raise TenfoldError(f"The default of {name} is a secret, so it cannot be shown for approval.")
+                defaults[name] = _as_json(default)
+        return defaults
 
     def _parse(self, arguments: Mapping[str, Any]) -> Any:
         try:
@@ -75,6 +83,28 @@ class Signature:
         except ValidationError as error:
             problems = (f"{'.'.join(map(str, each['loc'])) or 'args'}: {each['msg']}." for each in error.errors())
             raise TenfoldError(" ".join([*problems][:PROBLEMS_NAMED])) from None
+
+
+def _hints(function: Callable[..., Any], parameters: Mapping[str, inspect.Parameter]) -> dict[str, Any]:
+    """Of the parameters alone, since the result's type may be imported only for a type checker."""
+    for parameter in parameters.values():
+        if parameter.annotation is parameter.empty or parameter.kind in (
+            parameter.VAR_POSITIONAL,
+            parameter.VAR_KEYWORD,
+        ):
+            raise TenfoldError(f"Each parameter must have a name and a type, and {parameter} does not.")
+    annotated = types.SimpleNamespace(__annotations__={name: each.annotation for name, each in parameters.items()})
+    hints = typing.get_type_hints(annotated, getattr(inspect.unwrap(function), "__globals__", {}), include_extras=True)
+    return {name: typing.Optional[hint] if parameters[name].default is None else hint for name, hint in hints.items()}  # noqa: UP045
+
+
+def _as_json(value: Any) -> Any:
+    """With sets in order, so that it is the same in every process."""
+    if isinstance(value, set | frozenset):
+        return sorted(map(_as_json, value), key=json.dumps)
+    if isinstance(value, dict):
+        return to_jsonable_python({key: _as_json(each) for key, each in value.items()})
+    return [*map(_as_json, value)] if isinstance(value, list | tuple) else to_jsonable_python(value)
 
 
 def _is_run(hint: Any) -> bool:

@@ -18,7 +18,7 @@ from tenfold.mounts.database.postgres.connections import Connection, Pool, Reque
 from tenfold.mounts.database.postgres.functions import Functions
 from tenfold.mounts.database.postgres.planning import NO_JIT, SAME_ORDER, for_fences
 from tenfold.mounts.database.prefilter import Prefilter
-from tenfold.mounts.database.tables import Column, Source, Table, TableId, quote_text
+from tenfold.mounts.database.tables import Column, Source, Table, TableId, qualified, quote_text
 from tenfold.tree.mount import Batch, ResultColumn
 from tenfold.tree.values import Row, Value, value_text
 
@@ -229,6 +229,9 @@ class Postgres:
         # As text, since not every type has an =. By way of the column's type, so that a time zone does not count.
         typed = f"CASE WHEN false THEN {expression} ELSE {self.literal(value)} END"
         return f'{expression}::text COLLATE "C" IS NOT DISTINCT FROM ({typed})::text COLLATE "C"'
+
+    def hides_rows(self, table: TableId) -> str:
+        return f"row_security_active({self.literal(qualified(table))})"
 
     def length(self, expression: str) -> str:
         return "0" if self._encoding == "SQL_ASCII" else f"length({expression}::text)"

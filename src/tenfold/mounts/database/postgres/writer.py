@@ -1,17 +1,21 @@
 """A transaction on `publish_url`, for PostgreSQL."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import psycopg
+from psycopg import sql
 
 from tenfold.errors import TenfoldError
 from tenfold.mounts.database.address import PostgresAddress
 from tenfold.mounts.database.postgres.connections import EXACT_FLOATS, connect, rows_of
-from tenfold.mounts.database.tables import Table
+from tenfold.mounts.database.tables import Table, qualified, quote_text
 from tenfold.tree.values import Row
+
+WIDEST_GAP = 1_000_000
+_STYLES = ("DateStyle", "IntervalStyle", "lc_monetary", "TimeZone")
 
 
 @dataclass
@@ -29,6 +33,24 @@ class _Transaction:
 
     async def verb(self, verb: str, table: Table) -> str:
         return verb
+
+    async def read_text_like(self, other: Callable[[str], Awaitable[list[Row]]]) -> None:
+        [values] = await other("SELECT " + ", ".join(f"current_setting('{name}')" for name in _STYLES))
+        styles = dict(zip(_STYLES, map(str, values), strict=True))
+        if styles["DateStyle"].startswith("ISO"):  # then a time has its offset, and triggers can keep their zone
+            del styles["TimeZone"]
+        await self.run("; ".join(f"SET LOCAL {name} = {quote_text(value)}" for name, value in styles.items()))
+
+    async def reserve(self, table: Table, row: Mapping[str, object]) -> None:
+        """By taking numbers, since to set a sequence could turn it back under another writer."""
+        for column in table.named(tuple(row)):
+            if column.defaulted and column.kind == "integer" and row[column.name] is not None:
+                names = (sql.quote(each, self.connection) for each in (qualified(table.id), column.name))
+                take = f"nextval(pg_get_serial_sequence({', '.join(names)}))"
+                [[taken]] = await self.run(f"SELECT {take}")
+                if (gap := int(str(row[column.name])) - int(taken) if taken else 0) > WIDEST_GAP:
+                    raise TenfoldError(f"Its {column.name} is far past the next in its sequence. Have it left out.")
+                await self.run(f"SELECT max({take}) FROM generate_series(1, {max(gap, 0)})")
 
     async def commit(self) -> None:
         await self.run("COMMIT")

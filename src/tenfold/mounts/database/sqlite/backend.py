@@ -196,6 +196,9 @@ class SQLite:
         kind = {str: "text", int: "integer", float: "real", bytes: "blob"}.get(type(value), "null")
         return f"typeof({expression}) = '{kind}' AND {expression} IS {self.literal(value)} COLLATE BINARY"
 
+    def hides_rows(self, table: TableId) -> str:
+        return "0"
+
     def length(self, expression: str) -> str:
         return f"iif(typeof({expression}) = 'blob', 2 + 2 * length({expression}), length({expression}))"
 

@@ -4,7 +4,7 @@ import asyncio
 import re
 import sqlite3
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,6 +35,12 @@ class _Transaction:
             f"SELECT sql FROM sqlite_master WHERE type = 'table' AND name = {quote_text(table.name)}"
         )
         return f"{verb} OR ABORT" if found and re.search(r"(?i)\bCONFLICT\b", str(found[0][0])) else verb
+
+    async def read_text_like(self, other: object) -> None:
+        """There is only one way."""
+
+    async def reserve(self, table: Table, row: Mapping[str, object]) -> None:
+        """It chooses one past the largest."""
 
     async def commit(self) -> None:
         await self.run("COMMIT")
