@@ -11,7 +11,7 @@ setup: .venv/.installed
 demo: setup
 	$(BIN)/tenfold demo
 
-test: lint services
+test: lint services tests/node/node_modules
 	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal
 
 lint: setup
@@ -27,6 +27,7 @@ bench: setup services
 	$(BIN)/python -m benchmarks.database
 	$(BIN)/python -m benchmarks.workspace
 	$(BIN)/python -m benchmarks.proposals
+	$(BIN)/python -m benchmarks.over_mcp
 
 services:
 	@scripts/require postgresql 'command -v initdb || ls /usr/lib/postgresql/*/bin/initdb || pg_config --bindir | xargs -I{} ls {}/initdb'
@@ -36,6 +37,12 @@ services:
 	@scripts/require jq 'command -v jq'
 	@scripts/require git 'command -v git'
 	@test "$$(uname)" != Linux || scripts/require bubblewrap 'command -v bwrap'
+
+# A client and a server of MCP that are not ours, and not in Python.
+tests/node/node_modules: tests/node/package.json
+	@scripts/require npm 'command -v npm'
+	cd tests/node && npm install --no-package-lock --ignore-scripts --silent
+	@touch $@
 
 .venv/.installed: pyproject.toml constraints.txt
 	@test -n "$(PYTHON)" || { echo "Tenfold needs Python 3.11 or later: install the package python3." >&2; exit 1; }

@@ -1,5 +1,6 @@
 """The manual's examples run, and print what it says they print."""
 
+import json
 import re
 import shlex
 import subprocess
@@ -7,11 +8,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from anthropic.types import Message
+from openai.types.responses import FunctionTool
 
 from tenfold import Tenfold
-from tenfold.config import DatabaseConfig, LimitsConfig, SandboxConfig
+from tenfold.config import DatabaseConfig, LimitsConfig, McpConfig, SandboxConfig
 from tenfold.demo.shop import build_demo
-from tests.support.provider import chat
+from tests.support.provider import Response, chat, conforms, messages, responses
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -23,6 +26,21 @@ def examples(language):
     return [
         pytest.param(page, code, id=page.name) for page in PAGES for code in pattern.findall(page.read_text("utf-8"))
     ]
+
+
+def in_a_plain_loop(body):
+    """Ask for a row, and then repeat it. In the shapes of the SDKs' own types."""
+    path, seen = {"path": "/customers/17"}, body.get("input", body.get("messages"))[1:]
+    if "input" in body:
+        for tool in body["tools"]:
+            conforms(FunctionTool, tool)
+        call = dict(type="function_call", call_id="c", name="Read", arguments=json.dumps(path))
+        said = [dict(type="output_text", text=f"Seen: {seen[-1]['output']}", annotations=[])] if seen else []
+        item = dict(type="message", id="m", role="assistant", status="completed", content=said) if seen else call
+        return Response(whole=responses(item).events[-1]["response"])
+    block = dict(type="tool_use", id="c", name="Read", input=path)
+    block = dict(type="text", text=f"Seen: {seen[-1]['content'][0]['content']}") if seen else block
+    return Response(whole=conforms(Message, messages().events[0]["message"] | {"content": [block]}))
 
 
 @pytest.fixture
@@ -48,11 +66,14 @@ def test_commands_print_what_is_shown(tenfold, page, transcript, monkeypatch):
 
 @pytest.mark.usefixtures("at_the_demo")
 @pytest.mark.parametrize(("page", "program"), examples("python"))
-def test_programs_run(provider, page, program):
-    provider.respond = lambda _: chat("An answer.")
+def test_programs_run(provider, page, program, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-test" if "AsyncAnthropic" in program else "")
+    provider.respond = lambda body: chat("An answer.") if body.get("stream") else in_a_plain_loop(body)
     output = subprocess.check_output([sys.executable, "-X", "utf8", "-c", program], encoding="utf-8")
     commented = re.findall(r"print.*  # (.*)", program)
-    assert all(each in output for each in commented or ["An answer." if "ask(" in program else "False /customers/17"])
+    assert all(
+        each in output for each in commented or ["An answer." if "ask(" in program else "Seen: /customers/17\nid: 17"]
+    )
 
 
 @pytest.mark.parametrize(("page", "code"), examples("py"))
@@ -65,7 +86,8 @@ async def test_workflows_load(agent, page, code):
 @pytest.mark.usefixtures("at_the_demo")
 @pytest.mark.parametrize(("page", "config"), examples("toml"))
 async def test_configs_load(monkeypatch, page, config):
-    monkeypatch.setenv("DATABASE_URL", "shop.db")
+    for name, value in dict(DATABASE_URL="shop.db", ANN_TOKEN="a" * 16, TRACKER_TOKEN="t").items():
+        monkeypatch.setenv(name, value)
     Path("tenfold.toml").write_text(config, "utf-8")
     async with Tenfold() as app:
         assert not (await app.call("List")).is_error
@@ -74,6 +96,7 @@ async def test_configs_load(monkeypatch, page, config):
 def test_every_setting_is_documented_with_its_default():
     text = (ROOT / "docs/configuration.md").read_text("utf-8")
     assert all(f"| `{name}` |" in text for name in DatabaseConfig.model_fields)
+    assert all(f"`{name}`" in (ROOT / "docs/mcp.md").read_text("utf-8") for name in McpConfig.model_fields)
     for name, default in LimitsConfig():
         assert f"| `{name}` | {default or ''}" in text
     for name, default in SandboxConfig():
@@ -85,4 +108,6 @@ def test_links_lead_somewhere():
     for page in PAGES:
         for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
             headings = re.findall(r"^#+ (.*)", (page.parent / file if file else page).read_text("utf-8"), re.MULTILINE)
-            assert not anchor or anchor in (heading.lower().replace(" ", "-") for heading in headings), (page, anchor)
+            assert not anchor or anchor in (
+                heading.lower().replace(",", "").replace(" ", "-") for heading in headings
+            ), (page, anchor)

@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import shlex
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -130,6 +131,20 @@ class WebhookConfig(_Section):
     secret: Annotated[str, AfterValidator(_signing_key)] | None = Field(default=None, repr=False)
 
 
+def _words(command: Any) -> Any:
+    return shlex.split(command) if isinstance(command, str) else command
+
+
+class McpConfig(_Section):
+    command: Annotated[list[str], BeforeValidator(_words)] = Field(default=[], repr=False)
+    args: list[str] = Field(default=[], repr=False)  # as other programs' configs have it
+    env: dict[Variable, str] = Field(default={}, repr=False)
+    url: Annotated[str, AfterValidator(_http)] | None = Field(default=None, repr=False)
+    headers: dict[str, Annotated[str, Field(pattern=r"^[ -~]*$")]] = Field(default={}, repr=False)
+    auto_approve: list[str] = []
+    timeout: Seconds | None = None
+
+
 class Config(_Section):
     model: str | None = None
     model_options: dict[str, JsonValue] = {}
@@ -145,7 +160,9 @@ class Config(_Section):
     hash_key: str | None = Field(default=None, repr=False, min_length=16)
     databases: dict[str, DatabaseConfig] = {}
     users: dict[str, dict[str, JsonValue]] = {}
+    tokens: dict[str, Annotated[str, Field(pattern=r"^[!-~]*$", min_length=16)]] = Field(default={}, repr=False)
     sources: dict[str, SourceConfig] = {}
+    mcp: dict[str, McpConfig] = {}
     sandbox: SandboxConfig = SandboxConfig()
     limits: LimitsConfig = LimitsConfig()
     sessions: SessionsConfig = SessionsConfig()
@@ -154,6 +171,7 @@ class Config(_Section):
 _SECTIONS: dict[str, type[_Section]] = {
     "databases": DatabaseConfig,
     "sources": SourceConfig,
+    "mcp": McpConfig,
     "sandbox": SandboxConfig,
     "webhook": WebhookConfig,
     "limits": LimitsConfig,
@@ -198,6 +216,14 @@ def parse_config(data: Mapping[str, Any], source: str = "") -> Config:
             raise ConfigError(
                 f"{source}a source cannot be called {name!r}. Use letters, digits and _.-, and not `published`."
             )
+    for name, server in config.mcp.items():
+        if not re.fullmatch(r"\w[\w.-]*", name):
+            raise ConfigError(f"{source}an MCP server cannot be called {name!r}. Use letters, digits and _.-")
+        stdio, http = server.command or server.args or server.env, server.url or server.headers
+        if (stdio and http) or not (server.command or server.url):
+            raise ConfigError(f"{source}[mcp.{name}] takes a command with its env, or else a url with its headers.")
+    if len({*config.tokens.values()}) < len(config.tokens):
+        raise ConfigError(f"{source}two users have the same token.")
     return config
 
 

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from tenfold import prompt
-from tenfold.config import DEFAULT_FILE, Config, DatabaseConfig, load_config, parse_config
+from tenfold.config import DEFAULT_FILE, Config, DatabaseConfig, McpConfig, load_config, parse_config
 from tenfold.engine import Budget, Model, Setup
 from tenfold.errors import ConfigError, Unreachable
 from tenfold.home import Home, home_for
@@ -37,9 +37,10 @@ from tenfold.mounts.readme import Readme
 from tenfold.mounts.skills.mount import ROOT as SKILLS
 from tenfold.mounts.skills.mount import Skills
 from tenfold.mounts.workflows.folder import WorkflowFolder
+from tenfold.mounts.workflows.mcp.server import Server
+from tenfold.mounts.workflows.mcp.settings import Settings
 from tenfold.mounts.workflows.mount import Workflows
 from tenfold.mounts.workflows.process import Launcher
-from tenfold.mounts.workflows.runner import Runner
 from tenfold.mounts.workflows.runs import RunFiles
 from tenfold.places import Places
 from tenfold.profiles import PROFILES
@@ -108,20 +109,20 @@ class Runtime:
         published = PublishedFolder(self.home.published, self.home.create)
         self.destinations = Destinations(by_name, self.writers, publish, published, self._as_recorded)
         self.changes = Changes(self.ledger, Publisher(self.ledger, self.destinations))
-        self.runner = self._runner()
+        self.workflows = self._workflows()
+        self.runner = self.workflows.runner
         self.runs = Runs(self.ledger, self.runner)
         self._webhook = (hook := self.config.webhook) and Webhook(hook.url, hook.secret, self.ledger)
         self.ledger.on_waiting = self._webhook.wake if self._webhook else None
 
         skills = self.places.folders.get(SKILLS)
         self.skills = Skills(skills, self._documents) if skills else None
-        self._workflows = Workflows(self.runner) if "RunWorkflow" in self.profile.tools else None
         drafts = Drafts(proposer, published)
         readme = Readme(self._readme_sections, [*self.places.folders], self.profile.tools)
         mounts: list[Mount | None] = [
             self._docs(drafts),
             self.skills,
-            self._workflows,
+            self.workflows if "RunWorkflow" in self.profile.tools else None,
             WorkspaceFiles(self._documents),
             readme,
         ]
@@ -167,11 +168,12 @@ class Runtime:
         sources = [source(root, real) for root, real in self.places.folders.items() if root != SKILLS]
         return Group(("docs",), [*sources, Published(self.home.published, self._documents, drafts)])
 
-    def _runner(self) -> Runner:
-        folder, start = self.places.workflows, self.places.start
+    def _workflows(self) -> Workflows:
+        config, folder, start = self.config, self.places.workflows, self.places.start
         launcher = Launcher(folder.resolve(), start, self._imports.safe_path, self.environment) if folder else None
-        exempt = {name.removeprefix("/workflows/").replace("_", "-") for name in self.config.auto_approve}
-        return Runner(WorkflowFolder(launcher, self.config.limits.run_seconds), self.ledger, exempt, self._as_recorded)
+        functions = WorkflowFolder(launcher, config.limits.run_seconds, config.auto_approve)
+        servers = (Server(name, _server(each, start, config.limits.run_seconds)) for name, each in config.mcp.items())
+        return Workflows(functions, servers, self.ledger, self._as_recorded)
 
     def _as_recorded(self, name: str, user: User) -> Context:
         """For work that is done later for a user, with the attributes that they had when it was asked for."""
@@ -203,6 +205,7 @@ class Runtime:
 
     async def close(self) -> None:
         await self.send_notices()
+        await self.workflows.close()
         for database in self.databases:
             await database.backend.close()
         if self._open_model:
@@ -253,16 +256,21 @@ class Runtime:
         """A session keeps the prompt that it began with, unless its model or the tools have changed."""
         if (logged.model, logged.tools) == (self.model_name, self.tools.specs):
             return logged
-        tokens = prompt.map_tokens(self.window) // max(1, len(self.databases))
-        maps = [await database.prompt_map(context, tokens) for database in self.databases]
-        folders = [root for root in self.places.folders if root != SKILLS] + [PUBLISHED] * self.home.published.exists()
-        maps += (f"{paths.show(root)}/ holds read-only files." for root in folders)
-        room = prompt.map_tokens(self.window) // 2
-        maps += filter(None, [await self._workflows.prompt_map(room)] if self._workflows else ())
-        maps += filter(None, [await self.skills.prompt_map(context, room)] if self.skills else ())
+        maps = await self.maps(context, prompt.map_tokens(self.window))
         today, settings = date.today().isoformat(), self.shell.settings
         shell = prompt.shell_note(settings.kind, settings.network) if "Bash" in self.profile.tools else ""
         return prompt.build_setup(self.profile.name, self.model_name, self.window, self.tools.specs, maps, shell, today)
+
+    async def maps(self, context: Context, tokens: int) -> list[str]:
+        """What the tree holds, for a prompt. Databases have `tokens`, and workflows and skills half as many each."""
+        maps = [await each.prompt_map(context, tokens // len(self.databases)) for each in self.databases]
+        folders = [root for root in self.places.folders if root != SKILLS] + [PUBLISHED] * self.home.published.exists()
+        maps += (f"{paths.show(root)}/ holds read-only files." for root in folders)
+        if "RunWorkflow" in self.profile.tools:
+            maps.append(await self.workflows.prompt_map(tokens // 2))
+        if self.skills:
+            maps.append(await self.skills.prompt_map(context, tokens // 2))
+        return [*filter(None, maps)]
 
     async def _readme_sections(self, context: Context) -> list[str]:
         return [await database.readme_section(context) for database in self.databases]
@@ -287,6 +295,13 @@ def _writers(config: Config, readers: Mapping[str, Address], folder: Path) -> di
         if isinstance(address, Path) != isinstance(readers[name], Path):
             raise ConfigError(f"In [databases.{name}], publish_url must lead to the same database as url.")
     return writers
+
+
+def _server(config: McpConfig, folder: Path, seconds: float) -> Settings:
+    command = [*map(os.path.expanduser, config.command[:1]), *config.command[1:], *config.args]
+    return Settings(
+        command, config.env, folder, config.url or "", config.headers, config.auto_approve, config.timeout or seconds
+    )
 
 
 def _options(config: DatabaseConfig) -> Options:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TERMINAL_CODES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[ -/]*[0-~])|\x07")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_RECORD_END = re.compile(r'"(?:[^"\\]++|\\.)*+"|\}, ?(?=\{)')
 _FILLER = re.compile("[\u115f\u1160\u3164\uffa0\ufe00-\ufe0d\U000e0100-\U000e01ef]")
 
 
@@ -39,6 +40,13 @@ def printable(text: str) -> str:
 
 def moment(when: datetime) -> str:
     return f"{when.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def by_records(json_text: str) -> str:
+    """Long JSON with each object of an array on a line of its own, so that Grep finds a record. No value changes."""
+    if len(json_text) < 4000:
+        return json_text
+    return _RECORD_END.sub(lambda match: match[0] if match[0][0] == '"' else "},\n", json_text)
 
 
 def count(number: int, noun: str) -> str:

@@ -14,6 +14,7 @@ class Response:
     events: list = field(default_factory=list)
     status: int = 200
     error: object = None
+    whole: object = None  # for a request that does not stream
     headers: dict = field(default_factory=dict)
     drop: bool = False  # close the connection with the body unfinished
     hang: bool = False
@@ -45,13 +46,13 @@ class Provider:
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
     def _send(self, handler, response):
-        if response.status == 200:
+        if streams := response.status == 200 and not response.whole:
             named = ((f"event: {event['type']}\n" if "type" in event else "", event) for event in response.events)
             data = "".join(f"{name}data: {json.dumps(event)}\n\n" for name, event in named).encode()
         else:
-            data = json.dumps(response.error).encode()
+            data = json.dumps(response.whole or response.error).encode()
         handler.send_response(response.status)
-        handler.send_header("content-type", "text/event-stream" if response.status == 200 else "application/json")
+        handler.send_header("content-type", "text/event-stream" if streams else "application/json")
         handler.send_header("content-length", str(len(data) + (100 if response.drop or response.hang else 0)))
         for name, value in response.headers.items():
             handler.send_header(name, value)

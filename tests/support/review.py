@@ -13,7 +13,7 @@ from tenfold.hosts.cli.main import main
 from tenfold.mounts.changes.documents import PublishedFolder
 from tenfold.mounts.database.postgres import writer as postgres
 from tenfold.mounts.database.sqlite import writer as sqlite
-from tenfold.mounts.workflows.folder import Ready
+from tenfold.mounts.workflows import folder
 from tenfold.store.ledger import Ledger
 from tenfold.store.sqlite import Store
 from tests.support.results import ok
@@ -47,7 +47,7 @@ def _doomed(left, arguments, environment):
 
     between_points(Store, "append")
     between_points(Ledger, "_write")
-    between_points(Ready, "call")
+    between_points(folder, "_call")
     between_points(postgres._Transaction, "commit")
     between_points(sqlite._Transaction, "commit")
     write = PublishedFolder.write

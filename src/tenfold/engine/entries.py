@@ -151,4 +151,12 @@ class Stopped:
     reason: str = ""
 
 
-Entry = Setup | UserMessage | Reply | Started | Waiting | Returned | LastStep | Compaction | Stopped
+@dataclass(frozen=True, slots=True)
+class HostCall:
+    """A call by a model that the engine does not drive, kept for the record. One with effects is logged first bare."""
+
+    call: Call
+    result: Result | None = None
+
+
+Entry = Setup | UserMessage | Reply | Started | Waiting | Returned | LastStep | Compaction | Stopped | HostCall

@@ -23,10 +23,8 @@ class Page:
 
 @dataclass(frozen=True, slots=True)
 class Shelf:
-    """`left_out` names whatever else there is."""
-
     pages: Sequence[Page]
-    left_out: str = ""
+    skipped: Sequence[Skipped] = ()
 
     def under(self, path: TreePath) -> list[Page]:
         return sorted((page for page in self.pages if page.path[: len(path)] == path), key=lambda page: page.path)
@@ -44,7 +42,7 @@ class Pages(ABC):
     async def list(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
         shelf, pages = await self._existing(context, path)
         items = (Item(paths.show(page.path), page.label) for page in pages if not glob or glob.matches(page.path))
-        return Listing.of(items, after, shelf.left_out and f"Not listed: {shelf.left_out}.")
+        return Listing.of(items, after, " ".join(f"Not listed ({each.why}): {each.what}." for each in shelf.skipped))
 
     async def read(self, context: Context, path: TreePath, line: int) -> Document:
         _, pages = await self._existing(context, path)
@@ -63,16 +61,16 @@ class Pages(ABC):
                         yield OutOfTime(Position(page.path))
 
         shelf, pages = await self._existing(context, path)
-        if shelf.left_out:
-            yield Skipped(shelf.left_out, "too many")
+        for skipped in shelf.skipped:
+            yield skipped
         async with aclosing(in_thread(found())) as items:
             async for item in items:
                 yield item
 
     async def _existing(self, context: Context, path: TreePath) -> tuple[Shelf, Sequence[Page]]:
         shelf = await self.shelf(context, path)
-        if (pages := shelf.under(path)) or path == self.root:
+        if (pages := shelf.under(path)) or path == self.root or shelf.skipped:
             return shelf, pages
         folder = paths.show((*self.root, ""))
         hint = did_you_mean("/".join(path[1:]), ("/".join(page.path[1:]) for page in shelf.pages), folder)
-        raise TenfoldError(f"{paths.show(path)} is not there.{hint or f' List {paths.show(self.root)}.'}")
+        raise TenfoldError(f"{paths.show(path)} is not there.{hint or f' List {paths.show(path[:-1])}.'}")

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from tenfold.engine import Entry, Stopped, dumps, loads
-from tenfold.engine.entries import Started, UserMessage
+from tenfold.engine.entries import HostCall, Started, UserMessage
 from tenfold.errors import Conflict, TenfoldError
 from tenfold.store.migrations import migrate
 from tenfold.text import one_line, printable
@@ -41,28 +41,30 @@ class Store:
         self._lock = threading.Lock()
         self._thread = ThreadPoolExecutor(1, "tenfold-store")  # its own, so that slow searches delay no append
 
-    async def append(self, session: str, position: int, entry: Entry, user: User) -> None:
-        """Add an entry if the log is `position` long. The first one makes the session."""
+    async def append(self, session: str, position: int | None, entry: Entry, user: User, title: str = "") -> None:
+        """Add an entry if the log is `position` long, or with None at its end. The first one makes the session."""
         body, now = dumps(entry), time.time()
         owner = json.dumps({"name": user.name, "attributes": dict(user.attributes)})
-        title = printable(one_line(entry.text, 80)).replace("\0", " ") if isinstance(entry, UserMessage) else ""
+        title = printable(one_line(entry.text if isinstance(entry, UserMessage) else title, 80)).replace("\0", " ")
+        precedes_effect = isinstance(entry, Started) or (isinstance(entry, HostCall) and not entry.result)
         status = entry.status if isinstance(entry, Stopped) else UNFINISHED
+        status = "done" if isinstance(entry, HostCall) and entry.result else status
 
         def work(connection: sqlite3.Connection) -> None:
             # Every commit survives a kill. One that precedes an effect must survive a power cut too.
-            connection.execute(f"PRAGMA synchronous = {'FULL' if isinstance(entry, Started) else 'NORMAL'}")
+            connection.execute(f"PRAGMA synchronous = {'FULL' if precedes_effect else 'NORMAL'}")
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
-                if position == 0:
+                if not position:
                     connection.execute("INSERT OR IGNORE INTO sessions VALUES (?, '', '', '', 0, ?, 0)", (session, now))
                 moved = connection.execute(
                     "UPDATE sessions SET length = length + 1, updated = ?, status = ?, owner = ?,"
-                    " title = iif(title = '', ?, title) WHERE id = ? AND length = ?",
+                    " title = iif(title = '', ?, title) WHERE id = ? AND length = coalesce(?, length) RETURNING length",
                     (now, status, owner, title, session, position),
-                )
-                if not moved.rowcount:
+                ).fetchall()
+                if not moved:
                     raise Conflict(f"Session {session} was continued or deleted elsewhere, so this process stopped.")
-                connection.execute("INSERT INTO entries VALUES (?, ?, ?, ?)", (session, position, now, body))
+                connection.execute("INSERT INTO entries VALUES (?, ?, ?, ?)", (session, moved[0][0] - 1, now, body))
 
         await self.run(work)
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 
 from tenfold.engine import Result
 from tenfold.engine.ports import Effect
@@ -40,13 +40,19 @@ class Toolbox:
         return self._tools[name].effect(context, arguments) if name in self._tools else "none"
 
     async def call(self, context: Context, name: str, arguments: Mapping[str, object]) -> Result:
+        return await self.fitted(context, name, self._run(context, name, arguments))
+
+    async def _run(self, context: Context, name: str, arguments: Mapping[str, object]) -> str | Result:
+        if not (tool := self._tools.get(name)):
+            hint = f"{did_you_mean(name, self._tools)} The tools are {', '.join(self._tools)}."
+            raise TenfoldError(f"No tool {one_line(name, 40)!r}.{hint}")
+        if not isinstance(arguments, Mapping):
+            raise TenfoldError("The arguments must be a JSON object.")
+        return await tool.run(self._tree, context, tool.check(arguments))
+
+    async def fitted(self, context: Context, name: str, work: Awaitable[str | Result]) -> Result:
         try:
-            if not (tool := self._tools.get(name)):
-                hint = f"{did_you_mean(name, self._tools)} The tools are {', '.join(self._tools)}."
-                raise TenfoldError(f"No tool {one_line(name, 40)!r}.{hint}")
-            if not isinstance(arguments, Mapping):
-                raise TenfoldError("The arguments must be a JSON object.")
-            outcome = await tool.run(self._tree, context, tool.check(arguments))
+            outcome = await work
             result = Result.of(printable(outcome)) if isinstance(outcome, str) else outcome
             # A page is cut to the budget already, and ends in the call that goes on.
             if estimate_tokens(result.text) <= context.limits.tokens:

@@ -129,7 +129,9 @@ class Editable(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Undecided(Result):
-    """The result of a call that has done nothing yet, since a person must decide first."""
+    """The result of a call that has done nothing yet, since a person must decide on `run` first."""
+
+    run: str = ""
 
 
 @runtime_checkable

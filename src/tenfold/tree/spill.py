@@ -13,6 +13,7 @@ from tenfold.text import count, plain_text
 from tenfold.tree import paths
 from tenfold.tree.mount import Context
 from tenfold.tree.paging import next_call
+from tenfold.tree.paths import TreePath
 from tenfold.tree.shape import summarise
 from tenfold.tree.workspace import SPILLS
 
@@ -84,8 +85,11 @@ def spill_text(context: Context, text: str) -> str:
     return f"{shown.text}\n{shown.notice}" if shown.notice else shown.text
 
 
-def view(context: Context, output: Output, tokens: int) -> View:
-    """All of it as plain text, if that fits. Else its shape, or its start and end, and where the whole is."""
+def view(context: Context, output: Output, tokens: int, stem: TreePath = (), most: int = VIEW_TOKENS) -> View:
+    """All of it as plain text, if that fits. Else `most` tokens of its shape or its ends, and where the whole is.
+
+    That is among the session's spills, unless `stem` is a path for it.
+    """
     if output.size <= MOST_BYTES:
         raw = output.part(0, MOST_BYTES)
         text = plain_text(raw)
@@ -93,15 +97,16 @@ def view(context: Context, output: Output, tokens: int) -> View:
             if _fits(text, tokens):
                 return View(text.removesuffix("\n"))
         elif _fits(text, tokens - 100):
-            path, _ = _save(context, output, "txt")
+            path, _ = save(context, output, stem, "txt")
             return View(text.removesuffix("\n"), f"[Shown as plain text. The raw bytes: {path}]" if path else "")
 
     summary = summarise(output.file)
-    path, failure = _save(context, output, "txt" if not summary else "jsonl" if len(summary.samples) > 1 else "json")
+    ending = "txt" if not summary else "jsonl" if len(summary.samples) > 1 else "json"
+    path, failure = save(context, output, stem, ending)
     size = f"{count(output.lines, 'line')}, {count(output.size, 'byte')}"
     what = "This JSON is shown in outline" if summary else "Only the start and end are shown"
     notice = f"[{what}. The whole has {size}. {failure or next_call('Read', {'path': path})}]"
-    room = max(0, min(tokens - estimate_tokens(notice) - 30, VIEW_TOKENS))
+    room = max(0, min(tokens - estimate_tokens(notice) - 30, most))
     if summary:
         shape, samples = _clipped(summary.shape, room // 2), _clipped("\n".join(summary.samples), room // 2)
         return View(f"Shape: {shape}\nSamples:\n{samples}", notice)
@@ -123,11 +128,12 @@ def _clipped(text: str, tokens: int) -> str:
     return text if (start := clip_to_tokens(text, tokens)) == text else start + "…"
 
 
-def _save(context: Context, output: Output, ending: str) -> tuple[str, str]:
+def save(context: Context, output: Output, stem: TreePath, ending: str) -> tuple[str, str]:
     """Its path, or why it has none."""
-    workspace, path = context.workspace, (*SPILLS, context.session, f"{output.name}.{ending}")
+    *folder, name = stem or (*SPILLS, context.session, output.name)
+    workspace, path = context.workspace, (*folder, f"{name}.{ending}")
     try:
-        if workspace.is_free(ignore := (*SPILLS, ".gitignore")):
+        if not stem and workspace.is_free(ignore := (*SPILLS, ".gitignore")):
             with workspace.replace(ignore) as file:
                 file.write(b"*\n")
         with workspace.replace(path) as file:

@@ -16,6 +16,7 @@ from tenfold.mounts.database.mount import Database
 from tenfold.mounts.database.review import review
 from tenfold.mounts.database.writer import writing
 from tenfold.mounts.skills.mount import Skills
+from tenfold.mounts.workflows.mcp.server import Server
 from tenfold.processes import find_program
 from tenfold.runtime import Runtime
 from tenfold.text import count, one_line
@@ -55,6 +56,7 @@ def doctor(
         checks = {f"database {each.name}": partial(_database, each, context) for each in runtime.databases}
         checks |= {f"publishing to {name}": partial(_writer, address) for name, address in runtime.writers.items()}
         checks |= {"workflows": partial(_workflows, runtime)} if runtime.config.workflows else {}
+        checks |= {f"MCP server {each.name}": partial(_server, each) for each in runtime.workflows.servers.values()}
         checks |= {"skills": partial(_skills, runtime.skills, context)} if runtime.skills else {}
         checks |= {
             "store": partial(_store, runtime),
@@ -103,7 +105,7 @@ async def _writer(address: Address) -> list[str]:
 
 
 async def _workflows(runtime: Runtime) -> list[str]:
-    found, exempt = await runtime.runner.folder.found(quietly=True), runtime.runner.exempt
+    found, exempt = await runtime.workflows.folder.found(quietly=True), runtime.workflows.folder.exempt
     problems = [f"In {file}: {problem}" for file, problems in found.problems.items() for problem in problems]
     for unknown in sorted({*exempt} - found.workflows.keys()):
         problems.append(f"auto_approve names {unknown}, which is no workflow.{did_you_mean(unknown, found.workflows)}")
@@ -111,6 +113,14 @@ async def _workflows(runtime: Runtime) -> list[str]:
     if problems:
         raise TenfoldError("\n        ".join([f"these work: {listed}", *problems]))
     return [listed]
+
+
+async def _server(server: Server) -> list[str]:
+    names = [tool.own_name for tool in await server.tools()]
+    for unknown in sorted({*server.settings.exempt} - {*names}):
+        raise TenfoldError(f"auto_approve names {unknown}, which is none of its tools.{did_you_mean(unknown, names)}")
+    exempt = one_line(", ".join(server.settings.exempt), 300)
+    return [f"{count(len(names), 'tool')} at {server.path}" + (exempt and f". These need no approval: {exempt}")]
 
 
 async def _skills(skills: Skills, context: Context) -> list[str]:

@@ -1,6 +1,7 @@
 """The list of commands, and the turning of errors into one message and an exit code."""
 
 import io
+import logging
 import os
 import signal
 import sys
@@ -10,11 +11,11 @@ from typing import Annotated
 import typer
 
 from tenfold.errors import ConfigError, TenfoldError
-from tenfold.hosts.cli import ask, changes, chat, demo, doctor, init, runs, sessions, tool
+from tenfold.hosts.cli import ask, changes, chat, demo, doctor, init, mcp, runs, sessions, tool
 from tenfold.hosts.cli.terminal import tame
 
 cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo.demo, init.init, doctor.doctor, ask.ask, chat.chat, tool.tool):
+for command in (demo.demo, init.init, doctor.doctor, ask.ask, chat.chat, tool.tool, mcp.mcp):
     cli.command()(command)
 cli.add_typer(sessions.cli, name="sessions")
 cli.add_typer(changes.cli, name="changes")
@@ -43,6 +44,7 @@ def main() -> None:
     for ending in (signal.SIGTERM, signal.SIGHUP):  # so that commands are stopped and tidied up after
         if signal.getsignal(ending) == signal.SIG_DFL:
             signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    logging.getLogger("mcp.client").addHandler(logging.NullHandler())  # it logs tracebacks for what we report in words
     try:
         cli(prog_name="tenfold")
     except TenfoldError as error:

@@ -22,6 +22,7 @@ from tenfold.text import count, moment, visible
 from tenfold.tree import paths
 from tenfold.tree.mount import Context, Document, Item, User
 from tenfold.tree.paths import TreePath
+from tenfold.tree.search import Skipped
 
 MOST_LISTED = 500
 MOST_READ = 10_000
@@ -46,7 +47,7 @@ class History(Pages):
             own = paths.parse(change.path)
             by_path.setdefault((*path, *own[len(under) :]) if own[: len(under)] == under else path, []).append(change)
         pages = [Page(at, self._label(each, context.user), partial(_text, each)) for at, each in by_path.items()]
-        return Shelf(pages, f"older versions, past the newest {len(changes)}" * more)
+        return Shelf(pages, [Skipped("older versions", f"past the newest {len(changes)}")] if more else [])
 
     async def read(self, context: Context, path: TreePath, line: int) -> Document:
         changes, more = await self._seen(context, as_draft(path[1:]), MOST_READ)

@@ -24,6 +24,7 @@ from tenfold.mounts.workflows import loaded
 from tenfold.mounts.workflows.signature import Signature
 from tenfold.records import Run
 from tenfold.store import codec
+from tenfold.text import by_records
 
 LONGEST_ERROR = 4000
 
@@ -128,7 +129,7 @@ def _as_bytes(result: Any) -> bytes:
         return result or b""
     try:
         if not isinstance(result, str):
-            return pydantic_core.to_json(result, fallback=_plain, inf_nan_mode="strings")
+            return by_records(pydantic_core.to_json(result, fallback=_plain, inf_nan_mode="strings").decode()).encode()
     except Exception:
         with suppress(Exception):
             result = repr(result)

@@ -5,14 +5,16 @@ import logging
 import math
 import os
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from tenfold.errors import TenfoldError, did_you_mean
+from tenfold.mounts.workflows.action import Action, CannotStart, Ending, Part, Ready, out_of_time
 from tenfold.mounts.workflows.process import Child, Ended, Launcher
 from tenfold.records import Run, Step
 from tenfold.store import codec
@@ -26,21 +28,9 @@ LARGEST_RESULT = 1 << 30
 
 
 @dataclass(frozen=True, slots=True)
-class Workflow:
+class Workflow(Action):
     file: str
     function: str
-    about: str
-    risk: str
-    timeout: float | None
-    schema: dict[str, Any]
-
-    @property
-    def name(self) -> str:
-        return self.function.strip("_").replace("_", "-")
-
-    @property
-    def path(self) -> str:
-        return f"/workflows/{self.name}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,40 +52,10 @@ class Found:
         return files and f" Workflows in {files} failed to load. The operator can see why with `tenfold doctor`."
 
 
-class CannotStart(TenfoldError):
-    pass
-
-
-@dataclass(frozen=True, slots=True)
-class Ready:
-    """A workflow that is imported, with arguments that fit it. Nothing has been called yet."""
-
-    workflow: Workflow
-    arguments: dict[str, Any]
-    chosen: list[str]  # those that are not defaults
-    seconds: float
-    _child: Child
-
-    async def call(self, run: Run, output: Output) -> Step:
-        """The step that ends the run. What it returned is in `output`."""
-        try:
-            async with asyncio.timeout(self.seconds):
-                await self._child.send([codec.dump(run), [*map(codec.dump, run.steps)]])
-                answer = await self._child.answer()
-            await self._child.take(min(answer["size"], LARGEST_RESULT), output)
-        except TimeoutError:
-            return Step("unknown", note=f"It was stopped at its time limit of {self.seconds:g} s.")
-        except Ended as ended:
-            return Step("unknown", note=f"Its process {ended} before it gave a result.")
-        self._child.finished = True
-        if "error" in answer:
-            return Step("failed", note=answer["error"], detail=answer["trace"])
-        return Step("done", note="[Only the first GB of its result was kept.]" * (answer["size"] > LARGEST_RESULT))
-
-
 class WorkflowFolder:
-    def __init__(self, launcher: Launcher | None, seconds: float) -> None:
-        self.seconds = seconds
+    def __init__(self, launcher: Launcher | None, seconds: float, exempt: Iterable[str]) -> None:
+        self.exempt = {name.removeprefix("/workflows/").replace("_", "-") for name in exempt}
+        self._seconds = seconds
         self._launcher = launcher
         self._found = Found()
         self._stamps: dict[str, tuple[int, ...]] = {}
@@ -118,16 +78,22 @@ class WorkflowFolder:
             return self._found
 
     @asynccontextmanager
-    async def ready(self, workflow: Workflow, arguments: Mapping[str, Any]) -> AsyncIterator[Ready]:
+    async def ready(self, name: str, arguments: Mapping[str, Any]) -> AsyncIterator[Ready]:
+        workflow = (await self.found()).named(name)
         assert self._launcher
         request = {"file": workflow.file, "function": workflow.function, "arguments": arguments}
         async with self._launcher.child(request, quiet=False) as child:
             answer = await _imported(child)
             if problem := answer.get("problem"):
-                raise CannotStart(f"{workflow.file} failed to load, so nothing was run: {problem}")
+                raise CannotStart(f"{workflow.file} failed to load, so nothing was run.", problem)
             if refusal := answer.get("refusal"):
                 raise TenfoldError(f"The arguments do not fit {workflow.path}. {refusal}")
-            yield Ready(workflow, answer["arguments"], answer["chosen"], workflow.timeout or self.seconds, child)
+            yield Ready(workflow, answer["arguments"], answer["chosen"], partial(_call, child, workflow))
+
+    def _workflow(self, file: str, described: Mapping[str, Any]) -> Workflow:
+        function, about, risk, schema = (described[key] for key in ("function", "about", "risk", "schema"))
+        name, seconds = function.strip("_").replace("_", "-"), described["timeout"] or self._seconds
+        return Workflow(name, about, risk, schema, seconds, name in self.exempt, file, function)
 
     def _look(self) -> dict[str, tuple[int, ...]]:
         stamps: dict[str, tuple[int, ...]] = {}
@@ -152,7 +118,7 @@ class WorkflowFolder:
         for file, answer in answers.items():
             if problems := [answer["problem"]] if "problem" in answer else answer["problems"]:
                 found.problems[file] = problems
-            for workflow in (Workflow(file, **each) for each in answer.get("workflows", ())):
+            for workflow in (self._workflow(file, each) for each in answer.get("workflows", ())):
                 by_name.setdefault(workflow.name, []).append(workflow)
         for name, (first, *others) in sorted(by_name.items()):
             for other in others:  # an approval names a workflow, so neither may stand in for the other
@@ -162,6 +128,24 @@ class WorkflowFolder:
             if not others:
                 found.workflows[name] = first
         return found
+
+
+async def _call(child: Child, workflow: Workflow, run: Run) -> Ending:
+    result = Output()
+    try:
+        async with asyncio.timeout(workflow.seconds):
+            await child.send([codec.dump(run), [*map(codec.dump, run.steps)]])
+            answer = await child.answer()
+        await child.take(min(answer["size"], LARGEST_RESULT), result)
+    except TimeoutError:
+        return out_of_time(workflow)
+    except Ended as ended:
+        return Ending(Step("unknown", note=f"Its process {ended} before it gave a result."))
+    child.finished = True
+    if "error" in answer:
+        return Ending(Step("failed", note=answer["error"], detail=answer["trace"]))
+    cut = "[Only the first GB of its result was kept.]" if answer["size"] > LARGEST_RESULT else ""
+    return Ending(Step("done", note=cut), [Part(result)])
 
 
 def _is_offered(file: str) -> bool:

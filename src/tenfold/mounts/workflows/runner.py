@@ -11,37 +11,34 @@ import asyncio
 import hashlib
 import json
 import uuid
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from tenfold.engine import Progress
 from tenfold.errors import TenfoldError
-from tenfold.mounts.workflows.folder import Ready, WorkflowFolder
+from tenfold.mounts.workflows.action import Actions, Ending, Part, Ready
 from tenfold.processes import to_the_end
 from tenfold.records import Change, Run, Step
 from tenfold.store.ledger import Ledger, Moved, author_of, origin, undecided
+from tenfold.text import count
 from tenfold.tree.mount import Context, User
-from tenfold.tree.spill import Output, view
+from tenfold.tree.spill import save, view
+from tenfold.tree.workspace import ROOT
 
 EXEMPT = "auto_approve"
+RESULTS = (*ROOT, "results")
+OUTLINE_TOKENS = 500
 POLL_SECONDS = 0.1
 
 
 class Runner:
-    """`context_of` gives a user's context, under a name for its spills."""
+    """`context_of` gives a user's context, for work that belongs to no session."""
 
-    def __init__(
-        self,
-        folder: WorkflowFolder,
-        ledger: Ledger,
-        exempt: Collection[str],
-        context_of: Callable[[str, User], Context],
-    ) -> None:
-        self.folder = folder
+    def __init__(self, actions: Actions, ledger: Ledger, context_of: Callable[[str, User], Context]) -> None:
+        self._actions = actions
         self._ledger = ledger
-        self.exempt = exempt
         self._context_of = context_of
 
     async def request(self, context: Context, name: str, arguments: Mapping[str, Any]) -> Run:
@@ -55,13 +52,8 @@ class Runner:
         return run
 
     async def approve(self, run: Run, by: str) -> Run:
-        undecided(run)
-        found, name = await self.folder.found(quietly=True), run.workflow
-        if name not in found.workflows:
-            causes = "".join(f" In {file}: {' '.join(problems)}" for file, problems in found.problems.items())
-            raise TenfoldError(f"There is no workflow {name} now, so run {run.id} still waits.{causes}")
-        async with self.folder.ready(found.workflows[name], run.arguments) as ready:
-            if (ready.arguments, ready.workflow.risk) != (run.arguments, run.risk):
+        async with self._actions.ready(name := undecided(run).workflow, run.arguments) as ready:
+            if (ready.arguments, ready.action.risk) != (run.arguments, run.risk):
                 raise TenfoldError(
                     f"The parameters or the risk of {name} have changed since run {run.id} was asked for, so it was "
                     "not run. Reject it, and have it asked for again."
@@ -81,9 +73,8 @@ class Runner:
         return named and f"Unless they are published first, it will not see this user's changes to {named}."
 
     async def _new(self, context: Context, name: str, arguments: Mapping[str, Any]) -> Run:
-        workflow = (await self.folder.found()).named(name)
-        async with self.folder.ready(workflow, arguments) as ready:
-            chosen = {name: ready.arguments[name] for name in ready.chosen}
+        async with self._actions.ready(name, arguments) as ready:
+            workflow, chosen = ready.action, {each: ready.arguments[each] for each in ready.chosen}
             request = [context.user.name, context.user.attributes, workflow.name, workflow.risk, chosen]
             subject = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
             # If it may have taken effect already, the same key lets the far side tell.
@@ -97,24 +88,34 @@ class Runner:
                 repeats=unsure[0].id if unsure else None,
                 **origin(context),
             )
-            if workflow.name not in self.exempt:
+            if not workflow.is_exempt:
                 return await self._ledger.add(run, subject)
             with self._ledger.holding() as holder:
                 run = replace(run, steps=(Step("approved", EXEMPT), Step("running")))
                 return await self._carry_out(await self._ledger.add(run, subject, holder=holder), ready)
 
     async def _carry_out(self, run: Run, ready: Ready) -> Run:
-        with Output() as output:
-            try:
-                step = await ready.call(run, output)
-            except asyncio.CancelledError:
-                with suppress(TenfoldError):
-                    await self._ledger.advance(run, Step("unknown", note="It was interrupted while it ran."))
-                raise
-            return await to_the_end(self._record(run, step, output))
+        try:
+            ending = await ready.call(run)
+        except asyncio.CancelledError:
+            with suppress(TenfoldError):
+                await self._ledger.advance(run, Step("unknown", note="It was interrupted while it ran."))
+            raise
+        return await to_the_end(self._record(run, ending))
 
-    async def _record(self, run: Run, step: Step, output: Output) -> Run:
-        context = self._context_of(f"run-{run.id}", author_of(run))
-        shown = await asyncio.to_thread(view, context, output, context.limits.tokens - 200)
-        note = "\n".join(filter(None, (step.note, shown.text, shown.notice)))
-        return await self._ledger.advance(run, replace(step, note=note))
+    async def _record(self, run: Run, ending: Ending) -> Run:
+        context, texts = self._context_of(run.id, author_of(run)), [ending.step.note]
+        room = (context.limits.tokens - 200) // max(1, sum(not part.ending for part in ending.parts))
+        for number, part in enumerate(ending.parts, 1):
+            name = run.id if len(ending.parts) == 1 else f"{run.id}-{number}"
+            texts.append(await asyncio.to_thread(_shown, context, part, name, room))
+        return await self._ledger.advance(run, replace(ending.step, note="\n".join(filter(None, texts))))
+
+
+def _shown(context: Context, part: Part, name: str, tokens: int) -> str:
+    with part.output as output:
+        if part.ending:
+            path, failure = save(context, output, (*RESULTS, name), part.ending)
+            return f"[A file of {count(output.size, 'byte')}: {path or failure}]"
+        shown = view(context, output, tokens, (*RESULTS, name), OUTLINE_TOKENS)
+    return "\n".join(filter(None, (shown.text, shown.notice)))

@@ -4,13 +4,15 @@ import json
 from contextlib import suppress
 from functools import partial
 
+from tenfold.engine import Result, Text
 from tenfold.errors import TenfoldError
 from tenfold.mounts.pages import Page, Pages, Shelf
 from tenfold.records import OPERATOR, Run
 from tenfold.store.ledger import Ledger
-from tenfold.text import moment, visible
-from tenfold.tree.mount import Context, Item
+from tenfold.text import moment, printable, visible
+from tenfold.tree.mount import Context, Item, Undecided
 from tenfold.tree.paths import TreePath
+from tenfold.tree.search import Skipped
 
 MOST_LISTED = 500
 
@@ -37,7 +39,9 @@ class RunFiles(Pages):
             for run in runs[:MOST_LISTED]
             if self._ledger.is_own(run, context.user)
         ]
-        return Shelf(pages, f"runs older than the newest {MOST_LISTED}" * (len(runs) > MOST_LISTED))
+        return Shelf(
+            pages, [Skipped("older runs", f"past the newest {MOST_LISTED}")] if len(runs) > MOST_LISTED else []
+        )
 
 
 def request_lines(run: Run) -> list[str]:
@@ -61,6 +65,15 @@ def describe(run: Run) -> str:
     ]
     ending = {"reason": run.reason, "result" if run.state == "done" else "cause": run.result}
     return "\n".join([*map(visible, lines), *(f"{name}: {text}" for name, text in ending.items() if text)])
+
+
+def result_of(run: Run, warning: str = "") -> Result:
+    text = printable(f"{outcome(run)} {warning}" if warning else outcome(run))
+    return (
+        Undecided((Text(text),), run=run.id)
+        if run.state == "waiting"
+        else Result.of(text, is_error=run.state != "done")
+    )
 
 
 def outcome(run: Run) -> str:

@@ -8,6 +8,7 @@ Nothing is left on a connection outside a transaction, so pgbouncer may hand it 
 import asyncio
 import os
 import re
+import socket
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ POOL_SIZE = 8
 CONNECT_SECONDS = 10
 EXACT_FLOATS = "extra_float_digits = 3"  # a database can be set to round them
 GRACE_SECONDS = 10  # past a statement's own limit, before a silent server is given up on
+CANCEL_PAUSES = (0.1, 0.3, 1, 3)
 BYTEA = 17
 
 
@@ -139,10 +141,23 @@ class Connection:
         """Closing alone would leave a statement running on the server."""
         try:
             if self._in_flight:
-                with suppress(psycopg.Error):
-                    await self._connection.cancel_safe(timeout=5)
+                with suppress(psycopg.Error, OSError):
+                    await self._cancel()
         finally:
             await self._connection.close()
+
+    async def _cancel(self) -> None:
+        """The server drops a cancel that comes between two steps of a statement. So repeat it until it hangs up."""
+        with socket.socket(fileno=os.dup(self._wire.socket)) as raw:
+            raw.setblocking(False)
+            for seconds in CANCEL_PAUSES:
+                await self._connection.cancel_safe(timeout=5)
+                raw.shutdown(socket.SHUT_WR)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(seconds):
+                        while await asyncio.get_running_loop().sock_recv(raw, 1 << 20):
+                            await asyncio.sleep(0)
+                        return
 
     async def _sync(self) -> None:
         self._wire.pipeline_sync()
@@ -158,25 +173,25 @@ class Connection:
             await self._ready(or_writable=True)
 
     async def _ready(self, *, or_writable: bool = False) -> None:
-        loop, socket = asyncio.get_running_loop(), self._wire.socket
+        loop, descriptor = asyncio.get_running_loop(), self._wire.socket
         answered: asyncio.Future[bool] = loop.create_future()
 
         def wake(in_time: bool) -> None:
             if not answered.done():
                 answered.set_result(in_time)
 
-        loop.add_reader(socket, wake, True)
+        loop.add_reader(descriptor, wake, True)
         if or_writable:
-            loop.add_writer(socket, wake, True)
+            loop.add_writer(descriptor, wake, True)
         timer = loop.call_later(self._patience, wake, False)
         try:
             if not await answered:
                 raise psycopg.OperationalError(f"it did not answer within {self._patience:g} s")
         finally:
             timer.cancel()
-            loop.remove_reader(socket)
+            loop.remove_reader(descriptor)
             if or_writable:
-                loop.remove_writer(socket)
+                loop.remove_writer(descriptor)
         self._wire.consume_input()
 
 

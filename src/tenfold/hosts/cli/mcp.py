@@ -1,0 +1,60 @@
+"""tenfold mcp: serve the tools to another program's model."""
+
+import asyncio
+import signal
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Annotated, Any
+
+import typer
+
+from tenfold.errors import ConfigError
+from tenfold.hosts.cli import options
+from tenfold.runtime import Runtime
+from tenfold.session import Session
+
+DEFAULT_PORT = 8710
+
+
+def mcp(
+    http: Annotated[bool, typer.Option("--http", help="Serve over HTTP, to the users in [tokens].")] = False,
+    port: Annotated[int | None, typer.Option(min=0, max=65_535, help=f"For HTTP. Default: {DEFAULT_PORT}.")] = None,
+    host: Annotated[str | None, typer.Option(metavar="ADDRESS", help="For HTTP. Default: 127.0.0.1.")] = None,
+    elicitation: Annotated[bool, typer.Option(help="Let the person at the host approve their own runs.")] = True,
+    config: options.Config = None,
+    db: options.Db = None,
+    user: options.User = None,
+    session: options.SessionId = None,
+    model: options.Model = None,
+    profile: options.Profile = None,
+) -> None:
+    """Serve the tools over MCP, on standard input and output or over HTTP. It needs no model."""
+    runtime = Runtime(config, db, model, profile)
+    http = http or port is not None or host is not None
+    if http and (user or session):
+        raise ConfigError("Over HTTP the token names the user, so --user and --session do not apply.")
+    if http and not runtime.config.tokens:
+        raise ConfigError(
+            'Over HTTP each user needs a token. In the config, put ann = "${ANN_TOKEN}" under [tokens], '
+            "and make the token with `openssl rand -hex 24`."
+        )
+    for name in runtime.config.tokens if http else [user]:
+        Session(runtime, session, name, None)  # a bad name is refused now, not at each call
+    with options.running(runtime) as runner:
+        from tenfold.hosts.mcp.transports import serve_http, serve_stdio
+
+        if http:
+            serving = serve_http(
+                runtime, host or "127.0.0.1", DEFAULT_PORT if port is None else port, elicits=elicitation
+            )
+        else:
+            serving = serve_stdio(runtime, user, session, elicits=elicitation)
+        runner.run(_until_told_to_end(serving))
+
+
+async def _until_told_to_end(serving: Coroutine[Any, Any, None]) -> None:
+    task = asyncio.create_task(serving)
+    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(ending, task.cancel)
+    with suppress(asyncio.CancelledError):
+        await task

@@ -1,0 +1,1 @@
+"""Tenfold as an MCP server."""

@@ -1,0 +1,37 @@
+"""Ask the person at the host about a run, by elicitation."""
+
+import mcp_types as types
+
+from tenfold.mounts.workflows.runs import request_lines
+from tenfold.records import Run
+
+# A field is required, since a host may accept a form that has none without showing it to anyone.
+_FORM = {
+    "type": "object",
+    "properties": {
+        "approve": {"type": "boolean", "title": "Run it", "description": "Yes runs it now, and no rejects it."},
+        "reason": {"type": "string", "title": "Reason", "description": "If you reject it, the model is told why."},
+    },
+    "required": ["approve"],
+}
+LONGEST = 20_000  # characters. What is longer would not be read in a dialog.
+
+
+def can_be_asked(capabilities: types.ClientCapabilities | None) -> bool:
+    """One that names no mode takes forms."""
+    modes = capabilities.elicitation if capabilities else None
+    return modes is not None and (modes.form is not None or modes.url is None)
+
+
+def question(run: Run, warning: str) -> types.ElicitRequestFormParams | None:
+    message = "\n".join(["Approve this run?", *request_lines(run), warning]).rstrip()
+    return types.ElicitRequestFormParams(message=message, requested_schema=_FORM) if len(message) <= LONGEST else None
+
+
+def decision(answer: object) -> tuple[bool | None, str]:
+    """Whether it approves, and why not. Anything but a plain yes or no leaves the run waiting."""
+    if not isinstance(answer, types.ElicitResult) or answer.action == "cancel":
+        return None, ""
+    content = answer.content or {}
+    approves = False if answer.action == "decline" else content.get("approve")
+    return approves if isinstance(approves, bool) else None, str(content.get("reason") or "")[:2000]

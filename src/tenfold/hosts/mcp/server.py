@@ -1,0 +1,157 @@
+"""The tools over MCP, on any transport and any revision of the protocol."""
+
+import asyncio
+import time
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any
+
+import mcp_types as types
+from mcp import MCPError
+from mcp.server import Server, ServerRequestContext
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from tenfold import prompt
+from tenfold.engine import Progress, Result, Text, ToolSpec
+from tenfold.errors import TenfoldError
+from tenfold.hosts.mcp import approval
+from tenfold.hosts.mcp.session import HostedSession
+from tenfold.runtime import DAY, Runtime
+from tenfold.tree.mount import Undecided, User
+
+Request = ServerRequestContext[Any, Any]
+
+MAP_TOKENS = 1500
+MOST_SESSIONS = 1000
+MOST_CALLS = 64  # at once, for one user
+PROGRESS_SECONDS = 2
+ANSWER = "approval"
+_READING = ("List", "Read", "Grep", "Skill", "QueryData")  # what these save is their own output
+
+
+class Host:
+    """`user_of` names the user of a request. With a `session`, every call is logged in that one."""
+
+    def __init__(
+        self, runtime: Runtime, user_of: Callable[[Request], str | None], session: str | None, *, elicits: bool
+    ) -> None:
+        self._runtime, self._user_of, self._session_id, self._elicits = runtime, user_of, session, elicits
+        self._sessions: OrderedDict[object, tuple[HostedSession, float]] = OrderedDict()
+        self._calls: dict[asyncio.Task[Result], str | None] = {}
+
+    async def server(self) -> Server[Any]:
+        runtime = self._runtime
+        context = runtime.context("map", User(None, {}), runtime.reads("map", shared=False))
+        instructions = prompt.host_instructions(runtime.tools.specs, await runtime.maps(context, MAP_TOKENS))
+        return Server(
+            "tenfold",
+            version=version("tenfold"),
+            instructions=instructions,
+            on_list_tools=self._list_tools,
+            on_call_tool=self._call_tool,
+        )
+
+    async def finish(self) -> None:
+        """Wait for runs that are under way, and for cancelled queries to be stopped."""
+        if self._calls:
+            await asyncio.wait(self._calls)
+
+    async def _list_tools(self, request: Request, _: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[*map(self._tool, self._runtime.tools.specs)])
+
+    def _tool(self, spec: ToolSpec) -> types.Tool:
+        reads, proposes = spec.name in _READING, spec.name in ("Edit", "Write") and not self._runtime.profile.on_project
+        hints = types.ToolAnnotations(
+            read_only_hint=reads,
+            destructive_hint=not (reads or proposes),
+            open_world_hint=spec.name in ("RunWorkflow", "Bash"),
+        )
+        return types.Tool(
+            name=spec.name, description=spec.description, input_schema=spec.input_schema, annotations=hints
+        )
+
+    async def _call_tool(
+        self, request: Request, params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        try:
+            result = await self._answer(request, params)
+        except TenfoldError as error:
+            result = Result.of(str(error), is_error=True)
+        if isinstance(result, types.InputRequiredResult):
+            return result
+        content: list[types.ContentBlock] = [
+            types.TextContent(text=block.text)
+            if isinstance(block, Text)
+            else types.ImageContent(data=block.base64, mime_type=block.media_type)
+            for block in result.content
+        ]
+        return types.CallToolResult(content=content, is_error=result.is_error)
+
+    async def _answer(
+        self, request: Request, params: types.CallToolRequestParams
+    ) -> Result | types.InputRequiredResult:
+        session, progress = self._session(request), list[Progress]()
+        if params.request_state and self._elicits:  # from 2026 on, a client brings the answer by calling again
+            decision = approval.decision((params.input_responses or {}).get(ANSWER))
+            return await self._apart(request, session.decide(params.request_state, *decision), [], is_run=True)
+        call = session.logged_call(params.name, params.arguments or {}, progress.append)
+        result = await self._apart(request, call, progress, is_run=params.name == "RunWorkflow")
+        if not (
+            isinstance(result, Undecided)
+            and self._elicits
+            and approval.can_be_asked(request.session.client_capabilities)
+        ):
+            return result
+        run = await session.own_run(result.run)
+        if not (question := approval.question(run, await self._runtime.runner.unseen_by(run))):
+            return result
+        if request.protocol_version in MODERN_PROTOCOL_VERSIONS:
+            return types.InputRequiredResult(
+                input_requests={ANSWER: types.ElicitRequest(params=question)}, request_state=run.id
+            )
+        try:
+            answer = await request.session.elicit_form(question.message, question.requested_schema, request.request_id)
+        except (MCPError, ValueError):
+            return result
+        return await self._apart(request, session.decide(run.id, *approval.decision(answer)), [], is_run=True)
+
+    async def _apart(
+        self, request: Request, work: Coroutine[Any, Any, Result], progress: list[Progress], *, is_run: bool
+    ) -> Result:
+        """In a task of its own, since the SDK cancels a request at every await, which would also stop its clean-up.
+
+        A run goes on regardless: hosts give up after a minute or so, and half an action is worse than a whole one.
+        """
+        user = self._user_of(request)
+        if Counter(self._calls.values())[user] >= MOST_CALLS:
+            work.close()
+            raise TenfoldError(f"{MOST_CALLS} calls are under way already, which is the limit. Try again.")
+        self._calls[task := asyncio.create_task(work)] = user
+        task.add_done_callback(self._calls.pop)
+        ticks = 0
+        try:
+            while (await asyncio.wait([task], timeout=PROGRESS_SECONDS))[1]:
+                with suppress(MCPError):
+                    await request.session.report_progress(
+                        ticks := ticks + 1, message=progress[-1].text if progress else None
+                    )
+        finally:
+            if not is_run:
+                task.cancel()
+        return task.result()
+
+    def _session(self, request: Request) -> HostedSession:
+        """One for each connection, or where the protocol has none, for each user. None outlasts a day."""
+        connection = request.request.headers.get("mcp-session-id") if request.request else None
+        key = (user := self._user_of(request)), connection
+        session, began = self._sessions.pop(key, (None, 0.0))
+        if not session or time.time() > began + DAY:
+            client = request.session.client_params
+            title = f"MCP: {client.client_info.name}" if client else "MCP"
+            session, began = HostedSession(self._runtime, self._session_id, user, title), time.time()
+        self._sessions[key] = session, began
+        if len(self._sessions) > MOST_SESSIONS:
+            self._sessions.popitem(last=False)
+        return session

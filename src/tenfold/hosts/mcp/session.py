@@ -1,0 +1,79 @@
+"""A session whose model is the host's. Each of its calls is logged."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+
+from tenfold.engine import Call, Progress, Result
+from tenfold.engine.entries import HostCall
+from tenfold.errors import TenfoldError
+from tenfold.mounts.workflows.runs import result_of
+from tenfold.processes import to_the_end
+from tenfold.records import OPERATOR, Run, new_id
+from tenfold.runtime import Runtime
+from tenfold.session import Session
+from tenfold.tree.mount import Context
+
+CANCELLED = Result.of("The host cancelled this call.", is_error=True)
+DECISION = "(a person's decision)"
+
+
+class HostedSession(Session):
+    def __init__(self, runtime: Runtime, id: str | None, user: str | None, title: str) -> None:
+        super().__init__(runtime, id, user, None)
+        self._title = title
+
+    async def logged_call(
+        self, name: str, arguments: Mapping[str, object], report: Callable[[Progress], None]
+    ) -> Result:
+        tools, context = self._runtime.tools, replace(self._context or await self._load(), report=report)
+        has_effects = tools.effect(context, name, {**arguments}) != "none"
+        return await self._logged(
+            context, name, arguments, has_effects, lambda keyed: tools.call(keyed, name, arguments)
+        )
+
+    async def own_run(self, id: str) -> Run:
+        context, run = self._context or await self._load(), await self._runtime.runs.get(id)
+        if not self._runtime.ledger.is_own(run, context.user):
+            raise TenfoldError(f"No run {run.id}.")
+        return run
+
+    async def decide(self, id: str, approves: bool | None, reason: str) -> Result:
+        """As the person at the host did. With None, they did not, and this says how the run stands."""
+        runs, by = self._runtime.runs, self._user.name or OPERATOR
+
+        async def decide() -> Result:
+            if (run := await self.own_run(id)).state == "waiting" and approves is not None:
+                run = await (runs.approve(id, by=by) if approves else runs.reject(id, reason, by=by))
+            return result_of(run)
+
+        context, decision = self._context or await self._load(), dict(run=id, approves=approves, reason=reason)
+        fitted = self._runtime.tools.fitted
+        return await self._logged(context, DECISION, decision, True, lambda _: fitted(context, "RunWorkflow", decide()))
+
+    async def _logged(
+        self,
+        context: Context,
+        name: str,
+        arguments: Mapping[str, object],
+        has_effects: bool,
+        work: Callable[[Context], Awaitable[Result]],
+    ) -> Result:
+        """If the log cannot be written, the call has no effect and gives no data."""
+        call, runtime = Call(new_id(), name, json.dumps(arguments, ensure_ascii=False)), self._runtime
+
+        async def log(result: Result | None) -> None:
+            await runtime.store.append(self.id, None, HostCall(call, result), self._user, self._title)
+
+        runtime.home.create()
+        await runtime.apply_retention()
+        try:
+            if has_effects:
+                await log(None)
+            result = await work(replace(context, call=call.id if has_effects else None))
+        except asyncio.CancelledError:
+            await to_the_end(log(CANCELLED))
+            raise
+        await log(Result(result.content, result.is_error))
+        return result

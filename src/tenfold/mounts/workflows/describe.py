@@ -1,0 +1,74 @@
+"""An action in words. Its schema may be another program's, so nothing about its shape is taken for granted."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from tenfold.mounts.workflows.action import Action
+from tenfold.text import one_line
+
+_TOLD = {"type", "properties", "required", "$defs", "definitions", "$schema", "additionalProperties"}
+
+
+def gist(action: Action) -> str:
+    return one_line(action.about.partition("\n\n")[0], 160)
+
+
+def parameters_of(schema: Mapping[str, Any]) -> Mapping[str, Any]:
+    return _mapping(schema.get("properties"))
+
+
+def describe(action: Action) -> str:
+    schema = _untitled(action.schema)
+    required = names if isinstance(names := schema.get("required"), list) else ()
+    parameters = [_parameter(name, _mapping(each), name in required) for name, each in parameters_of(schema).items()]
+    if rest := {key: value for key, value in schema.items() if key not in _TOLD}:
+        parameters.append(f"As a whole, they must fit {_json(rest)}")
+    named = {**_mapping(schema.get("$defs")), **_mapping(schema.get("definitions"))}
+    types = [f"- {name}: {_json(each)}" for name, each in named.items()]
+    terms = [
+        f"Risk: {action.risk or 'not stated'}",
+        f"Approval: {'none is needed, so it runs at once' if action.is_exempt else 'a person must approve each run'}",
+        f"Time limit: {action.seconds:g} s",
+    ]
+    sections = [[f"# {action.path}"], [action.about] if action.about else [], terms]
+    sections += [["## Parameters", *(parameters or ["None."])], ["## Types", *types] if types else []]
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def _parameter(name: str, schema: Mapping[str, Any], required: bool) -> str:
+    default = f"default {_json(schema['default'])}" if "default" in schema else "optional"
+    about = f": {' '.join(str(schema['description']).split())}" if "description" in schema else ""
+    told = {key: value for key, value in schema.items() if key not in ("default", "description")}
+    return f"- {name} ({_type(told)}; {'required' if required else default}){about}"
+
+
+def _type(schema: object) -> str:
+    """In words where those are plain, and the rest as JSON Schema."""
+    rest = {**_mapping(schema)}
+    kind = " or ".join(map(str, kinds)) if isinstance(kinds := rest.pop("type", ""), list) else str(kinds)
+    if isinstance(rest.get("anyOf"), list):
+        kind = " or ".join(map(_type, rest.pop("anyOf")))
+    elif isinstance(rest.get("enum"), list):
+        kind = "one of " + ", ".join(map(_json, rest.pop("enum")))
+    elif "$ref" in rest:
+        kind = str(rest.pop("$ref")).rpartition("/")[2]
+    elif _mapping(rest.get("items")):
+        kind = f"array of {_type(rest.pop('items'))}"
+    return f"{kind} {_json(rest) if rest else ''}".strip() or "any"
+
+
+def _untitled(schema: Any) -> Any:
+    """Without the titles that pydantic makes of names."""
+    if not isinstance(schema, dict):
+        return schema
+    kept = ((key, each) for key, each in schema.items() if not (key == "title" and isinstance(each, str)))
+    return {key: each if key in ("default", "const") else _untitled(each) for key, each in kept}
+
+
+def _mapping(value: object) -> Mapping[str, Any]:
+    return value if isinstance(value, Mapping) else {}
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,178 @@
+"""One life of a server. A task of its own holds the SDK's client, which must be left by the task that entered it."""
+
+import asyncio
+import math
+import os
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import AsyncExitStack, contextmanager, suppress
+from importlib.metadata import version
+from typing import Any, TextIO
+
+import httpx2
+import mcp_types as types
+from mcp import Client, MCPError, StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+from tenfold.mounts.workflows.action import Ending
+from tenfold.mounts.workflows.mcp.results import parts_of
+from tenfold.mounts.workflows.mcp.settings import Settings
+from tenfold.records import Step
+from tenfold.text import one_line
+
+START_SECONDS = 45
+PROBE_SECONDS = 10
+CLOSE_SECONDS = 10
+REST_SECONDS = 10  # after a failure to start, so that not every search tries again
+FRESH_SECONDS = 60  # for a list of tools
+MOST_TOOLS = 20_000
+LARGEST_MESSAGE = 256 << 20
+LONGEST_LOG = 1 << 20
+_NOT_BEGUN = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND, types.INVALID_REQUEST)
+
+
+class Connection:
+    def __init__(self, settings: Settings) -> None:
+        self.tools: list[dict[str, Any]] = []
+        self.cause = ""
+        self._settings = settings
+        self._client: Client | None = None
+        self._listed_at = -math.inf
+        self._failed_at: float | None = None
+        self._users = 0
+        self._log = tempfile.TemporaryFile("a+", errors="replace")  # noqa: SIM115 (closed with the connection)
+        self._settled, self._closing = asyncio.Event(), asyncio.Event()
+        self._task = asyncio.create_task(self._live())
+
+    async def started(self) -> bool:
+        await self._settled.wait()
+        return self._client is not None
+
+    async def is_spent(self, *, probe: bool) -> bool:
+        """Whether another should take its place. One that is at work may be too busy to answer, and is left alone."""
+        if not self._client:
+            return self._failed_at is not None and time.monotonic() > self._failed_at + REST_SECONDS
+        is_stale = time.monotonic() > self._listed_at + FRESH_SECONDS
+        if self._task.done() or self._users or not (probe or is_stale):
+            return self._task.done()
+        if os.fstat(self._log.fileno()).st_size > LONGEST_LOG:
+            self._log.truncate(0)
+        try:
+            async with asyncio.timeout(START_SECONDS if is_stale else PROBE_SECONDS):
+                await (self._list(self._client) if is_stale else self._client.list_tools())
+        except Exception:
+            return True
+        return False
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        self._users += 1
+        try:
+            yield
+        finally:
+            self._users -= 1
+
+    async def call(self, name: str, arguments: Mapping[str, Any]) -> Ending:
+        assert self._client
+        try:
+            result = await self._client.call_tool(name, {**arguments})
+        except Exception as error:
+            cause = self._describe(error)
+            if isinstance(error, MCPError) and not _is_transports(error):
+                detail = "" if error.code in _NOT_BEGUN else cause
+                return Ending(Step("failed", note=one_line(error.message, 4000), detail=detail))
+            return Ending(Step("unknown", note="Its server gave no answer that could be read.", detail=cause))
+        step = Step("failed", detail="Its server reported an error.") if result.is_error else Step("done")
+        return Ending(step, await asyncio.to_thread(parts_of, result))
+
+    async def close(self) -> None:
+        self._closing.set()
+        if not self._client:
+            self._task.cancel()
+        if (await asyncio.wait([self._task], timeout=CLOSE_SECONDS))[1]:
+            self._task.cancel()
+        self._settled.set()
+        self._log.close()
+
+    async def _live(self) -> None:
+        try:
+            async with asyncio.timeout(START_SECONDS) as limit, AsyncExitStack() as stack:
+                client = Client(
+                    await _transport(self._settings, self._log, stack),
+                    client_info=types.Implementation(name="tenfold", version=version("tenfold")),
+                    message_handler=self._hear,
+                    middleware=[_mend_listing],
+                    validate_tool_results=False,  # by then the work is done, and its result must not be lost
+                    cache=None,
+                )
+                await self._list(await stack.enter_async_context(client))
+                limit.reschedule(None)
+                self._client = client
+                self._settled.set()
+                await self._closing.wait()
+        except Exception as error:
+            self.cause, self._failed_at = self._describe(error), time.monotonic()
+        finally:
+            self._settled.set()
+
+    async def _list(self, client: Client) -> None:
+        self._listed_at = time.monotonic()
+        tools: dict[str, dict[str, Any]] = {}
+        cursors: list[str | None] = [None]
+        while len(tools) < MOST_TOOLS:
+            page = await client.list_tools(cursor=cursors[-1])
+            tools |= {tool.name: tool.model_dump(by_alias=True, exclude_none=True) for tool in page.tools if tool.name}
+            if not page.next_cursor or page.next_cursor in cursors:
+                break
+            cursors.append(page.next_cursor)
+        else:
+            raise ValueError(f"It has {MOST_TOOLS:,} tools or more.")
+        self.tools = [*tools.values()]
+
+    async def _hear(self, message: object) -> None:
+        if isinstance(message, types.ToolListChangedNotification):
+            self._listed_at = -math.inf
+
+    def _describe(self, error: BaseException) -> str:
+        """For the operator. A URL may hold a key, so it is left out."""
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        cause = "No answer came in time" if isinstance(error, TimeoutError) else f"{type(error).__name__}: {error}"
+        cause = one_line(cause.replace(self._settings.url or "\0", "its URL"), 500).rstrip(".") + "."
+        with suppress(OSError, ValueError):
+            size = os.fstat(self._log.fileno()).st_size
+            if said := os.pread(self._log.fileno(), 600, max(0, size - 600)).decode(errors="replace").strip():
+                cause += f" Its last words: {one_line(said, 600)}"
+        return cause
+
+
+async def _transport(settings: Settings, log: TextIO, stack: AsyncExitStack) -> Any:
+    if settings.command:
+        program, *arguments = settings.command
+        launch = StdioServerParameters(
+            command=program, args=arguments, env={**settings.environment}, cwd=settings.folder
+        )
+        return stdio_client(launch, log)
+    http = httpx2.AsyncClient(headers=settings.headers, timeout=httpx2.Timeout(30, read=None))
+    http = await stack.enter_async_context(http)
+    return streamable_http_client(settings.url, http_client=http, max_sse_event_size=LARGEST_MESSAGE)
+
+
+async def _mend_listing(message: Any, call_next: Any) -> Any:
+    """The SDK refuses a whole list if one schema in it is not a plain object's, as one with only `anyOf` is not."""
+    result = await call_next(message)
+    if message.method == "tools/list" and isinstance(result.get("tools"), list):
+        result["tools"] = [tool for tool in result["tools"] if isinstance(tool, dict) and "name" in tool]
+        for tool in result["tools"]:
+            schema = tool["inputSchema"] if isinstance(tool.get("inputSchema"), dict) else {}
+            tool["inputSchema"] = {key: value for key, value in schema.items() if value is not None} | {
+                "type": "object"
+            }
+            tool.pop("outputSchema", None)
+    return result
+
+
+def _is_transports(error: MCPError) -> bool:
+    """The SDK gives a lost connection, and a proxy's 502, in the form of the server's own errors."""
+    return error.code in (types.CONNECTION_CLOSED, types.REQUEST_TIMEOUT) or error.message.startswith("Server returned")

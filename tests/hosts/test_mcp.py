@@ -1,0 +1,257 @@
+"""`tenfold mcp`, in a process of its own, driven by the Python and TypeScript SDKs and by hand."""
+
+import asyncio
+import json
+import re
+import subprocess
+import sys
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import httpx2
+import pytest
+from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
+from mcp_types import ElicitResult
+
+from tenfold import Tenfold
+from tests.support.postgres import execute
+from tests.support.review import id_in
+
+NODE_CLIENT = Path(__file__).parents[1] / "node/client.js"
+COMMAND = [sys.executable, "-m", "tenfold", "mcp"]
+REVISIONS = {"auto": "2026-07-28", "legacy": "2025-11-25"}
+SOURCE = """CREATE TABLE notes (id int PRIMARY KEY, tenant int, email text, body text);
+INSERT INTO notes VALUES (1, 1, 'a@example.com', '茶 one'), (2, 2, 'b@example.com', 'two')"""
+CONFIG = """
+workflows = "workflows"
+auto_approve = ["slow"]
+users = {{ ann = {{ tenant = 1 }}, lei = {{ tenant = 2 }} }}
+tokens = {{ ann = "ann-0123456789abcdef", lei = "lei-0123456789abcdef" }}
+databases.main = {{ url = "{url}", scope = {{ notes = "tenant = :tenant" }}, mask = {{ "notes.email" = "redact" }} }}
+"""
+WORKFLOWS = """
+import time
+from tenfold import workflow
+print("Noise on import")
+
+@workflow(risk="Moves money.")
+def pay(to: str):
+    print("Noise in a run")
+    return f"Paid {to}."
+
+@workflow
+def slow():
+    time.sleep(1.5)
+"""
+ENDLESS = "SELECT count(*) FROM generate_series(1, 100000) a, generate_series(1, 100000) b"
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, postgres):
+    folder = tmp_path_factory.mktemp("site")
+    (folder / "workflows").mkdir()
+    (folder / "workflows/a.py").write_text(WORKFLOWS)
+    (folder / "tenfold.toml").write_text(CONFIG.format(url=(url := postgres.create(SOURCE))))
+    return folder / "tenfold.toml", url
+
+
+@pytest.fixture(scope="module")
+def url(site):
+    with subprocess.Popen([*COMMAND, "--config", site[0], "--port", "0"], stderr=subprocess.PIPE, text=True) as server:
+        yield server.stderr.readline().split()[-1]
+        server.terminate()
+        assert "Traceback" not in server.stderr.read()
+    assert server.returncode == 0
+
+
+@asynccontextmanager
+async def over_http(url, user="ann", **options):
+    async with (
+        httpx2.AsyncClient(headers={"Authorization": f"Bearer {user}-0123456789abcdef"}) as http,
+        Client(streamable_http_client(url, http_client=http), **options) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(params=[(transport, mode) for transport in ("stdio", "http") for mode in REVISIONS], ids="-".join)
+def connect(request, site):
+    transport, mode = request.param
+    stdio = StdioServerParameters(command=COMMAND[0], args=[*COMMAND[1:], "--config", str(site[0]), "--user", "ann"])
+    url = request.getfixturevalue("url") if transport == "http" else None
+    return mode, lambda **options: over_http(url, mode=mode, **options) if url else Client(stdio, mode=mode, **options)
+
+
+async def text(client, name, **arguments):
+    return (await client.call_tool(name, arguments)).content[0].text
+
+
+async def until(condition):
+    async with asyncio.timeout(10):
+        while not condition():
+            await asyncio.sleep(0.02)
+
+
+async def test_a_client_gets_what_the_library_gives_and_decides_on_runs(connect, site):
+    (mode, connect), (config, database), asked = connect, site, []
+    answers = [
+        ElicitResult(action="accept", content={"approve": True}),
+        ElicitResult(action="accept", content={"approve": False, "reason": "Too much."}),
+        ElicitResult(action="decline"),
+        ElicitResult(action="accept", content={}),
+        ElicitResult(action="cancel"),
+    ]
+
+    async def person(_, params):
+        asked.append(params.message)
+        return answers.pop(0)
+
+    async with Tenfold(config) as app, connect(elicitation_callback=person) as client:
+        assert client.protocol_version == REVISIONS[mode]
+        assert re.search(r"(?s)not files on your machine.*notes\(id, .*/workflows/pay\(to\)", client.instructions)
+        tools = (await client.list_tools()).tools
+        assert [
+            dict(name=each.name, description=each.description, input_schema=each.input_schema) for each in tools
+        ] == app.tools()
+        hints = {each.name: (each.annotations.read_only_hint, each.annotations.destructive_hint) for each in tools}
+        assert [hints[name] for name in ("Read", "Edit", "RunWorkflow")] == [
+            (True, False),
+            (False, False),
+            (False, True),
+        ]
+
+        for name, arguments in [
+            ("Read", {"path": "/notes/1"}),
+            ("Read", {"path": "/notes/2"}),
+            ("QueryData", {"sql": "SELECT * FROM notes"}),
+            ("QueryData", {"sql": "SELECT generate_series(1, 500)"}),
+            ("Grep", {"pattern": "example", "context": "x"}),
+            ("Nope", {}),
+        ]:
+            ours, theirs = await app.session(user="ann").call(name, arguments), await client.call_tool(name, arguments)
+            assert (theirs.content[0].text, theirs.is_error) == (ours.text, ours.is_error)
+
+        said = [await text(client, "RunWorkflow", path="/workflows/pay", args={"to": "Bo"}) for _ in range(5)]
+        assert 'arguments: {"to": "Bo"}\nrisk: Moves money.' in asked[0]
+        for each, words in zip(
+            said,
+            ["Paid Bo.", "ann, so pay did not run. The reason: Too much.", "rejected", "waiting", "waiting"],
+            strict=True,
+        ):
+            assert words in each
+        assert (await app.runs.get(id_in(said[0]))).decided_by == "ann"
+        await app.runs.reject(id_in(said[-1]))
+
+        def running():
+            return execute(database, "SELECT 1 FROM pg_stat_activity WHERE state = 'active' AND query ~ '100000\\) a'")
+
+        query = asyncio.create_task(client.call_tool("QueryData", {"sql": ENDLESS}))
+        await until(running)
+        query.cancel()
+        await until(lambda: not running())
+        assert await text(client, "Read", path="/notes/1/body") == "茶 one"
+
+
+@pytest.mark.parametrize(
+    ("transport", "mode"), [("stdio", "auto"), ("stdio", "legacy"), ("http", "auto"), ("http", "legacy")]
+)
+def test_the_typescript_sdk_drives_it(site, url, transport, mode):
+    target = [url, "ann-0123456789abcdef"] if transport == "http" else [*COMMAND, "--config", site[0], "--user", "ann"]
+    seen = json.loads(subprocess.check_output(["node", NODE_CLIENT, mode, *target]))
+    assert (seen["revision"], seen["row"], len(seen["asked"])) == (REVISIONS[mode], "茶 one", 1)
+    assert ("RunWorkflow" in seen["tools"], "notes(" in seen["instructions"]) == (True, True)
+    assert seen["run"].endswith(f"Paid {mode}.")
+
+
+async def test_without_elicitation_a_run_waits_and_every_call_is_logged(url, site, tenfold):
+    async with Tenfold(site[0]) as app, over_http(url, "lei", mode="legacy") as client:
+        said = await text(client, "RunWorkflow", path="/workflows/pay", args={"to": "Cy"})
+        assert re.fullmatch(
+            r"(/runs/\w+) is waiting for a person.* Tell the user. Read \1 later to see how it ended.", said
+        )
+        assert "tenfold" not in said + await text(client, "Read", path=f"/runs/{id_in(said)}")
+        run = await app.runs.approve(id_in(said))
+        assert "Paid Cy." in await text(client, "Read", path=f"/runs/{run.id}")
+        await text(client, "Read", path="/notes/2")
+        execute(site[1], "UPDATE notes SET body = 'two more' WHERE id = 2")
+        assert "stale" in await text(client, "Edit", path="/notes/2/body", old_string="two", new_string="2")
+    log = tenfold("sessions", "show", run.session, "--config", site[0], "--user", "lei").stdout
+    assert re.findall(r"● (\w+)", log) == ["RunWorkflow", "Read", "Read", "Read", "Edit"]
+    assert "body: two" in log
+
+
+async def test_a_run_outlasts_a_host_that_gives_up(url, site):
+    async with Tenfold(site[0]) as app, over_http(url) as client:
+        call = asyncio.create_task(client.call_tool("RunWorkflow", {"path": "/workflows/slow"}))
+        while not (runs := await app.runs.list(state="running")):
+            await asyncio.sleep(0.02)
+        call.cancel()
+        while (run := await app.runs.get(runs[0].id)).state == "running":
+            await asyncio.sleep(0.05)
+        assert run.state == "done"
+
+
+async def test_a_token_names_its_user_and_reaches_nothing_of_anothers(url):
+    listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "a", "version": "1"}}
+    async with httpx2.AsyncClient(headers={"Accept": "application/json, text/event-stream"}) as http:
+
+        async def post(token, body=listing, **headers):
+            return await http.post(
+                url, json=body, headers={"Authorization": f"Bearer {token}-0123456789abcdef", **headers}
+            )
+
+        assert [(await http.post(url, json=listing)).status_code, (await post("bob")).status_code] == [401, 401]
+        assert (await post("ann", Origin="http://other.example")).status_code == 403
+        session = (await post("ann", listing | {"method": "initialize", "params": hello})).headers["mcp-session-id"]
+        assert [(await post(user, **{"mcp-session-id": session})).status_code for user in ("ann", "lei")] == [200, 404]
+
+    async with over_http(url) as ann, over_http(url, "lei") as lei:
+        assert await text(lei, "QueryData", sql="SELECT id FROM notes") != await text(
+            ann, "QueryData", sql="SELECT id FROM notes"
+        )
+        id = id_in(await text(ann, "RunWorkflow", path="/workflows/pay", args={"to": "Di"}))
+        yes = {"approval": ElicitResult(action="accept", content={"approve": True})}
+        assert (await lei.call_tool("RunWorkflow", {}, input_responses=yes, request_state=id)).is_error
+        assert "state: waiting" in await text(ann, "Read", path=f"/runs/{id}")
+
+
+async def test_one_tenfold_is_anothers_server(url, agent):
+    app = await agent(
+        f'[mcp.b]\nurl = "{url}"\nheaders.Authorization = "Bearer ann-0123456789abcdef"\nauto_approve = ["Read"]'
+    )
+    result = await app.call("RunWorkflow", {"path": "/workflows/mcp/b/Read", "args": {"path": "/notes/1/body"}})
+    assert result.text.endswith("\n茶 one")
+
+
+@pytest.mark.parametrize("ending", ["close", "terminate"])
+def test_nothing_but_protocol_goes_to_standard_output_on_the_oldest_revision(site, ending):
+    hello = {
+        "protocolVersion": "2024-11-05",
+        "capabilities": {"elicitation": {}},
+        "clientInfo": {"name": "a", "version": "1"},
+    }
+    calls = [{"name": "RunWorkflow", "arguments": {"path": "pay", "args": {"to": "Em"}}}, {"name": "List"}]
+    pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    with subprocess.Popen([*COMMAND, "--config", site[0], "--no-elicitation"], **pipes) as server:
+
+        def ask(method, params):
+            print(
+                "not JSON",
+                json.dumps(dict(jsonrpc="2.0", id=1, method=method, params=params)),
+                sep="\n",
+                file=server.stdin,
+                flush=True,
+            )
+            return next(each["result"] for each in map(json.loads, server.stdout) if "result" in each)
+
+        assert ask("initialize", hello)["protocolVersion"] == "2024-11-05"
+        waiting, listing = (ask("tools/call", call)["content"][0]["text"] for call in calls)
+        assert ("is waiting" in waiting, "/notes/" in listing) == (True, True)
+        (server.stdin.close if ending == "close" else server.terminate)()
+        assert (server.wait(10), server.stdout.read()) == (0, "")
+        assert "Traceback" not in server.stderr.read()
+
+
+def test_http_needs_tokens(tenfold, shop):
+    assert "[tokens]" in tenfold("mcp", "--db", shop, "--http", code=2).stderr
