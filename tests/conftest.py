@@ -1,8 +1,6 @@
 import json
 import os
 import sqlite3
-import subprocess
-import sys
 from contextlib import AsyncExitStack, closing
 from itertools import count
 from pathlib import Path
@@ -14,6 +12,7 @@ from tenfold.demo.shop import build_shop
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.support.forks import command_line, run_forked  # noqa: E402
 from tests.support.postgres import execute, running_postgres  # noqa: E402
 from tests.support.provider import Provider  # noqa: E402
 
@@ -126,8 +125,7 @@ def tenfold():
     """Run the command in a process of its own."""
 
     def run(*arguments, code=0, stdin=""):
-        command = [sys.executable, "-m", "tenfold", *map(str, arguments)]
-        done = subprocess.run(command, input=stdin, capture_output=True, encoding="utf-8")
+        done = run_forked(command_line, *arguments, stdin=stdin)
         assert done.returncode == code, done.stdout + done.stderr
         assert "Traceback" not in done.stderr
         return done

@@ -4,11 +4,13 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import count
 
 from tenfold import Tenfold
 from tenfold.engine import Stopped, replay
 from tenfold.store.sqlite import Store
+from tests.support.forks import run_forked
 from tests.support.provider import chat
 
 # Kills itself at the nth point, where the points are just before and just after each append.
@@ -78,8 +80,7 @@ STEPS = [
 
 
 def run(program, point, *arguments, folder=None):
-    command = [sys.executable, "-c", KILLER + program, str(point), *map(str, arguments)]
-    return subprocess.run(command, cwd=folder, input="", capture_output=True, text=True)
+    return run_forked(partial(exec, KILLER + program, {}), point, *arguments, folder=folder)
 
 
 async def test_killed_at_each_point_a_session_resumes_to_the_same_end(provider, shop, tmp_path):

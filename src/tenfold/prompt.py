@@ -93,7 +93,7 @@ When the server started, the tree held this. List / shows it as it is now.
 _HOST_RULES = {
     "QueryData": "- To count, filter, join or total, write one QueryData query. Never page through rows.\n",
     "Edit": "- Outside /workspace, Edit and Write only propose a change. Say that a person must publish it.\n",
-    "RunWorkflow": "- A run waits for a person. Never try to approve one yourself, by any means.\n",
+    "RunWorkflow": "- Most runs wait for a person. Never try to approve one yourself, by any means.\n",
 }
 
 # It rounds, since a small model misreads a sum of floats such as 12.300000000000002.

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp_types import ElicitResult
 
 from tenfold import Tenfold
-from tests.support.postgres import execute
+from tests.support.postgres import execute, free_port
 from tests.support.review import id_in
 
 NODE_CLIENT = Path(__file__).parents[1] / "node/client.js"
@@ -43,6 +44,10 @@ def pay(to: str):
 @workflow
 def slow():
     time.sleep(1.5)
+
+@workflow
+def slow_pay():
+    time.sleep(4)
 """
 ENDLESS = "SELECT count(*) FROM generate_series(1, 100000) a, generate_series(1, 100000) b"
 
@@ -191,6 +196,18 @@ async def test_a_run_outlasts_a_host_that_gives_up(url, site):
         assert run.state == "done"
 
 
+async def test_two_yeses_and_a_retry_share_one_run(url, site):
+    async def person(*_):
+        return ElicitResult(action="accept", content={"approve": True})
+
+    async with Tenfold(site[0]) as app, over_http(url, elicitation_callback=person) as client:
+        calls = [asyncio.create_task(text(client, "RunWorkflow", path="slow-pay")) for _ in range(2)]
+        while not await app.runs.list(state="running"):
+            await asyncio.sleep(0.02)
+        [said] = {await text(client, "RunWorkflow", path="slow-pay"), *await asyncio.gather(*calls)}
+        assert said.endswith("is done.")
+
+
 async def test_a_token_names_its_user_and_reaches_nothing_of_anothers(url):
     listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "a", "version": "1"}}
@@ -251,6 +268,14 @@ def test_nothing_but_protocol_goes_to_standard_output_on_the_oldest_revision(sit
         (server.stdin.close if ending == "close" else server.terminate)()
         assert (server.wait(10), server.stdout.read()) == (0, "")
         assert "Traceback" not in server.stderr.read()
+
+
+async def test_it_starts_with_its_database_down():
+    down = f"postgresql://a:hush@127.0.0.1:{free_port()}/b"
+    async with Client(
+        StdioServerParameters(command=COMMAND[0], args=[*COMMAND[1:], "--db", down], env=dict(os.environ))
+    ) as client:
+        assert re.match(r"Cannot connect to postgresql://a:\*\*\*@", await text(client, "List"))
 
 
 def test_http_needs_tokens(tenfold, shop):

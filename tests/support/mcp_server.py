@@ -18,7 +18,10 @@ TOOLS = [
         "annotations": {"readOnlyHint": True},
     },
     {"name": "give", "inputSchema": {"properties": {"x": {"$ref": "other.json"}}}, "outputSchema": {"type": "array"}},
-    *({"name": name, "inputSchema": {"type": "object"}} for name in ("contacts", "die", "hang", "grow", "who")),
+    *(
+        {"name": name, "inputSchema": {"properties": [], "required": True}, "annotations": {"readOnlyHint": "maybe"}}
+        for name in ("contacts", "die", "hang", "grow", "who")
+    ),
     *(
         {"name": f"tool_{n}", "description": f"Handles case {n}.", "inputSchema": {"type": "object"}}
         for n in range(492)

@@ -1,37 +1,32 @@
 """Propose and decide, as an agent and a person would."""
 
 import json
-import multiprocessing
 import os
 import re
 import signal
 import subprocess
 import sys
+from functools import partial
 
 from tenfold.engine import Call, Reply
-from tenfold.hosts.cli.main import main
 from tenfold.mounts.changes.documents import PublishedFolder
 from tenfold.mounts.database.postgres import writer as postgres
 from tenfold.mounts.database.sqlite import writer as sqlite
 from tenfold.mounts.workflows import folder
 from tenfold.store.ledger import Ledger
 from tenfold.store.sqlite import Store
+from tests.support.forks import command_line, run_forked
 from tests.support.results import ok
-
-FORKS = multiprocessing.get_context("forkserver")  # so that each process need not import everything again
-FORKS.set_forkserver_preload(["tenfold.hosts.cli.main", "tenfold.models.openai_chat", "openai", "psycopg", "pytest"])
 
 
 def killed_at(point, *arguments):
     """Run a command, and kill it just before or just after one of its writes. Gives whether it got that far."""
-    process = FORKS.Process(target=_doomed, args=(point, arguments, dict(os.environ)))
-    process.start()
-    process.join()
-    assert process.exitcode in (0, 3, -signal.SIGKILL)
-    return process.exitcode < 0
+    done = run_forked(partial(_doomed, point), *arguments)
+    assert done.returncode in (0, 3, -signal.SIGKILL), done.stderr
+    return done.returncode < 0
 
 
-def _doomed(left, arguments, environment):
+def _doomed(left):
     def point(result):
         nonlocal left
         if (left := left - 1) == 0:
@@ -52,10 +47,7 @@ def _doomed(left, arguments, environment):
     between_points(sqlite._Transaction, "commit")
     write = PublishedFolder.write
     PublishedFolder.write = lambda *arguments: point(write(*point(arguments)))
-    os.environ.clear()
-    os.environ.update(environment)
-    sys.argv[1:] = arguments
-    main()
+    command_line()
 
 
 def at_once(commands):

@@ -23,7 +23,7 @@ class SessionReads:
 
     async def stamp(self, key: str) -> str | None:
         stored = await self._store.stamp(self._session, key) if self.shared else None
-        return stored or self._unstored.get(key)
+        return self._unstored.get(key) if stored is None else stored
 
     async def record(self, version: Version) -> None:
         if self.shared:

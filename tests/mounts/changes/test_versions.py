@@ -165,6 +165,14 @@ async def test_a_field_that_changed_since_the_session_read_it_is_stale(blog, rea
     assert change.value == f"Red tea is good.{'.' * padding} More."
 
 
+async def test_a_change_far_into_a_field_that_was_read_whole_is_stale(blog):
+    app = await blog()
+    app.database.run(f"UPDATE posts SET body = '{'.' * 3000} price 100'")
+    await ok(app, "Read", path="/posts/1"), await ok(app, "Read", path="/posts/1/body")
+    app.database.run("UPDATE posts SET body = replace(body, '100', '900')")
+    assert "stale" in await refused_edit(app, "/posts/1/body", "price")
+
+
 async def test_history_is_under_the_readers_scope(blog, scoped):
     app = await blog(scoped)
     ann, amy, lei = (app.session(user=name) for name in ("ann", "amy", "lei"))

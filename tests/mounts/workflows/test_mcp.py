@@ -88,7 +88,10 @@ async def test_all_of_a_result_reaches_the_model_once(agent):
     assert (
         "refused by the workflow. Bad id" in (await run(app, "give", error={"code": -32602, "message": "Bad id"})).text
     )
-    assert "is unknown" in (await run(app, "give", content="not a list")).text
+    assert "work. No deal 7" in (await run(app, "give", error={"code": -32000, "message": "No deal 7"})).text
+    assert "is unknown" in (await run(app, "give", error={"code": -32700, "message": "Garbled"})).text
+    assert (await run(app, "give", structuredContent=[1])).text.endswith("done.\n[1]")
+    assert await given("Hi", {"type": "novel"}) == 'is done.\nHi\n{"type": "novel"}'
 
 
 @needs_sandbox

@@ -119,6 +119,24 @@ async def test_a_person_sees_every_value_that_the_function_gets(office, code):
     assert (run.arguments, rest) == (dict(what=what, out="a.csv", note=None, at=at), [{"a": 1}, [9]])
 
 
+async def test_a_default_that_cannot_be_shown_exactly_must_be_given(office, code):
+    code("""
+    from pydantic import BaseModel, SecretStr
+
+    class Login(BaseModel):
+        token: SecretStr = SecretStr("real")
+        cents: int = 5
+
+    @workflow
+    def act(login: Login = Login()):
+        return login.token.get_secret_value()
+    """)
+    app = await office()
+    for arguments in ({}, {"login": {}}):
+        assert "cannot be shown" in await refused(app, "RunWorkflow", path="act", args=arguments)
+    assert (await app.runs.approve(await request(app, "act", login={"token": "t", "cents": 1}))).result == "t"
+
+
 async def test_an_approval_does_not_stretch_to_a_workflow_that_has_changed(office, code, payments):
     app = await office()
     id, source = await request(app, "pay", to="Bo"), Path("workflows/pay.py").read_text()

@@ -40,7 +40,7 @@ def mcp(
         )
     for name in runtime.config.tokens if http else [user]:
         Session(runtime, session, name, None)  # a bad name is refused now, not at each call
-    with options.running(runtime) as runner:
+    with options.running(runtime, connect=False) as runner:
         from tenfold.hosts.mcp.transports import serve_http, serve_stdio
 
         if http:

@@ -1,8 +1,9 @@
 """The tools over MCP, on any transport and any revision of the protocol."""
 
 import asyncio
+import logging
 import time
-from collections import Counter, OrderedDict
+from collections import OrderedDict
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from importlib.metadata import version
@@ -15,9 +16,10 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from tenfold import prompt
 from tenfold.engine import Progress, Result, Text, ToolSpec
-from tenfold.errors import TenfoldError
+from tenfold.errors import ConfigError, TenfoldError, Unreachable
 from tenfold.hosts.mcp import approval
 from tenfold.hosts.mcp.session import HostedSession
+from tenfold.processes import to_the_end
 from tenfold.runtime import DAY, Runtime
 from tenfold.tree.mount import Undecided, User
 
@@ -44,11 +46,18 @@ class Host:
     async def server(self) -> Server[Any]:
         runtime = self._runtime
         context = runtime.context("map", User(None, {}), runtime.reads("map", shared=False))
-        instructions = prompt.host_instructions(runtime.tools.specs, await runtime.maps(context, MAP_TOKENS))
+        try:
+            await runtime.open()
+            maps = await runtime.maps(context, MAP_TOKENS)
+        except Unreachable as error:  # a host does not start a server again, and shows no reason for its end
+            if isinstance(error, ConfigError):
+                raise
+            logging.getLogger("tenfold").warning("%s", error)
+            maps = ["Nothing yet: the database could not be reached."]
         return Server(
             "tenfold",
             version=version("tenfold"),
-            instructions=instructions,
+            instructions=prompt.host_instructions(runtime.tools.specs, maps),
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
         )
@@ -56,7 +65,7 @@ class Host:
     async def finish(self) -> None:
         """Wait for runs that are under way, and for cancelled queries to be stopped."""
         if self._calls:
-            await asyncio.wait(self._calls)
+            await to_the_end(asyncio.wait(self._calls))  # a host closes the input, and soon after sends a signal
 
     async def _list_tools(self, request: Request, _: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[*map(self._tool, self._runtime.tools.specs)])
@@ -125,7 +134,7 @@ class Host:
         A run goes on regardless: hosts give up after a minute or so, and half an action is worse than a whole one.
         """
         user = self._user_of(request)
-        if Counter(self._calls.values())[user] >= MOST_CALLS:
+        if [*self._calls.values()].count(user) >= MOST_CALLS:
             work.close()
             raise TenfoldError(f"{MOST_CALLS} calls are under way already, which is the limit. Try again.")
         self._calls[task := asyncio.create_task(work)] = user

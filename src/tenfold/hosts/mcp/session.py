@@ -2,12 +2,14 @@
 
 import asyncio
 import json
+import logging
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 
 from tenfold.engine import Call, Progress, Result
 from tenfold.engine.entries import HostCall
 from tenfold.errors import TenfoldError
+from tenfold.mounts.workflows.action import CannotStart
 from tenfold.mounts.workflows.runs import result_of
 from tenfold.processes import to_the_end
 from tenfold.records import OPERATOR, Run, new_id
@@ -45,8 +47,14 @@ class HostedSession(Session):
 
         async def decide() -> Result:
             if (run := await self.own_run(id)).state == "waiting" and approves is not None:
-                run = await (runs.approve(id, by=by) if approves else runs.reject(id, reason, by=by))
-            return result_of(run)
+                try:
+                    run = await (runs.approve(id, by=by) if approves else runs.reject(id, reason, by=by))
+                except CannotStart as error:
+                    raise error.for_the_model() from None
+                except TenfoldError:
+                    if (run := await runs.get(id)).state in ("waiting", "unknown"):
+                        raise  # else someone else decided first
+            return result_of(await self._runtime.runner.ended(run))
 
         context, decision = self._context or await self._load(), dict(run=id, approves=approves, reason=reason)
         fitted = self._runtime.tools.fitted
@@ -60,7 +68,7 @@ class HostedSession(Session):
         has_effects: bool,
         work: Callable[[Context], Awaitable[Result]],
     ) -> Result:
-        """If the log cannot be written, the call has no effect and gives no data."""
+        """A call that cannot be logged has no effect and gives no data."""
         call, runtime = Call(new_id(), name, json.dumps(arguments, ensure_ascii=False)), self._runtime
 
         async def log(result: Result | None) -> None:
@@ -75,5 +83,10 @@ class HostedSession(Session):
         except asyncio.CancelledError:
             await to_the_end(log(CANCELLED))
             raise
-        await log(Result(result.content, result.is_error))
+        try:
+            await log(Result(result.content, result.is_error))
+        except TenfoldError as error:
+            if not has_effects:
+                raise
+            logging.getLogger("tenfold").error("%s The result of a call is missing from the log.", error)
         return result

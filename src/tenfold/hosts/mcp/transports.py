@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import logging
 import os
 import socket
 import sys
@@ -65,6 +66,11 @@ def _digest(token: str) -> bytes:
     return hashlib.sha256(token.encode(errors="replace")).digest()
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """A request that is cut off at the end is no fault."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
+
+
 async def serve_http(runtime: Runtime, address: str, port: int, *, elicits: bool) -> None:
     import uvicorn
     from starlette.middleware.authentication import AuthenticationMiddleware
@@ -78,6 +84,7 @@ async def serve_http(runtime: Runtime, address: str, port: int, *, elicits: bool
         RequireAuthMiddleware(app, []), BearerAuthBackend(_Tokens(runtime.config.tokens))
     )
     settings = uvicorn.Config(guarded, lifespan="off", log_level="warning", timeout_graceful_shutdown=CLOSING_SECONDS)
+    logging.getLogger("uvicorn.error").addFilter(_is_news)
     try:
         listener = socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET)
     except OSError as error:

@@ -60,8 +60,7 @@ class VersionedDatabase(Database):
             return await self._new_rows.write(Access(self.backend, catalog, context), table, "".join(inside), content)
 
         async def write_or_withdraw() -> str:
-            withdrawn = None if content else await self._proposer.withdraw(context, paths.show(path))
-            return withdrawn or await self._attempt(write, 0)
+            return await (self._attempt(write, 0) if content else self._proposer.withdraw(context, paths.show(path)))
 
         return await self._proposer.once(context, write_or_withdraw)
 

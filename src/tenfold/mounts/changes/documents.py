@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from tenfold.errors import Conflict, TenfoldError
-from tenfold.mounts.changes.proposing import LONGEST, Proposer, check_text, edited, mark, outdated, stale, stamp
+from tenfold.mounts.changes.proposing import LONGEST, Proposer, check_text, edited, forget, mark, outdated, stale, stamp
 from tenfold.mounts.files.changing import check_name
 from tenfold.mounts.files.documents import Documents
 from tenfold.mounts.files.mount import Files
@@ -97,13 +97,14 @@ class Drafts(Pages):
 
     async def write(self, context: Context, path: TreePath, content: str) -> str:
         async def write() -> str:
-            if not content and (withdrawn := await self._proposer.withdraw(context, paths.show(path))):
-                return withdrawn
+            if not content:
+                return await self._proposer.withdraw(context, paths.show(path))
             draft, published, _ = await self._look(context, _checked(path), to_change=True)
             if draft or published is not None:
                 raise TenfoldError(f"{paths.show(path)} exists, and Write never overwrites. Use Edit, or another name.")
             if len(check_text(content)) >= LONGEST:
                 raise TenfoldError(f"A document must have fewer than {LONGEST:,} characters.")
+            await forget(context, paths.show(path))
             return await self._store(context, path, None, content, None)
 
         return await self._proposer.once(context, write)

@@ -7,12 +7,22 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tenfold.errors import TenfoldError
-from tenfold.mounts.changes.proposing import LONGEST, Proposer, edited, mark, outdated, same, stale, stamp
+from tenfold.mounts.changes.proposing import (
+    LONGEST,
+    Proposer,
+    edited,
+    forget_in_row,
+    mark,
+    outdated,
+    same,
+    stale,
+    stamp,
+)
 from tenfold.mounts.changes.values import converted, typed
 from tenfold.mounts.database import rows
 from tenfold.mounts.database.access import Access, name, stored_name
 from tenfold.mounts.database.keys import field_segment
-from tenfold.mounts.database.rows import VALUE_WIDTH, Cell, fetch_row
+from tenfold.mounts.database.rows import VALUE_WIDTH, Cell, ShownRow, fetch_row
 from tenfold.mounts.database.tables import Column, Table
 from tenfold.records import Change
 from tenfold.store.ledger import origin
@@ -90,8 +100,7 @@ class Fields:
             ]
             fields = {each.column: each for each in await self._fields(access, table, segment, drafted)}
             row = replace(row, cells=[_with_draft(cell, fields.get(cell.column)) for cell in row.cells])
-        stamps = {cell.column.name: _glance(cell) for cell in row.cells}
-        return Document(row.text(), version=Version(row.path, json.dumps(stamps)))
+        return Document(row.text(), version=version_of(row))
 
     async def read_field(self, access: Access, table: Table, segment: str, column: Column) -> Document:
         if column.mask == "none" and column.kind != "binary":
@@ -100,6 +109,7 @@ class Fields:
                 header = "" if not field.draft else mark(field.draft) if field.is_drafted else outdated(field.draft)
                 if_empty = f"This field is {'NULL' if field.value is None else 'the empty text'}."
                 version = Version(field.path, stamp(field.value))
+                await forget_in_row(access.context, field.path, column.name)  # that was only of its start
                 return Document(text_of(field.value), header=header, if_empty=if_empty, version=version)
         return await rows.read_field(access, table, segment, column)
 
@@ -185,6 +195,10 @@ def _with_draft(cell: Cell, field: Field | None) -> Cell:
     if field.is_drafted:
         return Cell.whole(cell.column, field.value, f" [your unpublished version, change {field.draft.id}]")
     return replace(cell, remark=f"{cell.remark} {outdated(field.draft)}")
+
+
+def version_of(row: ShownRow) -> Version:
+    return Version(row.path, json.dumps({cell.column.name: _glance(cell) for cell in row.cells}, sort_keys=True))
 
 
 def _glance(cell: Cell) -> str:

@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from tenfold.errors import TenfoldError
-from tenfold.mounts.changes.fields import choose_field, edit_value, locate, place, text_of
-from tenfold.mounts.changes.proposing import Proposer, stale, stamp
+from tenfold.mounts.changes.fields import choose_field, edit_value, locate, place, text_of, version_of
+from tenfold.mounts.changes.proposing import Proposer, forget, stale
 from tenfold.mounts.changes.row_checks import check_new_row
 from tenfold.mounts.changes.row_content import parse_row
 from tenfold.mounts.changes.values import Scalar, converted, typed
@@ -32,12 +32,11 @@ class NewRows:
         return (await self._proposer.own(access.context, path)).get(path)
 
     def read(self, table: Table, row: Change, column: Column | None) -> Document:
-        values, version = _shown(table, row), Version(f"{row.path}/{NEW}", stamp(row.value))
+        values, version = _shown(table, row), _version(row.path, _shown(table, row))
         header = f"[Your unpublished new row, change {row.id}. It is not in the database.]"
         if column:
             return Document(text_of(values.get(column)), header=header, if_empty="It has no value.", version=version)
-        cells = [Cell.whole(column, value) for column, value in values.items()]
-        return Document(ShownRow(row.path, cells).text(), header=header, version=version)
+        return Document(_as_row(row.path, values).text(), header=header, version=version)
 
     async def write(self, access: Access, table: Table, segment: str, content: str) -> str:
         named = _named_key(access, table, segment)
@@ -54,11 +53,12 @@ class NewRows:
             path = access.row_path(table, [values[column] for column in table.key])
             await self._check_free(access, table, path[-1])
         notes = "".join(converted(column, text, values[column]) for column, text in given.items() if text)
+        await forget(access.context, paths.show(path))
         return await self._store(access, table, paths.show(path), values, id, None) + notes
 
     async def edit(self, access: Access, table: Table, row: Change, column: Column | None, old: str, new: str) -> str:
-        values, reads, key = _shown(table, row), access.context.reads, f"{row.path}/{NEW}"
-        if (seen := await reads.stamp(key)) and seen != stamp(row.value):
+        values, reads = _shown(table, row), access.context.reads
+        if (seen := await reads.stamp(row.path)) and seen != _version(row.path, values).stamp:
             raise stale(row.path)
         if not column:
             column, old, new = choose_field(row.path, values, old, new)
@@ -68,7 +68,7 @@ class NewRows:
         values[column] = await _value(access, column, text, values.get(column))
         message = await self._store(access, table, row.path, values, new_id(), row)
         if seen:
-            await reads.record(Version(key, stamp(_by_name(table, values))))
+            await reads.record(_version(row.path, values))
         return message + converted(column, text, values[column])
 
     async def _check_free(self, access: Access, table: Table, segment: str) -> None:
@@ -117,6 +117,15 @@ async def _value(access: Access, column: Column, text: str | None, old: Scalar =
             f"{text} has no key until it is published. Ask for that first, or propose it with a key of your choosing."
         )
     return await typed(access, column, text, old)
+
+
+def _as_row(path: str, values: Mapping[Column, Scalar]) -> ShownRow:
+    return ShownRow(path, [Cell.whole(column, value) for column, value in values.items()])
+
+
+def _version(path: str, values: Mapping[Column, Scalar]) -> Version:
+    """That of any row, so that it still counts once the row is published."""
+    return version_of(_as_row(path, values))
 
 
 def _by_name(table: Table, values: Mapping[Column, Scalar]) -> dict[str, Scalar]:

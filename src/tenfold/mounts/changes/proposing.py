@@ -9,7 +9,7 @@ from tenfold.errors import TenfoldError
 from tenfold.records import Change, Content, Step, new_id
 from tenfold.store.ledger import Ledger, origin
 from tenfold.tree.editing import find_replacement
-from tenfold.tree.mount import Context
+from tenfold.tree.mount import Context, Version
 
 LONGEST = 4_000_000  # characters, in a field or a document
 
@@ -32,10 +32,11 @@ class Proposer:
             made = await self._ledger.made_by(Change, context)
             return proposed(made) if made else await propose()
 
-    async def withdraw(self, context: Context, path: str) -> str | None:
-        """If this user has a version there."""
+    async def withdraw(self, context: Context, path: str) -> str:
         if not (own := (await self.own(context, path, to_change=True)).get(path)):
-            return None
+            raise TenfoldError(f"Empty content withdraws a proposal, and none of yours is waiting at {path}.")
+        await forget(context, path)
+        await forget_in_row(context, path, own.column)
         return await self.store(replace(own, id=new_id(), value=own.base, **origin(context)), own)
 
     async def store(self, change: Change, previous: Change | None) -> str:
@@ -44,6 +45,18 @@ class Proposer:
         if same(change.base, change.value):
             change = replace(change, steps=(Step("withdrawn"),))
         return proposed(await self._ledger.add(change, change.path, replaces=previous))
+
+
+async def forget(context: Context, path: str) -> None:
+    """That the session read it."""
+    if await context.reads.stamp(path):
+        await context.reads.record(Version(path, ""))
+
+
+async def forget_in_row(context: Context, field: str, column: str | None) -> None:
+    row = field.rpartition("/")[0]
+    if (stamps := json.loads(await context.reads.stamp(row) or "{}") if column else {}).pop(column, None):
+        await context.reads.record(Version(row, json.dumps(stamps)))
 
 
 def proposed(change: Change) -> str:

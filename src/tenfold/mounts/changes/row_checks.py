@@ -26,7 +26,8 @@ async def check_new_row(access: Access, table: Table, row: Mapping[str, Any], wa
     needed = (each for each in table.columns if not each.defaulted and (each in table.key or not each.nullable))
     if missing := [each.name for each in needed if each.name not in row and not editable.not_given(each)]:
         raise TenfoldError(f"A row of {folder} also needs: {', '.join(missing)}.")
-    parents = [await _check_link(access, link, row, waiting) for link in access.catalog.links_from(table)]
+    shown = access.catalog.shown.tables
+    parents = [await _check_link(access, link, row, waiting) for link in table.links if link.target in shown]
     if first := ", ".join(parent.path for parent in parents if parent):
         return f" It can be published only after {first}."
     if table.cover and table.cover.scope:
@@ -39,6 +40,13 @@ async def _check_link(access: Access, link: Link, row: Mapping[str, Any], waitin
         return isinstance(other, Mapping) and values == [other.get(name) for name in link.target_columns]
 
     target, values = access.catalog[link.target], [row.get(name) for name in link.columns]
+    source = access.catalog[link.source]
+    if target.is_scoped and (
+        filled := [each for each in source.named(link.columns) if each.defaulted and each.name not in row]
+    ):
+        raise TenfoldError(f"The row also needs {filled[0].name}, since its default may be another user's row.")
+    if None not in values and link not in access.catalog.links_from(source):
+        raise TenfoldError(f"{', '.join(link.columns)} cannot be given: what it refers to is masked.")
     if None in values or (link.source == link.target and is_target(row)):
         return None
     condition = access.equal(target.named(link.target_columns), values)

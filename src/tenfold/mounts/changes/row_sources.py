@@ -133,7 +133,6 @@ class UrlSource(Rows):
         """Gives the row's key."""
         table, literal, target = self.table, self.access.backend.literal, qualified(self.table.id)
         if isinstance(change.value, Mapping):
-            await transaction.reserve(table, change.value)
             columns, values = ", ".join(map(quote, change.value)), ", ".join(map(literal, change.value.values()))
             row = f"({columns}) VALUES ({values})" if columns else "DEFAULT VALUES"
             statement = f"{await transaction.verb('INSERT', table)} INTO {target} {row}"
@@ -145,6 +144,8 @@ class UrlSource(Rows):
         rows = await transaction.run(f"{statement} RETURNING {', '.join(quote(each.name) for each in table.key)}")
         if len(rows) != 1:
             raise TenfoldError(f"It would change {len(rows)} rows, not one. A trigger or a row policy may be why.")
+        if isinstance(change.value, Mapping):  # last, since a rollback does not undo it
+            await transaction.reserve(table, change.value)
         return {column.name: value for column, value in zip(table.key, rows[0], strict=True)}
 
 

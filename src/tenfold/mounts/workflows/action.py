@@ -1,5 +1,6 @@
 """What a run can be of. A Python function is one kind, and a tool of an MCP server another."""
 
+import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
@@ -56,11 +57,15 @@ class Ready:
 
 
 class CannotStart(TenfoldError):
-    """The message is for the operator, and `for_the_model` says no more than where the fault is."""
+    """The cause may quote code or a secret, so it is for the operator alone."""
 
-    def __init__(self, for_the_model: str, cause: str) -> None:
-        super().__init__(f"{for_the_model} The cause: {cause}")
-        self.for_the_model = for_the_model
+    def __init__(self, fault: str, cause: str) -> None:
+        super().__init__(f"{fault} The cause: {cause}")
+        self._fault = fault
+
+    def for_the_model(self) -> TenfoldError:
+        logging.getLogger("tenfold").warning("%s", self)
+        return TenfoldError(f"{self._fault} The operator can see why with `tenfold doctor`.")
 
 
 class Actions(Protocol):

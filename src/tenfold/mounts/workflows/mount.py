@@ -1,7 +1,6 @@
 """/workflows: a file for each action, which Read explains and RunWorkflow runs."""
 
 import asyncio
-import logging
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager
 from functools import partial
@@ -55,7 +54,7 @@ class Workflows(Pages):
             try:
                 return Shelf([*map(_page, await self._server(path[2]).tools())])
             except CannotStart as error:
-                raise _for_the_model(error) from None
+                raise error.for_the_model() from None
         actions: list[Action] = [*(await self.folder.found()).workflows.values()]
         skipped = []
         servers = [*self.servers.values()] if path[1:] in ((), (FOLDER,)) else []
@@ -94,7 +93,7 @@ class Workflows(Pages):
         try:
             run = await self.runner.request(context, "/".join(path[1:]), arguments)
         except CannotStart as error:
-            raise _for_the_model(error) from None
+            raise error.for_the_model() from None
         return result_of(run, await self.runner.unseen_by(run))
 
     async def close(self) -> None:
@@ -109,8 +108,3 @@ class Workflows(Pages):
 
 def _page(action: Action) -> Page:
     return Page(paths.parse(action.path), gist(action), partial(describe, action))
-
-
-def _for_the_model(error: CannotStart) -> TenfoldError:
-    logging.getLogger("tenfold").warning("%s", error)
-    return TenfoldError(f"{error.for_the_model} The operator can see why with `tenfold doctor`.")

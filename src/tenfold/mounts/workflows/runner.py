@@ -45,7 +45,10 @@ class Runner:
         """The run that this call stands for, once it is waiting or has ended."""
         run = await self._ledger.made_by(Run, context) or await self._new(context, name, arguments)
         if run.state == "running":
-            context.report(Progress(f"Run {run.id} is under way in another process."))
+            context.report(Progress(f"Run {run.id} is under way already."))
+        return await self.ended(run)
+
+    async def ended(self, run: Run) -> Run:
         while run.state == "running":
             await asyncio.sleep(POLL_SECONDS)
             run = await self._ledger.get(Run, run.id)
@@ -77,6 +80,9 @@ class Runner:
             workflow, chosen = ready.action, {each: ready.arguments[each] for each in ready.chosen}
             request = [context.user.name, context.user.attributes, workflow.name, workflow.risk, chosen]
             subject = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
+            if not workflow.is_exempt:  # a model whose host gave up waiting will ask again
+                for running in await self._ledger.find(Run, under=subject, states=("running",), limit=1):
+                    return running
             # If it may have taken effect already, the same key lets the far side tell.
             ended = await self._ledger.find(Run, under=subject, states=("done", "unknown"), limit=1)
             unsure = [each for each in ended if each.state == "unknown"]
@@ -109,7 +115,11 @@ class Runner:
         for number, part in enumerate(ending.parts, 1):
             name = run.id if len(ending.parts) == 1 else f"{run.id}-{number}"
             texts.append(await asyncio.to_thread(_shown, context, part, name, room))
-        return await self._ledger.advance(run, replace(ending.step, note="\n".join(filter(None, texts))))
+        try:
+            return await self._ledger.advance(run, replace(ending.step, note="\n".join(filter(None, texts))))
+        except TenfoldError as error:
+            ran = f"Run {run.id} ran and ended as {ending.step.state}, so do not repeat it."
+            raise TenfoldError(f"{ran} That could not be recorded. {error}") from None
 
 
 def _shown(context: Context, part: Part, name: str, tokens: int) -> str:

@@ -6,9 +6,10 @@ import types
 import typing
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from pydantic import ConfigDict, Field, PydanticUserError, SecretBytes, SecretStr, ValidationError, create_model
+from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
 from pydantic_core import to_jsonable_python
 
 from tenfold.errors import TenfoldError, did_you_mean
@@ -34,7 +35,7 @@ class Signature:
         try:
             self._model = create_model("Arguments", __config__=ConfigDict(allow_inf_nan=False), **fields)
             self.schema = self._model.model_json_schema()
-            self._defaults()
+            self._fields = dict(zip(self._names, self._model.model_fields.values(), strict=True))
         except PydanticUserError as error:
             cause = error.message.partition(". ")[0]
             raise TenfoldError(f"Each parameter must be of a type that JSON can give. {cause}.") from None
@@ -47,35 +48,39 @@ class Signature:
                 raise TenfoldError(
                     f"It has no parameter {one_line(name, 40)!r}.{did_you_mean(name, self._names)} It takes: {takes}."
                 )
-        defaults = self._defaults()
-        arguments = defaults | {**given}
+        defaults = {
+            name: field.get_default(call_default_factory=True)
+            for name, field in self._fields.items()
+            if not field.is_required()
+        }
+        written_defaults = {name: _as_json(value) for name, value in defaults.items()}
+        arguments = written_defaults | {**given}
         parsed, exact = self._parse(arguments), {}
         for name, field in zip(self._names, self._model.model_fields, strict=True):
-            value, exact[name] = getattr(parsed, field), arguments[name]
+            value = getattr(parsed, field)
             if isinstance(given.get(name), bool) and not isinstance(value, bool):
                 raise TenfoldError(f"{name}: it is not true or false.")
-            # One that does not read back the same, as under a validator that converts it, stays as it was given.
-            with suppress(TenfoldError, ValueError, TypeError):
-                written = _as_json(parsed.model_dump(include={field}, by_alias=True, round_trip=True))[name]
-                if getattr(self._parse(arguments | {name: written}), field) == value:
-                    exact[name] = written
-        return exact, [name for name in exact if name in given and (name, exact[name]) not in defaults.items()]
+            if name not in given and not _stands_for(value, defaults[name]):
+                raise TenfoldError(f"{name}: give it, since its default cannot be shown exactly for approval.")
+            exact[name] = self._written(parsed, name, field, arguments)
+        return exact, [name for name in exact if name in given and (name, exact[name]) not in written_defaults.items()]
+
+    def _written(self, parsed: Any, name: str, field: str, arguments: dict[str, Any]) -> Any:
+        """One that does not read back the same, as under a validator that converts it, stays as it was given."""
+        dump = partial(parsed.model_dump, include={field}, by_alias=True, round_trip=True)
+        with suppress(TenfoldError, ValueError, TypeError):
+            written = _as_json(dump())[name]
+            if getattr(self._parse(arguments | {name: written}), field) == getattr(parsed, field):
+                return written
+        if dump(mode="json") != dump(mode="json", exclude_unset=True):
+            raise TenfoldError(f"{name}: give each of its fields, since its defaults cannot be shown for approval.")
+        return arguments[name]
 
     def call(self, run: Run) -> Any:
         values = dict(zip(self._names, (value for _, value in self._parse(run.arguments)), strict=True))
         values = {name: values.get(name, run) for name in self._parameters}
         by_place = [values.pop(name) for name, each in self._parameters.items() if each.kind is each.POSITIONAL_ONLY]
         return self._function(*by_place, **values)
-
-    def _defaults(self) -> dict[str, Any]:
-        """As JSON, so that they are bound like any argument."""
-        defaults = {}
-        for name, field in zip(self._names, self._model.model_fields.values(), strict=True):
-            if not field.is_required():
-                if isinstance(default := field.get_default(call_default_factory=True), SecretStr | SecretBytes):
-                    raise TenfoldError(f"The default of {name} is a secret, so it cannot be shown for approval.")
-                defaults[name] = _as_json(default)
-        return defaults
 
     def _parse(self, arguments: Mapping[str, Any]) -> Any:
         try:
@@ -96,6 +101,12 @@ def _hints(function: Callable[..., Any], parameters: Mapping[str, inspect.Parame
     annotated = types.SimpleNamespace(__annotations__={name: each.annotation for name, each in parameters.items()})
     hints = typing.get_type_hints(annotated, getattr(inspect.unwrap(function), "__globals__", {}), include_extras=True)
     return {name: typing.Optional[hint] if parameters[name].default is None else hint for name, hint in hints.items()}  # noqa: UP045
+
+
+def _stands_for(value: Any, default: Any) -> bool:
+    """A plain default, such as "a.csv" for a Path, may become its parameter's type."""
+    is_converted = type(value) is not type(default) and isinstance(default, str | int | float | tuple)
+    return is_converted or bool(value == default)
 
 
 def _as_json(value: Any) -> Any:

@@ -16,6 +16,16 @@ from tenfold.tree.values import Row
 
 WIDEST_GAP = 1_000_000
 _STYLES = ("DateStyle", "IntervalStyle", "lc_monetary", "TimeZone")
+# The one that a column owns, or that its default calls.
+_SEQUENCE = """
+SELECT seqrelid::bigint, seqincrement, nextval(seqrelid), CASE WHEN seqincrement > 0 THEN seqmax ELSE seqmin END
+FROM pg_sequence WHERE seqrelid = coalesce(pg_get_serial_sequence({table}, {column})::regclass, (
+  SELECT max(refobjid) FROM pg_attribute JOIN pg_attrdef d ON (adrelid, adnum) = (attrelid, attnum)
+  JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = d.oid AND refclassid = 'pg_class'::regclass
+  WHERE attrelid = {table}::regclass AND attname = {column} AND refobjid <> attrelid
+    AND pg_get_expr(adbin, adrelid) LIKE 'nextval(%::regclass)'
+))
+"""
 
 
 @dataclass
@@ -45,12 +55,17 @@ class _Transaction:
         """By taking numbers, since to set a sequence could turn it back under another writer."""
         for column in table.named(tuple(row)):
             if column.defaulted and column.kind == "integer" and row[column.name] is not None:
-                names = (sql.quote(each, self.connection) for each in (qualified(table.id), column.name))
-                take = f"nextval(pg_get_serial_sequence({', '.join(names)}))"
-                [[taken]] = await self.run(f"SELECT {take}")
-                if (gap := int(str(row[column.name])) - int(taken) if taken else 0) > WIDEST_GAP:
-                    raise TenfoldError(f"Its {column.name} is far past the next in its sequence. Have it left out.")
-                await self.run(f"SELECT max({take}) FROM generate_series(1, {max(gap, 0)})")
+                names = {"table": qualified(table.id), "column": column.name}
+                found = await self.run(
+                    _SEQUENCE.format(**{key: sql.quote(each, self.connection) for key, each in names.items()})
+                )
+                for sequence, step, taken, end in ([int(str(each)) for each in values] for values in found):
+                    # No more than half of what is left, or one row could use it up.
+                    if (steps := (int(str(row[column.name])) - taken) // step) > min(
+                        WIDEST_GAP, (end - taken) // step // 2
+                    ):
+                        raise TenfoldError(f"Its {column.name} is far past the next in its sequence. Have it left out.")
+                    await self.run(f"SELECT max(nextval({sequence})) FROM generate_series(1, {max(steps, 0)})")
 
     async def commit(self) -> None:
         await self.run("COMMIT")

@@ -8,14 +8,16 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import AsyncExitStack, contextmanager, suppress
 from importlib.metadata import version
-from typing import Any, TextIO
+from typing import Any
 
 import httpx2
 import mcp_types as types
 from mcp import Client, MCPError, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
 
 from tenfold.mounts.workflows.action import Ending
+from tenfold.mounts.workflows.mcp.mending import mend
 from tenfold.mounts.workflows.mcp.results import parts_of
 from tenfold.mounts.workflows.mcp.settings import Settings
 from tenfold.records import Step
@@ -25,11 +27,11 @@ START_SECONDS = 45
 PROBE_SECONDS = 10
 CLOSE_SECONDS = 10
 REST_SECONDS = 10  # after a failure to start, so that not every search tries again
-FRESH_SECONDS = 60  # for a list of tools
+FRESH_SECONDS = 10  # for a list of tools
 MOST_TOOLS = 20_000
 LARGEST_MESSAGE = 256 << 20
 LONGEST_LOG = 1 << 20
-_NOT_BEGUN = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND, types.INVALID_REQUEST)
+_NOT_BEGUN = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
 
 
 class Connection:
@@ -41,6 +43,7 @@ class Connection:
         self._listed_at = -math.inf
         self._failed_at: float | None = None
         self._users = 0
+        self._status = 200
         self._log = tempfile.TemporaryFile("a+", errors="replace")  # noqa: SIM115 (closed with the connection)
         self._settled, self._closing = asyncio.Event(), asyncio.Event()
         self._task = asyncio.create_task(self._live())
@@ -49,21 +52,19 @@ class Connection:
         await self._settled.wait()
         return self._client is not None
 
-    async def is_spent(self, *, probe: bool) -> bool:
-        """Whether another should take its place. One that is at work may be too busy to answer, and is left alone."""
+    async def refresh(self, *, always: bool) -> bool:
+        """List its tools again, and say whether it is still of use. One at work may be too busy to ask."""
         if not self._client:
-            return self._failed_at is not None and time.monotonic() > self._failed_at + REST_SECONDS
-        is_stale = time.monotonic() > self._listed_at + FRESH_SECONDS
-        if self._task.done() or self._users or not (probe or is_stale):
-            return self._task.done()
+            return self._failed_at is None or time.monotonic() < self._failed_at + REST_SECONDS
+        if self._task.done() or self._users or not (always or time.monotonic() > self._listed_at + FRESH_SECONDS):
+            return not self._task.done()
         if os.fstat(self._log.fileno()).st_size > LONGEST_LOG:
             self._log.truncate(0)
         try:
-            async with asyncio.timeout(START_SECONDS if is_stale else PROBE_SECONDS):
-                await (self._list(self._client) if is_stale else self._client.list_tools())
+            await self._list(self._client, PROBE_SECONDS)
         except Exception:
-            return True
-        return False
+            return False
+        return True
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -99,14 +100,14 @@ class Connection:
         try:
             async with asyncio.timeout(START_SECONDS) as limit, AsyncExitStack() as stack:
                 client = Client(
-                    await _transport(self._settings, self._log, stack),
+                    await self._transport(stack),
                     client_info=types.Implementation(name="tenfold", version=version("tenfold")),
                     message_handler=self._hear,
-                    middleware=[_mend_listing],
+                    middleware=[mend],
                     validate_tool_results=False,  # by then the work is done, and its result must not be lost
                     cache=None,
                 )
-                await self._list(await stack.enter_async_context(client))
+                await self._list(await stack.enter_async_context(client), START_SECONDS)
                 limit.reschedule(None)
                 self._client = client
                 self._settled.set()
@@ -116,12 +117,12 @@ class Connection:
         finally:
             self._settled.set()
 
-    async def _list(self, client: Client) -> None:
+    async def _list(self, client: Client, seconds: float) -> None:
         self._listed_at = time.monotonic()
         tools: dict[str, dict[str, Any]] = {}
         cursors: list[str | None] = [None]
         while len(tools) < MOST_TOOLS:
-            page = await client.list_tools(cursor=cursors[-1])
+            page = await asyncio.wait_for(client.list_tools(cursor=cursors[-1]), seconds)
             tools |= {tool.name: tool.model_dump(by_alias=True, exclude_none=True) for tool in page.tools if tool.name}
             if not page.next_cursor or page.next_cursor in cursors:
                 break
@@ -140,39 +141,34 @@ class Connection:
             error = error.exceptions[0]
         cause = "No answer came in time" if isinstance(error, TimeoutError) else f"{type(error).__name__}: {error}"
         cause = one_line(cause.replace(self._settings.url or "\0", "its URL"), 500).rstrip(".") + "."
+        cause += f" The last response was HTTP {self._status}." if self._status >= 300 else ""
         with suppress(OSError, ValueError):
             size = os.fstat(self._log.fileno()).st_size
             if said := os.pread(self._log.fileno(), 600, max(0, size - 600)).decode(errors="replace").strip():
                 cause += f" Its last words: {one_line(said, 600)}"
         return cause
 
+    async def _transport(self, stack: AsyncExitStack) -> Any:
+        async def note(response: httpx2.Response) -> None:
+            self._status = response.status_code if response.request.method == "POST" else self._status
 
-async def _transport(settings: Settings, log: TextIO, stack: AsyncExitStack) -> Any:
-    if settings.command:
-        program, *arguments = settings.command
-        launch = StdioServerParameters(
-            command=program, args=arguments, env={**settings.environment}, cwd=settings.folder
+        settings = self._settings
+        if settings.command:
+            (program, *arguments), variables = settings.command, {**settings.environment}
+            return stdio_client(
+                StdioServerParameters(command=program, args=arguments, env=variables, cwd=settings.folder), self._log
+            )
+        http = httpx2.AsyncClient(
+            headers=settings.headers, timeout=httpx2.Timeout(30, read=None), event_hooks={"response": [note]}
         )
-        return stdio_client(launch, log)
-    http = httpx2.AsyncClient(headers=settings.headers, timeout=httpx2.Timeout(30, read=None))
-    http = await stack.enter_async_context(http)
-    return streamable_http_client(settings.url, http_client=http, max_sse_event_size=LARGEST_MESSAGE)
-
-
-async def _mend_listing(message: Any, call_next: Any) -> Any:
-    """The SDK refuses a whole list if one schema in it is not a plain object's, as one with only `anyOf` is not."""
-    result = await call_next(message)
-    if message.method == "tools/list" and isinstance(result.get("tools"), list):
-        result["tools"] = [tool for tool in result["tools"] if isinstance(tool, dict) and "name" in tool]
-        for tool in result["tools"]:
-            schema = tool["inputSchema"] if isinstance(tool.get("inputSchema"), dict) else {}
-            tool["inputSchema"] = {key: value for key, value in schema.items() if value is not None} | {
-                "type": "object"
-            }
-            tool.pop("outputSchema", None)
-    return result
+        http = await stack.enter_async_context(http)
+        return streamable_http_client(settings.url, http_client=http, max_sse_event_size=LARGEST_MESSAGE)
 
 
 def _is_transports(error: MCPError) -> bool:
-    """The SDK gives a lost connection, and a proxy's 502, in the form of the server's own errors."""
-    return error.code in (types.CONNECTION_CLOSED, types.REQUEST_TIMEOUT) or error.message.startswith("Server returned")
+    """The SDK gives a garbled answer, a redirect and a proxy's 502 in the form of the server's own errors."""
+    return (
+        isinstance(error, ConnectionClosedError | RequestTimeoutError)
+        or error.code in (types.INVALID_REQUEST, types.PARSE_ERROR)
+        or error.message == "Server returned an error response"
+    )

@@ -34,13 +34,16 @@ def parts_of(result: types.CallToolResult) -> list[Part]:
     values = [*map(_parsed, texts)]
     prose = [text for text, value in zip(texts, values, strict=True) if not isinstance(value, dict | list)]
     data = [text for text, value in zip(texts, values, strict=True) if isinstance(value, dict | list)]
-    # Many servers give the same thing twice, and some wrap it.
-    structure = result.structured_content
-    inner = structure["result"] if isinstance(structure, dict) and [*structure] == ["result"] else structure
-    if structure is not None and not any(each in (values, texts, *values, *texts) for each in (structure, inner)):
+    if (structure := result.structured_content) is not None and not _is_repeated(structure, texts, values):
         data.append(json.dumps(structure, ensure_ascii=False))
     joined = ("\n".join(prose), "\n".join(map(by_records, data)))
     return [*(Part.of(text.encode(errors="backslashreplace")) for text in joined if text), *files]
+
+
+def _is_repeated(structure: object, texts: list[str], values: list[object]) -> bool:
+    """Many servers give it as text too: whole, or a block for each item, and perhaps without a wrapper."""
+    inner = structure["result"] if isinstance(structure, dict) and [*structure] == ["result"] else structure
+    return any(each in (*texts, *values) or each in (texts, values) for each in (structure, inner))
 
 
 def _parsed(text: str) -> object:

@@ -60,7 +60,7 @@ class Server:
     async def _connect(self, *, probe: bool) -> "Connection":
         module = await asyncio.to_thread(importlib.import_module, f"{__package__}.connection")
         async with self._turn:
-            if self._connection and await self._connection.is_spent(probe=probe):
+            if self._connection and not await self._connection.refresh(always=probe):
                 await self.close()
             connection = self._connection = self._connection or module.Connection(self.settings)
         if not await connection.started():

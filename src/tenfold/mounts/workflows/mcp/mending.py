@@ -1,0 +1,52 @@
+"""Servers stray from the specification, and the SDK refuses a whole list or result for one odd part of it."""
+
+import json
+from typing import Any
+
+import mcp_types as types
+from pydantic import TypeAdapter, ValidationError
+
+_BLOCK: TypeAdapter[types.ContentBlock] = TypeAdapter(types.ContentBlock)
+
+
+async def mend(message: Any, call_next: Any) -> Any:
+    result = await call_next(message)
+    if message.method == "tools/list":
+        tools = (_mapping(tool) for tool in _items(result.get("tools")))
+        result["tools"] = [_tool(tool) for tool in tools if isinstance(tool.get("name"), str)]
+    elif message.method == "tools/call" and result.get("resultType", "complete") == "complete":
+        blocks = _items(result.get("content"))
+        if not isinstance(result.get("structuredContent", {}), dict):
+            blocks += [structure] if (structure := result.pop("structuredContent")) is not None else []
+        result["content"], result["isError"] = [*map(_block, blocks)], bool(result.get("isError"))
+    return result
+
+
+def _tool(tool: dict[str, Any]) -> dict[str, Any]:
+    """Only what is used."""
+    schema = {key: value for key, value in _mapping(tool.get("inputSchema")).items() if value is not None}
+    schema["type"] = "object"  # which one with only `anyOf` lacks
+    schema["properties"] = {name: _mapping(each) for name, each in _mapping(schema.get("properties")).items()}
+    schema["required"] = [name for name in _items(schema.get("required")) if isinstance(name, str)]
+    hints = {key: value for key, value in _mapping(tool.get("annotations")).items() if isinstance(value, bool)}
+    texts = {key: tool[key] for key in ("name", "title", "description") if isinstance(tool.get(key), str)}
+    return texts | {"inputSchema": schema, "annotations": hints}
+
+
+def _block(block: object) -> object:
+    if isinstance(block, dict) and "type" in block:
+        block = {"mimeType": "application/octet-stream"} | block if "data" in block else block
+        try:
+            _BLOCK.validate_python(block)
+            return block
+        except ValidationError:
+            pass
+    return {"type": "text", "text": block if isinstance(block, str) else json.dumps(block, ensure_ascii=False)}
+
+
+def _mapping(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _items(value: object) -> list[Any]:
+    return [*value] if isinstance(value, list) else [] if value is None else [value]
