@@ -170,5 +170,5 @@ def _is_transports(error: MCPError) -> bool:
     return (
         isinstance(error, ConnectionClosedError | RequestTimeoutError)
         or error.code in (types.INVALID_REQUEST, types.PARSE_ERROR)
-        or error.message == "Server returned an error response"
+        or error.message.startswith(("Server returned an error response", "SSE stream failed"))
     )
