@@ -28,6 +28,8 @@ bench: setup services
 	$(BIN)/python -m benchmarks.workspace
 	$(BIN)/python -m benchmarks.proposals
 	$(BIN)/python -m benchmarks.over_mcp
+	$(BIN)/python -m benchmarks.knowledge
+	$(BIN)/python -m benchmarks.ranking
 
 services:
 	@scripts/require postgresql 'command -v initdb || ls /usr/lib/postgresql/*/bin/initdb || pg_config --bindir | xargs -I{} ls {}/initdb'

@@ -15,6 +15,7 @@ pytest.register_assert_rewrite("tests.support")
 from tests.support.forks import command_line, run_forked  # noqa: E402
 from tests.support.postgres import execute, running_postgres  # noqa: E402
 from tests.support.provider import Provider  # noqa: E402
+from tests.support.web import Site  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -118,6 +119,12 @@ def provider(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-test-key-1234")
     yield server
     server.close()
+
+
+@pytest.fixture
+def site():
+    with closing(Site()) as server:
+        yield server
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from anthropic.types import Message
 from openai.types.responses import FunctionTool
 
 from tenfold import Tenfold
-from tenfold.config import DatabaseConfig, LimitsConfig, McpConfig, SandboxConfig
+from tenfold.config import DatabaseConfig, KnowledgeConfig, LimitsConfig, McpConfig, SandboxConfig, SourceConfig
 from tenfold.demo.shop import build_demo
 from tests.support.provider import Response, chat, conforms, messages, responses
 
@@ -96,7 +96,8 @@ async def test_configs_load(monkeypatch, page, config):
 def test_every_setting_is_documented_with_its_default():
     text = (ROOT / "docs/configuration.md").read_text("utf-8")
     assert all(f"| `{name}` |" in text for name in DatabaseConfig.model_fields)
-    assert all(f"`{name}`" in (ROOT / "docs/mcp.md").read_text("utf-8") for name in McpConfig.model_fields)
+    for section, page in {McpConfig: "mcp", SourceConfig: "knowledge", KnowledgeConfig: "knowledge"}.items():
+        assert all(f"`{name}`" in (ROOT / f"docs/{page}.md").read_text("utf-8") for name in section.model_fields)
     for name, default in LimitsConfig():
         assert f"| `{name}` | {default or ''}" in text
     for name, default in SandboxConfig():

@@ -23,7 +23,7 @@ async def test_a_stream_holds_calls_progress_results_text_and_the_answer(open_ap
     events = [event async for event in session.stream("Where?")]
     assert [*dict.fromkeys(map(type, events))] == [CallStarted, Progress, CallFinished, TextDelta, Answer]
     assert events[-3].result.text.startswith("/tenants/2/name:1: 十方茶铺\n")
-    assert events[-1] == Answer("Found.", "done", session.id, Usage(30, 3))
+    assert events[-1] == Answer("Found.", "done", session.id, Usage(30, 3), model="scripted")
 
 
 async def test_the_prompt_is_fixed_for_a_session_while_the_tools_see_the_live_tree(new_database, open_app):

@@ -19,6 +19,7 @@ from pydantic import (
     JsonValue,
     Tag,
     ValidationError,
+    model_validator,
 )
 from pydantic_core import ErrorDetails
 
@@ -27,6 +28,7 @@ from tenfold.errors import ConfigError, did_you_mean
 from tenfold.tree.paths import RESERVED
 
 DEFAULT_FILE = Path("tenfold.toml")
+SOURCE_NAME = r"\w[\w.-]*"
 LARGEST_BYTES = 4 << 20
 
 Names = Annotated[
@@ -86,6 +88,7 @@ class LimitsConfig(_Section):
     export_seconds: Seconds = 600
     context_tokens: int | None = Field(default=None, ge=4096)
     steps: int = Field(default=40, ge=1)
+    fast_steps: int = Field(default=4, ge=1)
     question_tokens: int = Field(default=2_000_000, ge=1)
     question_seconds: Seconds = 1800
     run_seconds: Seconds = 600
@@ -110,10 +113,6 @@ class SandboxConfig(_Section):
     output_mb: int = Field(default=100, ge=1, le=1 << 20)
 
 
-class SourceConfig(_Section):
-    path: str
-
-
 def _signing_key(secret: str) -> str:
     if not re.fullmatch(r"whsec_([A-Za-z0-9+/]{4}){8,}([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?", secret):
         raise ValueError('should be "whsec_" and 24 bytes or more in base64, as from `openssl rand -base64 32`')
@@ -126,8 +125,49 @@ def _http(url: str) -> str:
     return url
 
 
+Url = Annotated[str, AfterValidator(_http)]
+Language = Literal[
+    "arabic", "danish", "dutch", "english", "finnish", "french", "german", "greek", "hungarian", "italian", "norwegian",
+    "portuguese", "romanian", "russian", "spanish", "swedish", "tamil", "turkish",
+]  # fmt: skip
+
+
+class SourceConfig(_Section):
+    path: str = ""
+    link: Url = ""
+    git: str = Field(default="", repr=False)
+    branch: str = ""
+    token: str = Field(default="", repr=False)
+    site: Url = ""
+    youtube: Url = ""
+    languages: Names = []
+    include: Names = []
+    exclude: Names = []
+
+    @property
+    def is_folder(self) -> bool:
+        return not (self.git or self.site or self.youtube)
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> "SourceConfig":
+        kinds = {"git": {"branch", "token", "path"}, "site": set(), "youtube": {"languages"}, "path": {"link"}}
+        if not (kind := next((each for each in kinds if getattr(self, each)), None)):
+            raise ValueError("needs one of path, git, site and youtube")
+        if stray := self.model_fields_set - {kind, "include", "exclude", *kinds[kind]}:
+            raise ValueError(f"has {kind}, so it cannot have {min(stray)}")
+        return self
+
+
+class KnowledgeConfig(_Section):
+    language: Language = "english"
+    glossary: dict[str, Names] = {}
+    embedder: str | None = None
+    embedder_url: Url | None = None
+    reranker: Annotated[str, Field(pattern="^local:.+")] | None = None
+
+
 class WebhookConfig(_Section):
-    url: Annotated[str, AfterValidator(_http)] = Field(repr=False)
+    url: Url = Field(repr=False)
     secret: Annotated[str, AfterValidator(_signing_key)] | None = Field(default=None, repr=False)
 
 
@@ -139,7 +179,7 @@ class McpConfig(_Section):
     command: Annotated[list[str], BeforeValidator(_words)] = Field(default=[], repr=False)
     args: list[str] = Field(default=[], repr=False)  # as other programs' configs have it
     env: dict[Variable, str] = Field(default={}, repr=False)
-    url: Annotated[str, AfterValidator(_http)] | None = Field(default=None, repr=False)
+    url: Url | None = Field(default=None, repr=False)
     headers: dict[str, Annotated[str, Field(pattern=r"^[ -~]*$")]] = Field(default={}, repr=False)
     auto_approve: list[str] = []
     timeout: Seconds | None = None
@@ -147,6 +187,7 @@ class McpConfig(_Section):
 
 class Config(_Section):
     model: str | None = None
+    fast_model: str | None = None
     model_options: dict[str, JsonValue] = {}
     profile: Literal["business", "analyst", "knowledge", "coding"] = "business"
     store: str | None = Field(default=None, repr=False)
@@ -162,6 +203,7 @@ class Config(_Section):
     users: dict[str, dict[str, JsonValue]] = {}
     tokens: dict[str, Annotated[str, Field(pattern=r"^[!-~]*$", min_length=16)]] = Field(default={}, repr=False)
     sources: dict[str, SourceConfig] = {}
+    knowledge: KnowledgeConfig = KnowledgeConfig()
     mcp: dict[str, McpConfig] = {}
     sandbox: SandboxConfig = SandboxConfig()
     limits: LimitsConfig = LimitsConfig()
@@ -171,6 +213,7 @@ class Config(_Section):
 _SECTIONS: dict[str, type[_Section]] = {
     "databases": DatabaseConfig,
     "sources": SourceConfig,
+    "knowledge": KnowledgeConfig,
     "mcp": McpConfig,
     "sandbox": SandboxConfig,
     "webhook": WebhookConfig,
@@ -212,7 +255,7 @@ def parse_config(data: Mapping[str, Any], source: str = "") -> Config:
                 f"and none of {', '.join(sorted(RESERVED))}."
             )
     for name in config.sources:
-        if name == "published" or not re.fullmatch(r"\w[\w.-]*", name):
+        if name == "published" or not re.fullmatch(SOURCE_NAME, name):
             raise ConfigError(
                 f"{source}a source cannot be called {name!r}. Use letters, digits and _.-, and not `published`."
             )

@@ -52,6 +52,14 @@ class Home:
         return self.folder / "published"
 
     @property
+    def knowledge(self) -> Path:
+        return self.folder / "knowledge"
+
+    @property
+    def uploads(self) -> Path:
+        return self.folder / "uploads"
+
+    @property
     def locks(self) -> Path:
         return self.folder / "locks"
 

@@ -32,10 +32,13 @@ class Places:
         if self._own == Path("/"):
             raise ConfigError("The workspace cannot be /. Change to a project's folder, or name another.")
 
-        # Read-only folders in the tree.
-        shown = {
-            ("docs", name): self._folder(f"sources.{name}.path", each.path) for name, each in config.sources.items()
-        }
+        # Read-only folders in the tree. A source that has patterns is shown only once a sync has applied them.
+        folders = {name: each for name, each in config.sources.items() if each.is_folder}
+        for name, each in folders.items():
+            if not (os.path.exists(self._path(each.path)) or os.path.exists(home.knowledge / "current/docs" / name)):  # noqa: PTH110
+                self._folder(f"sources.{name}.path", each.path)
+        whole = {name: self._path(each.path) for name, each in folders.items() if not (each.include or each.exclude)}
+        shown = {("docs", name): path for name, path in whole.items() if path.is_dir()}
         skills = {("skills",): self._folder("skills", config.skills)} if config.skills else {}
         self.folders: dict[TreePath, Path] = {root: _real(path) for root, path in (shown | skills).items()}
         self._toolchains = [*map(self._toolchain, config.sandbox.read_only)]
@@ -50,7 +53,8 @@ class Places:
         if both := {*map(_real, hidden)} & {self._own, *self.folders.values(), *map(_real, self._toolchains)}:
             raise ConfigError(f"{both.pop()} is kept from the agent, so it cannot also be a folder that it is shown.")
         # Tenfold imports its libraries when it first needs them, so whoever can change those can run code in it.
-        locked = [*shown.values(), *skills.values(), *self._toolchains, *own_python(), Path(__file__).parent]
+        sources = filter(Path.exists, (self._path(each.path) for each in folders.values()))
+        locked = [*sources, *skills.values(), *self._toolchains, *own_python(), Path(__file__).parent]
         self._hidden, self._locked = _unique(map(_real, hidden)), _unique(map(_real, locked))
         self._links = _unique(
             link for path in (*hidden, *locked, self.start / ".tenfold") for link in links_on_the_way(path)

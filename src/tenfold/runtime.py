@@ -16,8 +16,7 @@ from tenfold.engine import Budget, Model, Setup
 from tenfold.errors import ConfigError, Unreachable
 from tenfold.home import Home, home_for
 from tenfold.imports import ImportGuard
-from tenfold.models.images import ImagesIfTaken
-from tenfold.models.providers import OpenModel, choose_model, default_window, may_take_images, open_model
+from tenfold.knowledge import Knowledge
 from tenfold.mounts.changes.database import VersionedDatabase
 from tenfold.mounts.changes.destinations import Destinations
 from tenfold.mounts.changes.documents import PUBLISHED, Drafts, Published, PublishedFolder
@@ -32,7 +31,7 @@ from tenfold.mounts.database.policy.conditions import attribute_names
 from tenfold.mounts.database.policy.hashing import Hasher
 from tenfold.mounts.database.policy.rules import Rules, Through
 from tenfold.mounts.files.documents import Documents
-from tenfold.mounts.files.mount import Files, Group, WorkspaceFiles
+from tenfold.mounts.files.mount import WorkspaceFiles
 from tenfold.mounts.readme import Readme
 from tenfold.mounts.skills.mount import ROOT as SKILLS
 from tenfold.mounts.skills.mount import Skills
@@ -45,15 +44,14 @@ from tenfold.mounts.workflows.runs import RunFiles
 from tenfold.places import Places
 from tenfold.profiles import PROFILES
 from tenfold.review import Changes, Runs
+from tenfold.routing import Seat
 from tenfold.sandbox.shell import Shell
 from tenfold.store.ledger import Ledger
 from tenfold.store.reads import SessionReads
 from tenfold.store.sqlite import SessionRecord, Store
 from tenfold.tools.toolbox import Toolbox
 from tenfold.tree import paths
-from tenfold.tree.folder import Folder
 from tenfold.tree.mount import Context, Limits, Mount, Reads, User
-from tenfold.tree.paths import TreePath
 from tenfold.tree.tree import Tree
 from tenfold.webhook import Webhook
 
@@ -103,7 +101,6 @@ class Runtime:
         self.places = Places(self.config, self.config_file, self.profile, self.home, self._sqlite_files(folder))
         self._imports = ImportGuard(self.places.workspace(None))
         self._documents = Documents(self._imports.safe_path)
-        self.shell = Shell(self.places.sandbox())
 
         by_name = {database.name: database for database in self.databases}
         published = PublishedFolder(self.home.published, self.home.create)
@@ -118,24 +115,31 @@ class Runtime:
         skills = self.places.folders.get(SKILLS)
         self.skills = Skills(skills, self._documents) if skills else None
         drafts = Drafts(proposer, published)
-        readme = Readme(self._readme_sections, [*self.places.folders], self.profile.tools)
+        published_files = Published(self.home.published, self._documents, drafts)
+        self.knowledge = Knowledge(
+            self.config, self.environment, self.home, self.places, self._documents, published_files
+        )
+        self.shell = Shell(self.places.sandbox(), self.knowledge.docs.for_commands)
+        readme = Readme(
+            self._readme_sections,
+            [*dict.fromkeys([*self.places.folders, *(("docs", name) for name in self.config.sources)])],
+            self.profile.tools,
+        )
         mounts: list[Mount | None] = [
-            self._docs(drafts),
+            self.knowledge.docs,
             self.skills,
             self.workflows if "RunWorkflow" in self.profile.tools else None,
             WorkspaceFiles(self._documents),
             readme,
         ]
         own: list[Mount] = [drafts, History(self.ledger, by_name), RunFiles(self.ledger)]
-        self.tools = Toolbox(Tree([*self.databases, *filter(None, mounts)], own), self.shell, self.profile.tools)
-
-        self._given_model = None if isinstance(model, str) else model
-        self._open_model: OpenModel | None = None
-        self.model_name = (
-            self._given_model.name if self._given_model else choose_model(self.config.model, self.environment)
+        self.tools = Toolbox(
+            Tree([*self.databases, *filter(None, mounts)], own, self.knowledge.words), self.shell, self.profile.tools
         )
-        own_window = self._given_model.context_window if self._given_model else default_window(self.model_name)
-        self.window = self.config.limits.context_tokens or own_window
+
+        window, self._is_named = self.config.limits.context_tokens, bool(model or self.config.model)
+        self.main = Seat(model or self.config.model, window, self.config.model_options, self.environment)
+        self.fast = Seat(self.config.fast_model, window, {}, self.environment) if self.config.fast_model else None
         self._pruned = 0.0
 
     def _home(self, folder: Path, addresses: Mapping[str, Address]) -> Home:
@@ -160,13 +164,6 @@ class Runtime:
         }
         written = (written_path(url, folder) for url in files if url)
         return [*files.values(), *(path for path in written if path.resolve() in files.values())]
-
-    def _docs(self, drafts: Drafts) -> Group:
-        def source(root: TreePath, real: Path) -> Files:
-            return Files(root, lambda workspace: Folder(root, real, workspace.hidden), self._documents)
-
-        sources = [source(root, real) for root, real in self.places.folders.items() if root != SKILLS]
-        return Group(("docs",), [*sources, Published(self.home.published, self._documents, drafts)])
 
     def _workflows(self) -> Workflows:
         config, folder, start = self.config, self.places.workflows, self.places.start
@@ -208,37 +205,26 @@ class Runtime:
         await self.workflows.close()
         for database in self.databases:
             await database.backend.close()
-        if self._open_model:
-            await self._open_model.close()
-            self._open_model = None
+        for seat in filter(None, (self.main, self.fast)):
+            await seat.close()
         self.store.close()
         self._documents.close()
         self._imports.stop()
-
-    @property
-    def model(self) -> Model:
-        if self._given_model:
-            return self._given_model
-        if not self._open_model:
-            model = open_model(self.model_name, self.window, self.config.model_options, self.environment)
-            self._open_model = ImagesIfTaken(model, may_take=may_take_images(self.model_name))
-        return self._open_model
 
     @cached_property
     def budget(self) -> Budget:
         limits = self.config.limits
         return Budget(limits.steps, limits.question_tokens, limits.question_seconds)
 
-    @cached_property
-    def model_limits(self) -> Limits:
+    def limits_for(self, seat: Seat) -> Limits:
         """For calls made by our model: a few results must fit in its window together."""
-        return self._limits(self.window // 8)
+        return self._limits(seat.window // 8)
 
     @cached_property
     def direct_limits(self) -> Limits:
         """For calls made by a host, whose model is ours only if one was named."""
-        named = self._given_model or self.config.model or self.config.limits.context_tokens
-        return self.model_limits if named else self._limits(self.config.limits.result_tokens)
+        named = self._is_named or self.config.limits.context_tokens
+        return self.limits_for(self.main) if named else self._limits(self.config.limits.result_tokens)
 
     def _limits(self, tokens: int) -> Limits:
         limits = self.config.limits
@@ -252,20 +238,21 @@ class Runtime:
     def reads(self, session: str, *, shared: bool) -> SessionReads:
         return SessionReads(self.store, self.home.create, session, shared=shared)
 
-    async def setup(self, context: Context, logged: Setup) -> Setup:
+    async def setup(self, context: Context, logged: Setup, seat: Seat) -> Setup:
         """A session keeps the prompt that it began with, unless its model or the tools have changed."""
-        if (logged.model, logged.tools) == (self.model_name, self.tools.specs):
+        if (logged.model, logged.tools) == (seat.name, self.tools.specs):
             return logged
-        maps = await self.maps(context, prompt.map_tokens(self.window))
+        maps = await self.maps(context, prompt.map_tokens(seat.window))
         today, settings = date.today().isoformat(), self.shell.settings
         shell = prompt.shell_note(settings.kind, settings.network) if "Bash" in self.profile.tools else ""
-        return prompt.build_setup(self.profile.name, self.model_name, self.window, self.tools.specs, maps, shell, today)
+        return prompt.build_setup(self.profile.name, seat.name, seat.window, self.tools.specs, maps, shell, today)
 
     async def maps(self, context: Context, tokens: int) -> list[str]:
         """What the tree holds, for a prompt. Databases have `tokens`, and workflows and skills half as many each."""
         maps = [await each.prompt_map(context, tokens // len(self.databases)) for each in self.databases]
-        folders = [root for root in self.places.folders if root != SKILLS] + [PUBLISHED] * self.home.published.exists()
-        maps += (f"{paths.show(root)}/ holds read-only files." for root in folders)
+        maps.append(await asyncio.to_thread(self.knowledge.docs.prompt_map))
+        if self.home.published.exists():
+            maps.append(f"{paths.show(PUBLISHED)}/ holds the documents that people have published.")
         if "RunWorkflow" in self.profile.tools:
             maps.append(await self.workflows.prompt_map(tokens // 2))
         if self.skills:

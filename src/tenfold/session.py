@@ -11,15 +11,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tenfold.engine import Agent, Entry, Result, Usage
-from tenfold.engine.entries import Started, Status
+from tenfold.engine import Agent, Entry, Result, Retry, Usage
+from tenfold.engine.entries import Returned, Routed, Started, Status, Stopped
 from tenfold.engine.ports import Effect, Emit, Event, Wait
 from tenfold.engine.state import State
 from tenfold.errors import ConfigError, TenfoldError
 from tenfold.mounts.files.uploads import upload
 from tenfold.mounts.files.walking import versions
 from tenfold.records import Change, Run
+from tenfold.routing import Seat, why_hard
 from tenfold.runtime import Runtime, StrPath
+from tenfold.text import count
 from tenfold.tools.toolbox import Toolbox
 from tenfold.tree import paths
 from tenfold.tree.mount import Context, Undecided, User
@@ -32,7 +34,7 @@ class Answer:
     """How a question ended. `session` is the id to continue with, and `reason` says why it failed or waits.
 
     `files` are those that were made or changed on the way, such as /workspace/chart.png. `runs` and `changes` are the
-    ids of this session's that wait for a person.
+    ids of this session's that wait for a person. `model` is the one that answered.
     """
 
     text: str
@@ -43,6 +45,7 @@ class Answer:
     files: tuple[str, ...] = ()
     runs: tuple[str, ...] = ()
     changes: tuple[str, ...] = ()
+    model: str = ""
 
 
 class Session:
@@ -104,12 +107,10 @@ class Session:
             await runtime.apply_retention()
             log = await runtime.store.log(self.id)
             # After the log, so that a session someone else has just made is either seen here or conflicts below.
-            context = replace(await self._load(), limits=runtime.model_limits, model=runtime.model_name)
-            state = State(log)
+            context, state = await self._load(), State(log)
             if question is None and not state.question:
                 raise TenfoldError(f"Session {self.id} has no question to carry on with.")
-            setup = await runtime.setup(context, state.setup)
-            agent = Agent(setup, runtime.model, _Tools(runtime.tools, context), runtime.budget)
+            runtime.main.model  # noqa: B018 (a missing key is refused before anything is stored)
             runtime.home.create()
             for source in sources:
                 question = (
@@ -117,11 +118,12 @@ class Session:
                 )
             self._reads.shared = True
             before = None
-            async with aclosing(agent.advance(log, question, self._interrupt)) as items:
+            async with aclosing(self._advance(context, log, state, question)) as items:
                 async for item in items:
                     if isinstance(item, Entry):
                         await runtime.store.append(self.id, state.length, item, self._user)
                         state.apply(item)
+                        log.append(item)
                         if before is None and isinstance(item, Started):  # only a call with effects makes files
                             before = await asyncio.to_thread(versions, context.workspace)
                     else:
@@ -136,7 +138,53 @@ class Session:
             await runtime.ledger.waiting_for(Run, self.id),
             await runtime.ledger.waiting_for(Change, self.id),
         )
-        yield Answer(text, state.stopped.status, self.id, state.usage, state.stopped.reason, produced, runs, changes)
+        yield Answer(
+            text,
+            state.stopped.status,
+            self.id,
+            state.usage,
+            state.stopped.reason,
+            produced,
+            runs,
+            changes,
+            state.setup.model,
+        )
+
+    async def _advance(
+        self, context: Context, log: list[Entry], state: State, question: str | None
+    ) -> AsyncGenerator[Entry | Event]:
+        """The caller adds each entry to `log` and `state`. A fast model that fails or runs out of steps hands over."""
+        main, fast, steps = self._runtime.main, self._runtime.fast, self._runtime.config.limits.fast_steps
+        hard = why_hard(question) if question else ""
+        if fast and not hard and (question or state.setup.model == fast.name):
+            agent = await self._agent(context, state, fast)
+            if question:
+                yield Routed(fast.name, "it looks easy")
+            async with aclosing(agent.advance([*log], question, self._interrupt)) as items:
+                async for item in items:
+                    if isinstance(item, Stopped) and item.status == "failed":
+                        hard = f"{fast.name} failed: {item.reason.rstrip('.')}"
+                        yield Retry(item.reason, 0)
+                        break
+                    yield item
+                    if isinstance(item, Returned) and not state.pending and state.steps >= steps:
+                        hard = f"{fast.name} had no answer in {count(steps, 'step')}"
+                        break
+                else:
+                    return
+            question = None
+        agent = await self._agent(context, state, main)
+        if fast and hard:
+            yield Routed(main.name, hard)
+        async with aclosing(agent.advance([*log], question, self._interrupt)) as items:
+            async for item in items:
+                yield item
+
+    async def _agent(self, context: Context, state: State, seat: Seat) -> Agent:
+        runtime = self._runtime
+        context = replace(context, limits=runtime.limits_for(seat), model=seat.name)
+        setup = await runtime.setup(context, state.setup, seat)
+        return Agent(setup, seat.model, _Tools(runtime.tools, context), runtime.budget)
 
     def interrupt(self) -> None:
         """Stop the running question and its calls. It ends as `interrupted`, and `ask()` carries it on."""

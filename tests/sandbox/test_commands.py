@@ -102,10 +102,7 @@ async def test_long_output_gives_its_ends_and_a_file_to_page_and_search(shell):
     assert await whole_text(app, path) == "".join(f"{number}\n" for number in range(1, 3001))
     for place in (path, "/workspace/.spills"):
         assert await all_lines(app, "Grep", pattern="^1500$", path=place) == [f"{path}:1500: 1500"]
-    assert (
-        await ok(app, "Grep", pattern="^1500$")
-        == "[No matches. Spills and what git ignores are searched only if path names them.]"
-    )
+    assert "[No matches. Spills and what git ignores are searched only if" in await ok(app, "Grep", pattern="^1500$")
 
     text = await refused(app, "Bash", command="yes")
     assert "[Stopped. Its output reached 2 MB.]\n" in text

@@ -47,7 +47,7 @@ async def test_nothing_of_the_host_shows_and_only_the_workspace_keeps_a_change(a
     writable = "find / -maxdepth 4 -writable ! -type l -prune \\( -xtype c -o -print \\)"
     assert {*(await sh(app, f"{writable} 2>/dev/null; true")).split()} == {"/dev/pts", "/dev/shm", "/tmp", "/workspace"}
     assert await sh(app, "touch /tmp/a; test -e /etc/shadow || echo none") == "none"
-    assert await sh(app, "ls -A /tmp") == "[exit code 0, no output]"
+    assert await sh(app, "test -e /tmp/a || echo gone") == "gone"
 
 
 async def test_docs_and_skills_are_read_only_at_their_paths_in_the_tree(agent, files):

@@ -6,6 +6,7 @@ import re
 from tenfold.engine.tokens import estimate_tokens
 
 NEXT = re.compile(r"\[.*Next: (\w+) (\{.*\})\]")
+NO_MATCHES = '[No matches. To find any of several words, in any form, set mode to "ranked".]'
 _ESCAPES = {"t": "\t", "n": "\n", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "\\": "\\", "000": "\0"}
 
 

@@ -24,6 +24,7 @@ _TYPES: dict[str, type] = {
     "last_step": entries.LastStep,
     "compaction": entries.Compaction,
     "stopped": entries.Stopped,
+    "routed": entries.Routed,
     "host_call": entries.HostCall,
     "call": entries.Call,
     "result": entries.Result,

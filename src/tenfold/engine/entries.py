@@ -152,6 +152,14 @@ class Stopped:
 
 
 @dataclass(frozen=True, slots=True)
+class Routed:
+    """The caller chose this model for the question, and why. It is a record, which the engine passes over."""
+
+    model: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
 class HostCall:
     """A call by a model that the engine does not drive, kept for the record. One with effects is logged first bare."""
 
@@ -159,4 +167,4 @@ class HostCall:
     result: Result | None = None
 
 
-Entry = Setup | UserMessage | Reply | Started | Waiting | Returned | LastStep | Compaction | Stopped | HostCall
+Entry = Setup | UserMessage | Reply | Started | Waiting | Returned | LastStep | Compaction | Stopped | Routed | HostCall

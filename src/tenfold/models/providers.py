@@ -73,7 +73,7 @@ def open_model(name: str, window: int, options: dict[str, Any], environment: Map
 
     provider = PROVIDERS[kind]
     key_name = f"{provider.prefix}_API_KEY"
-    url, own_server = _address(provider, environment)
+    url, own_server = address(provider, environment)
     key = environment.get(key_name, "").strip()
     if not key and (own_server or kind == "anthropic"):
         raise ConfigError(f"{name} needs a key: set {key_name}. Or use the model `local`, which needs none.")
@@ -100,7 +100,7 @@ def open_model(name: str, window: int, options: dict[str, Any], environment: Map
     return adapter(name, window, model, options, Transport(openai, openai.AsyncOpenAI(**settings), key_name))
 
 
-def _address(provider: Provider, environment: Mapping[str, str]) -> tuple[str, bool]:
+def address(provider: Provider, environment: Mapping[str, str]) -> tuple[str, bool]:
     """The URL to call, and whether it is the provider's own server."""
     variable = f"{provider.prefix}_BASE_URL"
     url = environment.get(variable, "").strip() or provider.url

@@ -42,18 +42,16 @@ _BLOCKED = (
 
 
 class Bubblewrap:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self) -> None:
         self._lacks: set[str] = set()  # options that are too new for this bubblewrap, or for this container
 
-    def run(self, workspace: Workspace, job: Job) -> Ending:
+    def run(self, settings: Settings, workspace: Workspace, job: Job) -> Ending:
         if not (program := find_program("bwrap", workspace.real)):
             raise TenfoldError(_MISSING if sys.platform == "linux" else _NOT_LINUX)
-        may_write = self._settings.may_write
-        with guarding(workspace, job.stop, job.seconds) if may_write else nullcontext(Guards()) as guards:
+        with guarding(workspace, job.stop, job.seconds) if settings.may_write else nullcontext(Guards()) as guards:
             while True:
                 lacks = {*self._lacks}
-                if ending := self._attempt(program, workspace, guards, job, lacks):
+                if ending := self._attempt(program, settings, workspace, guards, job, lacks):
                     return ending
                 said = one_line(job.output.part(0, 2000).decode(errors="replace"), 300)
                 job.output.clear()
@@ -61,9 +59,10 @@ class Bubblewrap:
                     raise TenfoldError(_BLOCKED.format(said=said.rstrip(".") or "it gave no reason"))
                 self._lacks |= lacking
 
-    def _attempt(self, program: str, workspace: Workspace, guards: Guards, job: Job, lacks: set[str]) -> Ending | None:
+    def _attempt(
+        self, program: str, settings: Settings, workspace: Workspace, guards: Guards, job: Job, lacks: set[str]
+    ) -> Ending | None:
         """None if the command never began."""
-        settings = self._settings
         layout = lay_out(settings, workspace, guards, sized="--size" not in lacks)
         before = {file: _identity(file) for file in (*layout.hidden, *guards.locked)}
         options = [*_ISOLATION, *{"--disable-userns"} - lacks, *["--share-net"] * settings.network, *layout.options()]

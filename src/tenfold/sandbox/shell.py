@@ -4,7 +4,10 @@ import os
 import signal
 import subprocess
 import tempfile
-from contextlib import suppress
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
+from pathlib import Path
 
 from tenfold.errors import TenfoldError
 from tenfold.processes import find_program
@@ -16,9 +19,14 @@ from tenfold.tree.workspace import Workspace
 
 
 class Shell:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self._bubblewrap = Bubblewrap(settings)
+    """`documents` holds further read-only folders still for a command: where each shows, and where it really is."""
+
+    def __init__(
+        self, settings: Settings, documents: Callable[[], AbstractContextManager[Mapping[Path, Path]]]
+    ) -> None:
+        self.settings = self._latest = settings
+        self._documents = documents
+        self._bubblewrap = Bubblewrap()
 
     def run(self, workspace: Workspace, job: Job) -> Ending:
         """It blocks until the command and all that it started have ended."""
@@ -26,7 +34,11 @@ class Shell:
         try:
             if self.settings.kind == "none":
                 return self._run_bare(workspace, job)
-            return self._bubblewrap.run(workspace, job)
+            with self._documents() as folders:
+                settings, read_only = self._latest, {**self.settings.read_only, **folders}
+                if read_only != settings.read_only:  # else the same object, for which the layout is cached
+                    settings = self._latest = replace(settings, read_only=read_only)
+                return self._bubblewrap.run(settings, workspace, job)
         except OSError as error:
             raise TenfoldError(f"The command could not be run to its end: {error.strerror}.") from None
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from tenfold.errors import TenfoldError
 from tenfold.text import count, printable
@@ -14,11 +15,16 @@ from tenfold.tree import paths
 from tenfold.tree.glob import Filter, Glob
 from tenfold.tree.mount import Context
 from tenfold.tree.paging import next_call, notices, page
+from tenfold.tree.paths import TreePath
 from tenfold.tree.pattern import Line, Pattern
+from tenfold.tree.ranking import Hit, any_word
 from tenfold.tree.search import Found, OutOfTime, Position, Search, Skipped
 from tenfold.tree.tree import Tree
+from tenfold.tree.words import Query
 
 LINES_PER_PAGE = 100
+RANKED_FILES = 10
+TOO_MANY = 'For the best first, set mode to "ranked". '
 SNIPPET = 200
 SKIPS_NAMED = 5
 FAR_IN_A_LINE = 2000
@@ -28,12 +34,15 @@ async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
     path = context.workspace.locate(arguments.get("path", ""))
     mode = arguments.get("mode", "lines")
     glob = Glob.under(path, context.workspace.in_tree(arguments["glob"])) if "glob" in arguments else None
+    query = tree.words.query(arguments["pattern"]) if mode == "ranked" else None
     search = Search(
-        Pattern(arguments["pattern"], ignore_case=arguments.get("ignore_case", True)),
+        any_word(query) if query else Pattern(arguments["pattern"], ignore_case=arguments.get("ignore_case", True)),
         Filter(glob, by_name="/" not in arguments["glob"].rstrip("/")) if glob else None,
         arguments.get("context", 0) if mode == "lines" else 0,
         time.monotonic() + context.limits.query_seconds,
     )
+    if query:
+        return await _ranked(tree, context, glob.base if glob else path, search, query, arguments)
     after = _position(arguments["cursor"]) if "cursor" in arguments else None
     try:
         hits = await _collect(tree.grep(context, glob.base if glob else path, search, after), mode)
@@ -52,7 +61,7 @@ async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
             last = hits.lines[shown - 1]
             cursor = {"lines": f"{last.path}:{last.number}", "files": f"{last.path}:end"}.get(mode, f"{last.group}:end")
             go_on = next_call("Grep", arguments | {"cursor": cursor})
-            notes.append(f"{count(shown, 'line')} shown, more exist. {go_on}")
+            notes.append(f"{count(shown, 'line')} shown, more exist. {'' if after else TOO_MANY}{go_on}")
         elif hits.stopped:
             where, line = paths.show(hits.stopped.path), hits.stopped.line
             cursor = f"{where}:{'end' if line == math.inf else line}"
@@ -63,6 +72,39 @@ async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
         return notices(notes)
 
     return page(lines, notice, context.limits.tokens)
+
+
+async def _ranked(
+    tree: Tree, context: Context, path: TreePath, search: Search, query: Query, arguments: Arguments
+) -> str:
+    if not (cursor := re.fullmatch(r"rank:([0-9]{1,3})", arguments.get("cursor", "rank:0"))):
+        raise TenfoldError("That is not a cursor of ranked mode. Copy it from the last line of the previous page.")
+    passed = int(cursor[1])
+    try:
+        ranking = await tree.rank(context, path, search, query, passed + RANKED_FILES + 1)
+    finally:
+        search.deadline = 0
+    hits = ranking.hits[passed:]
+    files = [*dict.fromkeys(hit.path for hit in hits)][:RANKED_FILES]
+    shown = [*takewhile(lambda hit: hit.path in files, hits[: 2 * RANKED_FILES])]
+    lines = [_format_hit(hit, tree.words.excerpt(hit.text, ranking.weights)) for hit in shown]
+
+    def notice(number: int) -> str:
+        notes = _describe(ranking.skipped)
+        if not lines:
+            notes.insert(
+                0, "No more matches." if passed else "Nothing has any of those words. Try others, or another language."
+            )
+        elif number < len(hits) and passed + number < 1000:
+            notes.append(f"The best first. {next_call('Grep', arguments | {'cursor': f'rank:{passed + number}'})}")
+        return notices(notes)
+
+    return page(lines, notice, context.limits.tokens)
+
+
+def _format_hit(hit: Hit, snippet: str) -> str:
+    lines = f"{hit.first}-{hit.last}" if hit.last > hit.first else hit.first
+    return f"{hit.path}:{lines}: {printable(snippet)}" + (f" <{hit.origin}>" if hit.origin else "")
 
 
 @dataclass
@@ -117,7 +159,8 @@ def _why_not(pattern: str, search: Search) -> str:
         return " This is not grep's syntax: write a|b for either, and \\b for the edge of a word."
     if not search.pattern.note and re.search(r"(?<!\\)(\$[^|)]|\([^?|]*\)(?![*+?{]))", pattern):
         return " In a regex, write \\$ and \\( to find those characters themselves."
-    return " Spills and what git ignores are searched only if path names them." if search.ignored_any else ""
+    ignored = " Spills and what git ignores are searched only if path names them." if search.ignored_any else ""
+    return f'{ignored} To find any of several words, in any form, set mode to "ranked".'
 
 
 def _describe(skipped: list[Skipped]) -> list[str]:
@@ -149,7 +192,11 @@ GREP = Tool(
         "pattern": {"type": "string", "description": "A regex, matched within a line. Use a|b for several terms"},
         "path": {"type": "string", "description": "Default: the top"},
         "glob": {"type": "string", "description": "Only these tables, columns or files, e.g. body or *.md"},
-        "mode": {"type": "string", "enum": ["lines", "files", "count"], "description": "Default: lines"},
+        "mode": {
+            "type": "string",
+            "enum": ["lines", "files", "count", "ranked"],
+            "description": "Default: lines. ranked takes plain words, and gives the best passages first",
+        },
         "context": {"type": "integer", "maximum": 50, "description": "Lines to show round each match"},
         "ignore_case": {"type": "boolean", "description": "Default: true"},
         "cursor": {"type": "string", "description": "From the previous page"},

@@ -8,8 +8,10 @@ from typing import Literal, Protocol, runtime_checkable
 from tenfold.engine import Image, Progress, Result
 from tenfold.tree.glob import Glob
 from tenfold.tree.paths import TreePath
+from tenfold.tree.ranking import Ranking
 from tenfold.tree.search import Found, Position, Search
 from tenfold.tree.values import Row
+from tenfold.tree.words import Query
 from tenfold.tree.workspace import Workspace
 
 
@@ -139,6 +141,14 @@ class Runnable(Protocol):
     """A mount whose files are actions."""
 
     async def run(self, context: Context, path: TreePath, arguments: Mapping[str, object]) -> Result: ...
+
+
+@runtime_checkable
+class Indexed(Protocol):
+    """A mount that ranks some of its files itself."""
+
+    async def rank(self, context: Context, path: TreePath, search: Search, query: Query, most: int) -> Ranking:
+        """The best passages of `most` files at or under `path`."""
 
 
 @runtime_checkable

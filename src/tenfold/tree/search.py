@@ -45,6 +45,7 @@ class Search:
     deadline: float
     selected_any: bool = False
     ignored_any: bool = False
+    beside_index: bool = False  # what has an index has been ranked by it, and is passed over
 
     def selects(self, *spellings: Sequence[str | None]) -> bool:
         """Whether the glob takes in a file or field, given the paths that someone might know it by."""

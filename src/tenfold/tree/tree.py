@@ -6,16 +6,30 @@ from contextlib import aclosing
 from tenfold.errors import TenfoldError, Unreachable, did_you_mean
 from tenfold.tree import paths
 from tenfold.tree.glob import Glob
-from tenfold.tree.mount import Context, Document, Editable, Instructive, Item, Listing, Mount, Queryable, Runnable
+from tenfold.tree.mount import (
+    Context,
+    Document,
+    Editable,
+    Indexed,
+    Instructive,
+    Item,
+    Listing,
+    Mount,
+    Queryable,
+    Runnable,
+)
 from tenfold.tree.paths import TreePath
+from tenfold.tree.ranking import Ranking, merged, rank_lines
 from tenfold.tree.search import Found, OutOfTime, Position, Search, Skipped
+from tenfold.tree.words import Query, Words
 
 
 class Tree:
-    def __init__(self, mounts: Sequence[Mount], aside: Sequence[Mount] = ()) -> None:
+    def __init__(self, mounts: Sequence[Mount], aside: Sequence[Mount], words: Words) -> None:
         """A mount's root is one name, or / itself. They are searched in order, and those `aside` only if named."""
         self._mounts = {mount.root: mount for mount in (*mounts, *aside)}
         self._searched = mounts
+        self.words = words
         self._databases = {mount.name: mount for mount in mounts if isinstance(mount, Queryable)}
 
     def database(self, name: str | None) -> Queryable:
@@ -89,6 +103,15 @@ class Tree:
                     raise
                 yield Skipped(paths.show(mount.root), str(error))
             after = None
+
+    async def rank(self, context: Context, path: TreePath, search: Search, query: Query, most: int) -> Ranking:
+        search.beside_index = True
+        ranking = await rank_lines(self.grep(context, path, search, None), query, self.words, most)
+        for mount in [self._route(path)] if path else self._searched:
+            if isinstance(mount, Indexed):
+                own = await mount.rank(context, path or mount.root, search, query, most)
+                ranking = merged(own, ranking, self.words)
+        return ranking
 
     def _route(self, path: TreePath) -> Mount:
         if mount := self._mounts.get(path[:1]) or self._mounts.get(()):

@@ -7,7 +7,7 @@ import pytest
 
 from tenfold import ConfigError, Tenfold, TenfoldError
 from tests.support.postgres import PASSWORD, execute, free_port
-from tests.support.results import listed, ok, refused
+from tests.support.results import NO_MATCHES, listed, ok, refused
 from tests.support.scripted import Script
 
 SCRIPT = """
@@ -32,7 +32,7 @@ async def test_a_select_only_login_sees_keys_and_links_and_only_what_it_may_read
     assert await ok(app, "Read", path="/users/1") == (
         "/users/1\nid: 1\nname: Ann\nreferenced by: orders (SELECT * FROM orders WHERE user_id = 1)"
     )
-    assert await ok(app, "Grep", pattern="777|salary|private") == "[No matches.]"
+    assert await ok(app, "Grep", pattern="777|salary|private") == NO_MATCHES
     assert "may read only users(id, name)" in await refused(app, "QueryData", sql="SELECT * FROM users")
 
 

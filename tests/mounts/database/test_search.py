@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from tests.support.results import all_lines, ok, pages, refused
+from tests.support.results import NO_MATCHES, all_lines, ok, pages, refused
 
 TEXTS = [
     "没有权限查看",
@@ -123,7 +123,7 @@ async def test_one_call_covers_schemas_tables_and_views_and_names_what_it_skips(
         "[not searched (binary): /orders/*/scan]",
     ]
     assert (await ok(app, "Grep", pattern="900123456")).startswith("/orders/1/refund_code:1: 900123456")
-    assert await ok(app, "Grep", pattern="nowhere", path="/tickets") == "[No matches.]"
+    assert await ok(app, "Grep", pattern="nowhere", path="/tickets") == NO_MATCHES
     assert await all_lines(app, "Grep", pattern="refund", glob="*.md", mode="files") == ["/orders/_schema.md"]
     assert await all_lines(app, "Grep", pattern="refund", glob="tick*", mode="files") == ["/tickets/88/body"]
     around = "/tickets/88/body-1- a\n/tickets/88/body:2: b\n/tickets/88/body-3- asked for a refund twice"
@@ -214,7 +214,7 @@ async def test_a_glob_selects_as_people_write_it_or_says_that_it_selects_nothing
     app = await app_on(kind, loaded(["a", "needle"]))
     for glob in ("t/*", "t/1*", "/t", "/t/**", "T", "t/body", "t.body", "BODY", "{body,subject}", "**/body"):
         assert await ok(app, "Grep", pattern="needle", glob=glob) == "/t/1/body:1: needle", glob
-    assert await ok(app, "Grep", pattern="needle", glob="t/0*") == "[No matches.]"
+    assert await ok(app, "Grep", pattern="needle", glob="t/0*") == NO_MATCHES
     for glob in ("bdy", "body|subject"):
         assert "Nothing was searched" in await refused(app, "Grep", pattern="needle", glob=glob)
 

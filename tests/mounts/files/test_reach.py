@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tenfold import ConfigError, Tenfold
-from tests.support.results import all_lines, listed, ok, refused
+from tests.support.results import NO_MATCHES, all_lines, listed, ok, refused
 
 
 async def every_tool_refuses(app, path):
@@ -32,7 +32,7 @@ async def test_no_path_or_link_leads_outside(agent, files, tmp_path):
         await every_tool_refuses(app, f"/workspace/{path}")
     await every_tool_refuses(app, str(outside / "a.txt"))
     assert await listed(app, "/workspace", glob="**") == []
-    assert await ok(app, "Grep", pattern="hush") == "[No matches.]"
+    assert await ok(app, "Grep", pattern="hush") == NO_MATCHES
     assert [(file.name, file.read_text()) for file in outside.iterdir()] == [("a.txt", "hush")]
 
 

@@ -104,7 +104,7 @@ async def turn(
             f"Not yet published: tenfold changes show {change} {options.naming(runtime, with_model=False)}", "yellow"
         )
     seconds = time.monotonic() - began
-    display.note(f"{runtime.model_name} · {describe_usage(answer.usage)} · {seconds:.0f} s · session {answer.session}")
+    display.note(f"{answer.model} · {describe_usage(answer.usage)} · {seconds:.0f} s · session {answer.session}")
     return answer
 
 

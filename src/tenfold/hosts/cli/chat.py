@@ -34,7 +34,7 @@ def chat(
     runtime = Runtime(config, db, model, profile)
     conversation = Session(runtime, session, user, None)
     with options.running(runtime) as runner:
-        _say(f"{runtime.model.name}, session {conversation.id}. Ctrl-C stops an answer, Ctrl-D leaves.")
+        _say(f"{runtime.main.model.name}, session {conversation.id}. Ctrl-C stops an answer, Ctrl-D leaves.")
         if "Bash" in runtime.profile.tools:
             _say(f"Workspace: {conversation.workspace}. Bash: {describe_sandbox(runtime)}.")
         ahead = ""

@@ -1,6 +1,7 @@
 """Show a turn as it happens: calls and progress on one stream, the answer on standard output."""
 
 import sys
+import time
 from typing import TextIO
 
 from rich.console import Console
@@ -18,6 +19,7 @@ from tenfold.text import count, one_line
 
 RESULT_LINES = 6
 BAR_WIDTH = 20
+QUIET_SECONDS = 10
 LARGE = 10**7  # a total this large is in bytes
 
 
@@ -25,6 +27,7 @@ class Display:
     def __init__(self, trace: TextIO) -> None:
         self._trace = Console(file=trace, highlight=False, markup=False, emoji=False, soft_wrap=True)
         self._live = Live(console=self._trace, transient=True, redirect_stdout=False, redirect_stderr=False)
+        self._began = time.monotonic()
         self._text = ""
         self._calls: list[Call] = []
         self._logged_step: tuple[str, int] | None = None
@@ -82,9 +85,10 @@ class Display:
         row = Table.grid(padding=(0, 1))
         row.add_row(Text(tame(progress.text), "dim"), ProgressBar(1, share, BAR_WIDTH), Text(figure, "dim"))
         self._live.update(row if share < 1 else Spinner("dots"))
-        # A log file gets a line for each fifth of a download.
+        # A log file gets a line for each fifth of long work.
         step = (progress.text, int(share * 5))
-        if not self._trace.is_terminal and progress.total > LARGE and step != self._logged_step:
+        is_long = progress.total > LARGE or time.monotonic() > self._began + QUIET_SECONDS
+        if not self._trace.is_terminal and is_long and step != self._logged_step:
             self._logged_step = step
             self.note(f"{progress.text} [{'#' * int(share * BAR_WIDTH):.<{BAR_WIDTH}}] {figure}")
 

@@ -57,6 +57,7 @@ def doctor(
         checks |= {f"publishing to {name}": partial(_writer, address) for name, address in runtime.writers.items()}
         checks |= {"workflows": partial(_workflows, runtime)} if runtime.config.workflows else {}
         checks |= {f"MCP server {each.name}": partial(_server, each) for each in runtime.workflows.servers.values()}
+        checks |= {"documents": partial(_documents, runtime)} if runtime.knowledge.sources() else {}
         checks |= {"skills": partial(_skills, runtime.skills, context)} if runtime.skills else {}
         checks |= {
             "store": partial(_store, runtime),
@@ -123,6 +124,17 @@ async def _server(server: Server) -> list[str]:
     return [f"{count(len(names), 'tool')} at {server.path}" + (exempt and f". These need no approval: {exempt}")]
 
 
+async def _documents(runtime: Runtime) -> list[str]:
+    with runtime.knowledge.snapshots.reading() as snapshot:
+        synced = [name for name in runtime.knowledge.sources() if snapshot and name in snapshot.sources]
+        settings = runtime.config.knowledge
+        is_behind = snapshot and any(
+            snapshot.manifest[key] != getattr(settings, key) for key in ("language", "embedder")
+        )
+    due = [*sorted(runtime.knowledge.sources().keys() - {*synced}), *["the new [knowledge] settings"] * bool(is_behind)]
+    return [", ".join(synced) or "none is synced", *([f"Run `tenfold sync` for {', '.join(due)}."] if due else [])]
+
+
 async def _skills(skills: Skills, context: Context) -> list[str]:
     found = await skills.found(context)
     return [one_line(", ".join(found.skills), 500) or "none", *found.problems]
@@ -179,10 +191,10 @@ async def _sandbox(runtime: Runtime, context: Context) -> list[str]:
 
 
 async def _model(runtime: Runtime) -> list[str]:
-    line = f"{runtime.model_name}, {runtime.window:,} tokens of context"
-    kind, _, local_name = runtime.model_name.partition(":")
+    line = f"{runtime.main.name}, {runtime.main.window:,} tokens of context"
+    kind, _, local_name = runtime.main.name.partition(":")
     try:
-        runtime.model  # noqa: B018 (opening it checks its key and its packages)
+        runtime.main.model  # noqa: B018 (opening it checks its key and its packages)
     except ConfigError as error:
         if runtime.config.model:
             raise

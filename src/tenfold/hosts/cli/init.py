@@ -105,7 +105,7 @@ def init(
 
     config.parent.mkdir(parents=True, exist_ok=True)
     text = TEMPLATE.format(
-        model=f"model = {_string(runtime.model_name)}" if model else '# model = "anthropic:MODEL"',
+        model=f"model = {_string(runtime.main.name)}" if model else '# model = "anthropic:MODEL"',
         url=_url(database.address, db, config.parent.resolve()),
         masks=_masks(tables),
         notes=_examples((table, '""') for table in tables),

@@ -11,11 +11,11 @@ from typing import Annotated
 import typer
 
 from tenfold.errors import ConfigError, TenfoldError
-from tenfold.hosts.cli import ask, changes, chat, demo, doctor, init, mcp, runs, sessions, tool
+from tenfold.hosts.cli import ask, changes, chat, demo, doctor, init, mcp, runs, sessions, sync, tool
 from tenfold.hosts.cli.terminal import tame
 
 cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo.demo, init.init, doctor.doctor, ask.ask, chat.chat, tool.tool, mcp.mcp):
+for command in (demo.demo, init.init, doctor.doctor, ask.ask, chat.chat, tool.tool, sync.sync, mcp.mcp):
     cli.command()(command)
 cli.add_typer(sessions.cli, name="sessions")
 cli.add_typer(changes.cli, name="changes")

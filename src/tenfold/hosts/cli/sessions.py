@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from tenfold.engine import Entry, Reply, Stopped, dumps, replay
-from tenfold.engine.entries import Compaction, HostCall, LastStep, Returned, UserMessage
+from tenfold.engine.entries import Compaction, HostCall, LastStep, Returned, Routed, UserMessage
 from tenfold.errors import ConfigError, TenfoldError, did_you_mean
 from tenfold.hosts.cli import options
 from tenfold.hosts.cli.ask import answer_and_exit
@@ -170,6 +170,8 @@ def _print_log(log: list[Entry]) -> None:
                 for number, call in enumerate(calls):
                     display.call(call, results[number].result if number in results else None, most_lines=None)
                 display.note(f"[{describe_usage(usage)}]")
+            case Routed(model, reason):
+                display.note(f"[To {model}: {reason}.]")
             case HostCall(call, result) if result or call.id not in answered:
                 display.call(call, result, most_lines=None)
             case LastStep(text) | Compaction(text):

@@ -20,7 +20,14 @@ from tenfold.tree.folder import version
 LARGEST_BYTES = 256 << 20  # of a document, and of its text
 KEPT = 16
 _PROGRAM = str(Path(__file__).with_name("converter"))
-_NAMES = {"pdf": "PDF", "docx": "Word file", "xlsx": "spreadsheet", "xls": "spreadsheet", "image": "image"}
+_NAMES = {
+    "pdf": "PDF",
+    "docx": "Word file",
+    "pptx": "presentation",
+    "xlsx": "spreadsheet",
+    "xls": "spreadsheet",
+    "image": "image",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +47,9 @@ class Documents:
         self._kept: dict[tuple[int, ...], tuple[Path, str]] = {}
         self._lock = threading.Lock()
 
-    def convert(self, file: BinaryIO, kind: Converted, out_of_time: Callable[[], bool]) -> Conversion:
+    def convert(
+        self, file: BinaryIO, kind: Converted, out_of_time: Callable[[], bool], *, keep: bool = True
+    ) -> Conversion:
         status = os.fstat(file.fileno())
         if status.st_size > LARGEST_BYTES:
             raise TenfoldError(f"This {_NAMES[kind]} is over {LARGEST_BYTES >> 20} MB, which is too large to convert.")
@@ -57,7 +66,7 @@ class Documents:
             output.close()
             raise
         finally:
-            self._keep(version(status), Path(name), about)
+            self._keep(version(status), Path(name), about if keep else None)
         return Conversion(output, about or "", cut=about is None)
 
     def _keep(self, key: tuple[int, ...], file: Path, about: str | None) -> None:

@@ -15,11 +15,16 @@ from tenfold.tree.workspace import SPILLS
 SAMPLE_BYTES = 65_536
 LARGEST_EDITED = 16 << 20
 
-Converted = Literal["pdf", "docx", "xlsx", "xls", "image"]
+Converted = Literal["pdf", "docx", "pptx", "xlsx", "xls", "image"]
 
 _IMAGE = re.compile(rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|BM....\0\0\0\0", re.DOTALL)
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
-_BY_MEMBER: dict[str, Converted] = {"xl/workbook.xml": "xlsx", "xl/workbook.bin": "xls", "word/document.xml": "docx"}
+_BY_MEMBER: dict[str, Converted] = {
+    "xl/workbook.xml": "xlsx",
+    "xl/workbook.bin": "xls",
+    "word/document.xml": "docx",
+    "ppt/presentation.xml": "pptx",
+}
 _BINARIES = {
     b"PK\x03\x04": "a zip archive",
     b"\x1f\x8b": "gzip data",
@@ -51,12 +56,16 @@ def format_in(folder: Folder, place: Place, file: BinaryIO) -> Text | Binary | C
     """By what is in it, since a name can mislead. A spill is a program's output, and is text whatever it holds."""
     if folder.tree_path(place.names[:1]) == SPILLS:
         return Text("utf-8")
+    return format_of(file, place.name)
+
+
+def format_of(file: BinaryIO, name: str) -> Text | Binary | Converted:
     start = os.pread(file.fileno(), SAMPLE_BYTES, 0)
     if start.lstrip().startswith(b"%PDF-"):
         return "pdf"
     if _IMAGE.match(start):
         return "image"
-    if start.startswith(_OLD_OFFICE) and place.name.lower().endswith(".xls"):
+    if start.startswith(_OLD_OFFICE) and name.lower().endswith(".xls"):
         return "xls"
     if start.startswith(b"PK\x03\x04") and (kind := _zipped(file, start)):
         return kind

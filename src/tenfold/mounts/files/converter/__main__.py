@@ -12,7 +12,7 @@ from contextlib import suppress
 from importlib import import_module
 
 MOST_MEMORY = 2 << 30
-_MODULES = {"xlsx": "sheets", "xls": "sheets", "pdf": "pdfs", "docx": "word", "image": "pictures"}
+_MODULES = {"xlsx": "sheets", "xls": "sheets", "pdf": "pdfs", "docx": "word", "pptx": "slides", "image": "pictures"}
 
 
 def main(kind: str) -> None:

@@ -1,0 +1,58 @@
+"""tenfold sync: bring /docs up to date with the sources."""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tenfold.errors import ConfigError
+from tenfold.hosts.cli import options
+from tenfold.hosts.cli.terminal import tame
+from tenfold.runtime import Runtime
+from tenfold.text import count
+
+SKIPS_NAMED = 20
+
+
+def sync(
+    sources: Annotated[list[str] | None, typer.Argument(metavar="[SOURCE]...", help="Default: all.")] = None,
+    upload: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Add this to the source. It can be repeated.")
+    ] = None,
+    full: Annotated[bool, typer.Option("--full", help="Fetch and convert what has not changed too.")] = False,
+    config: options.Config = None,
+    db: options.Db = None,
+    profile: options.Profile = None,
+    as_json: options.Json = False,
+) -> None:
+    """Turn the sources into plain files under /docs, and index them."""
+    from tenfold.hosts.cli.display import Display
+
+    runtime, names = Runtime(config, db, None, profile), [*dict.fromkeys(sources or ())]
+    if upload:
+        if len(names) > 1:
+            raise ConfigError("Name one source to upload to.")
+        names = names or ["uploads"]
+        runtime.knowledge.upload(names[0], upload)
+    with options.running(runtime, connect=False), Display(sys.stderr) as display:
+        outcomes = runtime.knowledge.sync(names, display.show, full=full)
+    if as_json:
+        print(json.dumps([*map(asdict, outcomes)], ensure_ascii=False))
+    elif not outcomes:
+        print("There are no sources. Add [sources.NAME] to the config, or give --upload FILE.", file=sys.stderr)
+    for each in () if as_json else outcomes:
+        if each.error:
+            kept = f" Its {count(each.files, 'file')} from before stay." if each.files else ""
+            print(tame(f"FAIL  {each.id}: {each.error}{kept}"))
+            continue
+        lines = [
+            f"ok    {each.id}: {count(each.files, 'file')}, {each.changed:,} new or changed, {each.removed:,} removed"
+        ]
+        lines += (f"      skipped {name}: {why}" for name, why in [*each.skipped.items()][:SKIPS_NAMED])
+        if len(each.skipped) > SKIPS_NAMED:
+            lines.append(f"      and {len(each.skipped) - SKIPS_NAMED:,} more: see --json")
+        print(tame("\n".join(lines)))
+    raise typer.Exit(int(any(each.error for each in outcomes)))

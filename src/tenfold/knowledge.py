@@ -1,0 +1,100 @@
+"""The config's sources and models, put together as /docs and its sync."""
+
+import os
+import re
+import shutil
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tenfold.config import SOURCE_NAME, Config, SourceConfig
+from tenfold.engine import Progress
+from tenfold.errors import ConfigError, TenfoldError, did_you_mean
+from tenfold.home import Home
+from tenfold.models.embeddings import LocalModel, open_embedder
+from tenfold.mounts.files.documents import Documents
+from tenfold.mounts.files.mount import Files
+from tenfold.mounts.knowledge.mount import ROOT, Docs
+from tenfold.mounts.knowledge.snapshots import Snapshots
+from tenfold.mounts.knowledge.sources.item import Choice, Source
+from tenfold.places import Places
+from tenfold.processes import find_program
+from tenfold.tree.words import Words
+
+if TYPE_CHECKING:
+    from tenfold.mounts.knowledge.sync import Outcome
+
+
+class Knowledge:
+    def __init__(
+        self,
+        config: Config,
+        environment: Mapping[str, str],
+        home: Home,
+        places: Places,
+        documents: Documents,
+        published: Files,
+    ) -> None:
+        self._config, self._home, self._places, self._documents = config, home, places, documents
+        own = config.knowledge
+        self.words = Words(own.language, own.glossary)
+        self.snapshots = Snapshots(home.knowledge)
+        self._embedder = open_embedder(own.embedder, own.embedder_url, environment) if own.embedder else None
+        reranker = LocalModel(own.reranker, "CrossEncoder") if own.reranker else None
+        live = {root[1]: real for root, real in places.folders.items() if root[:1] == ROOT}
+        self.docs = Docs(self.snapshots, self.sources, live, published, documents, (self._embedder, reranker))
+
+    def sources(self) -> dict[str, SourceConfig]:
+        """Where an upload has the name of one in the config, the config wins."""
+        uploads = self._home.uploads.iterdir() if self._home.uploads.is_dir() else ()
+        return {each.name: SourceConfig(path=str(each)) for each in uploads} | self._config.sources
+
+    def upload(self, name: str, files: Sequence[Path]) -> None:
+        """A file replaces any of its name."""
+        if name in self._config.sources or name == "published" or not re.fullmatch(SOURCE_NAME, name):
+            raise ConfigError(f"Cannot upload to {name!r}. Use letters, digits and _.-, and no name from the config.")
+        for file in files:
+            if not file.is_file():
+                raise ConfigError(f"{file} is not a file.")
+        self._home.create()
+        (folder := self._home.uploads / name).mkdir(parents=True, exist_ok=True)
+        for file in files:
+            shutil.copyfile(file, folder / ".partial")
+            (folder / ".partial").replace(folder / file.name)
+
+    def sync(self, only: Collection[str], report: Callable[[Progress], None], *, full: bool) -> "list[Outcome]":
+        from tenfold.mounts.knowledge.sync import Sync
+
+        sources = {name: self._source(name, each) for name, each in self.sources().items()}
+        for name in only:
+            if name not in sources:
+                raise ConfigError(f"There is no source {name}.{did_you_mean(name, sources)}")
+        self._home.create()
+        sync = Sync(self.snapshots, self._documents, self.words, self._embedder, report)
+        try:
+            return sync.run(sources, only, full=full)
+        except (OSError, ValueError) as error:
+            raise TenfoldError(f"The sync failed, and the documents are as they were: {error}. Try --full.") from None
+
+    def _source(self, name: str, config: SourceConfig) -> Source:
+        choice, start = Choice(config.include, config.exclude), self._places.start
+        if config.git:
+            from tenfold.mounts.knowledge.sources.git import GitSource
+
+            program, cache = find_program("git", self._places.workspace(None).real), self._home.knowledge / "git" / name
+            url = os.path.expanduser(config.git)
+            return GitSource(program, url, config.branch, config.path, config.token, choice, cache, start)
+        if config.site:
+            from tenfold.mounts.knowledge.sources.site import SiteSource
+
+            return SiteSource(config.site, choice)
+        if config.youtube:
+            from tenfold.mounts.knowledge.sources.youtube import YouTubeSource
+
+            return YouTubeSource(config.youtube, config.languages, choice)
+
+        from tenfold.mounts.knowledge.sources.folder import FolderSource
+
+        real = Path(os.path.realpath(start / os.path.expanduser(config.path)))
+        # Every user reads the copy, so it has nothing that any of them is kept from.
+        return FolderSource((*ROOT, name), real, self._places.workspace("anyone").hidden, choice, config.link)

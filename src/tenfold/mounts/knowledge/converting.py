@@ -1,0 +1,66 @@
+"""An item's bytes as the plain file that the agent reads."""
+
+import io
+import re
+import tempfile
+import time
+from contextlib import suppress
+
+from tenfold.errors import TenfoldError
+from tenfold.mounts.files.documents import Documents
+from tenfold.mounts.files.formats import Binary, Text, format_of
+from tenfold.mounts.knowledge.markup import from_captions, from_html, from_sheets
+from tenfold.mounts.knowledge.sources.item import LARGEST_BYTES, Item
+
+CONVERT_SECONDS = 600
+_DOCUMENTS = (".pdf", ".doc", ".docx", ".ppt", ".pptx", ".xls", ".xlsx", ".odt", ".odp", ".ods", ".zip")
+
+
+def convert(item: Item, documents: Documents) -> tuple[str, bytes] | None:
+    """Its file's name and its UTF-8. None for what is no document at all, such as a picture or a program."""
+    name, data = item.names[-1], item.fetch()
+    if len(data) > LARGEST_BYTES:
+        raise TenfoldError(f"It is over {LARGEST_BYTES >> 20} MB.")
+    if item.is_ready:
+        return name, data
+    ending, as_markdown = "." + name.lower().rpartition(".")[2], name if name.endswith(".md") else f"{name}.md"
+    form = _format(name, data, documents)
+    if isinstance(form, str):
+        return as_markdown, form.encode()
+    if ending in _DOCUMENTS:
+        what = form.what if isinstance(form, Binary) else ""
+        raise TenfoldError(f"It is {what or 'not what its name says'}.")
+    if isinstance(form, Binary):
+        return None
+    if ending in (".html", ".htm", ".xhtml") and not _is_template(data):
+        return as_markdown, from_html(data, None, item.origin).encode(errors="replace")
+    text = io.TextIOWrapper(io.BytesIO(data), form.encoding, "backslashreplace", form.newline).read()
+    text = text.removeprefix("\ufeff")
+    return (as_markdown, from_captions(text).encode()) if ending in (".vtt", ".srt") else (name, text.encode())
+
+
+def _is_template(page: bytes) -> bool:
+    """One is source code, and is kept as it is."""
+    return bool(re.search(rb"\{%|\{\{|<%", re.sub(rb"(?s)<(script|pre|code)\b.*?(</\1>|\Z)", b"", page)))
+
+
+def _format(name: str, data: bytes, documents: Documents) -> str | Text | Binary:
+    """For a document, its text."""
+    is_plain = b"\0" not in data and b"\n" in data and not data[:1024].lstrip().startswith(b"%PDF-")
+    with suppress(UnicodeDecodeError):
+        if is_plain and data.decode():  # nearly every file, with no need of a temporary one
+            return Text("utf-8")
+    with tempfile.TemporaryFile() as file:
+        file.write(data)
+        file.flush()
+        form, deadline = format_of(file, name), time.monotonic() + CONVERT_SECONDS
+        if not isinstance(form, str) or form == "image":
+            return Binary() if form == "image" else form
+        converted = documents.convert(file, form, lambda: time.monotonic() > deadline, keep=False)
+    with converted.file:
+        text = converted.file.read().decode(errors="replace")
+    if converted.cut:
+        raise TenfoldError("It is too large to convert.")
+    if form == "pdf" and not re.search(r"(?m)^(?!## Page |\[This page has no text).+", text):
+        raise TenfoldError("It has no text. It may be a scan.")
+    return from_sheets(text) if form.startswith("xls") else text

@@ -1,0 +1,84 @@
+"""A snapshot's BM25 index of passages, in tantivy."""
+
+import os
+import re
+import shutil
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+import tantivy
+
+from tenfold.errors import TenfoldError
+from tenfold.mounts.knowledge.passages import Passage, passages
+from tenfold.tree.ranking import rarity
+from tenfold.tree.words import Words, spaced
+
+Located = tuple[str, Passage]  # with its file's path in the tree
+
+WRITER_BYTES = 200_000_000
+
+
+def read_passages(snapshot: Path, path: str) -> Iterator[tuple[Passage, str]]:
+    """Each with the text to find it by."""
+    data = (snapshot / path[1:]).read_bytes()
+    for passage, heading in passages(data):
+        yield passage, f"{heading}\n{data[passage.start : passage.end].decode(errors='replace')}".strip()
+
+
+def build_index(
+    snapshot: Path, previous: Path | None, dropped: Iterable[str], added: Iterable[str], words: Words
+) -> None:
+    (folder := snapshot / "index").mkdir()
+    for file in (previous / "index").iterdir() if previous else ():
+        if not file.name.endswith(".lock"):  # its other files are only ever replaced, never changed
+            link_or_copy(str(file), str(folder / file.name))
+    schema = tantivy.SchemaBuilder().add_text_field("words", tokenizer_name="words", index_option="freq")
+    schema.add_text_field("under", tokenizer_name="raw", index_option="basic").add_bytes_field("place", stored=True)
+    index = tantivy.Index(schema.build(), str(folder))
+    index.register_tokenizer("words", words.analyzer)
+    writer = index.writer(WRITER_BYTES, 1)  # with one thread, equal scores come in the same order every time
+    for path in dropped:
+        writer.delete_documents_by_term("under", path)
+    for path in added:
+        above = [path[:end] for end in range(6, len(path)) if path[end] == "/"]
+        name = re.sub(r"(\.[a-z]\w{0,4})+$", "", path.removeprefix(above[0]))
+        for passage, text in read_passages(snapshot, path):
+            place = " ".join([*map(str, passage), path]).encode()
+            writer.add_document(tantivy.Document(words=spaced(f"{name} {text}"), under=[*above, path], place=place))
+    writer.commit()
+    writer.garbage_collect_files()
+    writer.wait_merging_threads()
+
+
+def link_or_copy(old: str, new: str) -> None:
+    try:
+        os.link(old, new)
+    except FileExistsError:
+        raise
+    except OSError:  # not every file system has hard links
+        shutil.copyfile(old, new)
+
+
+class Index:
+    def __init__(self, snapshot: Path) -> None:
+        try:
+            index = tantivy.Index.open(str(snapshot / "index"))
+            index.config_reader("manual")
+        except ValueError:
+            raise TenfoldError("The index cannot be read. The operator must run `tenfold sync --full`.") from None
+        self._schema, self._searcher = index.schema, index.searcher()
+
+    def weights(self, terms: Iterable[str]) -> dict[str, float]:
+        total = self._searcher.num_docs
+        return {term: rarity(min(total, self._searcher.doc_freq("words", term)), total) for term in terms}
+
+    def search(self, terms: Iterable[str], under: Collection[str], most: int) -> Iterator[Located]:
+        query, must = tantivy.Query, tantivy.Occur.Must
+        words = ((tantivy.Occur.Should, query.term_query(self._schema, "words", term, "freq")) for term in terms)
+        wanted = query.boolean_query([*words])
+        if under:
+            within = query.const_score_query(query.term_set_query(self._schema, "under", [*under]), 0)
+            wanted = query.boolean_query([(must, wanted), (must, within)])
+        for _, address in self._searcher.search(wanted, most, count=False).hits:
+            *numbers, path = bytes(self._searcher.doc(address)["place"][0]).decode().split(" ", 4)
+            yield path, Passage(*map(int, numbers))

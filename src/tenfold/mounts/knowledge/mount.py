@@ -1,0 +1,137 @@
+"""/docs. Each call reads one snapshot, from its start to its end."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Collection, Iterator, Mapping
+from contextlib import aclosing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tenfold.mounts.files.documents import Documents
+from tenfold.mounts.files.mount import Files, Group
+from tenfold.mounts.files.walking import existing
+from tenfold.mounts.knowledge.retrieval import Reranker, Retriever
+from tenfold.mounts.knowledge.snapshots import Snapshot, Snapshots
+from tenfold.text import count, one_line
+from tenfold.tree import paths
+from tenfold.tree.folder import Folder
+from tenfold.tree.glob import Glob
+from tenfold.tree.mount import Context, Document, Item, Listing
+from tenfold.tree.paths import TreePath
+from tenfold.tree.ranking import Ranking
+from tenfold.tree.search import Found, Position, Search
+from tenfold.tree.words import Query
+
+if TYPE_CHECKING:
+    from tenfold.mounts.knowledge.vectors import Embedder
+
+ROOT: TreePath = ("docs",)
+
+
+class _Synced(Files):
+    async def grep(
+        self, context: Context, path: TreePath, search: Search, after: Position | None
+    ) -> AsyncGenerator[Found]:
+        if not search.beside_index:
+            async with aclosing(super().grep(context, path, search, after)) as found:
+                async for item in found:
+                    yield item
+        elif path != self.root:
+            with self._folder_of(context.workspace).open(path) as opened:
+                existing(opened, path)
+
+
+class Docs:
+    """`names` gives the sources that there are now. A `live` one is shown as it is until its first sync."""
+
+    root = ROOT
+
+    def __init__(
+        self,
+        snapshots: Snapshots,
+        names: Callable[[], Collection[str]],
+        live: Mapping[str, Path],
+        published: Files,
+        documents: Documents,
+        models: "tuple[Embedder | None, Reranker | None]",
+    ) -> None:
+        self._snapshots, self._names, self._live, self._published = snapshots, names, live, published
+        self._documents, self._models = documents, models
+        self._retriever: Retriever | None = None
+
+    async def summary(self, context: Context) -> Item | None:
+        with self._reading() as (group, _):
+            return await group.summary(context)
+
+    async def list(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
+        with self._reading() as (group, _):
+            return await group.list(context, path, glob, after, limit)
+
+    async def read(self, context: Context, path: TreePath, line: int) -> Document:
+        with self._reading() as (group, snapshot):
+            document = await group.read(context, path, line)
+            origin = snapshot.origins.get(paths.show(path)) if snapshot else None
+        return replace(document, header=f"[From {origin}]") if origin else document
+
+    async def grep(
+        self, context: Context, path: TreePath, search: Search, after: Position | None
+    ) -> AsyncGenerator[Found]:
+        with self._reading() as (group, _):
+            async with aclosing(group.grep(context, path, search, after)) as found:
+                async for item in found:
+                    yield item
+
+    async def edit(self, context: Context, path: TreePath, old: str, new: str) -> str:
+        with self._reading() as (group, _):
+            return await group.edit(context, path, old, new)
+
+    async def write(self, context: Context, path: TreePath, content: str) -> str:
+        with self._reading() as (group, _):
+            return await group.write(context, path, content)
+
+    async def rank(self, context: Context, path: TreePath, search: Search, query: Query, most: int) -> Ranking:
+        def selects(file: str) -> bool:
+            return search.filter is None or search.selects(paths.parse(file))
+
+        with self._snapshots.reading() as snapshot:
+            under = [paths.show(max(path, root)) for root in self._synced(snapshot) if path[:2] in (ROOT, root)]
+            if not (snapshot and under):
+                return Ranking()
+            if not self._retriever or self._retriever.snapshot is not snapshot:
+                self._retriever = Retriever(snapshot, *self._models)
+            if len(under) == len(snapshot.names) and len(path) <= 2:
+                under = []
+            return await asyncio.to_thread(self._retriever.rank, query, under, selects, most)
+
+    @contextmanager
+    def for_commands(self) -> Iterator[dict[Path, Path]]:
+        with self._snapshots.reading() as snapshot:
+            yield {Path("/", *root): real for root, real in self._synced(snapshot).items()}
+
+    def prompt_map(self) -> str:
+        def line(root: TreePath, real: Path) -> str:
+            tops = sorted(each.name + "/" * each.is_dir() for each in real.iterdir())
+            assert snapshot
+            files = count(sum(bool(each.file) for each in snapshot.sources[root[1]].values()), "file")
+            return f"{paths.show(root)}/ holds {files}: {one_line(' '.join(tops), 300)}"
+
+        with self._snapshots.reading() as snapshot:
+            synced = self._synced(snapshot)
+            live = (f"/docs/{name}/ holds read-only files." for name in self._live if (*ROOT, name) not in synced)
+            return "\n".join([*(line(*each) for each in synced.items()), *live])
+
+    def _synced(self, snapshot: Snapshot | None) -> dict[TreePath, Path]:
+        """One that the config no longer names is gone at once."""
+        if not snapshot:
+            return {}
+        return {(*ROOT, name): snapshot.files_of(name) for name in sorted({*snapshot.names} & {*self._names()})}
+
+    @contextmanager
+    def _reading(self) -> Iterator[tuple[Group, Snapshot | None]]:
+        def files(kind: type[Files], root: TreePath, real: Path) -> Files:
+            return kind(root, lambda workspace: Folder(root, real, workspace.hidden), self._documents)
+
+        with self._snapshots.reading() as snapshot:
+            live = (files(Files, (*ROOT, name), real) for name, real in self._live.items())
+            synced = (files(_Synced, *each) for each in self._synced(snapshot).items())
+            yield Group(ROOT, [*live, *synced, self._published]), snapshot

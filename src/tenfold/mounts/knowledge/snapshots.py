@@ -1,0 +1,139 @@
+"""Snapshots on disk. A finished one never changes, and a link says which is current.
+
+    current → snapshots/7/
+                docs/SOURCE/…   the files. Those that did not change are hard links to the last snapshot's.
+                manifest.json   for each item: its stamp, its file, its origin, and why it failed, if it did
+                index/, vectors.npy, vectors.json
+
+A reader holds a shared lock on its snapshot, and only one that can be locked outright is pruned.
+"""
+
+import fcntl
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tenfold.errors import TenfoldError
+
+FORMAT = 1
+KEPT = 2
+MANIFEST = "manifest.json"
+
+
+class Entry(NamedTuple):
+    stamp: str
+    file: str = ""  # in its source's folder. It has none if it is no document, or was never converted.
+    origin: str = ""
+    problem: str = ""
+
+
+Entries = dict[str, Entry]
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    folder: Path
+
+    @cached_property
+    def manifest(self) -> dict[str, Any]:
+        try:
+            manifest: dict[str, Any] = json.loads((self.folder / MANIFEST).read_bytes())
+        except (OSError, ValueError):
+            raise TenfoldError(
+                "The synced documents are damaged. The operator must run `tenfold sync --full`."
+            ) from None
+        if manifest["format"] > FORMAT:
+            raise TenfoldError("The documents were synced by a later release of Tenfold. Upgrade.")
+        return manifest
+
+    @cached_property
+    def sources(self) -> dict[str, Entries]:
+        return {
+            name: {key: Entry(*each) for key, each in items.items()} for name, items in self.manifest["sources"].items()
+        }
+
+    @cached_property
+    def origins(self) -> dict[str, str]:
+        """By path in the tree."""
+        files = ((name, each) for name, entries in self.sources.items() for each in entries.values())
+        return {f"/docs/{name}/{each.file}": each.origin for name, each in files if each.origin}
+
+    @cached_property
+    def names(self) -> list[str]:
+        return sorted(each.name for each in (self.folder / "docs").iterdir())
+
+    def files_of(self, source: str) -> Path:
+        return self.folder / "docs" / source
+
+
+@lru_cache(4)
+def _opened(folder: Path, made: int) -> Snapshot:
+    return Snapshot(folder)
+
+
+class Snapshots:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._link, self._all = folder / "current", folder / "snapshots"
+
+    @contextmanager
+    def reading(self) -> Iterator[Snapshot | None]:
+        with ExitStack() as held:
+            snapshot, tried = None, None
+            while not snapshot and (target := self._current()) and target != tried:
+                with suppress(FileNotFoundError):  # it was pruned before it could be locked
+                    held.enter_context(_locked(tried := target, fcntl.LOCK_SH))
+                    snapshot = _opened(target, (target / MANIFEST).stat().st_mtime_ns)
+            yield snapshot
+
+    @contextmanager
+    def building(self) -> Iterator[Path]:
+        """An empty folder for the next one. One sync runs at a time."""
+        self._all.mkdir(parents=True, exist_ok=True)
+        with _locked(self._all, fcntl.LOCK_EX):
+            shutil.rmtree(draft := self._all / "draft", ignore_errors=True)
+            (draft / "docs").mkdir(parents=True)
+            try:
+                yield draft
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+            self._prune()
+
+    def switch(self, draft: Path) -> None:
+        name = str(max(self._numbers(), default=0) + 1)
+        draft.rename(self._all / name)
+        (link := self.folder / "next").unlink(missing_ok=True)
+        link.symlink_to(f"snapshots/{name}")
+        link.replace(self._link)
+
+    def _current(self) -> Path | None:
+        try:
+            return self.folder / self._link.readlink()
+        except OSError:
+            return None
+
+    def _numbers(self) -> list[int]:
+        return sorted(int(each.name) for each in self._all.iterdir() if each.name.isdecimal())
+
+    def _prune(self) -> None:
+        for old in (self._all / str(number) for number in self._numbers()[:-KEPT]):
+            with suppress(OSError), _locked(old, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                if old != self._current():
+                    (old / MANIFEST).unlink(missing_ok=True)
+                    shutil.rmtree(old)
+
+
+@contextmanager
+def _locked(folder: Path, kind: int) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, kind)
+        yield
+    finally:
+        os.close(descriptor)

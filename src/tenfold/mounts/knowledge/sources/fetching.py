@@ -1,0 +1,90 @@
+"""Requests to one site, within its robots.txt. No other site is asked for anything, even by a redirect."""
+
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from urllib.parse import urljoin, urlsplit
+
+import httpx2
+from protego import Protego
+
+from tenfold.errors import TenfoldError
+
+AGENT = "Tenfold"
+LARGEST_PAGE = 50 << 20
+PAGE_SECONDS = 120
+MOST_REDIRECTS = 10
+ATTEMPTS = 3
+LONGEST_PAUSE = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    url: str
+    status: int
+    headers: Mapping[str, str]
+    body: bytes = b""
+
+
+class Site:
+    def __init__(self, url: str, client: httpx2.Client) -> None:
+        self._client = client
+        self._host = _host(url)
+        self._robots = Protego.parse("")
+        self._turn, self._next = threading.Lock(), 0.0
+        robots = self.get(urljoin(url, "/robots.txt"))
+        if robots and robots.status >= 500:  # which RFC 9309 takes to forbid everything
+            raise TenfoldError(f"Its robots.txt gave HTTP {robots.status}.")
+        if robots and robots.status == 200:
+            self._robots = Protego.parse(robots.body.decode("utf-8-sig", "replace"))
+        self.sitemaps = [*self._robots.sitemaps]
+
+    def allows(self, url: str) -> bool:
+        try:
+            return (
+                url.startswith(("http://", "https://"))
+                and _host(url) == self._host
+                and self._robots.can_fetch(url, AGENT)
+            )
+        except ValueError:
+            return False
+
+    def get(self, url: str, headers: Mapping[str, str] | None = None) -> Page | None:
+        """None if it, or where it leads, may not be fetched."""
+        for _ in range(MOST_REDIRECTS):
+            if not self.allows(url):
+                return None
+            page = self._patiently(url, headers or {})
+            if page.status not in (301, 302, 303, 307, 308):
+                return page
+            url = urljoin(url, page.headers.get("location", ""))
+        raise TenfoldError("It redirects in a loop.")
+
+    def _patiently(self, url: str, headers: Mapping[str, str]) -> Page:
+        for attempt in range(ATTEMPTS):
+            with self._turn:
+                time.sleep(max(0, self._next - time.monotonic()))
+                self._next = time.monotonic() + min(self._robots.crawl_delay(AGENT) or 0, LONGEST_PAUSE)
+            if (page := self._once(url, headers)).status not in (429, 503):
+                break
+            asked = page.headers.get("retry-after", "")
+            self._next = time.monotonic() + min(int(asked) if asked.isdecimal() else 2**attempt, LONGEST_PAUSE)
+        return page
+
+    def _once(self, url: str, headers: Mapping[str, str]) -> Page:
+        body, deadline = bytearray(), time.monotonic() + PAGE_SECONDS
+        try:
+            with self._client.stream("GET", url, headers={"user-agent": AGENT, **headers}) as response:
+                for chunk in response.iter_bytes() if response.status_code == 200 else ():
+                    body += chunk
+                    if len(body) > LARGEST_PAGE or time.monotonic() > deadline:
+                        raise TenfoldError(f"It is over {LARGEST_PAGE >> 20} MB, or took over {PAGE_SECONDS} s.")
+                return Page(url, response.status_code, response.headers, bytes(body))
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise TenfoldError(f"Cannot fetch {urlsplit(url).path}: {error or type(error).__name__}.") from None
+
+
+def _host(url: str) -> tuple[str, int | None]:
+    parts = urlsplit(url)
+    return (parts.hostname or "").removeprefix("www."), parts.port

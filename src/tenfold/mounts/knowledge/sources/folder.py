@@ -1,0 +1,64 @@
+"""A folder, or one file, on this machine."""
+
+import os
+import stat
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from urllib.parse import quote
+
+from tenfold.errors import TenfoldError
+from tenfold.mounts.files.ignore import Ignored
+from tenfold.mounts.files.walking import existing, walk
+from tenfold.mounts.knowledge.sources.item import LARGEST_BYTES, Choice, Item
+from tenfold.tree import paths
+from tenfold.tree.folder import Folder, Protected, Unreadable
+from tenfold.tree.paths import TreePath
+
+
+@dataclass(frozen=True, slots=True)
+class FolderSource:
+    """`link` is the URL at which people know the folder."""
+
+    root: TreePath
+    real: Path
+    hidden: tuple[Path, ...]
+    choice: Choice
+    link: str
+
+    def items(self, stamps: Mapping[str, str]) -> Iterator[Item]:
+        if not self.real.exists():
+            raise TenfoldError(f"{self.real} is not there.")
+        folder = Folder(self.root, self.real.parent if self.real.is_file() else self.real, self.hidden)
+        start = len(self.root)
+        unreadable: list[TreePath] = []
+        with folder.open() as opened:
+            ignored = Ignored(opened, self.root)
+
+            def enter(path: TreePath) -> bool:
+                return self.choice.may_enter(path[start:]) and not ignored.holds(path, is_folder=True)
+
+            if self.real.is_file():
+                found = iter([(only := folder.tree_path((self.real.name,)), existing(opened, only))])
+            else:
+                found = walk(opened, self.root, enter, unreadable)
+            for path, status in found:
+                is_wanted = not stat.S_ISDIR(status.st_mode) and self.choice.takes(path[start:])
+                if not is_wanted or ignored.holds(path, is_folder=False):
+                    continue
+                try:
+                    status = existing(opened, path) if stat.S_ISLNK(status.st_mode) else status
+                except (Protected, Unreadable):  # it leads out of the folder, or nowhere
+                    continue
+                if stat.S_ISREG(status.st_mode):
+                    origin = self.link and f"{self.link.rstrip('/')}/{quote('/'.join(path[start:]))}"
+                    mark = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {self.link}"
+                    yield Item(path[start:], mark, partial(_read, folder, path), origin)
+        if unreadable:  # or its files would count as removed
+            raise TenfoldError(f"The folder {paths.show(unreadable[0][start:])[1:]} cannot be read. Exclude it.")
+
+
+def _read(folder: Folder, path: TreePath) -> bytes:
+    with folder.open() as opened, opened.read(path) as (file, _):
+        return file.read(min(os.fstat(file.fileno()).st_size, LARGEST_BYTES) + 1)

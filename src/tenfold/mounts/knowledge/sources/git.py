@@ -1,0 +1,126 @@
+"""A git repository. Nothing is checked out, so none of its hooks or filters run and none of its links are followed."""
+
+import base64
+import os
+import re
+import subprocess
+import threading
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from urllib.parse import quote
+
+from tenfold.errors import TenfoldError
+from tenfold.mounts.knowledge.sources.item import LARGEST_BYTES, Choice, Item
+from tenfold.text import one_line
+from tenfold.tree.folder import segment_for
+
+FETCH_SECONDS = 1800
+_FILES = (b"100644", b"100755")
+
+
+@dataclass(slots=True, repr=False)
+class GitSource:
+    """`cache` is a bare repository of ours, and a relative `url` starts at `start`."""
+
+    program: str | None
+    url: str
+    branch: str
+    subfolder: str
+    token: str
+    choice: Choice
+    cache: Path
+    start: Path
+    _reader: subprocess.Popen[bytes] | None = None
+    _turn: threading.Lock = field(default_factory=threading.Lock)
+
+    def items(self, stamps: Mapping[str, str]) -> Iterator[Item]:
+        self.cache.mkdir(parents=True, exist_ok=True)
+        for left_by_a_kill in self.cache.glob("*.lock"):
+            left_by_a_kill.unlink()
+        self._git("init", "--bare", "--quiet", "--template=")
+        self._git("fetch", "--quiet", "--no-tags", "--depth=1", "--", self.url, self.branch or "HEAD")
+        commit = self._git("rev-parse", "FETCH_HEAD^{commit}").decode().strip()
+        self._git("update-ref", "--no-deref", "HEAD", commit)  # so that the next fetch brings only what is new
+        top = self.subfolder.strip("/").removeprefix("./")
+        for entry in filter(None, self._git("ls-tree", "-r", "-z", "-l", f"{commit}:{top}").split(b"\0")):
+            about, _, path = entry.partition(b"\t")
+            mode, _, blob, size = about.split()
+            names = tuple(map(segment_for, os.fsdecode(path).split("/")))
+            if mode in _FILES and self.choice.takes(names):
+                origin = web_link(self.url, commit, "/".join(filter(None, (top, os.fsdecode(path)))))
+                yield Item(names, blob.decode(), partial(self._blob, blob, int(size)), origin)
+
+    def close(self) -> None:
+        if self._reader:
+            with self._reader:
+                self._reader.kill()
+
+    def _blob(self, name: bytes, size: int) -> bytes:
+        if size > LARGEST_BYTES:
+            raise TenfoldError(f"It is over {LARGEST_BYTES >> 20} MB.")
+        with self._turn:
+            command, pipe = self._command("cat-file", "--batch"), subprocess.PIPE
+            self._reader = reader = self._reader or subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, env=self._variables()
+            )
+            assert reader.stdin
+            assert reader.stdout
+            reader.stdin.write(name + b"\n")
+            reader.stdin.flush()
+            if not reader.stdout.readline().startswith(name + b" blob"):
+                raise TenfoldError("Git cannot read it.")
+            return reader.stdout.read(size + 1)[:-1]
+
+    def _command(self, *arguments: str) -> list[str]:
+        if not self.program:
+            raise TenfoldError("There is no git on PATH. Install it.")
+        return [self.program, f"--git-dir={self.cache}", *arguments]
+
+    def _variables(self) -> dict[str, str]:
+        """The token goes in the environment, which other users cannot read as they can a command line."""
+        variables = {
+            name: value for name, value in os.environ.items() if not re.match("GIT_(WORK_TREE|INDEX|OBJECT)", name)
+        }
+        settings = {"gc.autoDetach": "false"}
+        if self.token:
+            login = base64.b64encode((self.token if ":" in self.token else f"x-access-token:{self.token}").encode())
+            settings |= {"http.extraHeader": f"Authorization: Basic {login.decode()}", "http.followRedirects": "false"}
+        first = int(variables.get("GIT_CONFIG_COUNT") or 0)
+        for number, (key, value) in enumerate(settings.items(), first):
+            variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        return variables | {"GIT_CONFIG_COUNT": str(first + len(settings)), "GIT_TERMINAL_PROMPT": "0"}
+
+    def _git(self, *arguments: str) -> bytes:
+        try:
+            done = subprocess.run(
+                self._command(*arguments),
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                cwd=self.start,
+                env=self._variables(),
+                timeout=FETCH_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            raise TenfoldError(f"git {arguments[0]} took more than {FETCH_SECONDS} s.") from None
+        said = re.sub(r"://[^/\s]*@", "://", one_line(done.stderr.decode(errors="replace"), 400))
+        if done.returncode and arguments[0] == "ls-tree":
+            raise TenfoldError(f"The repository has no folder {self.subfolder}.")
+        if done.returncode:
+            hint = " If it is private, check `token`." if re.search("Username|Authentication", said) else ""
+            raise TenfoldError(f"git {arguments[0]} said: {said.rstrip('.')}.{hint}")
+        return done.stdout
+
+
+def web_link(url: str, commit: str, path: str) -> str:
+    """In GitHub's form, which GitLab also takes. Bitbucket and Codeberg have their own."""
+    if not (
+        remote := re.fullmatch(
+            r"(https?://)?(?(1)(?:[^/]*@)?|(?:ssh://)?\w+@)([^/:]+)(:\d+(?=/))?[/:](.+?)(?:\.git)?/?", url
+        )
+    ):
+        return ""
+    view = {"bitbucket.org": "src", "codeberg.org": "src/commit"}.get(remote[2], "blob")
+    host = f"{remote[1]}{remote[2]}{remote[3] or ''}" if remote[1] else f"https://{remote[2]}"
+    return f"{host}/{remote[4]}/{view}/{commit}/{quote(path, errors='surrogateescape')}"

@@ -1,0 +1,147 @@
+"""A documentation site: the pages in its llms.txt or its sitemap."""
+
+import hashlib
+import html
+import json
+import re
+import zlib
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import NoReturn
+from urllib.parse import unquote, urldefrag, urljoin, urlsplit
+
+import httpx2
+
+from tenfold.errors import TenfoldError
+from tenfold.mounts.knowledge.markup import from_html
+from tenfold.mounts.knowledge.sources.fetching import LARGEST_PAGE, Page, Site
+from tenfold.mounts.knowledge.sources.item import Choice, Item, slug
+from tenfold.tree.folder import Names
+
+MOST_PAGES = 50_000
+MOST_LISTS = 200
+AT_ONCE = 4
+_LINK = re.compile(r"\]\(\s*<?((?:[^\s()<>]|\([^\s()]*\))+)|^\s*(?:[-*]\s*)?(https?://\S+)", re.MULTILINE)
+_LOCATION = re.compile(r"<(?:(?!image:|video:)\w+:)?loc>\s*(?:<!\[CDATA\[)?([^<\s\]]+)")
+_CONDITIONS = {"etag": "if-none-match", "last-modified": "if-modified-since"}
+
+
+@dataclass(frozen=True, slots=True)
+class SiteSource:
+    url: str
+    choice: Choice
+
+    def items(self, stamps: Mapping[str, str]) -> Iterator[Item]:
+        with httpx2.Client(timeout=30) as client, ThreadPoolExecutor(AT_ONCE) as pool:
+            site = Site(self.url, client)
+            named = _named(self._listed(site), self._top)
+            wanted = [*filter(self.choice.takes, named)]
+            for start in range(0, len(wanted), 8 * AT_ONCE):
+                some = wanted[start : start + 8 * AT_ONCE]
+                yield from filter(None, pool.map(lambda names: _item(site, names, named[names], stamps), some))
+
+    @property
+    def _top(self) -> str:
+        """The path under which its pages lie."""
+        return re.sub(r"/?([^/]*\.(txt|xml|xml\.gz|html?))?$", "", urlsplit(self.url).path, count=1) + "/"
+
+    def _listed(self, site: Site) -> list[str]:
+        if self.url.endswith((".txt", ".xml", ".xml.gz")):
+            groups, prefix = [[self.url]], "/"
+        else:
+            near, root, prefix = urljoin(self.url, self._top), urljoin(self.url, "/"), self._top
+            lists = (
+                [f"{near}llms.txt"],
+                [f"{root}llms.txt"],
+                [f"{near}sitemap.xml"],
+                site.sitemaps,
+                [f"{root}sitemap.xml"],
+            )
+            groups = [group for place, group in enumerate(lists) if group not in lists[:place]]
+        for group in groups:
+            urls = dict.fromkeys(url for url in _urls(site, [*group]) if site.allows(url))
+            if pages := sorted(url for url in urls if f"{urlsplit(url).path}/".startswith(prefix)):
+                return pages
+        raise TenfoldError(f"No llms.txt or sitemap that robots.txt allows lists any page of this site under {prefix}")
+
+
+def _urls(site: Site, lists: list[str]) -> Iterator[str]:
+    """`lists` grows by those that they lead to."""
+    found = 0
+    for url in lists:
+        page = site.get(url)
+        if page and (page.status >= 500 or page.status == 429):  # its pages must not count as removed
+            raise TenfoldError(f"{urlsplit(url).path} gave HTTP {page.status}.")
+        text = _list_text(page.body) if page else ""
+        if not page or re.match(r"\s*<(!doctype html|html)", text, re.IGNORECASE):  # some sites answer every path so
+            continue
+        is_xml = text.lstrip().startswith("<")
+        links = map(html.unescape, _LOCATION.findall(text)) if is_xml else map("".join, _LINK.findall(text))
+        for link in filter(None, (_absolute(page.url, each) for each in links)):
+            if "<sitemapindex" in text[:2000] or link.endswith("/llms.txt"):
+                lists += [] if link in lists else [link]
+            elif not link.endswith("/llms-full.txt"):
+                found += 1
+                yield link
+        if found > MOST_PAGES or len(lists) > MOST_LISTS:
+            raise TenfoldError(f"It lists over {MOST_PAGES:,} pages or {MOST_LISTS} sitemaps. Name a smaller sitemap.")
+
+
+def _absolute(base: str, link: str) -> str:
+    try:
+        return urldefrag(urljoin(base, link)).url
+    except ValueError:
+        return ""
+
+
+def _list_text(body: bytes) -> str:
+    try:
+        body = zlib.decompressobj(31).decompress(body, LARGEST_PAGE) if body.startswith(b"\x1f\x8b") else body
+    except zlib.error:
+        raise TenfoldError("A sitemap is damaged.") from None
+    return body.decode("utf-8-sig", "replace")
+
+
+def _named(urls: list[str], top: str) -> dict[Names, str]:
+    named: dict[Names, str] = {}
+    for url in urls:
+        parts = urlsplit(url)
+        path = f"{parts.path}/".removeprefix(top)
+        *folders, last = [slug(unquote(each)) for each in path.split("/") if each] or ["index"]
+        stem = re.sub(r"(\.(html?|mdx?|php|aspx?))+$", "", last)
+        stem += f"-{slug(unquote(parts.query))}" if parts.query else ""
+        if (*folders, f"{stem}.md") in named:
+            stem += "-" + hashlib.sha256(url.encode()).hexdigest()[:6]
+        named[(*folders, f"{stem}.md")] = url
+    return named
+
+
+def _item(site: Site, names: Names, url: str, stamps: Mapping[str, str]) -> Item | None:
+    """A page that fails for now is an item that cannot be fetched, so that its last good text is kept."""
+    old = stamps.get("/".join(names), "")
+    known = json.loads(old) if old.startswith("{") else {}
+    conditions = {asks: known[name] for name, asks in _CONDITIONS.items() if name in known and known["url"] == url}
+    try:
+        page = site.get(url, conditions)
+        if not page or page.status in (404, 410):
+            return None
+        if page.status not in (200, 304):
+            raise TenfoldError(f"HTTP {page.status}.")
+    except TenfoldError as error:
+        return Item(names, "", partial(_fail, error), url)
+    marks = {name: page.headers[name] for name in _CONDITIONS if name in page.headers}
+    marks |= {"url": url, "body": hashlib.sha256(page.body).hexdigest()}
+    stamp = old if page.status == 304 else json.dumps(marks)
+    is_html = "html" in page.headers.get("content-type", "")
+    return Item(names, stamp, partial(_markdown, page) if is_html else lambda: page.body, url, is_ready=is_html)
+
+
+def _markdown(page: Page) -> bytes:
+    charset = re.search(r"charset=\"?([\w-]+)", page.headers["content-type"], re.IGNORECASE)
+    return from_html(page.body, charset[1] if charset else None, page.url).encode(errors="replace")
+
+
+def _fail(error: TenfoldError) -> NoReturn:
+    raise error

@@ -1,0 +1,182 @@
+"""Make the next snapshot. Until its last step, a sync changes nothing that a reader sees."""
+
+import json
+import os
+import shutil
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tenfold.engine import Progress
+from tenfold.errors import TenfoldError
+from tenfold.mounts.files.documents import Documents
+from tenfold.mounts.knowledge.converting import convert
+from tenfold.mounts.knowledge.index import build_index, link_or_copy
+from tenfold.mounts.knowledge.snapshots import FORMAT, MANIFEST, Entries, Entry, Snapshot, Snapshots
+from tenfold.mounts.knowledge.sources.item import Item, Source
+from tenfold.tree.words import Words
+
+if TYPE_CHECKING:
+    from tenfold.mounts.knowledge.vectors import Embedder
+
+WORKERS = 4
+MOST_ITEMS = 1_000_000
+
+
+@dataclass(slots=True)
+class Outcome:
+    """Of one source. With an `error`, it is as it was. `skipped` has a cause for each item that is left out or old."""
+
+    id: str
+    files: int = 0
+    changed: int = 0
+    removed: int = 0
+    skipped: dict[str, str] = field(default_factory=dict)
+    error: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Sync:
+    snapshots: Snapshots
+    documents: Documents
+    words: Words
+    embedder: "Embedder | None"
+    report: Callable[[Progress], None]
+
+    def run(self, sources: Mapping[str, Source], only: Collection[str], *, full: bool) -> list[Outcome]:
+        with self.snapshots.building() as draft, self.snapshots.reading() as previous:
+            old = _entries(previous, full=full)
+            new = {name: entries for name, entries in old.items() if name in sources}
+            outcomes, fresh = [], set[str]()
+            for name in only or sources:
+                try:
+                    new[name], written = self._fetch(name, sources[name], old.get(name, {}), draft, full=full)
+                    fresh |= written
+                    removed = _paths({name: old.get(name, {})}) - _paths({name: new[name]})
+                    skipped = {key: each.problem for key, each in new[name].items() if each.problem}
+                    outcomes.append(Outcome(name, len(_paths({name: new[name]})), len(written), len(removed), skipped))
+                except (TenfoldError, OSError) as error:
+                    shutil.rmtree(draft / "docs" / name, ignore_errors=True)
+                    outcomes.append(Outcome(name, len(_paths({name: old.get(name, {})})), error=str(error)))
+            settings = {"language": self.words.language, "embedder": self.embedder.name if self.embedder else None}
+            base = previous if old and not full else None
+            is_alike = {key: bool(base and base.manifest[key] == value) for key, value in settings.items()}
+            if new != old or fresh or (new and not all(is_alike.values())):
+                if previous:
+                    _link(previous.folder, draft, _paths(new) - fresh)
+                outcomes += self._finish(draft, base, is_alike, new, fresh, settings)
+            return outcomes
+
+    def _finish(
+        self,
+        draft: Path,
+        base: Snapshot | None,
+        is_alike: Mapping[str, bool],
+        new: Mapping[str, Entries],
+        fresh: set[str],
+        settings: dict[str, str | None],
+    ) -> list[Outcome]:
+        def difference(key: str) -> tuple[Path | None, set[str], list[str]]:
+            if base and is_alike[key]:
+                return base.folder, _paths(base.sources) - (files - fresh), sorted(fresh)
+            return None, set(), sorted(files)
+
+        files, outcomes = _paths(new), []
+        for name in new:
+            (draft / "docs" / name).mkdir(exist_ok=True)
+        folder, dropped, added = difference("language")
+        build_index(draft, folder, dropped, self._counted("Indexing", added), self.words)
+        if self.embedder:
+            from tenfold.mounts.knowledge.vectors import build_vectors
+
+            try:
+                build_vectors(draft, *difference("embedder"), self.embedder, self.report)
+            except TenfoldError as error:  # the files are good, and can be ranked by their words
+                settings["embedder"] = None
+                outcomes.append(Outcome("(embedder)", error=str(error)))
+        (draft / MANIFEST).write_text(json.dumps({"format": FORMAT, **settings, "sources": new}))
+        self.snapshots.switch(draft)
+        return outcomes
+
+    def _fetch(self, name: str, source: Source, old: Entries, draft: Path, *, full: bool) -> tuple[Entries, set[str]]:
+        """Its entries, and the paths of the files that are new."""
+        entries: Entries = {}
+        converted: set[str] = set()
+        working: deque[tuple[str, Future[Entry]]] = deque()
+
+        def collect(until: int) -> None:
+            while len(working) > until:
+                key, future = working.popleft()
+                try:
+                    entries[key] = future.result()
+                    converted.add(key)
+                except TenfoldError as error:  # its last good text stays, and the next sync tries again
+                    entries[key] = old.get(key, Entry(""))._replace(stamp="", problem=str(error))
+                self.report(Progress(f"Syncing {name}", len(entries), max(len(old), len(entries) + 1)))
+
+        try:
+            with ThreadPoolExecutor(WORKERS) as pool:
+                for item in source.items({} if full else {key: each.stamp for key, each in old.items()}):
+                    known = old.get(key := "/".join(item.names))
+                    if known and not full and item.stamp and known.stamp == item.stamp:
+                        entries[key] = known
+                    else:
+                        working.append((key, pool.submit(self._write, item, draft / "docs" / name)))
+                        collect(8 * WORKERS)
+                    if len(entries) > MOST_ITEMS:
+                        raise TenfoldError(f"It has over {MOST_ITEMS:,} files. Narrow it with include or exclude.")
+                collect(0)
+        finally:
+            getattr(source, "close", lambda: None)()
+        kept = {each.file for key, each in entries.items() if each.file and key not in converted}
+        for key in [key for key in converted if entries[key].file in kept]:
+            (draft / "docs" / name / entries[key].file).unlink()
+            entries[key] = Entry("", problem=f"Another file is called {entries[key].file}.")
+        written = _paths({name: {key: entries[key] for key in converted}})
+        return entries, written
+
+    def _write(self, item: Item, folder: Path) -> Entry:
+        try:
+            if not (converted := convert(item, self.documents)):
+                return Entry(item.stamp)
+        except (TenfoldError, OSError):
+            raise
+        except Exception as error:  # a library's, on one odd file
+            raise TenfoldError(f"It cannot be converted: {error!r:.200}") from error
+        file = "/".join((*item.names[:-1], converted[0]))
+        if {*item.names} & {"", ".", ".."} or max(len(name.encode()) for name in file.split("/")) > 255:
+            raise TenfoldError("Its name cannot be a file's.")
+        try:
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            with (folder / file).open("xb") as new:
+                new.write(converted[1])
+        except (FileExistsError, NotADirectoryError):
+            raise TenfoldError(f"Another file is called {file}.") from None
+        return Entry(item.stamp, file, item.origin)
+
+    def _counted(self, text: str, items: list[str]) -> Iterator[str]:
+        for number, item in enumerate(items, 1):
+            yield item
+            if number % 100 == 0:
+                self.report(Progress(text, number, len(items)))
+
+
+def _entries(snapshot: Snapshot | None, *, full: bool) -> dict[str, Entries]:
+    with suppress(*[TenfoldError] * full):  # a full sync mends a damaged snapshot
+        return snapshot.sources if snapshot else {}
+    return {}
+
+
+def _paths(sources: Mapping[str, Entries]) -> set[str]:
+    return {f"/docs/{name}/{each.file}" for name, entries in sources.items() for each in entries.values() if each.file}
+
+
+def _link(old: Path, new: Path, files: Collection[str]) -> None:
+    for folder in {path.rpartition("/")[0] for path in files}:
+        os.makedirs(f"{new}{folder}", exist_ok=True)  # noqa: PTH103 (there may be very many)
+    for path in files:
+        link_or_copy(f"{old}{path}", f"{new}{path}")

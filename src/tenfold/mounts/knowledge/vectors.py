@@ -1,0 +1,68 @@
+"""A snapshot's embeddings, as one matrix that is searched whole."""
+
+import json
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Protocol
+
+import numpy
+
+from tenfold.engine import Progress
+from tenfold.errors import TenfoldError
+from tenfold.mounts.knowledge.index import Located, read_passages
+from tenfold.mounts.knowledge.passages import Passage
+
+BATCH = 64
+
+
+class Embedder(Protocol):
+    name: str
+
+    def embed(self, texts: Sequence[str], *, are_queries: bool) -> Sequence[Sequence[float]]: ...
+
+
+class Vectors:
+    def __init__(self, snapshot: Path) -> None:
+        self.places: list[Located] = [
+            (path, Passage(*each)) for path, each in json.loads((snapshot / "vectors.json").read_bytes())
+        ]
+        self.matrix = numpy.load(snapshot / "vectors.npy", mmap_mode="r")
+
+    def search(self, embedder: Embedder, text: str) -> Iterator[Located]:
+        """All of them, nearest first."""
+        if self.places:
+            [vector] = _unit(embedder.embed([text], are_queries=True))
+            if len(vector) != self.matrix.shape[1]:
+                raise TenfoldError("The embedder's vectors have another length than at the last sync.")
+            yield from (self.places[row] for row in numpy.argsort(-(self.matrix @ vector), kind="stable"))
+
+
+def build_vectors(
+    snapshot: Path,
+    previous: Path | None,
+    dropped: Container[str],
+    added: Iterable[str],
+    embedder: Embedder,
+    report: Callable[[Progress], None],
+) -> None:
+    old = Vectors(previous) if previous else None
+    rows = [row for row, (path, _) in enumerate(old.places if old else ()) if path not in dropped]
+    places, blocks = ([old.places[row] for row in rows], [old.matrix[rows]]) if old and rows else ([], [])
+    # Texts of like length go together, since a batch costs as much as its longest.
+    new = [(text, path, at) for path in added for at, text in read_passages(snapshot, path)]
+    new.sort(key=lambda each: len(each[0]))
+    for start in range(0, len(new), BATCH):
+        batch = new[start : start + BATCH]
+        blocks.append(_unit(embedder.embed([text for text, _, _ in batch], are_queries=False)))
+        places += ((path, at) for _, path, at in batch)
+        report(Progress("Embedding", start + len(batch), len(new)))
+    if len({block.shape[1] for block in blocks}) > 1:
+        raise TenfoldError("The embedder's vectors have changed in length. Sync with --full.")
+    numpy.save(snapshot / "vectors.npy", numpy.concatenate(blocks) if blocks else numpy.zeros((1, 1), "float32"))
+    (snapshot / "vectors.json").write_text(json.dumps(places))
+
+
+def _unit(vectors: Sequence[Sequence[float]]) -> "numpy.typing.NDArray[numpy.float32]":
+    matrix = numpy.array(vectors, "float32")
+    matrix /= numpy.maximum(numpy.linalg.norm(matrix, axis=1, keepdims=True), 1e-12)
+    return matrix

@@ -1,0 +1,56 @@
+"""The models that an app has, and which of them a question goes to."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from tenfold.engine import Model
+from tenfold.engine.tokens import estimate_tokens
+from tenfold.models.images import ImagesIfTaken
+from tenfold.models.providers import OpenModel, choose_model, default_window, may_take_images, open_model
+
+EASY_TOKENS = 60
+_HARD = re.compile(
+    r"\b(why|compar\w*|versus|vs|differen\w*|analy[sz]\w*|explain\w*|trends?|summari[sz]e|debug\w*|design|plan"
+    r"|step by step|write|draft|fix|change|update|edit|create|add|delete|run|send|chart|every|each)\b"
+    r"|为什么|比较|对比|区别|分析|解释|趋势|总结|设计|写|修改|更新|创建|删除|运行|发送",
+    re.IGNORECASE,
+)
+
+
+class Seat:
+    """One model, which is opened when it is first needed."""
+
+    def __init__(
+        self, model: str | Model | None, window: int | None, options: dict[str, Any], environment: Mapping[str, str]
+    ) -> None:
+        self._given = None if isinstance(model, str) else model
+        self._options, self._environment = options, environment
+        self._open: OpenModel | None = None
+        self.name = (
+            self._given.name if self._given else choose_model(model if isinstance(model, str) else None, environment)
+        )
+        self.window = window or (self._given.context_window if self._given else default_window(self.name))
+
+    @property
+    def model(self) -> Model:
+        if self._given:
+            return self._given
+        if not self._open:
+            model = open_model(self.name, self.window, self._options, self._environment)
+            self._open = ImagesIfTaken(model, may_take=may_take_images(self.name))
+        return self._open
+
+    async def close(self) -> None:
+        if self._open:
+            await self._open.close()
+            self._open = None
+
+
+def why_hard(question: str) -> str:
+    """Or nothing. It costs no call, and a wrong guess costs little, since the main model can take over."""
+    if estimate_tokens(question) > EASY_TOKENS or "\n" in question.strip():
+        return "it is long, or has files"
+    if len(re.findall("[?？]", question)) > 1:
+        return "it is several questions"
+    return f"it has the word {word[0]!r}" if (word := _HARD.search(question)) else ""

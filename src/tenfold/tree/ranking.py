@@ -1,0 +1,108 @@
+"""Ranked search. A mount with an index ranks by that. Elsewhere, an ordinary search finds the lines to rank."""
+
+import asyncio
+import math
+import re
+from collections import Counter
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, field
+
+from tenfold.tree.pattern import LONGEST_PATTERN, Line, Pattern
+from tenfold.tree.search import Found, OutOfTime, Skipped
+from tenfold.tree.words import Query, Words, needles
+
+MOST_LINES = 20_000
+WINDOW = 20  # lines that count as one passage
+K1, B = 1.2, 0.75
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    path: str
+    first: int
+    last: int
+    text: str
+    origin: str = ""
+
+
+@dataclass(slots=True)
+class Ranking:
+    """Best first. `weights` are of the query's terms."""
+
+    hits: list[Hit] = field(default_factory=list)
+    weights: Mapping[str, float] = field(default_factory=dict)
+    skipped: list[Skipped] = field(default_factory=list)
+
+
+def rarity(holding: int, total: int) -> float:
+    return math.log(1 + (total - holding + 0.5) / (holding + 0.5))
+
+
+def any_word(query: Query) -> Pattern:
+    text = ""
+    for needle in needles(query):
+        piece = ("\\b" if needle.isascii() and len(needle) < 4 else "") + re.escape(needle)
+        if len(text) + len(piece) < LONGEST_PATTERN:
+            text += f"|{piece}"
+    return Pattern(text[1:] or re.escape(query.terms[0]))
+
+
+async def rank_lines(found: AsyncGenerator[Found], query: Query, words: Words, most: int) -> Ranking:
+    lines: list[Line] = []
+    skipped: list[Skipped] = []
+    async with aclosing(found):
+        async for item in found:
+            if isinstance(item, Skipped):
+                skipped.append(item)
+            elif isinstance(item, OutOfTime) or len(lines) == MOST_LINES:
+                why = "out of time" if isinstance(item, OutOfTime) else f"{MOST_LINES:,} lines have these words"
+                skipped.append(Skipped(f"all past {lines[-1].path}" if lines else "the rest", f"{why}; use rarer ones"))
+                break
+            else:
+                lines.append(item)
+    hits, weights = await asyncio.to_thread(_best, lines, query, words, most)
+    return Ranking(hits, weights, skipped)
+
+
+def _best(lines: Sequence[Line], query: Query, words: Words, most: int) -> tuple[list[Hit], dict[str, float]]:
+    """BM25 among those lines alone, so that nothing that was not searched has any weight."""
+    units: dict[object, list[tuple[Line, list[str]]]] = {}
+    for line in lines:
+        if not {*query.terms}.isdisjoint(terms := words.terms(line.text[:100_000])):
+            units.setdefault(_unit(line), []).append((line, terms))
+    counts = [Counter(term for _, terms in unit for term in terms) for unit in units.values()]
+    weights = {term: rarity(sum(term in each for each in counts), len(counts) + 1) for term in query.terms}
+    usual = sum(each.total() for each in counts) / max(1, len(counts))
+
+    def score(each: Counter[str]) -> float:
+        damping = K1 * (1 - B + B * each.total() / usual)
+        return sum(weight * each[term] / (each[term] + damping) for term, weight in weights.items())
+
+    hits = []
+    for unit, _ in sorted(zip(units.values(), counts, strict=True), key=lambda pair: -score(pair[1]))[:most]:
+        best, _ = max(unit, key=lambda pair: sum(weights.get(term, 0) for term in {*pair[1]}))
+        near = [line for line, _ in unit if line.path == best.path]
+        text = "\n".join(each.prefix + each.text for each in near)
+        hits.append(Hit(best.path, near[0].number, near[-1].number, text))
+    return hits, weights
+
+
+def _unit(line: Line) -> object:
+    """What it is scored with. The fields of a row count together, and a row with no key is one line."""
+    if line.prefix:
+        return line.path, line.number
+    return (line.path, line.number // WINDOW) if line.group == line.path else line.path.rpartition("/")[0]
+
+
+def merged(first: Ranking, second: Ranking, words: Words) -> Ranking:
+    """Their scores are of different collections, so the next hit is whichever has more of the query's terms."""
+    weights = {**second.weights, **first.weights}
+
+    def cover(hit: Hit) -> float:
+        return sum(weights.get(term, 0) for term in {*words.terms(hit.text[:10_000])})
+
+    hits, ours, theirs = [], first.hits[::-1], second.hits[::-1]
+    while ours and theirs:
+        hits.append((ours if cover(ours[-1]) >= cover(theirs[-1]) else theirs).pop())
+    return Ranking([*hits, *ours[::-1], *theirs[::-1]], weights, first.skipped + second.skipped)

@@ -1,0 +1,99 @@
+"""Text as the terms that ranking compares: stems, and for scripts without spaces, characters and pairs of them."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from tenfold.errors import TenfoldError
+from tenfold.tree.pattern import LONGEST_PATTERN
+
+if TYPE_CHECKING:
+    import tantivy
+
+SNIPPET = 300
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f]+")
+_HUMPED = re.compile(r"\b[A-Za-z]*[a-z][A-Z][a-z][A-Za-z]*")
+# These are rare in documents, so they would weigh much. In capitals they may be names, as WHO is.
+_ASKING = re.compile(
+    r"\b(?:[Ww]h(?:at|ich|om?|ose|en|ere|y)|[Hh]ow|[Dd](?:o|oes|id)|[Hh]a(?:s|ve|d)|[Cc]an|(?:[Cc]|[Ww]|[Ss]h)ould"
+    r"|[Ww]ere|been|I|me|my|we|our|you|your)\b"
+)
+_LINK = re.compile(r"\[(?!\d+:\d\d:)([^\[\]]{1,200})\]\(https?://[^\s)]{1,500}\)")  # but for one to a moment
+_SENTENCE = re.compile(r".{1,150}?(?:[.!?;](?:\s|$)|[。！？；]|$)|.{1,150}\s|.{1,150}")
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """`text` has the aliases too."""
+
+    asked: str
+    text: str
+    terms: tuple[str, ...]
+
+
+class Words:
+    """`glossary` gives each name its aliases, and any of them finds the others."""
+
+    def __init__(self, language: str, glossary: Mapping[str, Sequence[str]]) -> None:
+        self.language = language
+        self._groups = [(name, *aliases) for name, aliases in glossary.items()]
+
+    @cached_property
+    def analyzer(self) -> "tantivy.TextAnalyzer":
+        """For text that has been `spaced`."""
+        from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
+
+        builder = TextAnalyzerBuilder(Tokenizer.simple()).filter(Filter.remove_long(80)).filter(Filter.lowercase())
+        with suppress(ValueError):  # not every language has a list
+            builder = builder.filter(Filter.stopword(self.language))
+        return builder.filter(Filter.stemmer(self.language)).filter(Filter.ascii_fold()).build()
+
+    def terms(self, text: str) -> list[str]:
+        return self.analyzer.analyze(spaced(text))
+
+    def query(self, asked: str) -> Query:
+        if len(asked) > LONGEST_PATTERN:
+            raise TenfoldError(f"A pattern has at most {LONGEST_PATTERN:,} characters.")
+        if not (own := {*self.terms(asked)}):
+            raise TenfoldError("Ranked mode needs words, and leaves out the commonest. For those, leave mode out.")
+        groups = (group for group, names in self._glossary if any(name and name <= own for name in names))
+        telling = told if self.terms(told := _ASKING.sub("", asked)) else asked
+        text = " ".join([telling, *(name for group in groups for name in group)])
+        return Query(asked, text, tuple(dict.fromkeys(self.terms(text))))
+
+    @cached_property
+    def _glossary(self) -> list[tuple[tuple[str, ...], list[set[str]]]]:
+        return [(group, [{*self.terms(name)} for name in group]) for group in self._groups]
+
+    def excerpt(self, text: str, weights: Mapping[str, float]) -> str:
+        """From the sentence in which the weightiest terms are."""
+        if len(text := _LINK.sub(r"\1", " ".join(text[: 40 * SNIPPET].split()))) <= SNIPPET:
+            return text
+        sentences = [*_SENTENCE.finditer(text)]
+        best = max(sentences, key=lambda each: sum(weights.get(term, 0) for term in {*self.terms(each[0])}))
+        start = next(each.start() for each in sentences if each.start() >= min(best.start(), len(text) - SNIPPET))
+        return "…" * bool(start) + text[start : start + SNIPPET] + "…" * (start + SNIPPET < len(text))
+
+
+def spaced(text: str) -> str:
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text.encode(errors="replace").decode())
+        text = _UNSPACED.sub(lambda run: f" {' '.join(_grams(run[0]))} ", text)
+    return " ".join([text, *(re.sub("(?=[A-Z][a-z])", " ", word) for word in _HUMPED.findall(text))])
+
+
+def _grams(run: str) -> list[str]:
+    return [*run, *map(str.__add__, run, run[1:])]
+
+
+def needles(query: Query) -> list[str]:
+    """Texts of which a line with any of the terms holds one, or nearly so: a stem may not be its word's start."""
+    words = re.findall(r"[^\W_]+", _UNSPACED.sub(" ", query.text).lower())
+    stems = [term for term in query.terms if not _UNSPACED.match(term)]
+    starts = [stem[:-1] if len(stem) > 3 and stem[-1] in "ie" else stem for stem in stems]
+    pieces = [gram for run in _UNSPACED.findall(query.text) for gram in _grams(run)[len(run) :] or [run]]
+    return [*dict.fromkeys([*starts, *(word for word in words if not word.isascii()), *pieces])]
