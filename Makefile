@@ -30,6 +30,7 @@ bench: setup services
 	$(BIN)/python -m benchmarks.over_mcp
 	$(BIN)/python -m benchmarks.knowledge
 	$(BIN)/python -m benchmarks.ranking
+	$(BIN)/python -m benchmarks.web
 
 services:
 	@scripts/require postgresql 'command -v initdb || ls /usr/lib/postgresql/*/bin/initdb || pg_config --bindir | xargs -I{} ls {}/initdb'

@@ -25,6 +25,7 @@ def _isolated(monkeypatch, tmp_path):
         if name.endswith(("_API_KEY", "_BASE_URL", "_AUTH_TOKEN")) or name.startswith(("PG", "DATABASE_URL")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    monkeypatch.setenv("DDGS_PROXY", "http://127.0.0.1:9")  # so that no search leaves this machine
     monkeypatch.chdir(tmp_path)
 
 
@@ -131,8 +132,8 @@ def site():
 def tenfold():
     """Run the command in a process of its own."""
 
-    def run(*arguments, code=0, stdin=""):
-        done = run_forked(command_line, *arguments, stdin=stdin)
+    def run(*arguments, code=0, stdin="", pid_file=None):
+        done = run_forked(command_line, *arguments, stdin=stdin, pid_file=pid_file)
         assert done.returncode == code, done.stdout + done.stderr
         assert "Traceback" not in done.stderr
         return done

@@ -12,7 +12,15 @@ from anthropic.types import Message
 from openai.types.responses import FunctionTool
 
 from tenfold import Tenfold
-from tenfold.config import DatabaseConfig, KnowledgeConfig, LimitsConfig, McpConfig, SandboxConfig, SourceConfig
+from tenfold.config import (
+    DatabaseConfig,
+    KnowledgeConfig,
+    LimitsConfig,
+    McpConfig,
+    SandboxConfig,
+    SourceConfig,
+    WebConfig,
+)
 from tenfold.demo.shop import build_demo
 from tests.support.provider import Response, chat, conforms, messages, responses
 
@@ -96,7 +104,12 @@ async def test_configs_load(monkeypatch, page, config):
 def test_every_setting_is_documented_with_its_default():
     text = (ROOT / "docs/configuration.md").read_text("utf-8")
     assert all(f"| `{name}` |" in text for name in DatabaseConfig.model_fields)
-    for section, page in {McpConfig: "mcp", SourceConfig: "knowledge", KnowledgeConfig: "knowledge"}.items():
+    for section, page in {
+        McpConfig: "mcp",
+        SourceConfig: "knowledge",
+        KnowledgeConfig: "knowledge",
+        WebConfig: "web",
+    }.items():
         assert all(f"`{name}`" in (ROOT / f"docs/{page}.md").read_text("utf-8") for name in section.model_fields)
     for name, default in LimitsConfig():
         assert f"| `{name}` | {default or ''}" in text

@@ -28,9 +28,9 @@ def results(model):
 @pytest.mark.parametrize(
     ("profile", "tools"),
     [
-        ("business", "List Read Grep Edit Write Skill QueryData RunWorkflow"),
-        ("analyst", "List Read Grep Edit Write Skill QueryData RunWorkflow Bash"),
-        ("knowledge", "List Read Grep Skill Bash"),
+        ("business", "List Read Grep Edit Write Skill QueryData WebSearch WebFetch RunWorkflow"),
+        ("analyst", "List Read Grep Edit Write Skill QueryData WebSearch WebFetch RunWorkflow Bash"),
+        ("knowledge", "List Read Grep Skill WebSearch WebFetch Bash"),
         ("coding", "List Read Grep Edit Write Skill Bash"),
     ],
 )
@@ -39,7 +39,7 @@ async def test_a_profile_has_its_tools_and_names_no_other(open_app, shop, profil
     assert [tool["name"] for tool in app.tools()] == tools.split()
     await app.ask("Hello")
     said = model.requests[0].system + json.dumps(app.tools()) + await ok(app, "Read", path="/README.md")
-    for name in {"Edit", "Write", "QueryData", "Bash"} - set(tools.split()):
+    for name in {"Edit", "Write", "QueryData", "WebSearch", "Bash"} - set(tools.split()):
         assert name not in said
         assert f"No tool '{name}'" in await refused(app, name)
 

@@ -92,6 +92,8 @@ class LimitsConfig(_Section):
     question_tokens: int = Field(default=2_000_000, ge=1)
     question_seconds: Seconds = 1800
     run_seconds: Seconds = 600
+    subagents: int = Field(default=8, ge=1, le=256)
+    subagent_depth: int = Field(default=2, ge=0, le=5)
 
 
 class SessionsConfig(_Section):
@@ -125,6 +127,12 @@ def _http(url: str) -> str:
     return url
 
 
+def _domain(name: str) -> str:
+    if not re.fullmatch(r"\*|(\*\.)?[\w-]+(\.[\w-]+)*", name):
+        raise ValueError("should be a name such as example.com, with no scheme, port or path")
+    return name
+
+
 Url = Annotated[str, AfterValidator(_http)]
 Language = Literal[
     "arabic", "danish", "dutch", "english", "finnish", "french", "german", "greek", "hungarian", "italian", "norwegian",
@@ -138,7 +146,7 @@ class SourceConfig(_Section):
     git: str = Field(default="", repr=False)
     branch: str = ""
     token: str = Field(default="", repr=False)
-    site: Url = ""
+    site: Url = Field(default="", repr=False)
     youtube: Url = ""
     languages: Names = []
     include: Names = []
@@ -164,6 +172,18 @@ class KnowledgeConfig(_Section):
     embedder: str | None = None
     embedder_url: Url | None = None
     reranker: Annotated[str, Field(pattern="^local:.+")] | None = None
+
+
+class WebConfig(_Section):
+    search: Literal["searxng", "brave", "tavily", "ddgs", "none"] | None = None
+    search_url: Url | None = Field(default=None, repr=False)
+    searches_per_second: float | None = Field(default=None, gt=0)
+    allow_domains: list[Annotated[str, AfterValidator(_domain)]] = []
+    allow_private: list[str] = []
+    fetch_seconds: Seconds = 30
+    concurrency: int = Field(default=8, ge=1, le=256)
+    pages: int = Field(default=3, ge=0, le=8)
+    batch_approval: int = Field(default=200, ge=0)
 
 
 class WebhookConfig(_Section):
@@ -204,6 +224,7 @@ class Config(_Section):
     tokens: dict[str, Annotated[str, Field(pattern=r"^[!-~]*$", min_length=16)]] = Field(default={}, repr=False)
     sources: dict[str, SourceConfig] = {}
     knowledge: KnowledgeConfig = KnowledgeConfig()
+    web: WebConfig = WebConfig()
     mcp: dict[str, McpConfig] = {}
     sandbox: SandboxConfig = SandboxConfig()
     limits: LimitsConfig = LimitsConfig()
@@ -214,6 +235,7 @@ _SECTIONS: dict[str, type[_Section]] = {
     "databases": DatabaseConfig,
     "sources": SourceConfig,
     "knowledge": KnowledgeConfig,
+    "web": WebConfig,
     "mcp": McpConfig,
     "sandbox": SandboxConfig,
     "webhook": WebhookConfig,

@@ -60,6 +60,10 @@ class Home:
         return self.folder / "uploads"
 
     @property
+    def batches(self) -> Path:
+        return self.folder / "batches"
+
+    @property
     def locks(self) -> Path:
         return self.folder / "locks"
 

@@ -47,7 +47,7 @@ class Knowledge:
     def sources(self) -> dict[str, SourceConfig]:
         """Where an upload has the name of one in the config, the config wins."""
         uploads = self._home.uploads.iterdir() if self._home.uploads.is_dir() else ()
-        return {each.name: SourceConfig(path=str(each)) for each in uploads} | self._config.sources
+        return {each.name: SourceConfig(path=str(each)) for each in uploads if each.is_dir()} | self._config.sources
 
     def upload(self, name: str, files: Sequence[Path]) -> None:
         """A file replaces any of its name."""
@@ -56,6 +56,8 @@ class Knowledge:
         for file in files:
             if not file.is_file():
                 raise ConfigError(f"{file} is not a file.")
+        if len({file.name for file in files}) < len({*files}):
+            raise ConfigError("Two of those files have one name. Rename one, or upload it to another source.")
         self._home.create()
         (folder := self._home.uploads / name).mkdir(parents=True, exist_ok=True)
         for file in files:
@@ -70,6 +72,9 @@ class Knowledge:
             if name not in sources:
                 raise ConfigError(f"There is no source {name}.{did_you_mean(name, sources)}")
         self._home.create()
+        for clone in self._home.knowledge.glob("git/*"):
+            if clone.name not in sources:
+                shutil.rmtree(clone, ignore_errors=True)
         sync = Sync(self.snapshots, self._documents, self.words, self._embedder, report)
         try:
             return sync.run(sources, only, full=full)
@@ -87,7 +92,7 @@ class Knowledge:
         if config.site:
             from tenfold.mounts.knowledge.sources.site import SiteSource
 
-            return SiteSource(config.site, choice)
+            return SiteSource.at(config.site, choice)
         if config.youtube:
             from tenfold.mounts.knowledge.sources.youtube import YouTubeSource
 

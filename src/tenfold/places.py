@@ -7,6 +7,7 @@ from pathlib import Path
 from tenfold.config import DEFAULT_FILE, Config
 from tenfold.errors import ConfigError
 from tenfold.home import KEY_FILE, Home, data_folder
+from tenfold.mounts.skills.mount import SHIPPED
 from tenfold.profiles import Profile
 from tenfold.sandbox.guards import SQLITE_ENDINGS
 from tenfold.sandbox.settings import Settings
@@ -47,6 +48,7 @@ class Places:
         hidden += (Path(f"{_real(database)}{ending}") for database in databases for ending in SQLITE_ENDINGS)
         hidden += [file.absolute(), self.start / ".env"] if file else []
         hidden += filter(Path.exists, filter(None, (self.workflows, data_folder(), self._own / ".tenfold")))
+        hidden += filter(Path.is_file, (path / ".env" for path in shown.values()))
         if profile.on_project or self._own == Path.cwd():  # the next run here would obey these, even if they are new
             hidden += [self._own / DEFAULT_FILE, self._own / ".env", self._own / ".tenfold"]
         hidden = [path for path in hidden if not (path.name == ".env" and os.path.lexists(path / "pyvenv.cfg"))]
@@ -70,6 +72,7 @@ class Places:
         config = self._config.sandbox
         read_only = {path: _real(path) for path in self._toolchains}
         read_only |= {real: real for real in read_only.values()}
+        read_only |= {Path("/skills"): SHIPPED} if self._profile.name == "analyst" else {}
         read_only |= {Path("/", *root): real for root, real in self.folders.items()}
         return Settings(
             config.kind,

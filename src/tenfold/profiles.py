@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 _READING = ("List", "Read", "Grep")
-_BUSINESS = (*_READING, "Edit", "Write", "Skill", "QueryData", "RunWorkflow")
+WEB_TOOLS = ("WebSearch", "WebFetch")
+_BUSINESS = (*_READING, "Edit", "Write", "Skill", "QueryData", *WEB_TOOLS, "RunWorkflow")
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +19,7 @@ PROFILES = {
     for profile in (
         Profile("business", _BUSINESS),
         Profile("analyst", (*_BUSINESS, "Bash")),
-        Profile("knowledge", (*_READING, "Skill", "Bash")),
+        Profile("knowledge", (*_READING, "Skill", *WEB_TOOLS, "Bash")),
         Profile("coding", (*_READING, "Edit", "Write", "Skill", "Bash"), on_project=True),
     )
 }

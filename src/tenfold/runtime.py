@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import date
 from functools import cached_property
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tenfold import prompt
 from tenfold.config import DEFAULT_FILE, Config, DatabaseConfig, McpConfig, load_config, parse_config
-from tenfold.engine import Budget, Model, Setup
+from tenfold.engine import Model, Progress, Setup
 from tenfold.errors import ConfigError, Unreachable
 from tenfold.home import Home, home_for
 from tenfold.imports import ImportGuard
@@ -34,7 +34,8 @@ from tenfold.mounts.files.documents import Documents
 from tenfold.mounts.files.mount import WorkspaceFiles
 from tenfold.mounts.readme import Readme
 from tenfold.mounts.skills.mount import ROOT as SKILLS
-from tenfold.mounts.skills.mount import Skills
+from tenfold.mounts.skills.mount import SHIPPED, Skills
+from tenfold.mounts.workflows import subagent
 from tenfold.mounts.workflows.folder import WorkflowFolder
 from tenfold.mounts.workflows.mcp.server import Server
 from tenfold.mounts.workflows.mcp.settings import Settings
@@ -48,11 +49,16 @@ from tenfold.routing import Seat
 from tenfold.sandbox.shell import Shell
 from tenfold.store.ledger import Ledger
 from tenfold.store.reads import SessionReads
-from tenfold.store.sqlite import SessionRecord, Store
+from tenfold.store.sqlite import CHILD, SessionRecord, Store
+from tenfold.tools.bash import bash
 from tenfold.tools.toolbox import Toolbox
+from tenfold.tools.web_fetch import web_fetch
+from tenfold.tools.web_search import web_search
 from tenfold.tree import paths
 from tenfold.tree.mount import Context, Limits, Mount, Reads, User
 from tenfold.tree.tree import Tree
+from tenfold.web.access import Web
+from tenfold.web.search import Searcher
 from tenfold.webhook import Webhook
 
 DAY = 86_400
@@ -86,6 +92,10 @@ class Runtime:
             self.config = parse_config({"databases": databases, **overrides})
             self.environment = dict(os.environ)
         self.profile = PROFILES[self.config.profile]
+        window, self._is_named = self.config.limits.context_tokens, bool(model or self.config.model)
+        self.main = Seat(model or self.config.model, window, self.config.model_options, self.environment)
+        self.fast = Seat(self.config.fast_model, window, {}, self.environment) if self.config.fast_model else None
+        self.report: Callable[[Progress], None] = lambda _: None  # for work that is no part of a question
         folder = self.config_file.parent.resolve() if self.config_file else Path.cwd()
 
         addresses = {name: parse_address(each.url, folder) for name, each in self.config.databases.items()}
@@ -112,8 +122,8 @@ class Runtime:
         self._webhook = (hook := self.config.webhook) and Webhook(hook.url, hook.secret, self.ledger)
         self.ledger.on_waiting = self._webhook.wake if self._webhook else None
 
-        skills = self.places.folders.get(SKILLS)
-        self.skills = Skills(skills, self._documents) if skills else None
+        skills = (self.places.folders.get(SKILLS), SHIPPED if self.profile.name == "analyst" else None)
+        self.skills = Skills([*filter(None, skills)], self._documents) if any(skills) else None
         drafts = Drafts(proposer, published)
         published_files = Published(self.home.published, self._documents, drafts)
         self.knowledge = Knowledge(
@@ -133,13 +143,10 @@ class Runtime:
             readme,
         ]
         own: list[Mount] = [drafts, History(self.ledger, by_name), RunFiles(self.ledger)]
-        self.tools = Toolbox(
-            Tree([*self.databases, *filter(None, mounts)], own, self.knowledge.words), self.shell, self.profile.tools
-        )
+        tree = Tree([*self.databases, *filter(None, mounts)], own, self.knowledge.words)
+        self.web = self.workflows.web = self._web()
+        self.tools = Toolbox(tree, [bash(self.shell), web_search(self.web), web_fetch(self.web)], self.profile.tools)
 
-        window, self._is_named = self.config.limits.context_tokens, bool(model or self.config.model)
-        self.main = Seat(model or self.config.model, window, self.config.model_options, self.environment)
-        self.fast = Seat(self.config.fast_model, window, {}, self.environment) if self.config.fast_model else None
         self._pruned = 0.0
 
     def _home(self, folder: Path, addresses: Mapping[str, Address]) -> Home:
@@ -170,7 +177,19 @@ class Runtime:
         launcher = Launcher(folder.resolve(), start, self._imports.safe_path, self.environment) if folder else None
         functions = WorkflowFolder(launcher, config.limits.run_seconds, config.auto_approve)
         servers = (Server(name, _server(each, start, config.limits.run_seconds)) for name, each in config.mcp.items())
-        return Workflows(functions, servers, self.ledger, self._as_recorded)
+        # The local model is a download of gigabytes, which a host with a model of its own must not set off.
+        delegates = config.limits.subagent_depth and (self._is_named or not self.main.name.startswith("local:"))
+        delegation = subagent.action(config.limits.question_seconds) if delegates else None
+        return Workflows(functions, servers, self.ledger, self._as_recorded, delegation)
+
+    def _web(self) -> Web:
+        def context_of(session: str, user: User) -> Context:
+            return replace(self._as_recorded(session, user), reads=self.reads(session.partition(CHILD)[0], shared=True))
+
+        config, seat = self.config.web, self.fast or self.main
+        searcher = Searcher(config.search, config.search_url, config.searches_per_second, self.environment)
+        parts = (self.home, self._documents, self.knowledge.words, self.runner)
+        return Web(config, searcher, bool(self.databases), *parts, lambda: seat.model, context_of)
 
     def _as_recorded(self, name: str, user: User) -> Context:
         """For work that is done later for a user, with the attributes that they had when it was asked for."""
@@ -203,6 +222,7 @@ class Runtime:
     async def close(self) -> None:
         await self.send_notices()
         await self.workflows.close()
+        await self.web.close()
         for database in self.databases:
             await database.backend.close()
         for seat in filter(None, (self.main, self.fast)):
@@ -210,11 +230,6 @@ class Runtime:
         self.store.close()
         self._documents.close()
         self._imports.stop()
-
-    @cached_property
-    def budget(self) -> Budget:
-        limits = self.config.limits
-        return Budget(limits.steps, limits.question_tokens, limits.question_seconds)
 
     def limits_for(self, seat: Seat) -> Limits:
         """For calls made by our model: a few results must fit in its window together."""
@@ -233,7 +248,7 @@ class Runtime:
     def context(self, session: str, user: User, reads: Reads) -> Context:
         """The user's attributes are those in the config, under any that the program gave."""
         user = User(user.name, {**self.config.users.get(user.name or "", {}), **user.attributes})
-        return Context(session, user, self.places.workspace(user.name), self.direct_limits, reads, lambda _: None)
+        return Context(session, user, self.places.workspace(user.name), self.direct_limits, reads, self.report)
 
     def reads(self, session: str, *, shared: bool) -> SessionReads:
         return SessionReads(self.store, self.home.create, session, shared=shared)

@@ -8,10 +8,13 @@ import secrets
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tenfold.engine import Agent, Entry, Result, Retry, Usage
+from tenfold import prompt
+from tenfold.allowance import Allowance, SharedBudget
+from tenfold.engine import Agent, Entry, Reply, Result, Retry, Usage
 from tenfold.engine.entries import Returned, Routed, Started, Status, Stopped
 from tenfold.engine.ports import Effect, Emit, Event, Wait
 from tenfold.engine.state import State
@@ -21,10 +24,11 @@ from tenfold.mounts.files.walking import versions
 from tenfold.records import Change, Run
 from tenfold.routing import Seat, why_hard
 from tenfold.runtime import Runtime, StrPath
+from tenfold.store.sqlite import CHILD
 from tenfold.text import count
 from tenfold.tools.toolbox import Toolbox
 from tenfold.tree import paths
-from tenfold.tree.mount import Context, Undecided, User
+from tenfold.tree.mount import Context, Delegate, Delegated, Undecided, User
 
 LONGEST_QUESTION = 1_000_000
 
@@ -54,7 +58,7 @@ class Session:
     def __init__(
         self, runtime: Runtime, id: str | None, user: str | None, attributes: Mapping[str, object] | None
     ) -> None:
-        if id is not None and not re.fullmatch(r"[A-Za-z0-9][\w.:@-]{0,127}", id, re.ASCII):
+        if id is not None and not re.fullmatch(r"[A-Za-z0-9][\w.:@-]{0,127}(~[0-9a-f]{12}){0,5}", id, re.ASCII):
             raise ConfigError("A session's id is up to 128 letters, digits and _.:@-, starting with a letter or digit.")
         if user is not None and not (isinstance(user, str) and user.strip()):
             raise ConfigError("A user's name must be text, and not empty.")
@@ -70,6 +74,7 @@ class Session:
         self._turn = asyncio.Lock()
         self._parked = False  # the turn waits for its stream to be read
         self._interrupt = asyncio.Event()
+        self._inherited: Allowance | None = None
 
     @property
     def workspace(self) -> Path:
@@ -117,13 +122,19 @@ class Session:
                     f"{question}\n[Attached: {paths.show(await asyncio.to_thread(upload, context.workspace, source))}]"
                 )
             self._reads.shared = True
+            if question and CHILD not in self.id:  # a brief is the model's own words
+                await runtime.web.take_urls(context, question)
+            allowance = self._allowance(Usage() if question else state.usage)
+            context = replace(context, delegator=partial(self._delegator, allowance))
             before = None
-            async with aclosing(self._advance(context, log, state, question)) as items:
+            async with aclosing(self._advance(context, log, state, question, allowance)) as items:
                 async for item in items:
                     if isinstance(item, Entry):
                         await runtime.store.append(self.id, state.length, item, self._user)
                         state.apply(item)
                         log.append(item)
+                        if isinstance(item, Reply):
+                            allowance.tokens -= item.usage.input + item.usage.output
                         if before is None and isinstance(item, Started):  # only a call with effects makes files
                             before = await asyncio.to_thread(versions, context.workspace)
                     else:
@@ -151,13 +162,13 @@ class Session:
         )
 
     async def _advance(
-        self, context: Context, log: list[Entry], state: State, question: str | None
+        self, context: Context, log: list[Entry], state: State, question: str | None, allowance: Allowance
     ) -> AsyncGenerator[Entry | Event]:
         """The caller adds each entry to `log` and `state`. A fast model that fails or runs out of steps hands over."""
         main, fast, steps = self._runtime.main, self._runtime.fast, self._runtime.config.limits.fast_steps
         hard = why_hard(question) if question else ""
         if fast and not hard and (question or state.setup.model == fast.name):
-            agent = await self._agent(context, state, fast)
+            agent = await self._agent(context, state, fast, allowance)
             if question:
                 yield Routed(fast.name, "it looks easy")
             async with aclosing(agent.advance([*log], question, self._interrupt)) as items:
@@ -173,18 +184,42 @@ class Session:
                 else:
                     return
             question = None
-        agent = await self._agent(context, state, main)
+        agent = await self._agent(context, state, main, allowance)
         if fast and hard:
             yield Routed(main.name, hard)
         async with aclosing(agent.advance([*log], question, self._interrupt)) as items:
             async for item in items:
                 yield item
 
-    async def _agent(self, context: Context, state: State, seat: Seat) -> Agent:
+    async def _agent(self, context: Context, state: State, seat: Seat, allowance: Allowance) -> Agent:
         runtime = self._runtime
         context = replace(context, limits=runtime.limits_for(seat), model=seat.name)
         setup = await runtime.setup(context, state.setup, seat)
-        return Agent(setup, seat.model, _Tools(runtime.tools, context), runtime.budget)
+        limits = runtime.config.limits
+        budget = SharedBudget(limits.steps, limits.question_tokens, limits.question_seconds, allowance=allowance)
+        return Agent(setup, seat.model, _Tools(runtime.tools, context), budget)
+
+    def _allowance(self, used: Usage) -> Allowance:
+        limits = self._runtime.config.limits
+        return self._inherited or Allowance(limits.question_tokens - used.input - used.output, limits.subagents)
+
+    def _delegator(self, allowance: Allowance | None = None) -> Delegate:
+        if self.id.count(CHILD) >= self._runtime.config.limits.subagent_depth:
+            raise TenfoldError("A subagent this deep cannot start another. Do the work yourself.")
+        return partial(self._delegate, allowance or self._allowance(Usage()))
+
+    async def _delegate(self, allowance: Allowance, key: str, brief: str) -> Delegated:
+        """A child is the same user's, with the same tools. Its log says how far it has got."""
+        child = Session(self._runtime, f"{self.id}{CHILD}{key}", self._user.name, self._user.attributes)
+        child._inherited, child._reads.root = allowance, self._reads.root
+        async with allowance.places[self.id.count(CHILD)]:
+            state = State(await self._runtime.store.log(child.id))
+            if allowance.tokens <= 0 and not state.answer:
+                return Delegated("not started", reason="The tokens for this question are spent.")
+            answer = await child.ask(None if state.question else f"{brief}\n\n{prompt.SUBAGENT}")
+        reason = "A budget ran out, so its answer may be partial." if answer.status == "over_budget" else answer.reason
+        run = answer.runs[-1] if answer.status == "waiting" and answer.runs else ""
+        return Delegated(answer.status, answer.text, reason, answer.usage.input + answer.usage.output, run)
 
     def interrupt(self) -> None:
         """Stop the running question and its calls. It ends as `interrupted`, and `ask()` carries it on."""
@@ -215,7 +250,7 @@ class Session:
             if self._user.name not in (None, record.user.name):
                 raise TenfoldError(f"Session {self.id} is not {self._user.name}'s.")
             self._user = record.user if self._attributes is None else User(record.user.name, self._attributes)
-        self._context = runtime.context(self.id, self._user, self._reads)
+        self._context = replace(runtime.context(self.id, self._user, self._reads), delegator=self._delegator)
         return self._context
 
 

@@ -130,7 +130,7 @@ def test_doctor_reports_every_fault(tenfold, shop, tmp_path):
         '[databases.gone]\nurl = "gone.db"'
     )
     report = tenfold("doctor", code=2).stdout
-    assert [line[:4] for line in report.splitlines()] == ["FAIL", "FAIL", "ok  ", "ok  ", "FAIL"]
+    assert [line[:4] for line in report.splitlines()] == ["FAIL", "FAIL", "ok  ", "ok  ", "ok  ", "FAIL"]
     assert all(cause in report for cause in ("repeats or is NULL", "No such file", "ANTHROPIC_API_KEY"))
 
 

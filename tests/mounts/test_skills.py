@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tenfold.mounts.skills.front_matter import read_front_matter
-from tests.support.results import NEXT, ok, refused
+from tests.support.results import NEXT, listed, ok, refused
 from tests.support.review import calls
 from tests.support.scripted import Script
 
@@ -64,7 +64,7 @@ async def test_names_and_descriptions_are_in_the_prompt_and_skill_loads_the_body
     model = Script(calls("Skill", name="pdf-tools"), "Done.")
     app = await agent('skills = "skills"', model=model)
     await app.ask("Fill it in.")
-    assert model.requests[0].system.endswith("Skill:\npdf-tools: Fill forms.\nwide: Wide.\n退款: 处理客户的退款申请。")
+    assert model.requests[0].system.count("Skill:\npdf-tools: Fill forms.\nwide: Wide.\n退款: 处理客户的退款申请。\n")
     [result] = model.requests[1].messages[-1].results
     assert result.pinned
     assert result.text.endswith("/skills/pdf/. It has: example/SKILL.md, references/forms.md]\nSee forms.md.")
@@ -103,3 +103,16 @@ async def test_a_bad_skill_is_reported_and_breaks_nothing_else(agent, skill, tmp
     report = tenfold("doctor").stdout
     assert "skills: good, copy\n" in report
     assert all(each in report for each in ("no instructions", "not a text file", "also called", "leads outside"))
+
+
+async def test_the_analysts_own_skill_stands_beside_the_operators(agent, tmp_path):
+    (tmp_path / "skills/mine").mkdir(parents=True)
+    (tmp_path / "skills/mine/SKILL.md").write_text("---\nname: mine\n---\nMine.")
+    app, shipped = await agent('skills = "skills"'), "/skills/enrich-spreadsheet/SKILL.md"
+    assert await listed(app, "/skills") == ["/skills/enrich-spreadsheet/", "/skills/mine/"]
+    assert await listed(app, "/skills", glob="**/*.md") == [shipped, "/skills/mine/SKILL.md"]
+    assert await ok(app, "Grep", pattern="^name: ", path="/skills", mode="files") == f"/skills/mine/SKILL.md\n{shipped}"
+    assert "Standardise" in await ok(app, "Skill", name="enrich-spreadsheet")
+    await refused(await agent('skills = "skills"', "business"), "Skill", name="enrich-spreadsheet")
+    (tmp_path / "skills/mine").rename(tmp_path / "skills/enrich-spreadsheet")
+    assert (await ok(app, "Read", path=shipped)).endswith("Mine.")

@@ -12,13 +12,15 @@ _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(["tenfold.hosts.cli.main", "tenfold.models.openai_chat", "openai", "psycopg", "pytest"])
 
 
-def run_forked(function, *arguments, stdin="", folder=None):
+def run_forked(function, *arguments, stdin="", folder=None, pid_file=None):
     """`function` finds the arguments in sys.argv."""
     with tempfile.TemporaryDirectory() as name:
         streams = [Path(name, each) for each in ("in", "out", "err")]
         streams[0].write_text(stdin, "utf-8")
         setting = (streams, dict(os.environ), folder or Path.cwd(), [*map(str, arguments)])
         (process := _FORKS.Process(target=_enter, args=(function, *setting))).start()
+        if pid_file:
+            pid_file.write_text(str(process.pid))
         process.join()
         return subprocess.CompletedProcess(
             arguments, process.exitcode, *(each.read_text("utf-8") for each in streams[1:])

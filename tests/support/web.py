@@ -1,5 +1,6 @@
 """A site on loopback, whose pages a test sets."""
 
+import json
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -11,6 +12,12 @@ class Page:
     status: int = 200
     type: str = "text/html; charset=utf-8"
     headers: dict = field(default_factory=dict)
+
+
+def as_json(value, status=200, **headers):
+    return Page(
+        json.dumps(value), status, "application/json", {key.replace("_", "-"): each for key, each in headers.items()}
+    )
 
 
 class _Server(ThreadingHTTPServer):

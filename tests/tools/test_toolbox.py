@@ -10,7 +10,10 @@ from tests.support.results import NEXT, ok, refused, whole_text
 async def test_definitions_are_flat_and_cannot_be_changed_from_outside(open_app, shop):
     app = await open_app(shop)
     before = json.dumps(app.tools())
-    assert [tool["name"] for tool in app.tools()] == "List Read Grep Edit Write Skill QueryData RunWorkflow".split()
+    assert [
+        tool["name"] for tool in app.tools()
+    ] == "List Read Grep Edit Write Skill QueryData WebSearch WebFetch RunWorkflow".split()
+    assert len(before) <= 5000
     for tool in app.tools():
         assert set(tool["input_schema"]) <= {"type", "properties", "required"}
         tool["input_schema"]["properties"].clear()
@@ -71,6 +74,8 @@ async def test_no_arguments_cause_an_internal_error_or_pass_the_budget(app_on, k
         schema = tool["input_schema"]
         wanted = (name for name in schema["properties"] if name in schema.get("required", ()) or seeded.random() < 0.4)
         arguments = {name: value(name, schema["properties"][name]) for name in wanted}
+        if tool["name"] == "WebSearch":
+            arguments.pop("query", None)  # it would wait its turn to be sent
         text = (await app.call(tool["name"], arguments)).text
         assert "internal error" not in text, (tool["name"], arguments)
         assert estimate_tokens(text) <= 500

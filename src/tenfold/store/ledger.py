@@ -16,7 +16,7 @@ from tenfold.errors import TenfoldError
 from tenfold.records import Change, Proposal, Run, Step
 from tenfold.store import codec, holders
 from tenfold.store.codec import P
-from tenfold.store.sqlite import Store
+from tenfold.store.sqlite import CHILD, FAMILY, Store, family
 from tenfold.text import one_line
 from tenfold.tree.mount import Context, User
 
@@ -160,10 +160,10 @@ class Ledger:
         return found[0] if found else None
 
     async def waiting_for(self, kind: type[P], session: str) -> tuple[str, ...]:
-        """In the order in which its calls last asked for them."""
-        select = "SELECT id FROM calls JOIN proposals ON number = proposal WHERE session = ? AND kind = ?"
+        """With its subagents', in the order in which their calls last asked for them."""
+        select = f"SELECT id FROM calls JOIN proposals ON number = proposal WHERE {FAMILY} AND kind = ?"
         select += " AND state = 'waiting' GROUP BY id ORDER BY max(calls.rowid)"
-        values = (session, kind.__name__)
+        values = (*family(session), kind.__name__)
         rows = await self._store.run(lambda each: each.execute(select, values).fetchall())
         return tuple(id for (id,) in rows)
 
@@ -172,7 +172,8 @@ class Ledger:
             "SELECT DISTINCT session FROM calls JOIN sessions ON sessions.id = session"
             " JOIN proposals ON number = proposal WHERE proposals.id = ? AND status = 'waiting'"
         )
-        return [id for (id,) in await self._store.run(lambda each: each.execute(select, (run.id,)).fetchall())]
+        rows = await self._store.run(lambda each: each.execute(select, (run.id,)).fetchall())
+        return [*dict.fromkeys(id.partition(CHILD)[0] for (id,) in rows)]
 
     async def take_notice(self, lease_seconds: float) -> Run | Change | None:
         """One that is due. Unless it is dropped, it is due again after the lease."""

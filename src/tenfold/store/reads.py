@@ -16,6 +16,7 @@ class SessionReads:
     def __init__(self, store: Store, prepare: Callable[[], None], session: str, *, shared: bool) -> None:
         self.changing = asyncio.Lock()
         self.shared = shared
+        self.root = self
         self._store = store
         self._prepare = prepare
         self._session = session

@@ -22,6 +22,13 @@ T = TypeVar("T")
 
 BUSY_SECONDS = 30
 UNFINISHED = "unfinished"  # a turn is running, or its process was killed
+CHILD = "~"  # a subagent's session is its parent's id, this, and a key
+FAMILY = "(session = ? OR (session > ? AND session < ?))"
+
+
+def family(session: str) -> tuple[str, str, str]:
+    """The values for FAMILY, which takes in a session and its subagents."""
+    return session, session + CHILD, session + chr(ord(CHILD) + 1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,8 +94,8 @@ class Store:
 
     async def delete(self, session: str) -> None:
         def work(connection: sqlite3.Connection) -> None:
-            connection.execute("DELETE FROM reads WHERE session = ?", (session,))
-            connection.execute("DELETE FROM sessions WHERE id = ?", (session,))
+            connection.execute(f"DELETE FROM reads WHERE {FAMILY}", family(session))
+            connection.execute(f"DELETE FROM sessions WHERE {FAMILY.replace('session', 'id')}", family(session))
             connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # or its text would linger there
 
         await self.run(work)

@@ -8,9 +8,7 @@ from tenfold.engine import Result
 from tenfold.engine.ports import Effect
 from tenfold.engine.tokens import estimate_tokens
 from tenfold.errors import TenfoldError, did_you_mean
-from tenfold.sandbox.shell import Shell
 from tenfold.text import one_line, printable
-from tenfold.tools.bash import bash
 from tenfold.tools.edit import EDIT
 from tenfold.tools.grep import GREP
 from tenfold.tools.list import LIST
@@ -18,7 +16,7 @@ from tenfold.tools.query_data import QUERY_DATA
 from tenfold.tools.read import READ
 from tenfold.tools.run_workflow import RUN_WORKFLOW
 from tenfold.tools.skill import SKILL
-from tenfold.tools.tool import Arguments
+from tenfold.tools.tool import Arguments, Tool
 from tenfold.tools.write import WRITE
 from tenfold.tree.mount import Context
 from tenfold.tree.spill import fits, spill_text
@@ -28,10 +26,9 @@ log = logging.getLogger("tenfold")
 
 
 class Toolbox:
-    def __init__(self, tree: Tree, shell: Shell, names: Sequence[str]) -> None:
-        every = {
-            tool.name: tool for tool in (LIST, READ, GREP, EDIT, WRITE, SKILL, QUERY_DATA, RUN_WORKFLOW, bash(shell))
-        }
+    def __init__(self, tree: Tree, others: Sequence[Tool], names: Sequence[str]) -> None:
+        """`others` are the tools that work on more than the tree."""
+        every = {tool.name: tool for tool in (LIST, READ, GREP, EDIT, WRITE, SKILL, QUERY_DATA, RUN_WORKFLOW, *others)}
         self._tree = tree
         self._tools = {name: every[name] for name in names}
         self.specs = tuple(tool.spec for tool in self._tools.values())

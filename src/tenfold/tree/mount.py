@@ -1,7 +1,7 @@
 """What a mount is, what it is told, and what it gives back. A mount never formats, pages or spills."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol, runtime_checkable
 
@@ -46,9 +46,28 @@ class Reads(Protocol):
     def changing(self) -> asyncio.Lock:
         """Held from checking a stamp until the new one is recorded."""
 
+    @property
+    def root(self) -> "Reads":
+        """For a subagent, those of the session that it all began in. Else these."""
+
     async def stamp(self, key: str) -> str | None: ...
 
     async def record(self, version: Version) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Delegated:
+    """How a subagent ended. `run` is one that it waits for."""
+
+    status: str
+    text: str = ""
+    reason: str = ""
+    tokens: int = 0
+    run: str = ""
+
+
+# Takes a key and a brief. A key that was given before carries that subagent on.
+Delegate = Callable[[str, str], Awaitable[Delegated]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +82,7 @@ class Context:
     report: Callable[[Progress], None]
     model: str | None = None
     call: str | None = None  # its key in the session's log, which is the same on every attempt
+    delegator: Callable[[], Delegate] | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
+from itertools import islice
 
 from tenfold.tree.pattern import LONGEST_PATTERN, Line, Pattern
 from tenfold.tree.search import Found, OutOfTime, Skipped
@@ -42,7 +43,7 @@ def rarity(holding: int, total: int) -> float:
 def any_word(query: Query) -> Pattern:
     text = ""
     for needle in needles(query):
-        piece = ("\\b" if needle.isascii() and len(needle) < 4 else "") + re.escape(needle)
+        piece = ("(?:\\b|_)" if needle.isascii() and len(needle) < 4 else "") + re.escape(needle)
         if len(text) + len(piece) < LONGEST_PATTERN:
             text += f"|{piece}"
     return Pattern(text[1:] or re.escape(query.terms[0]))
@@ -83,7 +84,8 @@ def _best(lines: Sequence[Line], query: Query, words: Words, most: int) -> tuple
     for unit, _ in sorted(zip(units.values(), counts, strict=True), key=lambda pair: -score(pair[1]))[:most]:
         best, _ = max(unit, key=lambda pair: sum(weights.get(term, 0) for term in {*pair[1]}))
         near = [line for line, _ in unit if line.path == best.path]
-        text = "\n".join(each.prefix + each.text for each in near)
+        others = (f"[{line.path.rpartition('/')[2]}: {line.text[:100]}]" for line, _ in unit if line.path != best.path)
+        text = "\n".join([*(each.prefix + each.text for each in near), *islice(others, 2)])
         hits.append(Hit(best.path, near[0].number, near[-1].number, text))
     return hits, weights
 

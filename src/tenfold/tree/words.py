@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 SNIPPET = 300
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f]+")
-_HUMPED = re.compile(r"\b[A-Za-z]*[a-z][A-Z][a-z][A-Za-z]*")
+_HUMPED = re.compile(r"(?<![A-Za-z0-9])[A-Za-z0-9]{0,60}(?:[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2})[A-Za-z0-9]*")
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 # These are rare in documents, so they would weigh much. In capitals they may be names, as WHO is.
 _ASKING = re.compile(
     r"\b(?:[Ww]h(?:at|ich|om?|ose|en|ere|y)|[Hh]ow|[Dd](?:o|oes|id)|[Hh]a(?:s|ve|d)|[Cc]an|(?:[Cc]|[Ww]|[Ss]h)ould"
@@ -71,7 +72,7 @@ class Words:
 
     def excerpt(self, text: str, weights: Mapping[str, float]) -> str:
         """From the sentence in which the weightiest terms are."""
-        if len(text := _LINK.sub(r"\1", " ".join(text[: 40 * SNIPPET].split()))) <= SNIPPET:
+        if len(text := _LINK.sub(r"\1", " ".join(text[:100_000].split()))) <= SNIPPET:
             return text
         sentences = [*_SENTENCE.finditer(text)]
         best = max(sentences, key=lambda each: sum(weights.get(term, 0) for term in {*self.terms(each[0])}))
@@ -83,7 +84,7 @@ def spaced(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text.encode(errors="replace").decode())
         text = _UNSPACED.sub(lambda run: f" {' '.join(_grams(run[0]))} ", text)
-    return " ".join([text, *(re.sub("(?=[A-Z][a-z])", " ", word) for word in _HUMPED.findall(text))])
+    return " ".join([text, *(_HUMP.sub(" ", word) for word in _HUMPED.findall(text))])
 
 
 def _grams(run: str) -> list[str]:

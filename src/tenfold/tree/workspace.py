@@ -65,6 +65,11 @@ class Workspace(Folder):
         with self.writing(path) as (_, place), replacing(place) as draft:
             yield draft
 
+    def check_writable(self, path: TreePath) -> None:
+        """So that long work fails at its start, and not at its end."""
+        with self.writing(path):
+            pass
+
     def is_free(self, path: TreePath) -> bool:
         """Whether nothing has that name. If the reason for not knowing is another, writing there will tell it."""
         try:
@@ -77,7 +82,9 @@ class Workspace(Folder):
         with suppress(TenfoldError), self.open() as opened, opened.find(SPILLS) as place:
             if place.names == SPILLS[1:]:  # and not wherever a link leads
                 spills = os.open(place.name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=place.parent)
-                shutil.rmtree(session, ignore_errors=True, dir_fd=spills)
+                for name in os.listdir(spills):  # noqa: PTH208 (it is a descriptor)
+                    if name == session or name.startswith(f"{session}~"):  # a subagent's
+                        shutil.rmtree(name, ignore_errors=True, dir_fd=spills)
                 os.close(spills)
 
 

@@ -107,7 +107,7 @@ async def test_a_document_is_its_authors_until_it_is_published(agent):
     await write(ann, "/drafts/plans/五月.md", "Sell tea.\r\n")
     rival = await write(bob, "/drafts/plans/五月.md", "Sell cups.")
     first = await edit(ann, "/drafts/plans/五月.md", "tea.\n", "more tea.\n")
-    assert await listed(ann) == ["/README.md", "/drafts/", "/history/"]
+    assert await listed(ann) == ["/README.md", "/drafts/", "/history/", "/skills/"]
     assert await ok(ann, "Grep", pattern="sell", path="/drafts") == "/drafts/plans/五月.md:1: Sell more tea."
     assert "No matches" in await ok(ann, "Grep", pattern="sell")
     await refused(app, "Read", path="/drafts/plans/五月.md")

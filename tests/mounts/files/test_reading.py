@@ -100,7 +100,9 @@ async def test_sources_and_skills_are_read_only_folders(agent, tmp_path):
     for name in ("handbook/leave.md", "faq/a/returns.md", "skills/report/SKILL.md"):
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).write_text("thirty days\n" * 60)
-    app = await agent('skills = "skills"\n[sources.handbook]\npath = "handbook"\n[sources.faq]\npath = "faq"')
+    app = await agent(
+        'skills = "skills"\n[sources.handbook]\npath = "handbook"\n[sources.faq]\npath = "faq"', "business"
+    )
     paths = ["/docs/faq/a/returns.md", "/docs/handbook/leave.md", "/skills/report/SKILL.md"]
     assert await listed(app, "/docs") == ["/docs/faq/", "/docs/handbook/"]
     assert await listed(app, glob="**/*.md") == ["/README.md", *paths]

@@ -20,7 +20,7 @@ async def test_stems_chinese_names_in_code_and_aliases_are_found(synced, texts):
         {
             "a.md": "Refunded orders are listed.",
             "b.md": "我们的猫很可爱",
-            "c.py": "def sendInvoiceEmail(): ...",
+            "c.py": "def sendPDFInvoice(): ...",
             "d.md": "Paid time off is 25 days.",
             "e.md": "Café hours",
             "travel-policy.md": "Economy class.",

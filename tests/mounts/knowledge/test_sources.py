@@ -110,11 +110,23 @@ async def test_a_site_is_read_by_its_sitemap_within_robots_txt_and_no_other_site
 
     site.pages |= {"/docs/b": Page(status=500), "/docs/gbk.html": Page(status=404)}
     outcome = app.sync()["s"]
-    assert (outcome.changed, outcome.removed, outcome.skipped) == (0, 1, {"b.md": "HTTP 500."})
-    site.pages["/one.xml.gz"] = Page(status=502)
-    assert "502" in app.sync()["s"].error
+    assert (outcome.changed, outcome.removed, outcome.skipped["b.md"]) == (0, 1, "HTTP 500.")
+    site.pages["/one.xml.gz"] = Page(status=403)
+    assert "403" in app.sync()["s"].error
     assert await names(app, "s") == ["b.md", "index.md"]
     assert await ok(app, "Read", path="/docs/s/index.md") == start
+
+
+async def test_a_sites_password_is_in_no_citation_and_its_login_page_replaces_nothing(synced, site):
+    def guarded(request):
+        return "<p>Rates <a href=x>more</a>" if request.headers["authorization"] else Page(status=401)
+
+    site.pages = {"/llms.txt": "[A](/a.html) [B](/b.html) [C](/c.html)", "*": guarded, "/login": "<p>Sign in"}
+    app = await synced(f'[sources.s]\nsite = "{site.url.replace("//", "//bot:hush@")}"\nexclude = "c.html"')
+    site.pages["/a.html"] = site.pages["/b.html"] = Page(status=302, headers={"location": "/login"})
+    assert "login" in app.sync()["s"].error
+    assert await names(app, "s") == ["a.md", "b.md"]
+    assert await ok(app, "Read", path="/docs/s/a.md") == f"[From {site.url}/a.html]\nRates [more]({site.url}/x)\n"
 
 
 async def test_llms_txt_is_preferred_and_its_markdown_is_kept(synced, site):

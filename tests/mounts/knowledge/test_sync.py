@@ -53,11 +53,12 @@ async def test_documents_become_markdown_and_other_encodings_utf8(synced, texts)
             "rates.xlsx": saved(book),
             "plan.pptx": saved(slides),
             "page.html": "<nav>Menu</nav><main><h1>Hi</h1><pre>a_b*c</pre><script>x()</script></main>",
+            "facts.htm": "10<sup>3</sup><article>A</article><table><tr><td rowspan=2>P<td>1<tr><td>2</table>",
             "view.html": "<p>{{ name }}</p>\n",
             "gbk.txt": chinese.encode("gbk"),
             "wide.txt": chinese.encode("utf-16"),
             "talk.vtt": VTT,
-            "talk.srt": "1\r\n00:00:45,500 --> 00:00:47,000\r\n<i>Line</i> one\r\n".encode("utf-16"),
+            "talk.srt": "1\r\n00:00:45,500 --> 00:00:47,000\r\n<i>If</i> x <5 and y> 3\r\n".encode("utf-16"),
             "src/main.py": "print(1)\n",
             "broken.pdf": b"%PDF-1.7 and no more",
             "old.doc": b"\xd0\xcf\x11\xe0" + bytes(100),
@@ -71,11 +72,12 @@ async def test_documents_become_markdown_and_other_encodings_utf8(synced, texts)
         "rates.xlsx.md": "## Sheet: Sheet\n\n| city | rate |\n| --- | --- |\n| Oslo\\|N | 120 |",
         "plan.pptx.md": "## Slide 1: Plan\nShip in May\nNotes: Say why",
         "page.html.md": "# Hi\n\n```\na_b*c\n```",
+        "facts.htm.md": "10^3\n\nA\n\n| P | 1 |\n| --- | --- |\n| P | 2 |",
         "view.html": "<p>{{ name }}</p>",
         "gbk.txt": chinese.strip(),
         "wide.txt": chinese.strip(),
         "talk.vtt.md": "[0:00:01] Ann: Welcome & hello to the talk\n\n[1:02:03] Goodbye",
-        "talk.srt.md": "[0:00:45] Line one",
+        "talk.srt.md": "[0:00:45] If x <5 and y> 3",
         "src/main.py": "print(1)",
     }
     assert {*app.first["texts"].skipped} == {"broken.pdf", "old.doc"}
@@ -131,6 +133,8 @@ async def test_a_file_that_turns_bad_and_a_source_that_fails_keep_their_last_tex
     app = await synced()
     texts({"a.docx": b"PK\x03\x04 half saved"})
     assert "a.docx" in app.sync()["texts"].skipped
+    (folder / "a.docx").unlink()
+    assert "is empty now" in app.sync()["texts"].error
     shutil.rmtree(folder)
     assert "is not there" in app.sync()["texts"].error
     assert "is not there" in app.sync(full=True)["texts"].error

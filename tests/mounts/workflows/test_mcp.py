@@ -36,7 +36,8 @@ async def test_five_hundred_tools_change_no_definition_and_start_on_first_use(ag
     app = await agent(CRM, model=(model := Script("Hello.")))
     await app.ask("Hello.")
     assert "/workflows/mcp/crm/" in model.requests[0].system
-    assert (await listed(app, "/workflows"), Path("started").exists()) == (["/workflows/mcp/crm/"], False)
+    assert await listed(app, "/workflows") == ["/workflows/mcp/crm/", "/workflows/subagent"]
+    assert not Path("started").exists()
     assert await ok(app, "Grep", pattern=r"case 491\b") == "/workflows/mcp/crm/tool_491:3: Handles case 491."
     assert len(await listed(app, "/workflows/mcp/crm")) == 500
     assert json.dumps(app.tools()) == without

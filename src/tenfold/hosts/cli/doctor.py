@@ -16,6 +16,7 @@ from tenfold.mounts.database.mount import Database
 from tenfold.mounts.database.review import review
 from tenfold.mounts.database.writer import writing
 from tenfold.mounts.skills.mount import Skills
+from tenfold.mounts.workflows import subagent
 from tenfold.mounts.workflows.mcp.server import Server
 from tenfold.processes import find_program
 from tenfold.runtime import Runtime
@@ -59,6 +60,7 @@ def doctor(
         checks |= {f"MCP server {each.name}": partial(_server, each) for each in runtime.workflows.servers.values()}
         checks |= {"documents": partial(_documents, runtime)} if runtime.knowledge.sources() else {}
         checks |= {"skills": partial(_skills, runtime.skills, context)} if runtime.skills else {}
+        checks |= {"web": partial(_web, runtime)} if "WebSearch" in runtime.profile.tools else {}
         checks |= {
             "store": partial(_store, runtime),
             "workspace": partial(_workspace, context),
@@ -108,7 +110,7 @@ async def _writer(address: Address) -> list[str]:
 async def _workflows(runtime: Runtime) -> list[str]:
     found, exempt = await runtime.workflows.folder.found(quietly=True), runtime.workflows.folder.exempt
     problems = [f"In {file}: {problem}" for file, problems in found.problems.items() for problem in problems]
-    for unknown in sorted({*exempt} - found.workflows.keys()):
+    for unknown in sorted({*exempt} - {*found.workflows, subagent.NAME}):
         problems.append(f"auto_approve names {unknown}, which is no workflow.{did_you_mean(unknown, found.workflows)}")
     listed = ", ".join(name + " (needs no approval)" * (name in exempt) for name in found.workflows) or "none"
     if problems:
@@ -133,6 +135,13 @@ async def _documents(runtime: Runtime) -> list[str]:
         )
     due = [*sorted(runtime.knowledge.sources().keys() - {*synced}), *["the new [knowledge] settings"] * bool(is_behind)]
     return [", ".join(synced) or "none is synced", *([f"Run `tenfold sync` for {', '.join(due)}."] if due else [])]
+
+
+async def _web(runtime: Runtime) -> list[str]:
+    if (searcher := runtime.web.searcher).name == "none":
+        return ["search is off"]
+    searcher.check()
+    return [f'the agent\'s queries go to {searcher.name}, unless [web] has search = "none"']
 
 
 async def _skills(skills: Skills, context: Context) -> list[str]:

@@ -63,8 +63,12 @@ def approve(
     as_json: options.Json = False,
 ) -> None:
     """Approve a run with exactly the arguments that it shows, and run it now."""
-    runtime = Runtime(config, db, None, profile)
-    run = options.run_once(runtime, runtime.runs.approve(id, by=options.typed_text(user)))
+    from tenfold.hosts.cli.display import Display
+
+    runtime, display = Runtime(config, db, None, profile), Display(sys.stderr)
+    runtime.report = display.show
+    with display:
+        run = options.run_once(runtime, runtime.runs.approve(id, by=options.typed_text(user)))
     _report(runtime, run, as_json=as_json)
     raise typer.Exit(0 if run.state == "done" else 1)
 

@@ -20,6 +20,7 @@ from tenfold.errors import ConfigError, TenfoldError, Unreachable
 from tenfold.hosts.mcp import approval
 from tenfold.hosts.mcp.session import HostedSession
 from tenfold.processes import to_the_end
+from tenfold.profiles import WEB_TOOLS
 from tenfold.runtime import DAY, Runtime
 from tenfold.tree.mount import Undecided, User
 
@@ -30,7 +31,11 @@ MOST_SESSIONS = 1000
 MOST_CALLS = 64  # at once, for one user
 PROGRESS_SECONDS = 2
 ANSWER = "approval"
-_READING = ("List", "Read", "Grep", "Skill", "QueryData")  # what these save is their own output
+_READING = ("List", "Read", "Grep", "Skill", "QueryData", "WebFetch")  # what these save is their own output
+
+
+def _goes_on(params: types.CallToolRequestParams) -> bool:
+    return params.name == "RunWorkflow" or (params.name == "WebSearch" and "input_path" in (params.arguments or ()))
 
 
 class Host:
@@ -71,11 +76,14 @@ class Host:
         return types.ListToolsResult(tools=[*map(self._tool, self._runtime.tools.specs)])
 
     def _tool(self, spec: ToolSpec) -> types.Tool:
-        reads, proposes = spec.name in _READING, spec.name in ("Edit", "Write") and not self._runtime.profile.on_project
+        reads, proposes = (
+            spec.name in _READING,
+            spec.name in ("Edit", "Write", "WebSearch") and not self._runtime.profile.on_project,
+        )
         hints = types.ToolAnnotations(
             read_only_hint=reads,
             destructive_hint=not (reads or proposes),
-            open_world_hint=spec.name in ("RunWorkflow", "Bash"),
+            open_world_hint=spec.name in ("RunWorkflow", "Bash", *WEB_TOOLS),
         )
         return types.Tool(
             name=spec.name, description=spec.description, input_schema=spec.input_schema, annotations=hints
@@ -106,7 +114,7 @@ class Host:
             decision = approval.decision((params.input_responses or {}).get(ANSWER))
             return await self._apart(request, session.decide(params.request_state, *decision), [], is_run=True)
         call = session.logged_call(params.name, params.arguments or {}, progress.append)
-        result = await self._apart(request, call, progress, is_run=params.name == "RunWorkflow")
+        result = await self._apart(request, call, progress, is_run=_goes_on(params))
         if not (
             isinstance(result, Undecided)
             and self._elicits

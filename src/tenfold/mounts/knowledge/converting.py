@@ -24,7 +24,7 @@ def convert(item: Item, documents: Documents) -> tuple[str, bytes] | None:
     if item.is_ready:
         return name, data
     ending, as_markdown = "." + name.lower().rpartition(".")[2], name if name.endswith(".md") else f"{name}.md"
-    form = _format(name, data, documents)
+    form = read_document(name, data, documents, CONVERT_SECONDS)
     if isinstance(form, str):
         return as_markdown, form.encode()
     if ending in _DOCUMENTS:
@@ -44,8 +44,8 @@ def _is_template(page: bytes) -> bool:
     return bool(re.search(rb"\{%|\{\{|<%", re.sub(rb"(?s)<(script|pre|code)\b.*?(</\1>|\Z)", b"", page)))
 
 
-def _format(name: str, data: bytes, documents: Documents) -> str | Text | Binary:
-    """For a document, its text."""
+def read_document(name: str, data: bytes, documents: Documents, seconds: float) -> str | Text | Binary:
+    """For a document, its text. For anything else, what it is."""
     is_plain = b"\0" not in data and b"\n" in data and not data[:1024].lstrip().startswith(b"%PDF-")
     with suppress(UnicodeDecodeError):
         if is_plain and data.decode():  # nearly every file, with no need of a temporary one
@@ -53,7 +53,7 @@ def _format(name: str, data: bytes, documents: Documents) -> str | Text | Binary
     with tempfile.TemporaryFile() as file:
         file.write(data)
         file.flush()
-        form, deadline = format_of(file, name), time.monotonic() + CONVERT_SECONDS
+        form, deadline = format_of(file, name), time.monotonic() + seconds
         if not isinstance(form, str) or form == "image":
             return Binary() if form == "image" else form
         converted = documents.convert(file, form, lambda: time.monotonic() > deadline, keep=False)

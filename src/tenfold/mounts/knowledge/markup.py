@@ -1,5 +1,7 @@
 """Web pages, captions and sheets as Markdown."""
 
+import codecs
+import copy
 import html
 import re
 from contextlib import suppress
@@ -12,26 +14,42 @@ from tenfold.errors import TenfoldError
 LARGEST_HTML = 20 << 20
 PARAGRAPH_SECONDS = 30
 _AROUND = "script, style, noscript, template, svg, nav, [role=navigation], [role=search], pre button"
+_AS_BROWSERS = {"gb2312": "gb18030", "gbk": "gb18030", "iso8859-1": "cp1252", "shift_jis": "cp932", "euc_kr": "cp949"}
 _CUE = re.compile(r"^\s*(?:(\d+):)?(\d\d?):(\d\d)[.,]\d+\s*-->.*$((?:\n.+)*)", re.MULTILINE)
+
+
+def decode_html(data: bytes, encoding: str | None) -> str:
+    """Valid UTF-8 is taken for that, whatever it is said to be. Then the header counts, then the page, then a guess."""
+    with suppress(UnicodeDecodeError):
+        if b"\0" not in data[:100] and b"\x1b$" not in data:
+            return data.decode("utf-8-sig")
+    found = detect_encoding(data[:65_536]) or "utf-8"
+    declared = re.search(rb"(?i)<(?:meta|\?xml)[^>]{1,200}(?:charset|encoding) ?= ?[\"']?([\w-]+)", data[:8192])
+    for name in () if found.startswith("utf-16") else filter(None, (encoding, declared and declared[1].decode())):
+        with suppress(LookupError, ValueError):
+            return data.decode(_AS_BROWSERS.get(codecs.lookup(name).name, name))
+    return data.decode(found, "replace").removeprefix("\ufeff")
 
 
 def from_html(data: bytes, encoding: str | None, url: str) -> str:
     """Its main content, with code and tables, and without menus."""
     from bs4 import BeautifulSoup
-    from bs4.dammit import EncodingDetector
     from markdownify import MarkdownConverter
 
     if len(data) > LARGEST_HTML:
         raise TenfoldError(f"The page is over {LARGEST_HTML >> 20} MB.")
-    if (found := detect_encoding(data[:65_536])) not in ("utf-8", "utf-16-le", "utf-16-be") or data.isascii():
-        found = encoding or EncodingDetector.find_declared_encoding(data, is_html=True) or found
-    page = BeautifulSoup(data, "lxml", from_encoding={"gb2312": "gb18030"}.get((found or "").lower(), found))
-    articles = page.select("article")
-    main: Any = page.select_one("main, [role=main]") or (articles[0] if len(articles) == 1 else page.body or page)
-    for element in main.select(_AROUND + (", body > header, footer, aside" if main is page.body else "")):
+    page = BeautifulSoup(decode_html(data, encoding), "lxml")
+    main: Any = page.select_one("main, [role=main]") or page.body or page
+    with suppress(ValueError):
+        url = urljoin(url, str(base["href"])) if (base := page.select_one("base[href]")) else url
+    for element in main.select(_AROUND + (", body > header, body > footer" if main is page.body else "")):
         element.extract()
     for element in main.select("img"):
         element.replace_with(element.get("alt") or "")
+    for element in main.select("sup"):
+        element.insert(0, "^")
+    for row in main.select("table:has([rowspan]) tr"):
+        _repeat_spanning(row)
     for link in main.select("a[href]"):
         if not link["href"].startswith("#"):
             with suppress(ValueError):
@@ -50,6 +68,16 @@ def from_html(data: bytes, encoding: str | None, url: str) -> str:
         raise TenfoldError("The page has no text. It may need JavaScript.")
     title = "" if main.find("h1") or not page.title else " ".join(page.title.get_text().split())
     return (f"# {title}\n\n" if title else "") + text + "\n"
+
+
+def _repeat_spanning(row: Any) -> None:
+    """A cell that spans rows is written in each, or those after it would stand under the wrong headings."""
+    below = row.find_next_sibling("tr")
+    for place, cell in enumerate(row.find_all(["td", "th"], recursive=False)):
+        if below and re.fullmatch("[2-9]|[1-9][0-9]", span := cell.get("rowspan", "")):
+            (again := copy.copy(cell))["rowspan"] = str(int(span) - 1)
+            later = below.find_all(["td", "th"], recursive=False)[place:]
+            (later[0].insert_before if later else below.append)(again)
 
 
 def from_captions(text: str, url: str = "") -> str:
@@ -78,7 +106,11 @@ def moment_link(url: str, seconds: int) -> str:
 
 
 def _untagged(line: str) -> str:
-    return re.sub(r"</?[a-z0-9][^<>]*>|\{\\[^{}]*\}", "", re.sub(r"<v(?:\.\S+)? ([^<>]+)>", r"\1: ", line))
+    return re.sub(
+        r"</?(?:[biucv]|font|lang|ruby|rt)\b[^<>]*>|<[0-9:.]{9,}>|\{\\[^{}]*\}",
+        "",
+        re.sub(r"<v(?:\.\S+)? ([^<>]+)>", r"\1: ", line),
+    )
 
 
 def from_sheets(text: str) -> str:

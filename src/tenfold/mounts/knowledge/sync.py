@@ -54,7 +54,10 @@ class Sync:
             outcomes, fresh = [], set[str]()
             for name in only or sources:
                 try:
-                    new[name], written = self._fetch(name, sources[name], old.get(name, {}), draft, full=full)
+                    entries, written = self._fetch(name, sources[name], old.get(name, {}), draft, full=full)
+                    if old.get(name) and not full:
+                        _refuse_if_gone(entries)
+                    new[name] = entries
                     fresh |= written
                     removed = _paths({name: old.get(name, {})}) - _paths({name: new[name]})
                     skipped = {key: each.problem for key, each in new[name].items() if each.problem}
@@ -163,6 +166,14 @@ class Sync:
             yield item
             if number % 100 == 0:
                 self.report(Progress(text, number, len(items)))
+
+
+def _refuse_if_gone(entries: Entries) -> None:
+    """As a share that is not mounted is, or a site that is down."""
+    if not entries:
+        raise TenfoldError("It is empty now. If that is meant, sync with --full.")
+    if len(entries) > 1 and all(each.problem and each.file for each in entries.values()):
+        raise TenfoldError(f"None of its files can be had: {next(iter(entries.values())).problem}")
 
 
 def _entries(snapshot: Snapshot | None, *, full: bool) -> dict[str, Entries]:

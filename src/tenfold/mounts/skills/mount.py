@@ -1,10 +1,12 @@
 """/skills: read-only files, of which each SKILL.md can also be loaded by name."""
 
 import asyncio
+import os
 import stat
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -17,12 +19,16 @@ from tenfold.mounts.skills.front_matter import FrontMatter, read_front_matter
 from tenfold.text import one_line
 from tenfold.tree import paths
 from tenfold.tree.folder import Folder, OpenFolder
-from tenfold.tree.mount import Context
+from tenfold.tree.glob import Glob
+from tenfold.tree.mount import Context, Document, Item, Listing
 from tenfold.tree.paging import as_many_as_fit
 from tenfold.tree.paths import TreePath
 from tenfold.tree.reading import read_page
+from tenfold.tree.search import Found, Position, Search
+from tenfold.tree.workspace import Workspace
 
 ROOT: TreePath = ("skills",)
+SHIPPED = Path(__file__).resolve().with_name("shipped")
 DEEPEST = 4
 MOST_FOLDERS = 5000
 HEAD_CHARACTERS = 50_000
@@ -37,21 +43,69 @@ class Skill:
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class Offered:
     skills: dict[str, Skill] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
 
-class Skills(Files):
-    def __init__(self, real: Path, documents: Documents) -> None:
-        super().__init__(ROOT, lambda workspace: Folder(ROOT, real, workspace.hidden), documents)
+class Skills:
+    """Several folders as one. Where two have the same name in them, the first is shown."""
 
-    async def found(self, context: Context) -> Found:
-        def find() -> Found:
-            with self._folder_of(context.workspace).open() as opened:
-                return _find(opened)
+    root = ROOT
+
+    def __init__(self, folders: Sequence[Path], documents: Documents) -> None:
+        self._folders = {real: Files(ROOT, partial(_folder, real), documents) for real in folders}
+
+    async def summary(self, context: Context) -> Item | None:
+        return next(filter(None, [await files.summary(context) for files in self._folders.values()]), None)
+
+    async def list(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
+        listings = [await files.list(context, start, glob, "", limit) for files, start in self._places(path)]
+        items = {item.path: item for listing in listings for item in listing.items}
+        for _, start in self._places(path)[1:]:
+            if not glob or glob.matches(start):
+                items[paths.show(start) + "/"] = Item(paths.show(start) + "/")
+        shown = (each for each in items.values() if glob or len(paths.parse(each.path)) <= len(path) + 1)
+        return Listing.of(shown, after, listings[0].note)
+
+    async def read(self, context: Context, path: TreePath, line: int) -> Document:
+        return await self._folders[self._real(path)].read(context, path, line)
+
+    async def grep(
+        self, context: Context, path: TreePath, search: Search, after: Position | None
+    ) -> AsyncGenerator[Found]:
+        places = self._places(path)
+        passed = max(at for at, (_, start) in enumerate(places) if not at or (after and after.path[:2] == start))
+        for files, start in places[passed:]:
+            async with aclosing(files.grep(context, start, search, after)) as found:
+                async for item in found:
+                    yield item
+            after = None
+
+    async def found(self, context: Context) -> Offered:
+        def find() -> Offered:
+            found = Offered()
+            for real in self._folders:
+                with _folder(real, context.workspace).open() as opened:
+                    more = _find(opened)
+                found.problems.extend(more.problems)
+                for name, skill in more.skills.items():
+                    if self._real(skill.file) == real:
+                        found.skills.setdefault(name, skill)
+            return found
 
         return await asyncio.to_thread(find)
+
+    def _real(self, path: TreePath) -> Path:
+        holders = (real for real in self._folders if path[1:] and path[1] in os.listdir(real))  # noqa: PTH208
+        return next(holders, next(iter(self._folders)))
+
+    def _places(self, path: TreePath) -> Sequence[tuple[Files, TreePath]]:
+        """Where to look for what is under `path`."""
+        others = [*self._folders][1:] if path == ROOT else []
+        starts = ((real, (*ROOT, each.name)) for real in others for each in sorted(real.iterdir()))
+        shown = ((self._folders[real], start) for real, start in starts if self._real(start) == real)
+        return [(self._folders[self._real(path)], path), *shown]
 
     async def prompt_map(self, context: Context, tokens: int) -> str:
         """Descriptions are shortened before any skill is left out."""
@@ -79,7 +133,7 @@ class Skills(Files):
 
     def _other_files(self, context: Context, skill: Skill) -> str:
         folder = skill.file[:-1]
-        with self._folder_of(context.workspace).open() as opened:
+        with _folder(self._real(folder), context.workspace).open() as opened:
             files = (path for path, is_folder in _walk(opened, folder) if not is_folder and path != skill.file)
             names = ["/".join(path[len(folder) :]) for path in islice(files, FILES_NAMED)]
         return (
@@ -87,6 +141,10 @@ class Skills(Files):
             if names
             else ""
         )
+
+
+def _folder(real: Path, workspace: Workspace) -> Folder:
+    return Folder(ROOT, real, workspace.hidden)
 
 
 def _walk(opened: OpenFolder, folder: TreePath) -> Iterator[tuple[TreePath, bool]]:
@@ -106,8 +164,8 @@ def _entries(opened: OpenFolder, folder: TreePath) -> Iterator[tuple[TreePath, b
                 yield (*folder, name), stat.S_ISDIR(status.st_mode)
 
 
-def _find(opened: OpenFolder) -> Found:
-    found, left = Found(), [ROOT]
+def _find(opened: OpenFolder) -> Offered:
+    found, left = Offered(), [ROOT]
     entered: set[tuple[str, ...]] = {()}
     for folder in islice(left, MOST_FOLDERS):
         entries = dict(_entries(opened, folder))
@@ -128,7 +186,7 @@ def _find(opened: OpenFolder) -> Found:
     return found
 
 
-def _add(found: Found, opened: OpenFolder, file: TreePath) -> None:
+def _add(found: Offered, opened: OpenFolder, file: TreePath) -> None:
     shown = paths.show(file)
     with opened.read(file) as (data, place):
         if not isinstance(form := format_in(opened.folder, place, data), Text):

@@ -1,7 +1,7 @@
 """/workflows: a file for each action, which Read explains and RunWorkflow runs."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import Any
@@ -9,12 +9,14 @@ from typing import Any
 from tenfold.engine import Result
 from tenfold.errors import TenfoldError, did_you_mean
 from tenfold.mounts.pages import Page, Pages, Shelf
-from tenfold.mounts.workflows.action import Action, CannotStart, Ready
+from tenfold.mounts.workflows import subagent
+from tenfold.mounts.workflows.action import Action, Actions, CannotStart, Ready
 from tenfold.mounts.workflows.describe import describe, gist, parameters_of
 from tenfold.mounts.workflows.folder import WorkflowFolder
 from tenfold.mounts.workflows.mcp.server import FOLDER, Server
 from tenfold.mounts.workflows.runner import Runner
 from tenfold.mounts.workflows.runs import result_of
+from tenfold.profiles import WEB_TOOLS
 from tenfold.store.ledger import Ledger
 from tenfold.tree import paths
 from tenfold.tree.glob import Glob
@@ -35,19 +37,24 @@ class Workflows(Pages):
         servers: Iterable[Server],
         ledger: Ledger,
         context_of: Callable[[str, User], Context],
+        delegation: Action | None,
     ) -> None:
         self.folder = folder
+        self.web: Actions | None = None  # the tools whose calls may need approval too
+        self._built_in = [delegation] if delegation else []
         self.servers = {server.name: server for server in servers}
         self.runner = Runner(self, ledger, context_of)
 
     def ready(self, name: str, arguments: Mapping[str, Any]) -> AbstractAsyncContextManager[Ready]:
+        if name in WEB_TOOLS and self.web:
+            return self.web.ready(name, arguments)
         first, *rest = name.split("/", 2)
         if first != FOLDER or not rest:
             return self.folder.ready(name, arguments)
         return self._server(rest[0]).ready("".join(rest[1:]), arguments)
 
     async def summary(self, context: Context) -> Item | None:
-        return Item("/workflows/", "actions") if self.servers or self.folder.has_files() else None
+        return Item("/workflows/", "actions") if self.servers or self._built_in or self.folder.has_files() else None
 
     async def shelf(self, context: Context, path: TreePath) -> Shelf:
         if path[1:2] == (FOLDER,) and path[2:]:
@@ -55,7 +62,7 @@ class Workflows(Pages):
                 return Shelf([*map(_page, await self._server(path[2]).tools())])
             except CannotStart as error:
                 raise error.for_the_model() from None
-        actions: list[Action] = [*(await self.folder.found()).workflows.values()]
+        actions = [*await self._own()]
         skipped = []
         servers = [*self.servers.values()] if path[1:] in ((), (FOLDER,)) else []
         asked = (asyncio.wait_for(server.tools(), PASSING_SECONDS) for server in servers)
@@ -75,13 +82,11 @@ class Workflows(Pages):
         items = [Item(f"{server.path}/", "another system's tools") for server in self.servers.values()]
         if path != self.root:
             return Listing.of(items, after)
-        found = await self.folder.found()
-        return Listing.of(
-            [*items, *(Item(each.path, gist(each)) for each in found.workflows.values())], after, found.note.strip()
-        )
+        items += (Item(each.path, gist(each)) for each in await self._own())
+        return Listing.of(items, after, (await self.folder.found()).note.strip())
 
     async def prompt_map(self, tokens: int) -> str:
-        workflows = (await self.folder.found()).workflows.values()
+        workflows = await self._own()
         lines = [
             f"{server.path}/: another system's tools. List or Grep to find one." for server in self.servers.values()
         ]
@@ -90,14 +95,24 @@ class Workflows(Pages):
         return "\n".join(["Workflows, for RunWorkflow:", *lines]) if lines else ""
 
     async def run(self, context: Context, path: TreePath, arguments: Mapping[str, object]) -> Result:
+        if (name := "/".join(path[1:])) in WEB_TOOLS:
+            raise TenfoldError(f"{name} is a tool. Call it by its name.")
+        if name == subagent.NAME and name not in (await self.folder.found()).workflows:
+            if not self._built_in:
+                raise TenfoldError("There are no subagents here: the operator has named no model, or turned them off.")
+            return await subagent.run(context, self._built_in[0], arguments)
         try:
-            run = await self.runner.request(context, "/".join(path[1:]), arguments)
+            run = await self.runner.request(context, name, arguments)
         except CannotStart as error:
             raise error.for_the_model() from None
         return result_of(run, await self.runner.unseen_by(run))
 
     async def close(self) -> None:
         await asyncio.gather(*(server.close() for server in self.servers.values()))
+
+    async def _own(self) -> Sequence[Action]:
+        """The operator's workflow takes the place of a built-in one of its name."""
+        return [*({each.name: each for each in self._built_in} | (await self.folder.found()).workflows).values()]
 
     def _server(self, name: str) -> Server:
         if name not in self.servers:

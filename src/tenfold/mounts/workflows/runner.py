@@ -10,6 +10,7 @@ wins that step, and only then is the function called. So it is never called twic
 import asyncio
 import hashlib
 import json
+import time
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -48,6 +49,19 @@ class Runner:
             context.report(Progress(f"Run {run.id} is under way already."))
         return await self.ended(run)
 
+    async def unless_approved(
+        self, context: Context, name: str, arguments: Mapping[str, Any], seconds: float
+    ) -> Run | None:
+        """For a tool's call that is safe to repeat. None means go ahead: it was approved within `seconds`."""
+        if not await self._ledger.made_by(Run, context):
+            async with self._actions.ready(name, arguments) as ready:
+                subject, carried_out = _subject(context.user, ready), ("done", "failed", "unknown")
+            for earlier in await self._ledger.find(Run, under=subject, states=carried_out, limit=1):
+                if earlier.steps[1].at.timestamp() > time.time() - seconds:
+                    return None
+        run = await self.request(context, name, arguments)
+        return None if run.state == "unknown" else run
+
     async def ended(self, run: Run) -> Run:
         while run.state == "running":
             await asyncio.sleep(POLL_SECONDS)
@@ -77,9 +91,7 @@ class Runner:
 
     async def _new(self, context: Context, name: str, arguments: Mapping[str, Any]) -> Run:
         async with self._actions.ready(name, arguments) as ready:
-            workflow, chosen = ready.action, {each: ready.arguments[each] for each in ready.chosen}
-            request = [context.user.name, context.user.attributes, workflow.name, workflow.risk, chosen]
-            subject = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
+            workflow, subject = ready.action, _subject(context.user, ready)
             if not workflow.is_exempt:  # a model whose host gave up waiting will ask again
                 for running in await self._ledger.find(Run, under=subject, states=("running",), limit=1):
                     return running
@@ -120,6 +132,12 @@ class Runner:
         except TenfoldError as error:
             ran = f"Run {run.id} ran and ended as {ending.step.state}, so do not repeat it."
             raise TenfoldError(f"{ran} That could not be recorded. {error}") from None
+
+
+def _subject(user: User, ready: Ready) -> str:
+    chosen = {each: ready.arguments[each] for each in ready.chosen}
+    request = [user.name, user.attributes, ready.action.name, ready.action.risk, chosen]
+    return hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
 
 
 def _shown(context: Context, part: Part, name: str, tokens: int) -> str:

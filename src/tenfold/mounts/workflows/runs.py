@@ -7,6 +7,7 @@ from functools import partial
 from tenfold.engine import Result, Text
 from tenfold.errors import TenfoldError
 from tenfold.mounts.pages import Page, Pages, Shelf
+from tenfold.profiles import WEB_TOOLS
 from tenfold.records import OPERATOR, Run
 from tenfold.store.ledger import Ledger
 from tenfold.text import moment, printable, visible
@@ -47,7 +48,7 @@ class RunFiles(Pages):
 def request_lines(run: Run) -> list[str]:
     """All that an approval is of."""
     lines = [
-        f"workflow: /workflows/{run.workflow}",
+        f"tool: {run.workflow}" if run.workflow in WEB_TOOLS else f"workflow: /workflows/{run.workflow}",
         f"arguments: {json.dumps(run.arguments, ensure_ascii=False)}",
         f"risk: {' '.join(run.risk.split()) or 'not stated'}",
         f"asked for: {moment(run.created)}, for {run.user or OPERATOR}",
@@ -88,6 +89,8 @@ def outcome(run: Run) -> str:
         case "rejected":
             reason = f"The reason: {run.reason}" if run.reason else "No reason was given."
             return f"{path} was rejected by {run.decided_by}, so {run.workflow} did not run. {reason}"
+        case "failed" if run.workflow in WEB_TOOLS:
+            return f"{path} was approved, and failed. {run.result}"
         case "failed" if not run.steps[-1].detail:
             return f"{path} was refused by the workflow. {run.result}"
         case "failed":

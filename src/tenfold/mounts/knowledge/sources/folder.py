@@ -53,6 +53,7 @@ class FolderSource:
                     continue
                 if stat.S_ISREG(status.st_mode):
                     origin = self.link and f"{self.link.rstrip('/')}/{quote('/'.join(path[start:]))}"
+                    origin = self.link if self.real.is_file() else origin
                     mark = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {self.link}"
                     yield Item(path[start:], mark, partial(_read, folder, path), origin)
         if unreadable:  # or its files would count as removed

@@ -50,7 +50,9 @@ class GitSource:
             names = tuple(map(segment_for, os.fsdecode(path).split("/")))
             if mode in _FILES and self.choice.takes(names):
                 origin = web_link(self.url, commit, "/".join(filter(None, (top, os.fsdecode(path)))))
-                yield Item(names, blob.decode(), partial(self._blob, blob, int(size)), origin)
+                yield Item(
+                    names, f"{blob.decode()} {origin.replace(commit, '')}", partial(self._blob, blob, int(size)), origin
+                )
 
     def close(self) -> None:
         if self._reader:

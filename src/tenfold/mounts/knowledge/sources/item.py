@@ -34,9 +34,11 @@ class Choice:
         self._include, self._exclude = [*map(_filter, include)], [*map(_filter, exclude)]
         self._dotted = [_filter(pattern) for pattern in include if re.search(r"(^|/)\.[^/]", pattern)]
 
-    def takes(self, names: Names) -> bool:
+    def takes(self, names: Names, *spellings: Names) -> bool:
         wanted = self._dotted if any(name.startswith(".") for name in names) else self._include or None
-        return (wanted is None or _any(wanted, names)) and not _any(self._exclude, names)
+        known_as = [names, *filter(None, spellings)]
+        is_wanted = wanted is None or any(_any(wanted, each) for each in known_as)
+        return is_wanted and not any(_any(self._exclude, each) for each in known_as)
 
     def may_enter(self, names: Names) -> bool:
         return bool(self._dotted or not names[-1].startswith(".")) and not _any(self._exclude, names)

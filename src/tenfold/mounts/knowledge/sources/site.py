@@ -7,7 +7,7 @@ import re
 import zlib
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NoReturn
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
@@ -15,7 +15,7 @@ from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 import httpx2
 
 from tenfold.errors import TenfoldError
-from tenfold.mounts.knowledge.markup import from_html
+from tenfold.mounts.knowledge.markup import decode_html, from_html
 from tenfold.mounts.knowledge.sources.fetching import LARGEST_PAGE, Page, Site
 from tenfold.mounts.knowledge.sources.item import Choice, Item, slug
 from tenfold.tree.folder import Names
@@ -24,7 +24,9 @@ MOST_PAGES = 50_000
 MOST_LISTS = 200
 AT_ONCE = 4
 _LINK = re.compile(r"\]\(\s*<?((?:[^\s()<>]|\([^\s()]*\))+)|^\s*(?:[-*]\s*)?(https?://\S+)", re.MULTILINE)
-_LOCATION = re.compile(r"<(?:(?!image:|video:)\w+:)?loc>\s*(?:<!\[CDATA\[)?([^<\s\]]+)")
+_LOCATION = re.compile(r"<(?:(?!image:|video:)\w+:)?loc>\s*(?:<!\[CDATA\[)?([^<\]]+)")
+_LOGIN = re.compile(r"/(log-?in|sign[-_]?in|sso|o?auth)\b", re.IGNORECASE)
+_MOVED = re.compile(rb"(?i)http-equiv=.?refresh[^>]*url=")
 _CONDITIONS = {"etag": "if-none-match", "last-modified": "if-modified-since"}
 
 
@@ -32,12 +34,20 @@ _CONDITIONS = {"etag": "if-none-match", "last-modified": "if-modified-since"}
 class SiteSource:
     url: str
     choice: Choice
+    login: tuple[str, str] | None = field(default=None, repr=False)
+
+    @classmethod
+    def at(cls, url: str, choice: Choice) -> "SiteSource":
+        """A name and password in the URL are for logging in, and must not reach a citation."""
+        parts = urlsplit(url)
+        login = (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
+        return cls(parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl(), choice, login)
 
     def items(self, stamps: Mapping[str, str]) -> Iterator[Item]:
-        with httpx2.Client(timeout=30) as client, ThreadPoolExecutor(AT_ONCE) as pool:
+        with httpx2.Client(timeout=30, auth=self.login) as client, ThreadPoolExecutor(AT_ONCE) as pool:
             site = Site(self.url, client)
             named = _named(self._listed(site), self._top)
-            wanted = [*filter(self.choice.takes, named)]
+            wanted = [names for names, url in named.items() if self.choice.takes(names, *self._spellings(url))]
             for start in range(0, len(wanted), 8 * AT_ONCE):
                 some = wanted[start : start + 8 * AT_ONCE]
                 yield from filter(None, pool.map(lambda names: _item(site, names, named[names], stamps), some))
@@ -47,8 +57,13 @@ class SiteSource:
         """The path under which its pages lie."""
         return re.sub(r"/?([^/]*\.(txt|xml|xml\.gz|html?))?$", "", urlsplit(self.url).path, count=1) + "/"
 
+    def _spellings(self, url: str) -> list[Names]:
+        """A pattern may name a page by its URL's path too."""
+        path = unquote(urlsplit(url).path)
+        return [tuple(filter(None, each.split("/"))) for each in (path, path.removeprefix(self._top))]
+
     def _listed(self, site: Site) -> list[str]:
-        if self.url.endswith((".txt", ".xml", ".xml.gz")):
+        if urlsplit(self.url).path.endswith((".txt", ".xml", ".xml.gz")):
             groups, prefix = [[self.url]], "/"
         else:
             near, root, prefix = urljoin(self.url, self._top), urljoin(self.url, "/"), self._top
@@ -61,7 +76,7 @@ class SiteSource:
             )
             groups = [group for place, group in enumerate(lists) if group not in lists[:place]]
         for group in groups:
-            urls = dict.fromkeys(url for url in _urls(site, [*group]) if site.allows(url))
+            urls = {url.removesuffix("/"): url for url in _urls(site, [*group]) if site.allows(url)}.values()
             if pages := sorted(url for url in urls if f"{urlsplit(url).path}/".startswith(prefix)):
                 return pages
         raise TenfoldError(f"No llms.txt or sitemap that robots.txt allows lists any page of this site under {prefix}")
@@ -69,10 +84,10 @@ class SiteSource:
 
 def _urls(site: Site, lists: list[str]) -> Iterator[str]:
     """`lists` grows by those that they lead to."""
-    found = 0
+    found, guessed = 0, {*lists}
     for url in lists:
-        page = site.get(url)
-        if page and (page.status >= 500 or page.status == 429):  # its pages must not count as removed
+        page, harmless = site.get(url), (200, 404, 410, *((400, 401, 403) if url in guessed else ()))
+        if page and page.status not in harmless:  # its pages must not count as removed
             raise TenfoldError(f"{urlsplit(url).path} gave HTTP {page.status}.")
         text = _list_text(page.body) if page else ""
         if not page or re.match(r"\s*<(!doctype html|html)", text, re.IGNORECASE):  # some sites answer every path so
@@ -91,7 +106,7 @@ def _urls(site: Site, lists: list[str]) -> Iterator[str]:
 
 def _absolute(base: str, link: str) -> str:
     try:
-        return urldefrag(urljoin(base, link)).url
+        return urldefrag(urljoin(base, link.strip().replace(" ", "%20"))).url
     except ValueError:
         return ""
 
@@ -125,7 +140,9 @@ def _item(site: Site, names: Names, url: str, stamps: Mapping[str, str]) -> Item
     conditions = {asks: known[name] for name, asks in _CONDITIONS.items() if name in known and known["url"] == url}
     try:
         page = site.get(url, conditions)
-        if not page or page.status in (404, 410):
+        if not page or (_LOGIN.search(page.url) and not _LOGIN.search(url)):
+            raise TenfoldError("It leads to a login, another site, or a page that robots.txt forbids.")
+        if page.status in (404, 410) or (len(page.body) < 2000 and _MOVED.search(page.body)):
             return None
         if page.status not in (200, 304):
             raise TenfoldError(f"HTTP {page.status}.")
@@ -134,13 +151,15 @@ def _item(site: Site, names: Names, url: str, stamps: Mapping[str, str]) -> Item
     marks = {name: page.headers[name] for name in _CONDITIONS if name in page.headers}
     marks |= {"url": url, "body": hashlib.sha256(page.body).hexdigest()}
     stamp = old if page.status == 304 else json.dumps(marks)
-    is_html = "html" in page.headers.get("content-type", "")
-    return Item(names, stamp, partial(_markdown, page) if is_html else lambda: page.body, url, is_ready=is_html)
+    kind = page.headers.get("content-type", "")
+    return Item(names, stamp, partial(_content, page, kind), url, is_ready="html" in kind)
 
 
-def _markdown(page: Page) -> bytes:
-    charset = re.search(r"charset=\"?([\w-]+)", page.headers["content-type"], re.IGNORECASE)
-    return from_html(page.body, charset[1] if charset else None, page.url).encode(errors="replace")
+def _content(page: Page, kind: str) -> bytes:
+    charset = next(iter(re.findall(r"(?i)charset=\"?([\w-]+)", kind)), None)
+    if "html" in kind:
+        return from_html(page.body, charset, page.url).encode(errors="replace")
+    return decode_html(page.body, charset).encode(errors="replace") if charset and "text/" in kind else page.body
 
 
 def _fail(error: TenfoldError) -> NoReturn:

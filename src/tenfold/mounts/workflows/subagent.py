@@ -1,0 +1,137 @@
+"""/workflows/subagent: briefs in, a session for each, and answers out, all through files."""
+
+import asyncio
+import hashlib
+import json
+import stat
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from tenfold.engine import Progress, Result, Text
+from tenfold.errors import TenfoldError
+from tenfold.mounts.files.texts import read_text
+from tenfold.mounts.files.walking import walk
+from tenfold.mounts.workflows.action import Action
+from tenfold.mounts.workflows.mcp.arguments import check_arguments
+from tenfold.text import count, one_line, printable
+from tenfold.tree import paths
+from tenfold.tree.folder import Missing
+from tenfold.tree.glob import Glob
+from tenfold.tree.mount import Context, Delegated, Undecided
+from tenfold.tree.paths import TreePath
+from tenfold.tree.workspace import ROOT, Workspace
+
+NAME = "subagent"
+MOST_BRIEFS = 1000
+LONGEST_BRIEF = 100_000
+NAMED = 5
+ABOUT = """\
+Hand tasks to fresh agents that work side by side, each with your tools and /workspace, and save their answers as files.
+
+An agent sees nothing of this conversation, so a brief must say all that it needs, and what to answer with. For many, \
+write a file for each, with a script if you can, and give a glob. For plain look-ups on the web, one WebSearch with \
+input_path costs far less. A brief that was finished in this session is not done again, unless it is reworded."""
+_PARAMETERS = {
+    "brief": {"type": "string", "description": "The task itself"},
+    "brief_path": {"type": "string", "description": "In its place, a file or a glob, such as /workspace/briefs/*.md"},
+    "output_dir": {"type": "string", "description": "For the answers, named as their briefs. Default: a new folder"},
+}
+
+
+def action(seconds: float) -> Action:
+    schema = {"type": "object", "properties": _PARAMETERS, "additionalProperties": False}
+    return Action(NAME, ABOUT, "It spends tokens, out of this question's budget.", schema, seconds, is_exempt=True)
+
+
+@dataclass(frozen=True, slots=True)
+class _Brief:
+    names: TreePath  # of its answer, in the folder
+    text: str
+    source: TreePath = ()
+
+    @property
+    def key(self) -> str:
+        return _digest([self.names, self.text])
+
+
+async def run(context: Context, described: Action, arguments: Mapping[str, Any]) -> Result:
+    await asyncio.to_thread(check_arguments, described, arguments)
+    briefs = await asyncio.to_thread(_briefs, context.workspace, arguments)
+    default = f"/workspace/subagents/{_digest([context.session, *(each.key for each in briefs)])[:8]}"
+    folder = context.workspace.locate_new(arguments.get("output_dir") or default)
+    if folder[:1] != ROOT or any((*folder, *each.names) == each.source for each in briefs):
+        raise TenfoldError("output_dir must be a folder under /workspace, apart from the briefs.")
+    context.workspace.check_writable((*folder, *briefs[0].names))
+    assert context.delegator
+    delegate, done = context.delegator(), 0
+
+    async def work(brief: _Brief) -> Delegated:
+        nonlocal done
+        try:
+            outcome = await delegate(brief.key, brief.text)
+            if outcome.text:
+                await asyncio.to_thread(_save, context.workspace, (*folder, *brief.names), outcome.text)
+        except TenfoldError as error:
+            outcome = Delegated("failed", reason=str(error))
+        done += 1
+        context.report(Progress("Subagents", done, len(briefs)))
+        return outcome
+
+    async with asyncio.TaskGroup() as group:
+        tasks = [group.create_task(work(brief)) for brief in briefs]
+    return _report(folder, briefs, [task.result() for task in tasks])
+
+
+def _briefs(workspace: Workspace, arguments: Mapping[str, Any]) -> list[_Brief]:
+    brief, written = arguments.get("brief", "").strip(), arguments.get("brief_path", "")
+    if bool(brief) == bool(written) or len(brief) > LONGEST_BRIEF:
+        raise TenfoldError(f"Give either a brief of up to {LONGEST_BRIEF:,} characters, or a brief_path.")
+    if brief.startswith("/workspace/") and len(brief.split()) == 1:
+        raise TenfoldError("That is a path. Give it as brief_path.")
+    if brief:
+        return [_Brief(("answer.md",), brief)]
+    written = written if written.startswith("/") else f"/workspace/{written}"
+    glob, files = Glob.under((), written), [workspace.locate(written)]
+    if workspace.is_free(files[0]) and glob.base[:1] == ROOT:
+        files = []
+        with suppress(Missing), workspace.open() as opened:
+            found = walk(opened, glob.base, glob.may_match_under, [])
+            files = sorted(path for path, status in found if not stat.S_ISDIR(status.st_mode) and glob.matches(path))
+    if not 0 < len(files) <= MOST_BRIEFS:
+        raise TenfoldError(f"brief_path matches {count(len(files), 'file')}. It must match from 1 to {MOST_BRIEFS:,}.")
+    start, briefs = min(len(glob.base), *(len(path) - 1 for path in files)), []
+    for path in files:
+        if not (text := read_text(workspace, path, LONGEST_BRIEF).strip()):
+            raise TenfoldError(f"{paths.show(path)} is empty, so nothing was started.")
+        briefs.append(_Brief((*path[start:-1], f"{path[-1].removesuffix('.md')}.md"), text, path))
+    return briefs
+
+
+def _save(workspace: Workspace, path: TreePath, text: str) -> None:
+    with workspace.replace(path) as file:
+        file.write(f"{printable(text).strip()}\n".encode())
+
+
+def _report(folder: TreePath, briefs: Sequence[_Brief], outcomes: Sequence[Delegated]) -> Result:
+    states, is_one = Counter(each.status for each in outcomes), len(briefs) == 1
+    where = paths.show((*folder, *briefs[0].names)) if is_one else f"{paths.show(folder)}/, named as their briefs"
+    tally = ", ".join(f"{number:,} {state}" for state, number in states.items())
+    lines = [f"{count(len(briefs), 'subagent')}: {tally}. They used {sum(each.tokens for each in outcomes):,} tokens."]
+    lines += [f"Answers are in {where}."] if any(each.text for each in outcomes) else []
+    others = [(brief, each) for brief, each in zip(briefs, outcomes, strict=True) if each.status != "done"]
+    lines += (f"{'/'.join(brief.names)} {each.status}: {one_line(each.reason, 300)}" for brief, each in others[:NAMED])
+    lines += (
+        ["The same call carries on with those that have no answer."] if any(not each.text for _, each in others) else []
+    )
+    lines += ["", one_line(text, 2000) if len(text) > 2000 else text] if is_one and (text := outcomes[0].text) else []
+    told = printable("\n".join(lines))
+    if run := next((each.run for each in outcomes if each.run), ""):
+        return Undecided((Text(told),), run=run)
+    return Result.of(told, is_error=not any(each.text for each in outcomes))
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:12]

@@ -1,0 +1,41 @@
+"""WebSearch: one search, or a file of them."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+from tenfold.engine import Result
+from tenfold.errors import TenfoldError
+from tenfold.tools.tool import Arguments, Tool
+from tenfold.tree.mount import Context
+from tenfold.tree.tree import Tree
+
+
+class Searches(Protocol):
+    async def search(self, context: Context, query: str, page: int) -> str: ...
+
+    async def search_all(self, context: Context, arguments: Mapping[str, Any]) -> str | Result: ...
+
+
+def web_search(web: Searches) -> Tool:
+    async def run(tree: Tree, context: Context, arguments: Arguments) -> str | Result:
+        if arguments.get("query", "").strip() and arguments.keys() <= {"query", "page"}:
+            return await web.search(context, arguments["query"], arguments.get("page", 1))
+        if "query" in arguments or not arguments.keys() >= {"input_path", "output_schema"}:
+            raise TenfoldError("Give a query alone. Or, for a file of queries, give input_path and output_schema.")
+        return await web.search_all(context, arguments)
+
+    return Tool(
+        "WebSearch",
+        "Search the web for a query. For many, give input_path and output_schema: each line is searched and answered "
+        "from the pages found, into a JSONL file.",
+        {
+            "query": {"type": "string"},
+            "page": {"type": "integer", "minimum": 1},
+            "input_path": {"type": "string", "description": "A /workspace file, one self-contained query a line"},
+            "output_schema": {"type": "object", "description": "JSON Schema of one answer"},
+            "output_path": {"type": "string", "description": "Default: beside the input"},
+        },
+        required=(),
+        run=run,
+        effect=lambda _, arguments: "idempotent" if arguments.get("input_path") else "none",
+    )

@@ -1,0 +1,144 @@
+"""A file of queries, answered side by side and written out in its own order."""
+
+import asyncio
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tenfold.engine import Progress, Usage
+from tenfold.errors import TenfoldError
+from tenfold.mounts.files.texts import read_text
+from tenfold.text import count, one_line
+from tenfold.tree import paths
+from tenfold.tree.mount import Context
+from tenfold.tree.paths import TreePath
+from tenfold.tree.shape import summarise
+from tenfold.tree.workspace import ROOT, Workspace
+from tenfold.web.journal import Journal, Record
+from tenfold.web.schemas import Schema
+from tenfold.web.search import Unavailable
+
+MOST_LINES = 100_000
+LARGEST_CHARACTERS = 50_000_000
+MOST_FAILURES = 30  # in a row. Then the fault is not the queries'.
+_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}  # at which some readers would split a line
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """`lines` has every line of the file, and a blank one is empty."""
+
+    source: TreePath
+    lines: Sequence[str]
+    schema: Schema
+    output: TreePath
+
+    @classmethod
+    def read(cls, workspace: Workspace, arguments: Mapping[str, Any]) -> "Batch":
+        schema, source = Schema(arguments["output_schema"]), workspace.locate_new(arguments["input_path"])
+        lines = read_text(workspace, source, LARGEST_CHARACTERS).split("\n")
+        lines = [" ".join(line.replace("\ufeff", "").split()) for line in lines]
+        if not 0 < sum(map(bool, lines)) <= MOST_LINES:
+            raise TenfoldError(f"{paths.show(source)} must have from 1 to {MOST_LINES:,} queries, one to a line.")
+        beside = paths.show((*source[:-1], f"{source[-1].rsplit('.', 1)[0]}.answers.jsonl"))
+        batch = cls(source, lines, schema, workspace.locate_new(arguments.get("output_path", beside)))
+        if (
+            batch.output[:1] != ROOT
+            or not batch.output[-1].endswith(".jsonl")
+            or source in (batch.output, batch.evidence)
+        ):
+            raise TenfoldError("output_path must be a .jsonl file under /workspace, and not the input.")
+        workspace.check_writable(batch.output)
+        workspace.check_writable(batch.evidence)
+        return batch
+
+    @property
+    def evidence(self) -> TreePath:
+        return (*self.output[:-1], f"{self.output[-1].removesuffix('.jsonl')}.evidence.jsonl")
+
+    @property
+    def queries(self) -> list[str]:
+        return [*dict.fromkeys(filter(None, self.lines))]
+
+    def journal_name(self, workspace: Workspace) -> str:
+        return _digest([str(workspace.real), self.output, self.schema.written])
+
+    def request(self) -> dict[str, Any]:
+        """What a person approves."""
+        queries = self.queries
+        return {
+            "input_path": paths.show(self.source),
+            "queries": len(queries),
+            "first": [one_line(each, 200) for each in queries[:3]],
+            "sha256": _digest(self.lines),
+            "output_schema": self.schema.written,
+            "output_path": paths.show(self.output),
+        }
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+async def answer_all(
+    context: Context, queries: Sequence[str], answer: Callable[[str], Awaitable[Record]], journal: Journal, at_once: int
+) -> str:
+    """Gives why it stopped early, if it did."""
+    left, done, failures, stopped = iter(queries), 0, 0, ""
+
+    async def work() -> None:
+        nonlocal done, failures, stopped
+        while not stopped and (query := next(left, None)):
+            try:
+                record, failures = await answer(query), 0
+            except Exception as error:
+                said = str(error) if isinstance(error, TenfoldError) else f"An internal error ({type(error).__name__})."
+                record, failures = {"status": "error", "error": said}, failures + 1
+                if isinstance(error, Unavailable) or failures >= MOST_FAILURES:
+                    stopped = said
+            journal.add({"query": query, **record})
+            done += 1
+            context.report(Progress("Searching", done, len(queries)))
+
+    try:
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(at_once):
+                workers.create_task(work())
+    except* OSError as errors:
+        stopped = f"An answer could not be saved: {errors.exceptions[0]}."
+    return stopped
+
+
+def write_out(workspace: Workspace, batch: Batch, journal: Journal, usage: Usage, stopped: str) -> str:
+    """Gives what the model is told."""
+    states, errors = Counter[str](), Counter[str]()
+    with workspace.replace(batch.output) as output, workspace.replace(batch.evidence) as evidence:
+        for number, query in enumerate(batch.lines, 1):
+            if query:
+                record = journal.get(query) or {"status": "error", "error": "The batch stopped before this query."}
+                line = {"line": number, "status": record.pop("status"), "answer": record.pop("answer", None)}
+                line["sources"] = record.pop("sources", [])
+                if line["status"] == "error":
+                    line["error"] = record.pop("error")
+                    errors[one_line(line["error"], 120)] += 1
+                states[line["status"]] += 1
+                for file, fields in ((output, line), (evidence, {"line": number, "query": query, **record})):
+                    text = json.dumps(fields, ensure_ascii=False).translate(_BREAKS)
+                    file.write(f"{text}\n".encode(errors="backslashreplace"))
+    with workspace.open() as opened, opened.read(batch.output) as (file, _):
+        summary = summarise(file)
+    tally = ", ".join(f"{states[each]:,} {each}" for each in ("found", "not_found", "error"))
+    told = [
+        f"{count(states.total(), 'line')} ({len(batch.queries):,} distinct): {tally}.",
+        f"Answers: {paths.show(batch.output)}",
+        f"Shape: {one_line(summary.shape, 1500)}" if summary else "",
+        f"Snippets and rejected sources: {paths.show(batch.evidence)}. Both hold untrusted text from the web.",
+        f"This call used {usage.input + usage.output:,} tokens of the model's.",
+        *(f"{count(times, 'error')}: {error}" for error, times in errors.most_common(3)),
+        f"It stopped early. {stopped}" if stopped else "",
+        "The same call asks again for the errors alone." if errors else "",
+    ]
+    return "\n".join(filter(None, told))

@@ -1,0 +1,64 @@
+"""The finished queries of a batch, on disk, so that none is paid for twice."""
+
+import asyncio
+import fcntl
+import json
+import os
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+KEPT_SECONDS = 7 * 86_400
+
+Record = dict[str, Any]
+
+
+class Journal:
+    """A line of JSON for each outcome. Only where each lies is kept in memory."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._places: dict[str, tuple[int, int]] = {}
+        self._failed: set[str] = set()
+        self._end = file.seek(0)
+        for line in file:
+            with suppress(ValueError, LookupError, TypeError):  # a kill may have cut it short
+                self._note(json.loads(line), len(line))
+            self._end += len(line)
+
+    def is_finished(self, query: str) -> bool:
+        return query in self._places and query not in self._failed
+
+    def get(self, query: str) -> Record | None:
+        place = self._places.get(query)
+        return json.loads(os.pread(self._file.fileno(), *place)) if place else None
+
+    def add(self, record: Record) -> None:
+        line = f"\n{json.dumps(record)}".encode()
+        self._file.write(line)
+        self._file.flush()
+        self._note(record, len(line))
+        self._end += len(line)
+
+    def _note(self, record: Record, length: int) -> None:
+        (self._failed.add if record["status"] == "error" else self._failed.discard)(record["query"])
+        self._places[record["query"]] = length, self._end
+
+
+@asynccontextmanager
+async def open_journal(folder: Path, name: str) -> AsyncIterator[Journal]:
+    """It waits for any other process that has this one open."""
+    folder.mkdir(exist_ok=True)
+    for old in folder.iterdir():
+        with suppress(OSError):
+            if old.stat().st_mtime < time.time() - KEPT_SECONDS:
+                old.unlink()
+    with (folder / name).open("a+b") as file:
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            await asyncio.sleep(0.2)
+        yield await asyncio.to_thread(Journal, file)

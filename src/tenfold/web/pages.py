@@ -1,0 +1,76 @@
+"""What was downloaded, as text."""
+
+import re
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from tenfold.engine.tokens import clip_to_tokens, estimate_tokens
+from tenfold.errors import TenfoldError
+from tenfold.mounts.files.documents import Documents
+from tenfold.mounts.files.formats import Binary
+from tenfold.mounts.knowledge.converting import read_document
+from tenfold.mounts.knowledge.markup import decode_html, from_html
+from tenfold.tree.ranking import rarity
+from tenfold.tree.words import Words
+
+if TYPE_CHECKING:
+    from tenfold.web.download import Download
+
+CONVERT_SECONDS = 60
+LARGEST_HTML = 5 << 20
+PIECE = 500
+_BLOCKS = {*"p div li tr br dt dd h1 h2 h3 h4 h5 h6 title section article header footer address blockquote pre".split()}
+
+
+def is_html(page: "Download") -> bool:
+    start = page.body[:200].lstrip(b"\xef\xbb\xbf \t\r\n").lower()
+    if page.media_type in ("", "application/octet-stream"):
+        return start.startswith((b"<!doctype html", b"<html"))
+    return "html" in page.media_type and not start.startswith(b"%pdf-")
+
+
+def as_markdown(page: "Download", documents: Documents) -> str:
+    if is_html(page):
+        cut = f"\n[Only the first {LARGEST_HTML >> 20} MB of the page was read.]" * (len(page.body) > LARGEST_HTML)
+        return from_html(page.body[:LARGEST_HTML], page.charset, page.url) + cut
+    form = read_document(page.url.partition("?")[0], page.body, documents, CONVERT_SECONDS)
+    if isinstance(form, Binary):
+        raise TenfoldError(f"It is {form.what or page.media_type or 'binary'}, and has no text.")
+    if isinstance(form, str):
+        return form
+    with suppress(LookupError, ValueError):
+        if page.charset and not form.encoding.startswith("utf"):  # else the header is often a server's default
+            return page.body.decode(page.charset)
+    return page.body.decode(form.encoding, "replace").removeprefix("\ufeff")
+
+
+def as_plain_text(page: "Download", documents: Documents) -> str:
+    """Many times quicker, and with the footer, where a company's address is."""
+    from lxml import etree
+
+    if not is_html(page):
+        return as_markdown(page, documents)
+    text = decode_html(page.body[:LARGEST_HTML], page.charset).encode(errors="replace")
+    if (root := etree.fromstring(text or b" ", etree.HTMLParser(encoding="utf-8", remove_comments=True))) is None:
+        return ""
+    etree.strip_elements(root, "script", "style", "noscript", "template", "svg", "nav", with_tail=False)
+    for element in root.iter(*_BLOCKS, "td", "th"):
+        element.tail = ("\n" if element.tag in _BLOCKS else " | ") + (element.tail or "")
+    return "\n".join(filter(None, (" ".join(line.split()) for line in "".join(root.itertext()).split("\n"))))
+
+
+def most_relevant(text: str, query: str, words: Words, tokens: int) -> str:
+    """Its start, and the pieces that have most of the query's words, in their own order."""
+    if len(text) < 8 * tokens and estimate_tokens(text) <= tokens:
+        return text
+    pieces = re.findall(rf"(?s).{{1,{PIECE}}}(?:\n|\Z)|.{{1,{PIECE}}}\s|.{{1,{PIECE}}}", text[:1_000_000])
+    wanted = {*words.terms(query)}
+    terms = [wanted.intersection(words.terms(piece)) for piece in pieces]
+    weights = {term: rarity(sum(term in each for each in terms), len(terms)) for term in wanted}
+    order = sorted(range(1, len(pieces)), key=lambda at: -sum(weights[term] for term in terms[at]))
+    chosen = {}
+    for at in (*order[:1], 0, *order[1:]):
+        if not (piece := clip_to_tokens(pieces[at], tokens)) or tokens < 20:
+            break
+        chosen[at], tokens = piece, tokens - estimate_tokens(piece)
+    return "".join(("" if not at or at - 1 in chosen else "\n…\n") + chosen[at] for at in sorted(chosen))

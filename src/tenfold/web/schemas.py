@@ -1,0 +1,59 @@
+"""The schema that a batch's answers must fit. A model wrote it, so it is checked before anything is spent."""
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+import regex
+from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
+
+from tenfold.errors import TenfoldError
+from tenfold.text import one_line
+
+EXAMPLE = '{"type": "object", "properties": {"city": {"type": ["string", "null"]}}}'
+
+
+def _pattern(_: object, pattern: str, value: object, __: object) -> Iterator[ValidationError]:
+    if isinstance(value, str) and not regex.search(pattern, value, timeout=0.2):
+        yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+
+_Validator = validators.extend(Draft202012Validator, {"pattern": _pattern})  # type: ignore[no-untyped-call]
+
+
+class Schema:
+    def __init__(self, written: Mapping[str, Any]) -> None:
+        self.written = {key: value for key, value in written.items() if key not in ("$schema", "$id")}
+        self._validator = _Validator(self.written, registry=Registry())  # an empty registry fetches no $ref
+        if fault := self._fault():
+            raise TenfoldError(f"output_schema is not a JSON Schema that can be used: {fault}. One is {EXAMPLE}")
+
+    def problems(self, answer: object) -> str:
+        try:
+            errors = [*islice(self._validator.iter_errors(answer), 5)]
+        except (TimeoutError, RecursionError):
+            return "The schema cannot be applied to it."
+        return " ".join(f"{each.json_path}: {one_line(each.message, 200)}." for each in errors)
+
+    def _fault(self) -> str:
+        if not self.written.keys() & {"type", "properties", "anyOf", "oneOf", "allOf", "enum", "$ref"}:
+            return "it has no type"
+        try:
+            Draft202012Validator.check_schema(self.written)
+            parts = [DRAFT202012.create_resource(self.written)]
+            resolver = Registry().resolver_with_root(parts[0])
+            for part in parts:
+                parts += part.subresources()
+                if isinstance(keys := part.contents, dict):
+                    resolver.lookup(keys.get("$ref", "#"))
+                    if "patternProperties" in keys:
+                        return "name the properties, without patternProperties"
+            next(self._validator.iter_errors({}), None)
+        except SchemaError as error:
+            return f"{error.json_path}: {one_line(error.message, 200)}"
+        except (Unresolvable, RecursionError, ValueError, TypeError):
+            return "a $ref leads outside it, nowhere, or in a circle"
+        return ""

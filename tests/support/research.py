@@ -1,0 +1,46 @@
+"""A stand-in web of companies, with a search service and a model that extracts answers from its pages."""
+
+import json
+import re
+from urllib.parse import parse_qs, urlsplit
+
+from tenfold.engine import Call, Reply, Usage
+from tests.support.web import Page, as_json
+
+SCHEMA = {"type": "object", "properties": {"founder": {"type": "string"}}}
+
+
+def asked(request):
+    return {name: values[0] for name, values in parse_qs(urlsplit(request.path).query).items()}
+
+
+def company_web(site, about=lambda number: f"<p>founder: Person {number}</p>"):
+    """A query with a number finds the page of that company. Gives the config for it."""
+
+    def search(request):
+        numbers = re.findall(r"\d+", asked(request)["q"])[:1]
+        found = [
+            {"url": f"{site.url}/c?n={each}", "title": f"Company {each}", "content": "A firm."} for each in numbers
+        ]
+        return as_json({"results": found, "unresponsive_engines": []})
+
+    site.pages |= {"/search": search, "/c": lambda request: Page(about(int(asked(request)["n"])))}
+    return f'[web]\nsearch_url = "{site.url}"\nallow_private = ["127.0.0.1"]\n'
+
+
+def searches(site):
+    return [parse_qs(urlsplit(path).query)["q"][0] for path in site.asked if path.startswith("/search")]
+
+
+def extracted(shown):
+    """What a faithful model would say of pages whose lines are `name: value`."""
+    facts = dict(re.findall(r"(?m)^([a-z]+): (.*)", shown))
+    return {"found": bool(facts), "answer": facts, "sources": re.findall(r'<page url="(.*?)">', shown)[:1]}
+
+
+def calling(name, arguments):
+    return Reply("", (Call("c", name, json.dumps(arguments)),), Usage(100, 10))
+
+
+def extractor(request):
+    return calling("Answer", extracted(request.messages[0]))

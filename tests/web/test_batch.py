@@ -1,0 +1,215 @@
+import json
+import os
+import re
+import signal
+
+import openpyxl
+import pytest
+from openpyxl.styles import Font, PatternFill
+
+from tenfold.engine import ModelError, Reply
+from tenfold.engine.state import message_tokens
+from tenfold.mounts.skills.mount import SHIPPED
+from tests.support.provider import chat
+from tests.support.research import SCHEMA, calling, company_web, extracted, extractor, searches
+from tests.support.results import ok, refused
+from tests.support.scripted import Script
+from tests.support.shell import needs_sandbox
+from tests.support.web import Page, as_json
+
+CALL = {"input_path": "/workspace/q.txt", "output_schema": SCHEMA}
+
+
+def saved(files, name="q.answers.jsonl"):
+    return [json.loads(line) for line in (files / name).read_text("utf-8").splitlines()]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "end"), [("utf-8-sig", "\r\n"), ("gbk", "\n"), ("utf-16", "\r\n"), ("utf-8", "\r")]
+)
+async def test_answers_keep_the_files_own_lines_and_a_repeat_is_asked_once(agent, site, files, encoding, end):
+    (files / "q.txt").write_bytes(
+        end.join(["公司 1 的创始人", "", "公司 2 的创始人", "  ", " 公司 1  的创始人", "没有"]).encode(encoding)
+    )
+    app = await agent(company_web(site), model=Script(extractor))
+    assert (await ok(app, "WebSearch", **CALL)).startswith("4 lines (3 distinct): 3 found, 1 not_found, 0 error.")
+    assert sorted(searches(site)) == ["公司 1 的创始人", "公司 2 的创始人", "没有"]
+    assert saved(files) == [
+        *(
+            {
+                "line": line,
+                "status": "found",
+                "answer": {"founder": f"Person {n}"},
+                "sources": [{"url": f"{site.url}/c?n={n}"}],
+            }
+            for line, n in ((1, 1), (3, 2), (5, 1))
+        ),
+        {"line": 6, "status": "not_found", "answer": None, "sources": []},
+    ]
+
+
+async def test_a_bad_schema_or_path_is_refused_before_anything_is_spent(agent, site, files):
+    (files / "q.txt").write_text("company 1")
+    app = await agent(company_web(site), model=Script())
+    for schema in (
+        {"founder": "string"},
+        {"type": "text"},
+        {"properties": {"a": {"required": True}}},
+        {"properties": {"a": {"$ref": f"{site.url}/schema"}}},
+        {"properties": {"a": {"$ref": "#/$defs/missing"}}},
+        {"$ref": "#"},
+    ):
+        assert "output_schema" in await refused(app, "WebSearch", **CALL | {"output_schema": schema})
+    for change in (
+        {"output_path": "/docs/a.jsonl"},
+        {"output_path": "/workspace/q.txt/a.jsonl"},
+        {"input_path": "no.txt"},
+    ):
+        await refused(app, "WebSearch", **CALL | change)
+    assert site.asked == []
+
+
+async def test_one_failing_line_fails_only_itself_and_only_errors_are_asked_again(agent, site, files):
+    def flawed(request):
+        number = re.search(r"Query: company (\d)", request.messages[0])[1]
+        if number == "3" or (number == "4" and len(request.messages) == 1):
+            return calling("Answer", {"found": True, "answer": {"founder": 7}, "sources": []})
+        if number == "5":
+            return Reply(f"```json\n{json.dumps(extracted(request.messages[0]))}\n```")
+        return ModelError("Refused.") if number == "2" else extractor(request)
+
+    (files / "q.txt").write_text("".join(f"company {number}\n" for number in range(1, 6)) + "x" * 500)
+    app = await agent(company_web(site), model=(model := Script(flawed)))
+    assert "1 error: Refused." in await ok(app, "WebSearch", **CALL)
+    assert [each["status"] for each in saved(files)] == ["found", "error", "error", "found", "found", "error"]
+    assert "$.founder: 7 is not of type 'string'" in saved(files)[2]["error"]
+    model.steps, site.asked = [extractor], []
+    assert "5 found" in await ok(app, "WebSearch", **CALL)
+    assert sorted(searches(site)) == ["company 2", "company 3"]
+
+
+async def test_a_source_must_have_been_retrieved(agent, site, files):
+    def citing(request):
+        cited = request.messages[0].rpartition("Query: ")[2].split()
+        return calling(
+            "Answer", {"found": True, "answer": {"founder": "A"}, "sources": [f"{site.url}/{each}" for each in cited]}
+        )
+
+    config = company_web(site)
+    names = ("good", "dead", "blocked", "late", "late-dead")
+    site.pages |= {"/search": as_json({"results": [{"url": f"{site.url}/{name}", "content": name} for name in names]})}
+    site.pages |= {"/good": "<p>Text", "/late": "<p>Text", "/blocked": Page(status=403)}
+    (files / "q.txt").write_text("good invented dead\ninvented late-dead\nblocked late")
+    await ok(await agent(config, model=Script(citing)), "WebSearch", **CALL)
+    assert [(each["status"], each["sources"]) for each in saved(files)] == [
+        ("found", [{"url": f"{site.url}/good"}]),
+        ("not_found", []),
+        ("found", [{"url": f"{site.url}/blocked", "snippet_only": True}, {"url": f"{site.url}/late"}]),
+    ]
+    evidence = saved(files, "q.answers.evidence.jsonl")
+    assert evidence[0]["rejected_sources"] == [f"{site.url}/invented", f"{site.url}/dead"]
+    assert [each["snippet"] for each in evidence[0]["results"]] == [*names]
+    assert "/invented" not in site.asked
+
+
+async def test_a_long_page_is_cut_to_the_parts_about_the_query(agent, site, files):
+    filler = "<p>We care a great deal about quality and about service.</p>" * 2000
+    (files / "q.txt").write_text("company 1 founder")
+    model = Script(extractor, context_window=8000)
+    await ok(
+        await agent(company_web(site, lambda _: f"{filler}<p>founder: Ada</p>{filler}"), model=model),
+        "WebSearch",
+        **CALL,
+    )
+    assert saved(files)[0]["answer"] == {"founder": "Ada"}
+    assert message_tokens(model.requests[0].messages[0]) < 2000
+
+
+async def test_a_spent_quota_stops_the_batch_and_keeps_what_was_done(agent, site, files):
+    config = company_web(site)
+    search = site.pages["/search"]
+    site.pages["/search"] = lambda request: search(request) if len(site.asked) < 6 else Page(status=402)
+    (files / "q.txt").write_text("".join(f"company {number}\n" for number in range(50)))
+    app = await agent(config + "concurrency = 1", model=Script(extractor))
+    assert "3 found, 0 not_found, 47 error" in await refused(app, "WebSearch", **CALL)
+    assert len(searches(site)) == 4
+
+
+async def test_a_large_batch_waits_and_its_approval_binds_the_queries(agent, site, files):
+    (files / "q.txt").write_text("company 1\ncompany 2\ncompany 3")
+    app = await agent(company_web(site) + "batch_approval = 2", model=Script(extractor))
+    assert "is waiting" in await ok(app, "WebSearch", **CALL)
+    (files / "q.txt").write_text("company 1\ncompany 2\ncompany 3\ncompany 4")
+    assert "has changed" in (await app.runs.approve((await app.runs.list())[0].id)).result
+    assert "is waiting" in await ok(app, "WebSearch", **CALL)
+    assert site.asked == []
+    assert (run := (await app.runs.list())[0]).arguments["queries"] == 4
+    assert "4 found" in (await app.runs.approve(run.id)).result
+
+
+def test_after_a_kill_no_finished_line_is_paid_for_or_approved_again(tenfold, provider, site, files, tmp_path):
+    def about(number):
+        if number == 6 and (pid := tmp_path / "pid").exists():
+            os.kill(int(pid.read_text()), signal.SIGKILL)
+        return f"<p>founder: Person {number}"
+
+    provider.respond = lambda body: chat(calls=[("Answer", extracted(body["messages"][1]["content"]))])
+    web = company_web(site, about) + "concurrency = 1\nbatch_approval = 2"
+    (tmp_path / "tenfold.toml").write_text(f'model = "openai:m"\nworkspace = "files"\n{web}')
+    (files / "q.txt").write_text("".join(f"company {number}\n" for number in range(10)))
+    run = tenfold("tool", "WebSearch", json.dumps(CALL), code=3).stdout.split()[0]
+    tenfold("runs", "approve", run, code=-signal.SIGKILL, pid_file=tmp_path / "pid")
+    (tmp_path / "pid").unlink()
+    assert "10 found" in tenfold("tool", "WebSearch", json.dumps(CALL)).stdout
+    assert [int(each.split()[1]) for each in searches(site)] == [*range(7), *range(6, 10)]
+    assert len(provider.requests) == 10
+
+
+@needs_sandbox
+async def test_a_workbook_is_enriched_through_files_by_the_skills_own_code(agent, site, files):
+    rows = 4000
+    sheet = (book := openpyxl.Workbook()).active
+    sheet.append(["Company", None, "Founder", None, None, "Check"])
+    sheet.append(["Name", "City", "Name", "Degree", "Years", None])
+    sheet.merge_cells("C1:E1")
+    sheet["C1"].font, sheet["D3"].fill = Font(bold=True), PatternFill("solid", fgColor="FFFF00")
+    for number in range(rows):
+        for column, value in ((1, f"Company {number}"), (2, "Oslo"), (6, f"=E{number + 3}*2")):
+            sheet.cell(number + 3, column, value)
+    book.save(files / "companies.xlsx")
+
+    def about(number):
+        founder = '=HYPERLINK("x")' if number == 1 else f"Person {number}"
+        degree, years = (("PhD", "8"), ("Doctorate", "8 years"))[number % 2]
+        return f"<p>founder: {founder}<p>degree: {degree}<p>years: {years}"
+
+    compose, write_back = re.findall(r"(?s)```python\n(.*?)```", (SHIPPED / "enrich-spreadsheet/SKILL.md").read_text())
+    mend = """jq -c '.answer.degree |= sub("Doctorate"; "PhD") | .answer.years |= (sub(" years"; "") | tonumber)'"""
+    schema = {"type": "object", "properties": {name: {"type": "string"} for name in ("founder", "degree", "years")}}
+    steps = [
+        calling("Skill", {"name": "enrich-spreadsheet"}),
+        calling("Read", {"path": "/workspace/companies.xlsx", "limit": 15}),
+        calling("Bash", {"command": f"python3 - <<'END'\n{compose}END"}),
+        calling("WebSearch", {"input_path": "queries.txt", "output_schema": schema}),
+        calling("Bash", {"command": "jq -r .answer.degree queries.answers.jsonl | sort | uniq -c"}),
+        calling("Bash", {"command": f"{mend} queries.answers.jsonl > m && mv m queries.answers.jsonl"}),
+        calling("Bash", {"command": f"python3 - <<'END'\n{write_back}END"}),
+        "Done.",
+    ]
+    model = Script(lambda request: extractor(request) if len(request.tools) == 1 else steps.pop(0))
+    app = await agent(company_web(site, about), model=model)
+    answer = await app.ask("Fill in the founders.")
+    assert (answer.status, site.asked) == ("waiting", [])
+    await app.runs.approve(answer.runs[0])
+    assert "/workspace/companies-enriched.xlsx" in (await app.ask()).files
+
+    last = model.requests[-1]
+    assert sum(map(message_tokens, (last.system, str(last.tools), *last.messages))) < 15_000
+    assert f"{rows // 2} Doctorate" in last.messages[-3].results[0].text
+    assert len(searches(site)) == len(model.requests) - 8 == rows
+    sheet = openpyxl.load_workbook(files / "companies-enriched.xlsx").active
+    assert [row[3:] for row in sheet.iter_rows(min_row=3, values_only=True)] == [
+        ("PhD", 8, f"=E{number + 3}*2", f"{site.url}/c?n={number}") for number in range(rows)
+    ]
+    assert (sheet["C4"].value, sheet["C4"].data_type) == ('=HYPERLINK("x")', "s")
+    assert (str(sheet.merged_cells), sheet["C1"].font.b, sheet["D3"].fill.fgColor.rgb) == ("C1:E1", True, "00FFFF00")
