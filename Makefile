@@ -4,7 +4,7 @@ PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11,\
 	$(shell $(name) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $(name))))
 BIN := .venv/bin
 
-.PHONY: setup demo test lint test-model bench services constraints
+.PHONY: setup demo test lint test-postgres test-model bench cluster services constraints
 
 setup: .venv/.installed
 
@@ -20,6 +20,13 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
+test-postgres: setup services
+	$(BIN)/pytest --numprocesses logical --store postgres tests/test_session.py tests/test_webhook.py tests/hosts/server \
+		tests/mounts/changes tests/mounts/workflows/test_approval.py tests/mounts/workflows/test_subagent.py tests/web
+
+cluster: setup services
+	$(BIN)/python -m scripts.cluster
+
 test-model: setup
 	$(BIN)/pytest -m model -s tests/models/local
 
@@ -31,6 +38,7 @@ bench: setup services
 	$(BIN)/python -m benchmarks.knowledge
 	$(BIN)/python -m benchmarks.ranking
 	$(BIN)/python -m benchmarks.web
+	$(BIN)/python -m benchmarks.cluster
 
 services:
 	@scripts/require postgresql 'command -v initdb || ls /usr/lib/postgresql/*/bin/initdb || pg_config --bindir | xargs -I{} ls {}/initdb'

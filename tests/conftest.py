@@ -15,6 +15,7 @@ pytest.register_assert_rewrite("tests.support")
 from tests.support.forks import command_line, run_forked  # noqa: E402
 from tests.support.postgres import execute, running_postgres  # noqa: E402
 from tests.support.provider import Provider  # noqa: E402
+from tests.support.stores import STORE_VARIABLE, opening_the_tests_store  # noqa: E402
 from tests.support.web import Site  # noqa: E402
 
 
@@ -27,6 +28,18 @@ def _isolated(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     monkeypatch.setenv("DDGS_PROXY", "http://127.0.0.1:9")  # so that no search leaves this machine
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _store_on_postgres(request, monkeypatch):
+    """With --store postgres, each app that is opened in a test's own process or by `tenfold` has its store there."""
+    if request.config.getoption("store") == "postgres":
+        monkeypatch.setenv(STORE_VARIABLE, request.getfixturevalue("postgres").create())
+        monkeypatch.setattr("tenfold.runtime.open_store", opening_the_tests_store)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--store", choices=("sqlite", "postgres"), default="sqlite")
 
 
 @pytest.fixture(scope="session")

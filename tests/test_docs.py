@@ -94,8 +94,9 @@ async def test_workflows_load(agent, page, code):
 @pytest.mark.usefixtures("at_the_demo")
 @pytest.mark.parametrize(("page", "config"), examples("toml"))
 async def test_configs_load(monkeypatch, page, config):
-    for name, value in dict(DATABASE_URL="shop.db", ANN_TOKEN="a" * 16, TRACKER_TOKEN="t").items():
+    for name, value in dict(DATABASE_URL="shop.db", ANN_TOKEN="a" * 16, TRACKER_TOKEN="t", GITHUB_TOKEN="t").items():
         monkeypatch.setenv(name, value)
+    monkeypatch.setenv("GITHUB_WEBHOOK_SECRET", "s" * 16)
     Path("tenfold.toml").write_text(config, "utf-8")
     async with Tenfold() as app:
         assert not (await app.call("List")).is_error
@@ -121,7 +122,7 @@ def test_every_setting_is_documented_with_its_default():
 def test_links_lead_somewhere():
     for page in PAGES:
         for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-            headings = re.findall(r"^#+ (.*)", (page.parent / file if file else page).read_text("utf-8"), re.MULTILINE)
+            headings = re.findall(r"(?m)^#+ (.*)", (page.parent / file if file else page).read_text("utf-8", "ignore"))
             assert not anchor or anchor in (
                 heading.lower().replace(",", "").replace(" ", "-") for heading in headings
             ), (page, anchor)

@@ -9,14 +9,14 @@ from itertools import count
 
 from tenfold import Tenfold
 from tenfold.engine import Stopped, replay
-from tenfold.store.sqlite import Store
 from tests.support.forks import run_forked
 from tests.support.provider import chat
+from tests.support.stores import store_at
 
 # Kills itself at the nth point, where the points are just before and just after each append.
 KILLER = """
 import asyncio, os, signal, sys
-from tenfold.store.sqlite import Store
+from tenfold.store.sessions import Store
 
 left, append = int(sys.argv[1]), Store.append
 
@@ -44,6 +44,7 @@ asyncio.run(main())
 # The engine and the store alone, with a tool whose effect must not be repeated.
 PAY = """
 from pathlib import Path
+from tests.support.stores import store_at
 from tenfold.engine import Agent, Call, Entry, Reply, Result, Setup
 from tenfold.tree.mount import User
 
@@ -61,7 +62,7 @@ class Tools:
         return Result.of("Paid")
 
 async def main():
-    store = Store(Path("state.db"))
+    store = store_at(Path("state.db"))
     log = await store.log("s")
     print(flush=True), sys.stdin.read()
     async for item in Agent(Setup("m", "", ()), Model(), Tools()).advance(list(log), None if log[1:] else "Pay"):
@@ -93,7 +94,7 @@ async def test_killed_at_each_point_a_session_resumes_to_the_same_end(provider, 
         return file
 
     async def ending(file):
-        store = Store(file.parent / ".tenfold/state.db")
+        store = store_at(file.parent / ".tenfold/state.db")
         log = await store.log("s")
         store.close()
         return log

@@ -28,7 +28,7 @@ from tenfold.errors import ConfigError, did_you_mean
 from tenfold.tree.paths import RESERVED
 
 DEFAULT_FILE = Path("tenfold.toml")
-SOURCE_NAME = r"\w[\w.-]*"
+SOURCE_NAME = r"\w[\w.-]{0,59}"
 LARGEST_BYTES = 4 << 20
 
 Names = Annotated[
@@ -92,6 +92,7 @@ class LimitsConfig(_Section):
     question_tokens: int = Field(default=2_000_000, ge=1)
     question_seconds: Seconds = 1800
     run_seconds: Seconds = 600
+    model_calls_per_minute: float | None = Field(default=None, gt=0)
     subagents: int = Field(default=8, ge=1, le=256)
     subagent_depth: int = Field(default=2, ge=0, le=5)
 
@@ -169,6 +170,7 @@ class SourceConfig(_Section):
 class KnowledgeConfig(_Section):
     language: Language = "english"
     glossary: dict[str, Names] = {}
+    sync_minutes: float | None = Field(default=None, gt=0)
     embedder: str | None = None
     embedder_url: Url | None = None
     reranker: Annotated[str, Field(pattern="^local:.+")] | None = None
@@ -205,12 +207,46 @@ class McpConfig(_Section):
     timeout: Seconds | None = None
 
 
+Secret = Annotated[str, Field(pattern=r"^[!-~]*$", min_length=16)]
+
+
+class ServerConfig(_Section):
+    proxy_header: str = "X-Forwarded-User"
+    proxy_secret: Secret | None = Field(default=None, repr=False)
+    requests_per_minute: int = Field(default=600, ge=1)
+    questions_at_once: int = Field(default=5, ge=1)
+    upload_mb: int = Field(default=200, ge=1)
+
+
+class GitHubConfig(_Section):
+    mention: str = Field(pattern=r"^@?[\w-]+$")
+    token: str = Field(repr=False, pattern=r"^[!-~]+$")
+    secret: Secret = Field(repr=False)
+    api_url: Url = "https://api.github.com"
+    anyone: bool = False
+    full_access: bool = False
+
+
+class DiscordConfig(_Section):
+    public_key: str = Field(pattern=r"^[0-9a-fA-F]{64}$")
+    guilds: Names
+    api_url: Url = "https://discord.com/api/v10"
+    full_access: bool = False
+
+
+class BotsConfig(_Section):
+    github: GitHubConfig | None = None
+    discord: DiscordConfig | None = None
+
+
 class Config(_Section):
     model: str | None = None
     fast_model: str | None = None
     model_options: dict[str, JsonValue] = {}
     profile: Literal["business", "analyst", "knowledge", "coding"] = "business"
     store: str | None = Field(default=None, repr=False)
+    workers: bool = False
+    instructions: str = ""
     workspace: str | None = None
     skills: str | None = None
     workflows: str | None = None
@@ -221,7 +257,7 @@ class Config(_Section):
     hash_key: str | None = Field(default=None, repr=False, min_length=16)
     databases: dict[str, DatabaseConfig] = {}
     users: dict[str, dict[str, JsonValue]] = {}
-    tokens: dict[str, Annotated[str, Field(pattern=r"^[!-~]*$", min_length=16)]] = Field(default={}, repr=False)
+    tokens: dict[str, Secret] = Field(default={}, repr=False)
     sources: dict[str, SourceConfig] = {}
     knowledge: KnowledgeConfig = KnowledgeConfig()
     web: WebConfig = WebConfig()
@@ -229,6 +265,8 @@ class Config(_Section):
     sandbox: SandboxConfig = SandboxConfig()
     limits: LimitsConfig = LimitsConfig()
     sessions: SessionsConfig = SessionsConfig()
+    server: ServerConfig = ServerConfig()
+    bots: BotsConfig = BotsConfig()
 
 
 _SECTIONS: dict[str, type[_Section]] = {
@@ -236,6 +274,10 @@ _SECTIONS: dict[str, type[_Section]] = {
     "sources": SourceConfig,
     "knowledge": KnowledgeConfig,
     "web": WebConfig,
+    "server": ServerConfig,
+    "bots": BotsConfig,
+    "bots.github": GitHubConfig,
+    "bots.discord": DiscordConfig,
     "mcp": McpConfig,
     "sandbox": SandboxConfig,
     "webhook": WebhookConfig,
@@ -297,7 +339,8 @@ def _describe(error: ErrorDetails) -> str:
     *section, key = (str(part) for part in error["loc"] if part not in ("", "{}"))
     name = ".".join([*section, key])
     if error["type"] == "extra_forbidden":
-        known = (ThroughConfig if "{}" in error["loc"] else _SECTIONS[section[0]] if section else Config).model_fields
+        within = _SECTIONS.get(".".join(section)) or (_SECTIONS[section[0]] if section else Config)
+        known = (ThroughConfig if "{}" in error["loc"] else within).model_fields
         return f"unknown key {name}.{did_you_mean(key, known)} The keys there are: {', '.join(known)}."
     if len(section) > 2 and section[0] == "databases" and (own := error["loc"][3]) in DatabaseConfig.model_fields:
         return f"{own} is under [{'.'.join(section[:3])}]. Move it above that heading, to [databases.{section[1]}]."

@@ -18,7 +18,6 @@ KEY_FILE = "hash.key"
 @dataclass(frozen=True, slots=True)
 class Home:
     folder: Path
-    store: Path
 
     def create(self) -> None:
         """For its owner's eyes only, and kept out of git."""
@@ -62,6 +61,10 @@ class Home:
     @property
     def batches(self) -> Path:
         return self.folder / "batches"
+
+    @property
+    def sources(self) -> Path:
+        return self.folder / "sources"
 
     @property
     def locks(self) -> Path:

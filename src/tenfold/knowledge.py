@@ -3,7 +3,9 @@
 import os
 import re
 import shutil
+import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +21,7 @@ from tenfold.mounts.knowledge.snapshots import Snapshots
 from tenfold.mounts.knowledge.sources.item import Choice, Source
 from tenfold.places import Places
 from tenfold.processes import find_program
+from tenfold.records import new_id
 from tenfold.tree.words import Words
 
 if TYPE_CHECKING:
@@ -45,24 +48,45 @@ class Knowledge:
         self.docs = Docs(self.snapshots, self.sources, live, published, documents, (self._embedder, reranker))
 
     def sources(self) -> dict[str, SourceConfig]:
-        """Where an upload has the name of one in the config, the config wins."""
-        uploads = self._home.uploads.iterdir() if self._home.uploads.is_dir() else ()
-        return {each.name: SourceConfig(path=str(each)) for each in uploads if each.is_dir()} | self._config.sources
+        """The uploads, those that an admin added, and the config's. Of two with one name, the later wins."""
+        uploads = {each.name: SourceConfig(path=str(each)) for each in self._home.uploads.glob("*/")}
+        added = {
+            each.stem: SourceConfig.model_validate_json(each.read_bytes()) for each in self._home.sources.glob("*.json")
+        }
+        return uploads | added | self._config.sources
+
+    def add(self, name: str, source: SourceConfig) -> None:
+        self._check_name(name, self._home.uploads / name)
+        self._home.sources.mkdir(exist_ok=True)
+        (draft := self._home.sources / f"{new_id()}.partial").write_text(
+            source.model_dump_json(exclude_unset=True), "utf-8"
+        )
+        draft.replace(self._home.sources / f"{name}.json")
+
+    def remove(self, name: str) -> None:
+        self._check_name(name)
+        (self._home.sources / f"{name}.json").unlink(missing_ok=True)
+        shutil.rmtree(self._home.uploads / name, ignore_errors=True)
+
+    def _check_name(self, name: str, rival: Path | None = None) -> None:
+        if name in self._config.sources or name == "published" or not re.fullmatch(SOURCE_NAME, name):
+            raise ConfigError(f"{name!r} cannot be used. Use letters, digits and _.-, and no name from the config.")
+        if rival and rival.exists():
+            raise ConfigError(f"There is another kind of source called {name}. Remove it first.")
+        self._home.create()
 
     def upload(self, name: str, files: Sequence[Path]) -> None:
         """A file replaces any of its name."""
-        if name in self._config.sources or name == "published" or not re.fullmatch(SOURCE_NAME, name):
-            raise ConfigError(f"Cannot upload to {name!r}. Use letters, digits and _.-, and no name from the config.")
+        self._check_name(name, self._home.sources / f"{name}.json")
         for file in files:
             if not file.is_file():
                 raise ConfigError(f"{file} is not a file.")
         if len({file.name for file in files}) < len({*files}):
             raise ConfigError("Two of those files have one name. Rename one, or upload it to another source.")
-        self._home.create()
         (folder := self._home.uploads / name).mkdir(parents=True, exist_ok=True)
         for file in files:
-            shutil.copyfile(file, folder / ".partial")
-            (folder / ".partial").replace(folder / file.name)
+            shutil.copyfile(file, draft := folder / f".{new_id()}.partial")
+            draft.replace(folder / file.name)
 
     def sync(self, only: Collection[str], report: Callable[[Progress], None], *, full: bool) -> "list[Outcome]":
         from tenfold.mounts.knowledge.sync import Sync
@@ -80,6 +104,13 @@ class Knowledge:
             return sync.run(sources, only, full=full)
         except (OSError, ValueError) as error:
             raise TenfoldError(f"The sync failed, and the documents are as they were: {error}. Try --full.") from None
+
+    def sync_until(self, stop: threading.Event) -> "list[Outcome]":
+        def check(_: Progress) -> None:
+            if stop.is_set():
+                raise CancelledError
+
+        return self.sync((), check, full=False)
 
     def _source(self, name: str, config: SourceConfig) -> Source:
         choice, start = Choice(config.include, config.exclude), self._places.start

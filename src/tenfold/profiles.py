@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-_READING = ("List", "Read", "Grep")
+BOT = "bot:"  # starts the name of a bot's user, and of no other
+READING = ("List", "Read", "Grep")
 WEB_TOOLS = ("WebSearch", "WebFetch")
-_BUSINESS = (*_READING, "Edit", "Write", "Skill", "QueryData", *WEB_TOOLS, "RunWorkflow")
+_BUSINESS = (*READING, "Edit", "Write", "Skill", "QueryData", *WEB_TOOLS, "RunWorkflow")
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +20,7 @@ PROFILES = {
     for profile in (
         Profile("business", _BUSINESS),
         Profile("analyst", (*_BUSINESS, "Bash")),
-        Profile("knowledge", (*_READING, "Skill", *WEB_TOOLS, "Bash")),
-        Profile("coding", (*_READING, "Edit", "Write", "Skill", "Bash"), on_project=True),
+        Profile("knowledge", (*READING, "Skill", *WEB_TOOLS, "Bash")),
+        Profile("coding", (*READING, "Edit", "Write", "Skill", "Bash"), on_project=True),
     )
 }

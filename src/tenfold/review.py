@@ -56,13 +56,13 @@ class Runs(_Review[Run]):
     _kind = Run
     _states = ("waiting", "rejected", "approved", "running", "done", "failed", "unknown")
 
-    def __init__(self, ledger: Ledger, runner: Runner) -> None:
+    def __init__(self, ledger: Ledger, runner: Runner, *, by_workers: bool) -> None:
         super().__init__(ledger)
-        self._runner = runner
+        self._runner, self._by_workers = runner, by_workers
 
     async def approve(self, id: str, *, by: str = OPERATOR) -> Run:
-        """Approve it and run it. It comes back `done`, `failed` or `unknown`."""
-        return await self._runner.approve(await self.get(id), _named(by))
+        """Approve it and run it. It comes back `done`, `failed` or `unknown`, or with workers, `approved`."""
+        return await self._runner.approve(await self.get(id), _named(by), later=self._by_workers)
 
 
 class Changes(_Review[Change]):

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from tenfold import prompt
@@ -43,13 +43,19 @@ from tenfold.mounts.workflows.mount import Workflows
 from tenfold.mounts.workflows.process import Launcher
 from tenfold.mounts.workflows.runs import RunFiles
 from tenfold.places import Places
-from tenfold.profiles import PROFILES
+from tenfold.profiles import BOT, PROFILES, READING
 from tenfold.review import Changes, Runs
-from tenfold.routing import Seat
+from tenfold.routing import Paced, Seat
 from tenfold.sandbox.shell import Shell
+from tenfold.store.accounts import Accounts
+from tenfold.store.backend import Backend
+from tenfold.store.chats import Chats
 from tenfold.store.ledger import Ledger
 from tenfold.store.reads import SessionReads
-from tenfold.store.sqlite import CHILD, SessionRecord, Store
+from tenfold.store.sessions import CHILD, SessionRecord, Store
+from tenfold.store.settings import Settings as StoredSettings
+from tenfold.store.sqlite import SqliteBackend
+from tenfold.store.usage import UsageLog
 from tenfold.tools.bash import bash
 from tenfold.tools.toolbox import Toolbox
 from tenfold.tools.web_fetch import web_fetch
@@ -101,24 +107,31 @@ class Runtime:
         addresses = {name: parse_address(each.url, folder) for name, each in self.config.databases.items()}
         self.writers = _writers(self.config, addresses, folder)
         self.home = self._home(folder, addresses)
-        self.store = Store(self.home.store)
-        self.ledger = Ledger(self.store, self.home.locks, self.home.create, self._scope_of)
+        store = parse_address(self.config.store, folder) if self.config.store else self.home.folder / "state.db"
+        if self.config.workers and isinstance(store, Path):
+            raise ConfigError("Workers need a store on Postgres. Set `store` to its URL.")
+        self.store = Store(backend := open_store(store, self.home))
+        self.ledger, self.accounts = Ledger(backend, self._scope_of), Accounts(backend, self.config.tokens)
+        self.chats, self.usage, self.settings = Chats(backend), UsageLog(backend), StoredSettings(backend)
+        if rate := self.config.limits.model_calls_per_minute:
+            for seat in filter(None, (self.main, self.fast)):
+                seat.wrap = partial(Paced, settings=self.settings, seconds=60 / rate)
         hasher, proposer = Hasher(self._hash_key), Proposer(self.ledger)
         self.databases = [
             VersionedDatabase(name, addresses[name], _options(each), {*addresses} - {name}, hasher, proposer)
             for name, each in self.config.databases.items()
         ]
-        self.places = Places(self.config, self.config_file, self.profile, self.home, self._sqlite_files(folder))
+        self.places = Places(self.config, self.config_file, self.profile, self.home, self._sqlite_files(folder, store))
         self._imports = ImportGuard(self.places.workspace(None))
         self._documents = Documents(self._imports.safe_path)
 
         by_name = {database.name: database for database in self.databases}
         published = PublishedFolder(self.home.published, self.home.create)
-        self.destinations = Destinations(by_name, self.writers, publish, published, self._as_recorded)
+        self.destinations = Destinations(by_name, self.writers, publish, published, self.as_recorded)
         self.changes = Changes(self.ledger, Publisher(self.ledger, self.destinations))
         self.workflows = self._workflows()
         self.runner = self.workflows.runner
-        self.runs = Runs(self.ledger, self.runner)
+        self.runs = Runs(self.ledger, self.runner, by_workers=self.config.workers)
         self._webhook = (hook := self.config.webhook) and Webhook(hook.url, hook.secret, self.ledger)
         self.ledger.on_waiting = self._webhook.wake if self._webhook else None
 
@@ -142,33 +155,25 @@ class Runtime:
             WorkspaceFiles(self._documents),
             readme,
         ]
-        own: list[Mount] = [drafts, History(self.ledger, by_name), RunFiles(self.ledger)]
+        self.history = History(self.ledger, by_name)
+        own: list[Mount] = [drafts, self.history, RunFiles(self.ledger)]
         tree = Tree([*self.databases, *filter(None, mounts)], own, self.knowledge.words)
         self.web = self.workflows.web = self._web()
         self.tools = Toolbox(tree, [bash(self.shell), web_search(self.web), web_fetch(self.web)], self.profile.tools)
+        self._docs_tools = Toolbox(Tree([self.knowledge.docs], [], self.knowledge.words), [], READING)
 
         self._pruned = 0.0
 
     def _home(self, folder: Path, addresses: Mapping[str, Address]) -> Home:
-        config = self.config
         if self.config_file:
-            home = (folder / ".tenfold").resolve()
-        else:
-            home = home_for(location(addresses["main"]) if addresses else str(folder))
-        store = parse_address(config.store, folder) if config.store else home / "state.db"
-        if not isinstance(store, Path):
-            raise ConfigError("The store must be a SQLite file, such as sqlite:///.tenfold/state.db.")
-        return Home(home, store)
+            return Home((folder / ".tenfold").resolve())
+        return Home(home_for(location(addresses["main"]) if addresses else str(folder)))
 
-    def _sqlite_files(self, folder: Path) -> list[Path]:
+    def _sqlite_files(self, folder: Path, store: Address) -> list[Path]:
         """Each as it really is, and as it was written, through whatever links."""
         urls = {self.config.databases[each.name].url: each.address for each in self.databases}
         urls |= {self.config.databases[name].publish_url or "": address for name, address in self.writers.items()}
-        files = {
-            url: file
-            for url, file in {**urls, self.config.store or "": self.home.store}.items()
-            if isinstance(file, Path)
-        }
+        files = {url: file for url, file in {**urls, self.config.store or "": store}.items() if isinstance(file, Path)}
         written = (written_path(url, folder) for url in files if url)
         return [*files.values(), *(path for path in written if path.resolve() in files.values())]
 
@@ -180,20 +185,20 @@ class Runtime:
         # The local model is a download of gigabytes, which a host with a model of its own must not set off.
         delegates = config.limits.subagent_depth and (self._is_named or not self.main.name.startswith("local:"))
         delegation = subagent.action(config.limits.question_seconds) if delegates else None
-        return Workflows(functions, servers, self.ledger, self._as_recorded, delegation)
+        return Workflows(functions, servers, self.ledger, self.as_recorded, delegation)
 
     def _web(self) -> Web:
         def context_of(session: str, user: User) -> Context:
-            return replace(self._as_recorded(session, user), reads=self.reads(session.partition(CHILD)[0], shared=True))
+            return replace(self.as_recorded(session, user), reads=self.reads(session.partition(CHILD)[0], shared=True))
 
         config, seat = self.config.web, self.fast or self.main
         searcher = Searcher(config.search, config.search_url, config.searches_per_second, self.environment)
         parts = (self.home, self._documents, self.knowledge.words, self.runner)
         return Web(config, searcher, bool(self.databases), *parts, lambda: seat.model, context_of)
 
-    def _as_recorded(self, name: str, user: User) -> Context:
+    def as_recorded(self, name: str, user: User) -> Context:
         """For work that is done later for a user, with the attributes that they had when it was asked for."""
-        return replace(self.context(name, user, self.reads(name, shared=False)), user=user)
+        return self.context(name, user, self.reads(name, shared=False))
 
     def _scope_of(self, attributes: Mapping[str, object]) -> object:
         scopes = (scope for each in self.config.databases.values() for scope in each.scope.values())
@@ -207,7 +212,7 @@ class Runtime:
     async def open(self) -> None:
         """A server that is down stops nothing, as long as another database is there."""
         self._imports.start()
-        if "Bash" in self.profile.tools and not self.store.file.is_relative_to(self.home.folder):
+        if "Bash" in self.profile.tools and self.config.store:
             await self.store.check()  # a command is stopped if a protected file appears while it runs
         outcomes = await asyncio.gather(*(each.open() for each in self.databases), return_exceptions=True)
         for error in filter(None, outcomes):
@@ -246,21 +251,37 @@ class Runtime:
         return Limits(min(limits.result_tokens, tokens), limits.rows, limits.query_seconds, limits.export_seconds)
 
     def context(self, session: str, user: User, reads: Reads) -> Context:
-        """The user's attributes are those in the config, under any that the program gave."""
-        user = User(user.name, {**self.config.users.get(user.name or "", {}), **user.attributes})
         return Context(session, user, self.places.workspace(user.name), self.direct_limits, reads, self.report)
 
     def reads(self, session: str, *, shared: bool) -> SessionReads:
-        return SessionReads(self.store, self.home.create, session, shared=shared)
+        return SessionReads(self.store, session, shared=shared)
+
+    def tools_for(self, user: User) -> Toolbox:
+        """A bot speaks to outsiders, so it has only /docs unless the operator says otherwise."""
+        if not (user.name or "").startswith(BOT):
+            return self.tools
+        bot = getattr(self.config.bots, (user.name or "").removeprefix(BOT), None)
+        return self.tools if getattr(bot, "full_access", False) else self._docs_tools
+
+    async def user(self, user: User) -> User:
+        """With the attributes that the config or else the store gives, under its own."""
+        known = self.config.users.get(user.name or "")
+        account = await self.accounts.get(user.name) if user.name and known is None else None
+        return User(user.name, {**(account.attributes if account else known or {}), **user.attributes})
 
     async def setup(self, context: Context, logged: Setup, seat: Seat) -> Setup:
         """A session keeps the prompt that it began with, unless its model or the tools have changed."""
-        if (logged.model, logged.tools) == (seat.name, self.tools.specs):
+        tools = self.tools_for(context.user)
+        if (logged.model, logged.tools) == (seat.name, tools.specs):
             return logged
-        maps = await self.maps(context, prompt.map_tokens(seat.window))
+        if tools is self.tools:
+            profile, maps = self.profile.name, await self.maps(context, prompt.map_tokens(seat.window))
+        else:
+            profile, maps = "knowledge", [await asyncio.to_thread(self.knowledge.docs.prompt_map) or "/docs/ is empty."]
         today, settings = date.today().isoformat(), self.shell.settings
-        shell = prompt.shell_note(settings.kind, settings.network) if "Bash" in self.profile.tools else ""
-        return prompt.build_setup(self.profile.name, seat.name, seat.window, self.tools.specs, maps, shell, today)
+        shell = prompt.shell_note(settings.kind, settings.network) if "Bash" in tools.names else ""
+        setup = prompt.build_setup(profile, seat.name, seat.window, tools.specs, maps, shell, today)
+        return prompt.instructed(setup, self.config.instructions or await self.settings.get("instructions", ""))
 
     async def maps(self, context: Context, tokens: int) -> list[str]:
         """What the tree holds, for a prompt. Databases have `tokens`, and workflows and skills half as many each."""
@@ -288,6 +309,14 @@ class Runtime:
             for record in await self.store.sessions(idle_since=self._pruned - days * DAY):
                 await self.delete_session(record)
             await self.store.forget_reads(self._pruned - days * DAY)
+
+
+def open_store(address: Address, home: Home) -> Backend:
+    if isinstance(address, Path):
+        return SqliteBackend(address, home.locks, home.create)
+    from tenfold.store.postgres import PostgresBackend
+
+    return PostgresBackend(address.conninfo, str(address))
 
 
 def _writers(config: Config, readers: Mapping[str, Address], folder: Path) -> dict[str, Address]:

@@ -24,7 +24,7 @@ from tenfold.mounts.files.walking import versions
 from tenfold.records import Change, Run
 from tenfold.routing import Seat, why_hard
 from tenfold.runtime import Runtime, StrPath
-from tenfold.store.sqlite import CHILD
+from tenfold.store.sessions import CHILD
 from tenfold.text import count
 from tenfold.tools.toolbox import Toolbox
 from tenfold.tree import paths
@@ -84,7 +84,7 @@ class Session:
     async def call(self, name: str, arguments: Mapping[str, object] | None = None) -> Result:
         """Call a tool, as a model would. A failure is a result, not an exception."""
         context = self._context or await self._load()
-        return await self._runtime.tools.call(context, name, {} if arguments is None else arguments)
+        return await self._runtime.tools_for(context.user).call(context, name, {} if arguments is None else arguments)
 
     async def ask(self, question: str | None = None, *, files: Iterable[StrPath] = ()) -> Answer:
         """Answer a question, or with none, carry on with the one that was waiting, interrupted, failed or killed.
@@ -130,7 +130,7 @@ class Session:
             async with aclosing(self._advance(context, log, state, question, allowance)) as items:
                 async for item in items:
                     if isinstance(item, Entry):
-                        await runtime.store.append(self.id, state.length, item, self._user)
+                        await self._append(state.length, item)
                         state.apply(item)
                         log.append(item)
                         if isinstance(item, Reply):
@@ -160,6 +160,9 @@ class Session:
             changes,
             state.setup.model,
         )
+
+    async def _append(self, position: int, entry: Entry) -> None:
+        await self._runtime.store.append(self.id, position, entry, self._user)
 
     async def _advance(
         self, context: Context, log: list[Entry], state: State, question: str | None, allowance: Allowance
@@ -197,7 +200,7 @@ class Session:
         setup = await runtime.setup(context, state.setup, seat)
         limits = runtime.config.limits
         budget = SharedBudget(limits.steps, limits.question_tokens, limits.question_seconds, allowance=allowance)
-        return Agent(setup, seat.model, _Tools(runtime.tools, context), budget)
+        return Agent(setup, seat.model, _Tools(runtime.tools_for(context.user), context), budget)
 
     def _allowance(self, used: Usage) -> Allowance:
         limits = self._runtime.config.limits
@@ -250,7 +253,8 @@ class Session:
             if self._user.name not in (None, record.user.name):
                 raise TenfoldError(f"Session {self.id} is not {self._user.name}'s.")
             self._user = record.user if self._attributes is None else User(record.user.name, self._attributes)
-        self._context = replace(runtime.context(self.id, self._user, self._reads), delegator=self._delegator)
+        context = runtime.context(self.id, await runtime.user(self._user), self._reads)
+        self._context = replace(context, delegator=self._delegator)
         return self._context
 
 

@@ -8,26 +8,36 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tenfold import runtime
+from tests.support.stores import opening_the_tests_store
+
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["tenfold.hosts.cli.main", "tenfold.models.openai_chat", "openai", "psycopg", "pytest"])
+_WARM = "hosts.cli.main hosts.cli.display hosts.server.app models.openai_chat"
+_FORKS.set_forkserver_preload([*(f"tenfold.{name}" for name in _WARM.split()), "openai", "psycopg", "pytest"])
 
 
-def run_forked(function, *arguments, stdin="", folder=None, pid_file=None):
-    """`function` finds the arguments in sys.argv."""
+def start_forked(function, *arguments, streams, stdin="", folder=None):
+    """`function` finds the arguments in sys.argv. Its input and output are files in the folder `streams`."""
+    files = [Path(streams, each) for each in ("in", "out", "err")]
+    for file, text in zip(files, (stdin, "", ""), strict=True):
+        file.write_text(text, "utf-8")
+    setting = (files, dict(os.environ), folder or Path.cwd(), [*map(str, arguments)])
+    (process := _FORKS.Process(target=_enter, args=(function, *setting))).start()
+    return process
+
+
+def run_forked(function, *arguments, pid_file=None, **options):
     with tempfile.TemporaryDirectory() as name:
-        streams = [Path(name, each) for each in ("in", "out", "err")]
-        streams[0].write_text(stdin, "utf-8")
-        setting = (streams, dict(os.environ), folder or Path.cwd(), [*map(str, arguments)])
-        (process := _FORKS.Process(target=_enter, args=(function, *setting))).start()
+        process = start_forked(function, *arguments, streams=name, **options)
         if pid_file:
             pid_file.write_text(str(process.pid))
         process.join()
-        return subprocess.CompletedProcess(
-            arguments, process.exitcode, *(each.read_text("utf-8") for each in streams[1:])
-        )
+        printed = (Path(name, each).read_text("utf-8") for each in ("out", "err"))
+        return subprocess.CompletedProcess(arguments, process.exitcode, *printed)
 
 
 def command_line():
+    runtime.open_store = opening_the_tests_store
     runpy.run_module("tenfold", run_name="__main__")
 
 

@@ -89,7 +89,7 @@ def as_text(connection, sql):
 
 
 @contextmanager
-def running_postgres():
+def running_postgres(durable=False):
     with tempfile.TemporaryDirectory(prefix="tenfold-postgres-") as name:
         server = Server(Path(name))
         if AS_USER:
@@ -105,7 +105,7 @@ def running_postgres():
         with (server.folder / "data/postgresql.conf").open("a") as settings:
             settings.write(
                 f"port = {server.port}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = ''\n"
-                "ssl = on\nfsync = off\ntimezone = 'UTC'\n"
+                f"ssl = on\nfsync = {durable}\ntimezone = 'UTC'\n"
             )
         server.control("start")
         try:

@@ -90,16 +90,16 @@ def chunk(delta=None, finish=None):
     return {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m", "choices": [choice]}
 
 
-def chat(text="", calls=(), finish=None):
+def chat(text="", calls=(), finish=None, piece=7):
     """A Chat Completions stream. A call is (name, arguments), with the arguments as an object or as raw text."""
     from openai.types.chat import ChatCompletionChunk
 
-    events = [chunk({"role": "assistant"}), *(chunk({"content": piece}) for piece in _pieces(text))]
+    events = [chunk({"role": "assistant"}), *(chunk({"content": each}) for each in _pieces(text, piece))]
     for index, (name, arguments) in enumerate(calls):
         opening = {"index": index, "id": f"call_{index}", "type": "function", "function": {"name": name}}
         events.append(chunk({"tool_calls": [opening]}))
-        for piece in _pieces(arguments):
-            events.append(chunk({"tool_calls": [{"index": index, "function": {"arguments": piece}}]}))
+        for each in _pieces(arguments, piece):
+            events.append(chunk({"tool_calls": [{"index": index, "function": {"arguments": each}}]}))
     usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
     usage["prompt_tokens_details"] = {"cached_tokens": 60}
     events += [chunk(finish=finish or ("tool_calls" if calls else "stop")), chunk() | {"choices": [], "usage": usage}]
@@ -152,6 +152,6 @@ def responses(*items, incomplete=None):
     return Response([conforms(ResponseStreamEvent, event | {"sequence_number": n}) for n, event in enumerate(events)])
 
 
-def _pieces(value):
+def _pieces(value, size=7):
     text = value if isinstance(value, str) else json.dumps(value)
-    return [text[start : start + 7] for start in range(0, len(text), 7)]
+    return [text[start : start + size] for start in range(0, len(text), size)]

@@ -4,8 +4,7 @@ import json
 import os
 import re
 import signal
-import subprocess
-import sys
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from tenfold.engine import Call, Reply
@@ -14,7 +13,7 @@ from tenfold.mounts.database.postgres import writer as postgres
 from tenfold.mounts.database.sqlite import writer as sqlite
 from tenfold.mounts.workflows import folder
 from tenfold.store.ledger import Ledger
-from tenfold.store.sqlite import Store
+from tenfold.store.sessions import Store
 from tests.support.forks import command_line, run_forked
 from tests.support.results import ok
 
@@ -51,11 +50,9 @@ def _doomed(left):
 
 
 def at_once(commands):
-    started = [
-        subprocess.Popen([sys.executable, "-m", "tenfold", *each], stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-        for each in commands
-    ]
-    return [(each.communicate()[0].decode(), each.returncode) for each in started]
+    with ThreadPoolExecutor(len(commands := [*commands])) as threads:
+        ended = threads.map(lambda command: run_forked(command_line, *command), commands)
+        return [(each.stdout + each.stderr, each.returncode) for each in ended]
 
 
 def id_in(text):

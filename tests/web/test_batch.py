@@ -114,10 +114,13 @@ async def test_a_source_must_have_been_retrieved(agent, site, files):
 
 async def test_a_long_page_is_cut_to_the_parts_about_the_query(agent, site, files):
     filler = "<p>We care a great deal about quality and about service.</p>" * 2000
+    deep = "<font>x<br>" * 400
     (files / "q.txt").write_text("company 1 founder")
     model = Script(extractor, context_window=8000)
     await ok(
-        await agent(company_web(site, lambda _: f"{filler}<p>founder: Ada</p>{filler}"), model=model),
+        await agent(
+            company_web(site, lambda _: f"{filler}{deep}<div>founder: Ada<div>\x08</div></div>{filler}"), model=model
+        ),
         "WebSearch",
         **CALL,
     )

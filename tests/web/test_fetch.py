@@ -127,7 +127,7 @@ async def test_with_a_database_a_url_that_the_model_made_up_waits(open_app, shop
 async def test_a_url_that_the_user_wrote_is_fetched_and_a_rejection_reaches_the_model(open_app, shop, site):
     model = Script(*(calling("WebFetch", {"url": f"{site.url}/c?n={number}"}) for number in (1, 2)), "Done.")
     app = await open_app(shop, company_web(site), model=model)
-    answer = await app.ask(f"Who is behind it (see {site.url}/c?n=1)?")
+    answer = await app.ask(f"请看{site.url}/c?n=1的内容")
     assert (answer.status, site.asked) == ("waiting", ["/c?n=1"])
     await app.runs.reject(answer.runs[0], "Not that one.")
     await app.ask()

@@ -5,18 +5,16 @@ one wins. While a process carries one out, it is that proposal's holder. Whoever
 """
 
 import json
-import sqlite3
-import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Any, TypeVar
 
 from tenfold.errors import TenfoldError
 from tenfold.records import Change, Proposal, Run, Step
-from tenfold.store import codec, holders
+from tenfold.store import codec
+from tenfold.store.backend import Backend, Sql, change, rows
 from tenfold.store.codec import P
-from tenfold.store.sqlite import CHILD, FAMILY, Store, family
+from tenfold.store.sessions import CHILD, FAMILY, family
 from tenfold.text import one_line
 from tenfold.tree.mount import Context, User
 
@@ -41,14 +39,10 @@ class Ledger:
     `on_waiting` is called after a notice is queued. With none, there are no notices.
     """
 
-    def __init__(
-        self, store: Store, locks: Path, prepare: Callable[[], None], scope_of: Callable[[Mapping[str, Any]], object]
-    ) -> None:
+    def __init__(self, backend: Backend, scope_of: Callable[[Mapping[str, Any]], object]) -> None:
         self.on_waiting: Callable[[], None] | None = None
         self.scope_of = scope_of
-        self._store = store
-        self._locks = locks
-        self._prepare = prepare
+        self._backend = backend
 
     def is_alike(self, proposal: Proposal, user: User) -> bool:
         """Whether its author saw the rows that this user sees."""
@@ -59,41 +53,41 @@ class Ledger:
         return proposal.user == user.name and self.is_alike(proposal, user)
 
     def holding(self) -> AbstractContextManager[str]:
-        self._prepare()
-        return holders.holding(self._locks)
+        return self._backend.holding()
 
     async def add(self, proposal: P, subject: str, *, replaces: P | None = None, holder: str = "") -> P:
         """A session's user has one waiting proposal on a subject. For a run, that is given in place of a second."""
         is_news = bool(self.on_waiting) and proposal.state == "waiting" and not replaces and bool(proposal.session)
 
-        def work(connection: sqlite3.Connection) -> P:
+        def work(sql: Sql) -> P:
             kind, owner = type(proposal), json.dumps(proposal.user)
             waiting = "state = 'waiting' AND +owner = ?"
-            others = _select(connection, kind, f"{waiting} AND {_ABOUT}", [owner, subject]) if proposal.session else []
+            others = _select(sql, kind, f"{waiting} AND {_ABOUT}", [owner, subject]) if proposal.session else []
             others = [each for each in others if each.session and self.is_own(each, author_of(proposal))]
             others = [each for each in others if not (replaces and each.id == replaces.id)]
             if others and kind is Change:
                 raise Moved(f"Another session has just changed {subject}. Read it again.")
             if others and proposal.state == "waiting":
-                return _link(connection, others[0], proposal.session, proposal.call)
+                return _link(sql, others[0], proposal.session, proposal.call)
             count = f"SELECT count(*) FROM proposals WHERE kind = ? AND {waiting}"
             if replaces:
-                _advance(connection, replaces, [Step("superseded", note=proposal.id)], "")
-            elif not holder and connection.execute(count, (kind.__name__, owner)).fetchone()[0] >= MOST_WAITING:
+                _advance(sql, replaces, [Step("superseded", note=proposal.id)], "")
+            elif not holder and sql.execute(count, (kind.__name__, owner)).fetchone()[0] >= MOST_WAITING:
                 raise TenfoldError(
                     f"{MOST_WAITING:,} of this user's {kind.__name__.lower()}s are waiting already, which is the "
                     "limit. Tell the user that a person must decide some first."
                 )
             row = (proposal.id, kind.__name__, owner, proposal.state, holder, codec.dump(proposal))
-            number = connection.execute("INSERT INTO proposals VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid
-            connection.execute("INSERT INTO subjects VALUES (?, ?)", (subject, number))
+            insert = "INSERT INTO proposals (id, kind, owner, state, holder, body) VALUES (?, ?, ?, ?, ?, ?)"
+            [(number,)] = sql.execute(f"{insert} RETURNING number", row).fetchall()
+            sql.execute("INSERT INTO subjects VALUES (?, ?)", (subject, number))
             steps = ((number, position, codec.dump(step)) for position, step in enumerate(proposal.steps))
-            connection.executemany("INSERT INTO steps VALUES (?, ?, ?)", steps)
+            sql.executemany("INSERT INTO steps VALUES (?, ?, ?)", steps)
             if is_news:
-                connection.execute("INSERT INTO notices VALUES (?, 0)", (number,))
-            return _link(connection, proposal, proposal.session, proposal.call)
+                sql.execute("INSERT INTO notices VALUES (?, 0)", (number,))
+            return _link(sql, proposal, proposal.session, proposal.call)
 
-        added = await self._write(work)
+        added = await self._write(work, holder)
         if is_news and self.on_waiting:
             self.on_waiting()
         return added
@@ -101,16 +95,18 @@ class Ledger:
     async def advance(self, proposal: P, *steps: Step, holder: str = "", alone_on: str = "") -> P:
         """Raises Moved, or Busy if any other proposal on the subject `alone_on` has a holder."""
 
-        def work(connection: sqlite3.Connection) -> P:
+        def work(sql: Sql) -> P:
             held = f"SELECT holder FROM proposals WHERE holder <> '' AND id <> ? AND {_ABOUT}"
-            if any(holders.is_held(name) for (name,) in connection.execute(held, (proposal.id, alone_on))):
+            if any(
+                self._backend.is_held(sql, name) for (name,) in sql.execute(held, (proposal.id, alone_on)).fetchall()
+            ):
                 raise Busy(f"Another change to {alone_on} is being published. Try again.")
-            return _advance(connection, proposal, steps, holder)
+            return _advance(sql, proposal, steps, holder)
 
-        return await self._write(work)
+        return await self._write(work, holder)
 
     async def get(self, kind: type[P], id: str) -> P:
-        if found := await self._read(kind, "id = ?", [id if id.isascii() else ""]):
+        if found := await self._read(kind, "id = ?", [id if id.isascii() and id.isprintable() else ""]):
             return found[0]
         raise TenfoldError(f"No {kind.__name__.lower()} {one_line(id, 60)}.")
 
@@ -142,10 +138,14 @@ class Ledger:
         found = await self.find(kind, owner=user, states=states, under=under, limit=limit)
         return [each for each in found if self.is_own(each, user)]
 
-    async def walk(self, kind: type[P], under: str) -> AsyncIterator[P]:
-        """Like `find`, with only a few in memory at a time."""
+    async def walk(
+        self, kind: type[P], under: str, *, owner: User | None = None, waiting: bool = False, before: str = ""
+    ) -> AsyncIterator[P]:
+        """Like `find`, with only a few in memory at a time. It starts after the one whose id is `before`."""
         where, values = (_UNDER, _below(under)) if under else ("TRUE", [])
-        where, before = f"{where} AND number < coalesce((SELECT number FROM proposals WHERE id = ?), 1 << 62)", ""
+        where, values = (f"{where} AND owner = ?", [*values, json.dumps(owner.name)]) if owner else (where, values)
+        where += " AND state = 'waiting'" * waiting
+        where += " AND number < coalesce((SELECT number FROM proposals WHERE id = ?), 9223372036854775807)"
         while found := await self._read(kind, where, [*values, before], WALKED_AT_ONCE):
             for proposal in found:
                 yield proposal
@@ -162,43 +162,39 @@ class Ledger:
     async def waiting_for(self, kind: type[P], session: str) -> tuple[str, ...]:
         """With its subagents', in the order in which their calls last asked for them."""
         select = f"SELECT id FROM calls JOIN proposals ON number = proposal WHERE {FAMILY} AND kind = ?"
-        select += " AND state = 'waiting' GROUP BY id ORDER BY max(calls.rowid)"
-        values = (*family(session), kind.__name__)
-        rows = await self._store.run(lambda each: each.execute(select, values).fetchall())
-        return tuple(id for (id,) in rows)
+        select += " AND state = 'waiting' GROUP BY id ORDER BY max(ordinal)"
+        return tuple(id for (id,) in await rows(self._backend, select, *family(session), kind.__name__))
 
     async def sessions_held_up_by(self, run: Run) -> list[str]:
         select = (
             "SELECT DISTINCT session FROM calls JOIN sessions ON sessions.id = session"
             " JOIN proposals ON number = proposal WHERE proposals.id = ? AND status = 'waiting'"
         )
-        rows = await self._store.run(lambda each: each.execute(select, (run.id,)).fetchall())
-        return [*dict.fromkeys(id.partition(CHILD)[0] for (id,) in rows)]
+        return [*dict.fromkeys(id.partition(CHILD)[0] for (id,) in await rows(self._backend, select, run.id))]
 
     async def take_notice(self, lease_seconds: float) -> Run | Change | None:
         """One that is due. Unless it is dropped, it is due again after the lease."""
 
-        def work(connection: sqlite3.Connection) -> Run | Change | None:
-            due = connection.execute("SELECT min(proposal) FROM notices WHERE due <= ?", (time.time(),)).fetchone()
-            connection.execute("UPDATE notices SET due = ? WHERE proposal = ?", (time.time() + lease_seconds, *due))
-            found: list[Run | Change] = [*_select(connection, Run, "number = ?", due)]
-            return next(iter(found or _select(connection, Change, "number = ?", due)), None)
+        def work(sql: Sql) -> Run | Change | None:
+            due = sql.execute("SELECT min(proposal) FROM notices WHERE due <= now()").fetchone()
+            sql.execute("UPDATE notices SET due = now() + ? WHERE proposal = ?", (lease_seconds, *due))
+            found: list[Run | Change] = [*_select(sql, Run, "number = ?", due)]
+            return next(iter(found or _select(sql, Change, "number = ?", due)), None)
 
         return await self._write(work)
 
     async def drop_notice(self, id: str) -> None:
         delete = "DELETE FROM notices WHERE proposal = (SELECT number FROM proposals WHERE id = ?)"
-        await self._write(lambda connection: connection.execute(delete, (id,)).close())
+        await change(self._backend, delete, id)
 
     async def _read(self, kind: type[P], where: str, values: Sequence[Any], limit: int | None = None) -> list[P]:
-        def work(connection: sqlite3.Connection) -> list[tuple[P, str]]:
-            with connection:
-                connection.execute("BEGIN")
-                return _with_holders(connection, kind, where, values, limit)
+        def work(sql: Sql) -> list[tuple[P, bool]]:
+            found = _with_holders(sql, kind, where, values, limit)
+            return [(each, bool(holder) and not self._backend.is_held(sql, holder)) for each, holder in found]
 
         found = []
-        for proposal, holder in await self._store.run(work) if self._store.file.exists() else ():
-            if holder and not holders.is_held(holder):
+        for proposal, is_abandoned in await self._backend.read(work) if self._backend.exists else ():
+            if is_abandoned and proposal.state in ("running", "publishing"):
                 try:
                     stopped = Step("unknown", note=STOPPED, written=proposal.steps[-1].written)
                     proposal = await self.advance(proposal, stopped)
@@ -207,18 +203,13 @@ class Ledger:
             found.append(proposal)
         return found
 
-    async def _write(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        def durably(connection: sqlite3.Connection) -> T:
-            connection.execute("PRAGMA synchronous = FULL")  # an effect may follow, so it must survive a power cut
-            try:
-                with connection:
-                    connection.execute("BEGIN IMMEDIATE")
-                    return work(connection)
-            finally:
-                connection.execute("PRAGMA synchronous = NORMAL")
+    async def _write(self, work: Callable[[Sql], T], holder: str = "") -> T:
+        def holding(sql: Sql) -> T:
+            if holder:
+                self._backend.hold(sql, holder)
+            return work(sql)
 
-        self._prepare()
-        return await self._store.run(durably)
+        return await self._backend.write(holding, durable=True, alone=True)  # an effect may follow
 
 
 def undecided(proposal: P) -> P:
@@ -237,41 +228,38 @@ def _below(path: str) -> list[str]:
     return [path, f"{path}/", f"{path}0"]  # 0 comes right after /
 
 
-def _select(connection: sqlite3.Connection, kind: type[P], where: str, values: Sequence[Any]) -> list[P]:
-    return [proposal for proposal, _ in _with_holders(connection, kind, where, values, None)]
+def _select(sql: Sql, kind: type[P], where: str, values: Sequence[Any]) -> list[P]:
+    return [proposal for proposal, _ in _with_holders(sql, kind, where, values, None)]
 
 
-def _with_holders(
-    connection: sqlite3.Connection, kind: type[P], where: str, values: Sequence[Any], limit: int | None
-) -> list[tuple[P, str]]:
+def _with_holders(sql: Sql, kind: type[P], where: str, values: Sequence[Any], limit: int | None) -> list[tuple[P, str]]:
     table = "proposals NOT INDEXED" if "number IN" in where else "proposals"  # or it would go through all of the kind
     select = f"SELECT number, holder, body FROM {table} WHERE kind = ? AND {where} ORDER BY number DESC LIMIT ?"
     steps = "SELECT body FROM steps WHERE proposal = ? ORDER BY position"
     return [
-        (codec.load(kind, body, [step for (step,) in connection.execute(steps, (number,))]), holder)
-        for number, holder, body in connection.execute(select, (kind.__name__, *values, limit or -1)).fetchall()
+        (codec.load(kind, body, [step for (step,) in sql.execute(steps, (number,))]), holder)
+        for number, holder, body in sql.execute(select, (kind.__name__, *values, limit or 1 << 62)).fetchall()
     ]
 
 
-def _advance(connection: sqlite3.Connection, proposal: P, steps: Sequence[Step], holder: str) -> P:
+def _advance(sql: Sql, proposal: P, steps: Sequence[Step], holder: str) -> P:
     update = "UPDATE proposals SET state = ?, holder = ? WHERE id = ? RETURNING number"
-    [(number,)] = connection.execute(update, (steps[-1].state, holder, proposal.id)).fetchall()
-    try:
-        rows = ((number, position, codec.dump(step)) for position, step in enumerate(steps, len(proposal.steps)))
-        connection.executemany("INSERT INTO steps VALUES (?, ?, ?)", rows)
-    except sqlite3.IntegrityError:
-        raise Moved(f"{type(proposal).__name__} {proposal.id} was decided or changed just now. Look again.") from None
+    [(number,)] = sql.execute(update, (steps[-1].state, holder, proposal.id)).fetchall()
+    if sql.execute("SELECT count(*) FROM steps WHERE proposal = ?", [number]).fetchone()[0] != len(proposal.steps):
+        raise Moved(f"{type(proposal).__name__} {proposal.id} was decided or changed just now. Look again.")
+    added = [(number, position, codec.dump(step)) for position, step in enumerate(steps, len(proposal.steps))]
+    sql.executemany("INSERT INTO steps VALUES (?, ?, ?)", added)
     if steps[-1].state == "published" and steps[-1].written:
-        connection.execute("INSERT OR IGNORE INTO subjects VALUES (?, ?)", (steps[-1].written.path, number))
-        for undone in _select(connection, Change, "id = ?", [getattr(proposal, "undoes", None)]):
-            _advance(connection, undone, [Step("undone", proposal.decided_by or "", proposal.steps[0].note)], "")
-    return _select(connection, type(proposal), "number = ?", [number])[0]
+        sql.execute("INSERT INTO subjects VALUES (?, ?) ON CONFLICT DO NOTHING", (steps[-1].written.path, number))
+        for undone in _select(sql, Change, "id = ?", [getattr(proposal, "undoes", None)]):
+            _advance(sql, undone, [Step("undone", proposal.decided_by or "", proposal.steps[0].note)], "")
+    return _select(sql, type(proposal), "number = ?", [number])[0]
 
 
-def _link(connection: sqlite3.Connection, proposal: P, session: str | None, call: str | None) -> P:
+def _link(sql: Sql, proposal: P, session: str | None, call: str | None) -> P:
     if call:
-        link = "INSERT INTO calls SELECT ?, ?, number FROM proposals WHERE id = ?"
-        connection.execute(link, (session, call, proposal.id))
+        link = "INSERT INTO calls (session, call, proposal) SELECT ?, ?, number FROM proposals WHERE id = ?"
+        sql.execute(link, (session, call, proposal.id))
     return proposal
 
 

@@ -1,11 +1,8 @@
 """The store's format, as the steps that build it. Never change a released step: add one."""
 
-import sqlite3
 from collections.abc import Sequence
 
 from tenfold.errors import ConfigError
-
-APPLICATION_ID = 0x54454E46  # "TENF"
 
 # A store's format version is the number of these that have been applied to it.
 MIGRATIONS: Sequence[Sequence[str]] = (
@@ -64,37 +61,73 @@ MIGRATIONS: Sequence[Sequence[str]] = (
         )""",
         # So that a call that is made again finds what it did the first time.
         """CREATE TABLE calls (
+            ordinal INTEGER PRIMARY KEY,
             session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
             call TEXT NOT NULL,
             proposal INTEGER NOT NULL REFERENCES proposals,
-            PRIMARY KEY (session, call)
+            told INTEGER NOT NULL DEFAULT 0,  -- 1 once its session has been woken for the decision
+            UNIQUE (session, call)
         )""",
         # Those that the webhook has yet to be told of.
         "CREATE TABLE notices (proposal INTEGER PRIMARY KEY REFERENCES proposals, due REAL NOT NULL)",
     ),
+    (
+        "CREATE TABLE users (name TEXT PRIMARY KEY, role TEXT NOT NULL, attributes TEXT NOT NULL)",
+        """CREATE TABLE tokens (
+            digest TEXT PRIMARY KEY,
+            owner TEXT NOT NULL,
+            kind TEXT NOT NULL,  -- api, link or cookie
+            expires REAL NOT NULL,
+            parent TEXT NOT NULL  -- for a cookie, the digest of the config's token that it was given for, if any
+        )""",
+        # The sessions that the server carries on.
+        """CREATE TABLE chats (
+            session TEXT PRIMARY KEY REFERENCES sessions ON DELETE CASCADE,
+            owner TEXT NOT NULL,
+            scope TEXT NOT NULL,  -- JSON: the owner's, when it began
+            share TEXT UNIQUE
+        )""",
+        "CREATE INDEX chats_by_owner ON chats (owner)",
+        "CREATE INDEX sessions_that_wait ON sessions (id) WHERE status = 'waiting'",
+        # Each is here until its turn has ended.
+        """CREATE TABLE messages (
+            number INTEGER PRIMARY KEY,
+            session TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+            body TEXT NOT NULL,  -- JSON: its text, or null to carry on, and where a bot is to reply
+            began INTEGER,  -- the length of the log when it was taken
+            stop INTEGER NOT NULL DEFAULT 0
+        )""",
+        "CREATE INDEX messages_by_session ON messages (session)",
+        "CREATE TABLE deliveries (id TEXT PRIMARY KEY, at REAL NOT NULL)",  # so that none is answered twice
+        """CREATE TABLE feedback (
+            session TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+            position INTEGER NOT NULL,
+            at REAL NOT NULL,
+            body TEXT NOT NULL,
+            PRIMARY KEY (session, position)
+        )""",
+        # Counts alone, which outlive their sessions.
+        """CREATE TABLE turns (
+            session TEXT NOT NULL,
+            position INTEGER NOT NULL,  -- of its question
+            owner TEXT NOT NULL,
+            at REAL NOT NULL,
+            status TEXT NOT NULL,
+            error TEXT NOT NULL,
+            input INTEGER NOT NULL,
+            output INTEGER NOT NULL,
+            PRIMARY KEY (session, position)
+        )""",
+        "CREATE INDEX turns_by_time ON turns (at)",
+        "CREATE TABLE settings (key TEXT PRIMARY KEY, body TEXT NOT NULL)",
+        "CREATE TABLE rates (name TEXT PRIMARY KEY, free REAL NOT NULL)",  # when the next call of a model may be made
+    ),
 )
 
 
-def migrate(connection: sqlite3.Connection, name: str, migrations: Sequence[Sequence[str]] = MIGRATIONS) -> None:
-    """Bring a new or older store up to date, all at once or not at all. Touch nothing that is not a store."""
-    if _version(connection, name, len(migrations)) == len(migrations):
-        return
-    with connection:
-        connection.execute("BEGIN IMMEDIATE")
-        # Asked again under the lock, since another process may have been first.
-        for steps in migrations[_version(connection, name, len(migrations)) :]:
-            for statement in steps:
-                connection.execute(statement)
-        connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-        connection.execute(f"PRAGMA user_version = {len(migrations)}")
-
-
-def _version(connection: sqlite3.Connection, name: str, newest: int) -> int:
-    application, version, tables = connection.execute(
-        "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
-    ).fetchone()
-    if application != APPLICATION_ID and (application or version or tables):
-        raise ConfigError(f"{name} is a database of something else, not a Tenfold store. Point `store` elsewhere.")
-    if version > newest:
-        raise ConfigError(f"The store {name} has format {version}, and this release reads up to {newest}. Upgrade.")
-    return int(version)
+def refuse_if_later(version: int, name: str) -> int:
+    if version > len(MIGRATIONS):
+        raise ConfigError(
+            f"The store {name} has format {version}, and this release reads up to {len(MIGRATIONS)}. Upgrade."
+        )
+    return version

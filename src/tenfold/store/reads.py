@@ -2,9 +2,8 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Callable
 
-from tenfold.store.sqlite import Store
+from tenfold.store.sessions import Store
 from tenfold.tree.mount import Version
 
 MOST_UNSTORED = 50_000
@@ -13,12 +12,11 @@ MOST_UNSTORED = 50_000
 class SessionReads:
     """They are stored once the session is `shared`, which is when another process could continue it."""
 
-    def __init__(self, store: Store, prepare: Callable[[], None], session: str, *, shared: bool) -> None:
+    def __init__(self, store: Store, session: str, *, shared: bool) -> None:
         self.changing = asyncio.Lock()
         self.shared = shared
         self.root = self
         self._store = store
-        self._prepare = prepare
         self._session = session
         self._unstored: OrderedDict[str, str] = OrderedDict()
 
@@ -28,7 +26,6 @@ class SessionReads:
 
     async def record(self, version: Version) -> None:
         if self.shared:
-            self._prepare()
             await self._store.record_read(self._session, version)
         else:
             self._unstored.pop(version.key, None)

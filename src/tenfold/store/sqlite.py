@@ -1,126 +1,72 @@
-"""Session logs in a SQLite file that several processes may share."""
+"""The store in a SQLite file, which the processes of one machine may share."""
 
 import asyncio
-import json
 import sqlite3
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TypeVar
 
-from tenfold.engine import Entry, Stopped, dumps, loads
-from tenfold.engine.entries import HostCall, Started, UserMessage
-from tenfold.errors import Conflict, TenfoldError
-from tenfold.store.migrations import migrate
-from tenfold.text import one_line, printable
-from tenfold.tree.mount import User, Version
+from tenfold.errors import ConfigError
+from tenfold.store import holders
+from tenfold.store.backend import Sql, StoreError, T
+from tenfold.store.migrations import MIGRATIONS, refuse_if_later
 
-T = TypeVar("T")
-
+APPLICATION_ID = 0x54454E46  # "TENF"
 BUSY_SECONDS = 30
-UNFINISHED = "unfinished"  # a turn is running, or its process was killed
-CHILD = "~"  # a subagent's session is its parent's id, this, and a key
-FAMILY = "(session = ? OR (session > ? AND session < ?))"
 
 
-def family(session: str) -> tuple[str, str, str]:
-    """The values for FAMILY, which takes in a session and its subagents."""
-    return session, session + CHILD, session + chr(ord(CHILD) + 1)
+class SqliteBackend:
+    """`prepare` makes the folder that `locks` is in."""
 
-
-@dataclass(frozen=True, slots=True)
-class SessionRecord:
-    id: str
-    user: User
-    title: str
-    status: str
-    created: float
-    updated: float
-
-
-class Store:
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path, locks: Path, prepare: Callable[[], None]) -> None:
         self.file = file
+        self._locks, self._prepare = locks, prepare
         self._connection: sqlite3.Connection | None = None
+        self._is_durable = True
         self._lock = threading.Lock()
         self._thread = ThreadPoolExecutor(1, "tenfold-store")  # its own, so that slow searches delay no append
 
-    async def append(self, session: str, position: int | None, entry: Entry, user: User, title: str = "") -> None:
-        """Add an entry if the log is `position` long, or with None at its end. The first one makes the session."""
-        body, now = dumps(entry), time.time()
-        owner = json.dumps({"name": user.name, "attributes": dict(user.attributes)})
-        title = printable(one_line(entry.text if isinstance(entry, UserMessage) else title, 80)).replace("\0", " ")
-        precedes_effect = isinstance(entry, Started) or (isinstance(entry, HostCall) and not entry.result)
-        status = entry.status if isinstance(entry, Stopped) else UNFINISHED
-        status = "done" if isinstance(entry, HostCall) and entry.result else status
+    def __str__(self) -> str:
+        return str(self.file)
 
-        def work(connection: sqlite3.Connection) -> None:
-            # Every commit survives a kill. One that precedes an effect must survive a power cut too.
-            connection.execute(f"PRAGMA synchronous = {'FULL' if precedes_effect else 'NORMAL'}")
+    @property
+    def exists(self) -> bool:
+        return bool(self._connection) or self.file.exists()
+
+    async def read(self, work: Callable[[Sql], T]) -> T:
+        def in_one_snapshot(connection: sqlite3.Connection) -> T:
+            with connection:
+                connection.execute("BEGIN")
+                return work(connection)
+
+        return await self._run(in_one_snapshot)
+
+    async def write(self, work: Callable[[Sql], T], *, durable: bool = False, alone: bool = False) -> T:
+        def in_transaction(connection: sqlite3.Connection) -> T:
+            if durable != self._is_durable:  # every commit survives a kill
+                connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                self._is_durable = durable
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
-                if not position:
-                    connection.execute("INSERT OR IGNORE INTO sessions VALUES (?, '', '', '', 0, ?, 0)", (session, now))
-                moved = connection.execute(
-                    "UPDATE sessions SET length = length + 1, updated = ?, status = ?, owner = ?,"
-                    " title = iif(title = '', ?, title) WHERE id = ? AND length = coalesce(?, length) RETURNING length",
-                    (now, status, owner, title, session, position),
-                ).fetchall()
-                if not moved:
-                    raise Conflict(f"Session {session} was continued or deleted elsewhere, so this process stopped.")
-                connection.execute("INSERT INTO entries VALUES (?, ?, ?, ?)", (session, moved[0][0] - 1, now, body))
+                return work(connection)
 
-        await self.run(work)
+        return await self._run(in_transaction)
 
-    async def log(self, session: str) -> list[Entry]:
-        def work(connection: sqlite3.Connection) -> list[Entry]:
-            bodies = connection.execute("SELECT body FROM entries WHERE session = ? ORDER BY position", (session,))
-            try:
-                return [loads(body) for (body,) in bodies]
-            except ValueError as error:
-                raise TenfoldError(f"The log of session {session} cannot be read: {error}.") from None
+    async def scrub(self) -> None:
+        await self._run(lambda connection: connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").close())
 
-        return await self.run(work) if self.file.exists() else []
+    def holding(self) -> AbstractContextManager[str]:
+        self._prepare()
+        return holders.holding(self._locks)
 
-    async def session(self, session: str) -> SessionRecord | None:
-        return next(iter(await self._records("id = ?", session)), None)
+    def hold(self, sql: Sql, name: str) -> None:
+        """Its lock is taken already."""
 
-    async def sessions(self, *, idle_since: float = float("inf")) -> list[SessionRecord]:
-        """Newest first."""
-        return await self._records("updated < ?", idle_since)
-
-    async def delete(self, session: str) -> None:
-        def work(connection: sqlite3.Connection) -> None:
-            connection.execute(f"DELETE FROM reads WHERE {FAMILY}", family(session))
-            connection.execute(f"DELETE FROM sessions WHERE {FAMILY.replace('session', 'id')}", family(session))
-            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # or its text would linger there
-
-        await self.run(work)
-
-    async def stamp(self, session: str, key: str) -> str | None:
-        """What `key` held when the session last read it."""
-        if not self.file.exists():
-            return None
-        select = "SELECT stamp FROM reads WHERE session = ? AND key = ?"
-        row = await self.run(lambda connection: connection.execute(select, (session, key)).fetchone())
-        return row[0] if row else None
-
-    async def record_read(self, session: str, version: Version) -> None:
-        values = (session, version.key, version.stamp, time.time())
-        await self.run(lambda connection: connection.execute("REPLACE INTO reads VALUES (?, ?, ?, ?)", values).close())
-
-    async def forget_reads(self, before: float) -> None:
-        """Those of sessions that have no log."""
-        delete = "DELETE FROM reads WHERE at < ? AND session NOT IN (SELECT id FROM sessions)"
-        if self.file.exists():
-            await self.run(lambda connection: connection.execute(delete, (before,)).close())
-
-    async def check(self) -> None:
-        """Open it for writing, making it if need be."""
-        await self.run(lambda connection: connection.executescript("BEGIN IMMEDIATE; ROLLBACK"))
+    def is_held(self, sql: Sql, name: str) -> bool:
+        return holders.is_held(name)
 
     def close(self) -> None:
         with self._lock:
@@ -128,16 +74,7 @@ class Store:
                 self._connection.close()
             self._connection = None
 
-    async def _records(self, condition: str, value: object) -> list[SessionRecord]:
-        if not self.file.exists():
-            return []
-        select = (
-            f"SELECT id, owner, title, status, created, updated FROM sessions WHERE {condition} ORDER BY updated DESC"
-        )
-        rows = await self.run(lambda connection: connection.execute(select, (value,)).fetchall())
-        return [SessionRecord(id, User(**json.loads(owner)), *rest) for id, owner, *rest in rows]
-
-    async def run(self, work: Callable[[sqlite3.Connection], T]) -> T:
+    async def _run(self, work: Callable[[sqlite3.Connection], T]) -> T:
         def locked() -> T:
             with self._lock:
                 try:
@@ -145,23 +82,46 @@ class Store:
                     return work(self._connection)
                 except (sqlite3.Error, OSError) as error:
                     cause = error.strerror if isinstance(error, OSError) else error
-                    raise TenfoldError(f"Cannot use the store {self.file}: {cause}.") from None
+                    raise StoreError(f"Cannot use the store {self.file}: {cause}.") from None
 
         return await asyncio.get_running_loop().run_in_executor(self._thread, locked)
 
     def _open(self) -> sqlite3.Connection:
+        self._prepare()
         self.file.parent.mkdir(parents=True, exist_ok=True)
         if not self.file.exists():
             self.file.touch(0o600)  # it will hold the business's data
         connection = sqlite3.connect(self.file, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         try:
-            migrate(connection, str(self.file))
+            self._migrate(connection)
             _use_write_ahead_log(connection)
-            connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
+            connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = FULL")
+            connection.create_function("now", 0, time.time)
         except BaseException:
             connection.close()
             raise
+        self._is_durable = True
         return connection
+
+    def _migrate(self, connection: sqlite3.Connection) -> None:
+        """All at once or not at all. Nothing is touched that is not a store."""
+        if self._version(connection) == len(MIGRATIONS):
+            return
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            for steps in MIGRATIONS[self._version(connection) :]:  # again, since another process may have been first
+                for statement in steps:
+                    connection.execute(statement)
+            connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+            connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+    def _version(self, connection: sqlite3.Connection) -> int:
+        application, version, tables = connection.execute(
+            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
+        if application != APPLICATION_ID and (application or version or tables):
+            raise ConfigError(f"{self} is a database of something else, not a Tenfold store. Point `store` elsewhere.")
+        return refuse_if_later(version, str(self))
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:

@@ -31,6 +31,7 @@ class Toolbox:
         every = {tool.name: tool for tool in (LIST, READ, GREP, EDIT, WRITE, SKILL, QUERY_DATA, RUN_WORKFLOW, *others)}
         self._tree = tree
         self._tools = {name: every[name] for name in names}
+        self.names = names
         self.specs = tuple(tool.spec for tool in self._tools.values())
 
     def effect(self, context: Context, name: str, arguments: Arguments) -> Effect:

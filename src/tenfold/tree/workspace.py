@@ -41,6 +41,10 @@ class Workspace(Folder):
         """Of a file to be written, for which any bare name will do."""
         return self.locate(text) if "/" in text else (*ROOT, *paths.parse(text))
 
+    def locate_own(self, text: str) -> TreePath:
+        """For an argument that can only mean the workspace."""
+        return paths.parse(text if text.startswith(("/", "workspace/")) else f"/workspace/{text}")
+
     def in_tree(self, text: str) -> str:
         """A traceback gives a project's files by their real paths."""
         if self.is_project and self.real.parts[1:2] != ROOT and f"{text}/".startswith(f"{self.real}/"):

@@ -107,7 +107,7 @@ class Web:
     async def search_all(self, context: Context, arguments: Mapping[str, Any]) -> str | Result:
         batch = await self._batch(context, arguments)
         async with open_journal(self.home.batches, batch.journal_name(context.workspace)) as journal:
-            if sum(not journal.is_finished(query) for query in batch.queries) <= self.config.batch_approval:
+            if len(journal.unfinished(batch.queries)) <= self.config.batch_approval:
                 return await self._answer(context, batch, journal)
         run = await self.runner.unless_approved(context, "WebSearch", batch.request(), KEPT_SECONDS)
         return result_of(run) if run else await self._approved_batch(context, batch.request())
@@ -157,7 +157,7 @@ class Web:
         extractor, tokens = Extractor(model, batch.schema), min(PAGES_TOKENS, model.context_window // 4)
         parts = (self.searcher, self._downloader, extractor, self.documents, self.words)
         answer = partial(self._trusting, context, Research(*parts, self.config.pages, tokens, self._may_fetch).answer)
-        left = [query for query in batch.queries if not journal.is_finished(query)]
+        left = journal.unfinished(batch.queries)
         at_once = 1 if model.name.startswith("local:") else self.config.concurrency
         stopped = await answer_all(context, left, answer, journal, at_once)
         told = await asyncio.to_thread(write_out, context.workspace, batch, journal, extractor.usage, stopped)
@@ -168,7 +168,7 @@ class Web:
     async def _trusting(self, context: Context, answer: Callable[[str], Awaitable[Any]], query: str) -> Any:
         record = await answer(query)
         if self._is_guarded:
-            await self._trust(context, (parse_url(source["url"]) for source in record.get("sources", ())))
+            await self._trust(context, (parse_url(result["url"]) for result in record["results"]))
         return record
 
     async def _trust(self, context: Context, urls: "Iterable[httpx2.URL]") -> None:

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 LONGEST_URL = 4000
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _GLOBAL_IPV6 = ipaddress.ip_network("2000::/3")
-_WRITTEN = re.compile(r"(?:https?://|(?<![\w@./-])(?=[a-z0-9-]+\.[a-z]))[^\s<>\"`，。；！？、（）“”]+", re.IGNORECASE)
+_WRITTEN = re.compile(
+    r"(?:https?://|(?<![\w@./-])(?=[a-z0-9-]+\.[a-z]))[^\s<>\"`，。；！？、（）“”【】「」《》]+", re.IGNORECASE
+)
 
 
 class Barred(TenfoldError):
@@ -31,20 +33,30 @@ def parse_url(text: str) -> "httpx2.URL":
         url = httpx2.URL(text if re.match(r"[A-Za-z][\w+.-]*:(?!\d)", text) else f"https://{text}")
         if url.userinfo:
             raise Barred("A URL cannot hold a user's name or a password.")
-        if url.scheme in ("http", "https") and url.host and (url.port or 0) < 65_536 and len(text) <= LONGEST_URL:
+        if (
+            url.scheme in ("http", "https")
+            and url.host
+            and "%" not in url.host
+            and (url.port or 0) < 65_536
+            and len(text) <= LONGEST_URL
+        ):
             return url.copy_with(fragment=None)
     raise Barred(f"{one_line(text, 100)} is not an http or https URL of at most {LONGEST_URL:,} characters.")
 
 
 def identity(url: "httpx2.URL") -> str:
     """The same for the ways in which one page is written."""
-    return (url.netloc + url.raw_path).decode().removesuffix("/")
+    written = (url.netloc + url.raw_path).decode().removesuffix("/")
+    return re.sub("%[0-9a-f]{2}", lambda escape: escape[0].upper(), written, flags=re.IGNORECASE)
 
 
 def urls_in(text: str) -> Iterator["httpx2.URL"]:
     """Each also without the punctuation that may only end its sentence."""
-    for written in _WRITTEN.findall(text):
-        for each in {written, written.rstrip(".,;:!?'*"), written.rstrip(".,;:!?'*)]"), *written.split("](")}:
+    for written in _WRITTEN.findall(
+        re.sub(r"[,;(]https?://", r" \g<0>", text),
+    ):
+        plain = re.split(r"[^!-~]", written)[0]  # Chinese goes on with no space
+        for each in {written, plain, written.rstrip(".,;:!?'*"), written.rstrip(".,;:!?'*)]")}:
             with suppress(Barred):
                 yield parse_url(each)
 

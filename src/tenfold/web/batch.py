@@ -19,7 +19,7 @@ from tenfold.tree.shape import summarise
 from tenfold.tree.workspace import ROOT, Workspace
 from tenfold.web.journal import Journal, Record
 from tenfold.web.schemas import Schema
-from tenfold.web.search import Unavailable
+from tenfold.web.search import LONGEST_QUERY, Unavailable
 
 MOST_LINES = 100_000
 LARGEST_CHARACTERS = 50_000_000
@@ -38,13 +38,13 @@ class Batch:
 
     @classmethod
     def read(cls, workspace: Workspace, arguments: Mapping[str, Any]) -> "Batch":
-        schema, source = Schema(arguments["output_schema"]), workspace.locate_new(arguments["input_path"])
+        schema, source = Schema(arguments["output_schema"]), workspace.locate_own(arguments["input_path"])
         lines = read_text(workspace, source, LARGEST_CHARACTERS).split("\n")
         lines = [" ".join(line.replace("\ufeff", "").split()) for line in lines]
         if not 0 < sum(map(bool, lines)) <= MOST_LINES:
             raise TenfoldError(f"{paths.show(source)} must have from 1 to {MOST_LINES:,} queries, one to a line.")
         beside = paths.show((*source[:-1], f"{source[-1].rsplit('.', 1)[0]}.answers.jsonl"))
-        batch = cls(source, lines, schema, workspace.locate_new(arguments.get("output_path", beside)))
+        batch = cls(source, lines, schema, workspace.locate_own(arguments.get("output_path", beside)))
         if (
             batch.output[:1] != ROOT
             or not batch.output[-1].endswith(".jsonl")
@@ -96,7 +96,7 @@ async def answer_all(
                 record, failures = await answer(query), 0
             except Exception as error:
                 said = str(error) if isinstance(error, TenfoldError) else f"An internal error ({type(error).__name__})."
-                record, failures = {"status": "error", "error": said}, failures + 1
+                record, failures = {"status": "error", "error": said}, failures + (len(query) <= LONGEST_QUERY)
                 if isinstance(error, Unavailable) or failures >= MOST_FAILURES:
                     stopped = said
             journal.add({"query": query, **record})

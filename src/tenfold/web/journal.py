@@ -5,7 +5,7 @@ import fcntl
 import json
 import os
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -28,8 +28,12 @@ class Journal:
                 self._note(json.loads(line), len(line))
             self._end += len(line)
 
-    def is_finished(self, query: str) -> bool:
-        return query in self._places and query not in self._failed
+    def unfinished(self, queries: Iterable[str]) -> list[str]:
+        """Those never tried come first, so that a run of errors cannot keep them out."""
+        return sorted(
+            (each for each in queries if each not in self._places or each in self._failed),
+            key=self._failed.__contains__,
+        )
 
     def get(self, query: str) -> Record | None:
         place = self._places.get(query)

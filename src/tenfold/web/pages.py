@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 CONVERT_SECONDS = 60
 LARGEST_HTML = 5 << 20
 PIECE = 500
-_BLOCKS = {*"p div li tr br dt dd h1 h2 h3 h4 h5 h6 title section article header footer address blockquote pre".split()}
+_HIDDEN = {"title", "script", "style", "noscript", "template", "svg", "nav"}
+_BLOCKS = {*"p div li tr br dt dd h1 h2 h3 h4 h5 h6 ul ol table pre blockquote address".split()}
+_BLOCKS |= {"main", "aside", "section", "article", "header", "footer"}
 
 
 def is_html(page: "Download") -> bool:
@@ -32,7 +34,7 @@ def is_html(page: "Download") -> bool:
 def as_markdown(page: "Download", documents: Documents) -> str:
     if is_html(page):
         cut = f"\n[Only the first {LARGEST_HTML >> 20} MB of the page was read.]" * (len(page.body) > LARGEST_HTML)
-        return from_html(page.body[:LARGEST_HTML], page.charset, page.url) + cut
+        return from_html(page.body[:LARGEST_HTML], page.charset, page.url, whole=True) + cut
     form = read_document(page.url.partition("?")[0], page.body, documents, CONVERT_SECONDS)
     if isinstance(form, Binary):
         raise TenfoldError(f"It is {form.what or page.media_type or 'binary'}, and has no text.")
@@ -44,19 +46,39 @@ def as_markdown(page: "Download", documents: Documents) -> str:
     return page.body.decode(form.encoding, "replace").removeprefix("\ufeff")
 
 
+class _Texts:
+    """Takes a parser's events, so that no depth of nesting loses anything."""
+
+    def __init__(self) -> None:
+        self._parts: list[str] = []
+        self._hidden = 0
+
+    def start(self, tag: str, _: object) -> None:
+        self._hidden += tag in _HIDDEN
+        self._parts.append("\n" if tag in _BLOCKS else "^" * (tag == "sup"))
+
+    def end(self, tag: str) -> None:
+        self._hidden -= tag in _HIDDEN
+        self._parts.append("\n" if tag in _BLOCKS else " | " * (tag in ("td", "th")))
+
+    def data(self, text: str) -> None:
+        self._parts.append("" if self._hidden else text.replace("\n", " "))
+
+    def close(self) -> str:
+        return "\n".join(filter(None, (" ".join(line.split()) for line in "".join(self._parts).split("\n"))))
+
+
 def as_plain_text(page: "Download", documents: Documents) -> str:
-    """Many times quicker, and with the footer, where a company's address is."""
+    """Many times quicker than Markdown."""
     from lxml import etree
 
     if not is_html(page):
         return as_markdown(page, documents)
-    text = decode_html(page.body[:LARGEST_HTML], page.charset).encode(errors="replace")
-    if (root := etree.fromstring(text or b" ", etree.HTMLParser(encoding="utf-8", remove_comments=True))) is None:
-        return ""
-    etree.strip_elements(root, "script", "style", "noscript", "template", "svg", "nav", with_tail=False)
-    for element in root.iter(*_BLOCKS, "td", "th"):
-        element.tail = ("\n" if element.tag in _BLOCKS else " | ") + (element.tail or "")
-    return "\n".join(filter(None, (" ".join(line.split()) for line in "".join(root.itertext()).split("\n"))))
+    parser = etree.HTMLParser(target=_Texts(), encoding="utf-8", huge_tree=True)
+    written = decode_html(page.body[:LARGEST_HTML], page.charset).replace("</html>", "")
+    if not (text := etree.fromstring(f"{written} ".encode(errors="replace"), parser)):
+        raise TenfoldError("The page has no text. It may need JavaScript.")
+    return str(text)
 
 
 def most_relevant(text: str, query: str, words: Words, tokens: int) -> str:

@@ -50,6 +50,16 @@ async def test_200_briefs_run_a_few_at_a_time_and_answer_in_files(agent, files):
     assert "brief_path" in await refused(app, "RunWorkflow", path="subagent", args={"brief_paths": "x"})
 
 
+async def test_an_answer_replaces_no_file_and_is_never_taken_for_a_brief(agent, files):
+    (files / "b/out").mkdir(parents=True)
+    (files / "b/a.md").write_text("Task")
+    (files / "b/out/a.md").write_text("A report")
+    app = await agent(model=Script("Done."))
+    for _ in range(2):
+        await ok(app, "RunWorkflow", path="subagent", args={"brief_path": "b/**/*.md", "output_dir": "b/out"})
+    assert sorted(file.read_text() for file in (files / "b/out").iterdir()) == ["A report", "Done.\n"]
+
+
 async def test_the_questions_tokens_are_shared_and_a_later_call_goes_on(agent, files):
     write_briefs(files, 5)
     model = Script(lambda _: Reply("Done.", usage=Usage(90, 10)))

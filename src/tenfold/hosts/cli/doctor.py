@@ -1,6 +1,7 @@
 """tenfold doctor: check each part, and say how to mend what is wrong."""
 
 import os
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -44,7 +45,6 @@ def doctor(
 ) -> None:
     """Check the config, databases, workflows, skills, store, sandbox and model, and show what the agent sees."""
     runtime = Runtime(config, db, model, profile)
-    context = runtime.context("doctor", User(user, {}), runtime.reads("doctor", shared=False))
     code = 0
     if not runtime.databases and "QueryData" in runtime.profile.tools:
         print("note  The config names no database. Add [databases.main] with its url.")
@@ -54,6 +54,10 @@ def doctor(
         if not getattr(runtime.config, key) and (runtime.places.start / key).is_dir():
             print(f'note  The folder {key} is not used. To use it, put {key} = "{key}" at the top of the config.')
     with options.running(runtime, connect=False) as runner:
+        known = User(user, runtime.config.users.get(user or "", {}))
+        with suppress(TenfoldError):  # the check of the store will tell
+            known = runner.run(runtime.user(known))
+        context = runtime.as_recorded("doctor", known)
         checks = {f"database {each.name}": partial(_database, each, context) for each in runtime.databases}
         checks |= {f"publishing to {name}": partial(_writer, address) for name, address in runtime.writers.items()}
         checks |= {"workflows": partial(_workflows, runtime)} if runtime.config.workflows else {}
@@ -154,7 +158,7 @@ async def _store(runtime: Runtime) -> list[str]:
     await runtime.store.check()
     days = runtime.config.sessions.keep_days
     kept = f"kept for {days:g} days" if days else "kept until deleted"
-    return [f"{runtime.store.file}, {count(len(await runtime.store.sessions()), 'session')}, {kept}"]
+    return [f"{runtime.store.backend}, {count(len(await runtime.store.sessions()), 'session')}, {kept}"]
 
 
 async def _workspace(context: Context) -> list[str]:

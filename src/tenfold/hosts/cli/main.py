@@ -11,12 +11,31 @@ from typing import Annotated
 import typer
 
 from tenfold.errors import ConfigError, TenfoldError
-from tenfold.hosts.cli import ask, changes, chat, demo, doctor, init, mcp, runs, sessions, sync, tool
+from tenfold.hosts.cli import (
+    ask,
+    changes,
+    chat,
+    demo,
+    doctor,
+    init,
+    mcp,
+    runs,
+    serve,
+    sessions,
+    store,
+    sync,
+    tool,
+    users,
+)
 from tenfold.hosts.cli.terminal import tame
 
 cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (demo.demo, init.init, doctor.doctor, ask.ask, chat.chat, tool.tool, sync.sync, mcp.mcp):
     cli.command()(command)
+cli.command()(serve.serve)
+cli.command()(serve.worker)
+cli.add_typer(users.cli, name="users")
+cli.add_typer(store.cli, name="store")
 cli.add_typer(sessions.cli, name="sessions")
 cli.add_typer(changes.cli, name="changes")
 cli.add_typer(runs.cli, name="runs")

@@ -1,10 +1,6 @@
 """tenfold mcp: serve the tools to another program's model."""
 
-import asyncio
-import signal
-from collections.abc import Coroutine
-from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -17,7 +13,7 @@ DEFAULT_PORT = 8710
 
 
 def mcp(
-    http: Annotated[bool, typer.Option("--http", help="Serve over HTTP, to the users in [tokens].")] = False,
+    http: Annotated[bool, typer.Option("--http", help="Serve over HTTP, to users who have a token.")] = False,
     port: Annotated[int | None, typer.Option(min=0, max=65_535, help=f"For HTTP. Default: {DEFAULT_PORT}.")] = None,
     host: Annotated[str | None, typer.Option(metavar="ADDRESS", help="For HTTP. Default: 127.0.0.1.")] = None,
     elicitation: Annotated[bool, typer.Option(help="Let the person at the host approve their own runs.")] = True,
@@ -33,11 +29,8 @@ def mcp(
     http = http or port is not None or host is not None
     if http and (user or session):
         raise ConfigError("Over HTTP the token names the user, so --user and --session do not apply.")
-    if http and not runtime.config.tokens:
-        raise ConfigError(
-            'Over HTTP each user needs a token. In the config, put ann = "${ANN_TOKEN}" under [tokens], '
-            "and make the token with `openssl rand -hex 24`."
-        )
+    if http and not runtime.config.tokens and not options.run_once(runtime, runtime.accounts.list()):
+        raise ConfigError("Over HTTP each user needs a token. Run `tenfold users add NAME`, or fill in [tokens].")
     for name in runtime.config.tokens if http else [user]:
         Session(runtime, session, name, None)  # a bad name is refused now, not at each call
     with options.running(runtime, connect=False) as runner:
@@ -49,12 +42,4 @@ def mcp(
             )
         else:
             serving = serve_stdio(runtime, user, session, elicits=elicitation)
-        runner.run(_until_told_to_end(serving))
-
-
-async def _until_told_to_end(serving: Coroutine[Any, Any, None]) -> None:
-    task = asyncio.create_task(serving)
-    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(ending, task.cancel)
-    with suppress(asyncio.CancelledError):
-        await task
+        runner.run(options.until_told_to_end(serving))

@@ -2,8 +2,9 @@
 
 import asyncio
 import shlex
+import signal
 from collections.abc import Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -45,6 +46,14 @@ def run_once(runtime: Runtime, work: Coroutine[Any, Any, T]) -> T:
     """It connects to a database only if the work needs one."""
     with running(runtime, connect=False) as runner:
         return runner.run(work)
+
+
+async def until_told_to_end(serving: Coroutine[Any, Any, None]) -> None:
+    task = asyncio.create_task(serving)
+    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(ending, task.cancel)
+    with suppress(asyncio.CancelledError):
+        await task
 
 
 def naming(runtime: Runtime, *, with_model: bool = True) -> str:

@@ -70,7 +70,7 @@ def approve(
     with display:
         run = options.run_once(runtime, runtime.runs.approve(id, by=options.typed_text(user)))
     _report(runtime, run, as_json=as_json)
-    raise typer.Exit(0 if run.state == "done" else 1)
+    raise typer.Exit(0 if run.state in ("done", "approved") else 1)
 
 
 @cli.command()

@@ -17,7 +17,7 @@ from tenfold.hosts.cli.ask import answer_and_exit
 from tenfold.hosts.cli.terminal import tame
 from tenfold.runtime import DAY, Runtime
 from tenfold.session import Session
-from tenfold.store.sqlite import SessionRecord
+from tenfold.store.sessions import SessionRecord
 from tenfold.text import count
 
 cli = typer.Typer(no_args_is_help=True, help="Look at, carry on and delete conversations.")

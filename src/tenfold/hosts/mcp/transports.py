@@ -1,13 +1,10 @@
 """Serve over standard input and output, or over HTTP to users who have a token."""
 
 import asyncio
-import hashlib
-import logging
 import os
-import socket
 import sys
 import threading
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any, cast
 
@@ -16,12 +13,12 @@ from mcp.server.auth.provider import AccessToken
 from mcp.server.stdio import stdio_server
 from mcp.server.transport_security import TransportSecuritySettings
 
-from tenfold.errors import TenfoldError
+from tenfold.hosts.listening import listen, serve_until_ended
 from tenfold.hosts.mcp.server import Host
 from tenfold.runtime import Runtime
+from tenfold.store.accounts import Accounts
 
 LARGEST_MESSAGE = 32 << 20
-CLOSING_SECONDS = 3
 
 
 async def serve_stdio(runtime: Runtime, user: str | None, session: str | None, *, elicits: bool) -> None:
@@ -52,27 +49,15 @@ async def _input_lines() -> AsyncIterator[str]:
 
 
 class _Tokens:
-    """By digest, so that the time of a look-up tells nothing of a token."""
-
-    def __init__(self, tokens: Mapping[str, str]) -> None:
-        self._users = {_digest(token): user for user, token in tokens.items()}
+    def __init__(self, accounts: Accounts) -> None:
+        self._accounts = accounts
 
     async def verify_token(self, token: str) -> AccessToken | None:
-        user = self._users.get(_digest(token))
-        return AccessToken(token="", client_id=user, scopes=[]) if user else None
-
-
-def _digest(token: str) -> bytes:
-    return hashlib.sha256(token.encode(errors="replace")).digest()
-
-
-def _is_news(record: logging.LogRecord) -> bool:
-    """A request that is cut off at the end is no fault."""
-    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
+        account = await self._accounts.holder_of(token, "api")
+        return AccessToken(token="", client_id=account.name, scopes=[]) if account else None
 
 
 async def serve_http(runtime: Runtime, address: str, port: int, *, elicits: bool) -> None:
-    import uvicorn
     from starlette.middleware.authentication import AuthenticationMiddleware
 
     host = Host(runtime, lambda request: request.request.user.username, None, elicits=elicits)  # type: ignore[union-attr]
@@ -80,20 +65,11 @@ async def serve_http(runtime: Runtime, address: str, port: int, *, elicits: bool
     # The token is the guard, so a proxy may pass any Host. No browser's page has any business here.
     security = TransportSecuritySettings(validate_host=False)
     app = server.streamable_http_app(transport_security=security, max_request_body_size=LARGEST_MESSAGE)
-    guarded = AuthenticationMiddleware(
-        RequireAuthMiddleware(app, []), BearerAuthBackend(_Tokens(runtime.config.tokens))
-    )
-    settings = uvicorn.Config(guarded, lifespan="off", log_level="warning", timeout_graceful_shutdown=CLOSING_SECONDS)
-    logging.getLogger("uvicorn.error").addFilter(_is_news)
-    try:
-        listener = socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET)
-    except OSError as error:
-        raise TenfoldError(f"Cannot listen on {address}, port {port}: {error.strerror}.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    name = f"[{address}]" if ":" in address else address
-    print(f"Serving MCP at http://{name}:{listener.getsockname()[1]}/mcp", file=sys.stderr, flush=True)
+    guarded = AuthenticationMiddleware(RequireAuthMiddleware(app, []), BearerAuthBackend(_Tokens(runtime.accounts)))
+    listener, url = listen(address, port)
+    print(f"Serving MCP at {url}/mcp", file=sys.stderr, flush=True)
     try:
         async with server.session_manager.run():
-            await uvicorn.Server(settings).serve([listener])
+            await serve_until_ended(guarded, listener)
     finally:
         await host.finish()

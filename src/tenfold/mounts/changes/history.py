@@ -55,6 +55,9 @@ class History(Pages):
             raise TenfoldError(f"{paths.show(path[1:])} has no versions that this user may see. List /history.")
         return Document(_text(changes) + f"\n[Only the newest {len(changes):,} are shown.]" * more)
 
+    async def sight_of(self, context: Context, change: Change) -> Change | None:
+        return await _Reader(self._ledger, self._databases, context).sight_of(change)
+
     def _label(self, changes: Sequence[Change], user: User) -> str:
         own = (each for each in changes if self._ledger.is_own(each, user) and not each.undoes)
         return count(len(changes), "version") + next((f"; your last: {each.state}" for each in own), "")

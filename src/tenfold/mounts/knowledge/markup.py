@@ -31,18 +31,18 @@ def decode_html(data: bytes, encoding: str | None) -> str:
     return data.decode(found, "replace").removeprefix("\ufeff")
 
 
-def from_html(data: bytes, encoding: str | None, url: str) -> str:
-    """Its main content, with code and tables, and without menus."""
+def from_html(data: bytes, encoding: str | None, url: str, *, whole: bool = False) -> str:
+    """Its main content, with code and tables, and without menus. `whole` keeps what is round it, such as a footer."""
     from bs4 import BeautifulSoup
     from markdownify import MarkdownConverter
 
     if len(data) > LARGEST_HTML:
         raise TenfoldError(f"The page is over {LARGEST_HTML >> 20} MB.")
-    page = BeautifulSoup(decode_html(data, encoding), "lxml")
-    main: Any = page.select_one("main, [role=main]") or page.body or page
+    page = BeautifulSoup(decode_html(data, encoding).replace("</html>", "").replace("</body>", ""), "lxml")
+    main: Any = (None if whole else page.select_one("main, [role=main]")) or page.body or page
     with suppress(ValueError):
         url = urljoin(url, str(base["href"])) if (base := page.select_one("base[href]")) else url
-    for element in main.select(_AROUND + (", body > header, body > footer" if main is page.body else "")):
+    for element in main.select(_AROUND + (", body > header, body > footer" if main is page.body and not whole else "")):
         element.extract()
     for element in main.select("img"):
         element.replace_with(element.get("alt") or "")

@@ -1,7 +1,7 @@
 """The one way that a workflow comes to run.
 
     waiting → rejected
-            → approved, running → done, failed or unknown
+            → approved → running → done, failed or unknown
 
 The workflow is imported and its arguments are checked first. Then `running` is put on disk, by the one process that
 wins that step, and only then is the function called. So it is never called twice, whoever is killed when.
@@ -12,8 +12,8 @@ import hashlib
 import json
 import time
 import uuid
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -32,6 +32,7 @@ EXEMPT = "auto_approve"
 RESULTS = (*ROOT, "results")
 OUTLINE_TOKENS = 500
 POLL_SECONDS = 0.1
+UNDER_WAY = ("approved", "running")
 
 
 class Runner:
@@ -45,7 +46,7 @@ class Runner:
     async def request(self, context: Context, name: str, arguments: Mapping[str, Any]) -> Run:
         """The run that this call stands for, once it is waiting or has ended."""
         run = await self._ledger.made_by(Run, context) or await self._new(context, name, arguments)
-        if run.state == "running":
+        if run.state in UNDER_WAY:
             context.report(Progress(f"Run {run.id} is under way already."))
         return await self.ended(run)
 
@@ -63,25 +64,44 @@ class Runner:
         return None if run.state == "unknown" else run
 
     async def ended(self, run: Run) -> Run:
-        while run.state == "running":
+        while run.state in UNDER_WAY:
             await asyncio.sleep(POLL_SECONDS)
             run = await self._ledger.get(Run, run.id)
         return run
 
-    async def approve(self, run: Run, by: str) -> Run:
-        async with self._actions.ready(name := undecided(run).workflow, run.arguments) as ready:
-            if (ready.arguments, ready.action.risk) != (run.arguments, run.risk):
-                raise TenfoldError(
-                    f"The parameters or the risk of {name} have changed since run {run.id} was asked for, so it was "
-                    "not run. Reject it, and have it asked for again."
-                )
-            with self._ledger.holding() as holder:
+    async def approve(self, run: Run, by: str, *, later: bool = False) -> Run:
+        """With `later`, it is left for `start`."""
+        async with self._ready(undecided(run)) as ready:
+            with nullcontext("") if later else self._ledger.holding() as holder:
                 try:
-                    run = await self._ledger.advance(run, Step("approved", by), Step("running"), holder=holder)
+                    steps = [Step("approved", by), *([] if later else [Step("running")])]
+                    run = await self._ledger.advance(run, *steps, holder=holder)
                 except Moved:
                     undecided(await self._ledger.get(Run, run.id))
                     raise
-                return await self._carry_out(run, ready)
+                return run if later else await self._carry_out(run, ready)
+
+    async def start(self, run: Run) -> None:
+        """Of any number of processes that start an approved run, one runs it."""
+        async with AsyncExitStack() as stack:
+            with suppress(Moved):
+                try:
+                    ready = await stack.enter_async_context(self._ready(run))
+                except TenfoldError as error:
+                    await self._ledger.advance(run, Step("failed", note="It could not be started.", detail=str(error)))
+                    return
+                with self._ledger.holding() as holder:
+                    await self._carry_out(await self._ledger.advance(run, Step("running"), holder=holder), ready)
+
+    @asynccontextmanager
+    async def _ready(self, run: Run) -> AsyncIterator[Ready]:
+        async with self._actions.ready(run.workflow, run.arguments) as ready:
+            if (ready.arguments, ready.action.risk) != (run.arguments, run.risk):
+                raise TenfoldError(
+                    f"The parameters or the risk of {run.workflow} have changed since run {run.id} was asked for, so "
+                    "it was not run. Reject it, and have it asked for again."
+                )
+            yield ready
 
     async def unseen_by(self, run: Run) -> str:
         """A warning, if it waits and its user has changes that wait too."""
@@ -93,7 +113,7 @@ class Runner:
         async with self._actions.ready(name, arguments) as ready:
             workflow, subject = ready.action, _subject(context.user, ready)
             if not workflow.is_exempt:  # a model whose host gave up waiting will ask again
-                for running in await self._ledger.find(Run, under=subject, states=("running",), limit=1):
+                for running in await self._ledger.find(Run, under=subject, states=UNDER_WAY, limit=1):
                     return running
             # If it may have taken effect already, the same key lets the far side tell.
             ended = await self._ledger.find(Run, under=subject, states=("done", "unknown"), limit=1)

@@ -86,6 +86,8 @@ def outcome(run: Run) -> str:
                 f"{path} is waiting for a person to approve it, so {run.workflow} has not run. "
                 f"Tell the user. Read {path} later to see how it ended."
             )
+        case "approved":
+            return f"{path} is approved, and a worker will run it."
         case "rejected":
             reason = f"The reason: {run.reason}" if run.reason else "No reason was given."
             return f"{path} was rejected by {run.decided_by}, so {run.workflow} did not run. {reason}"

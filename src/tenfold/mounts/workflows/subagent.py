@@ -50,7 +50,6 @@ def action(seconds: float) -> Action:
 class _Brief:
     names: TreePath  # of its answer, in the folder
     text: str
-    source: TreePath = ()
 
     @property
     def key(self) -> str:
@@ -59,21 +58,22 @@ class _Brief:
 
 async def run(context: Context, described: Action, arguments: Mapping[str, Any]) -> Result:
     await asyncio.to_thread(check_arguments, described, arguments)
-    briefs = await asyncio.to_thread(_briefs, context.workspace, arguments)
-    default = f"/workspace/subagents/{_digest([context.session, *(each.key for each in briefs)])[:8]}"
-    folder = context.workspace.locate_new(arguments.get("output_dir") or default)
-    if folder[:1] != ROOT or any((*folder, *each.names) == each.source for each in briefs):
-        raise TenfoldError("output_dir must be a folder under /workspace, apart from the briefs.")
+    if (folder := context.workspace.locate_own(arguments.get("output_dir") or "subagents"))[:1] != ROOT:
+        raise TenfoldError("output_dir must be a folder under /workspace.")
+    briefs = await asyncio.to_thread(_briefs, context.workspace, arguments, folder)
+    if not arguments.get("output_dir"):
+        folder = (*folder, _digest([context.session, *(each.key for each in briefs)])[:8])
     context.workspace.check_writable((*folder, *briefs[0].names))
     assert context.delegator
-    delegate, done = context.delegator(), 0
+    delegate, done, saving, saved = context.delegator(), 0, asyncio.Lock(), dict[_Brief, TreePath]()
 
     async def work(brief: _Brief) -> Delegated:
         nonlocal done
         try:
             outcome = await delegate(brief.key, brief.text)
             if outcome.text:
-                await asyncio.to_thread(_save, context.workspace, (*folder, *brief.names), outcome.text)
+                async with saving:
+                    saved[brief] = await asyncio.to_thread(_save, context.workspace, folder, brief, outcome.text)
         except TenfoldError as error:
             outcome = Delegated("failed", reason=str(error))
         done += 1
@@ -82,10 +82,11 @@ async def run(context: Context, described: Action, arguments: Mapping[str, Any])
 
     async with asyncio.TaskGroup() as group:
         tasks = [group.create_task(work(brief)) for brief in briefs]
-    return _report(folder, briefs, [task.result() for task in tasks])
+    return _report(folder, briefs, [task.result() for task in tasks], saved)
 
 
-def _briefs(workspace: Workspace, arguments: Mapping[str, Any]) -> list[_Brief]:
+def _briefs(workspace: Workspace, arguments: Mapping[str, Any], answers: TreePath) -> list[_Brief]:
+    """A glob passes over the folder of `answers`, or a second call would take those for briefs."""
     brief, written = arguments.get("brief", "").strip(), arguments.get("brief_path", "")
     if bool(brief) == bool(written) or len(brief) > LONGEST_BRIEF:
         raise TenfoldError(f"Give either a brief of up to {LONGEST_BRIEF:,} characters, or a brief_path.")
@@ -93,34 +94,46 @@ def _briefs(workspace: Workspace, arguments: Mapping[str, Any]) -> list[_Brief]:
         raise TenfoldError("That is a path. Give it as brief_path.")
     if brief:
         return [_Brief(("answer.md",), brief)]
-    written = written if written.startswith("/") else f"/workspace/{written}"
-    glob, files = Glob.under((), written), [workspace.locate(written)]
+    glob = Glob.under((), paths.show((files := [workspace.locate_own(written)])[0]))
     if workspace.is_free(files[0]) and glob.base[:1] == ROOT:
         files = []
         with suppress(Missing), workspace.open() as opened:
             found = walk(opened, glob.base, glob.may_match_under, [])
             files = sorted(path for path, status in found if not stat.S_ISDIR(status.st_mode) and glob.matches(path))
+            files = [path for path in files if path[: len(answers)] != answers]
     if not 0 < len(files) <= MOST_BRIEFS:
-        raise TenfoldError(f"brief_path matches {count(len(files), 'file')}. It must match from 1 to {MOST_BRIEFS:,}.")
+        matched = f"brief_path matches {count(len(files), 'file')} outside output_dir."
+        raise TenfoldError(f"{matched} It must match from 1 to {MOST_BRIEFS:,}.")
     start, briefs = min(len(glob.base), *(len(path) - 1 for path in files)), []
     for path in files:
         if not (text := read_text(workspace, path, LONGEST_BRIEF).strip()):
             raise TenfoldError(f"{paths.show(path)} is empty, so nothing was started.")
-        briefs.append(_Brief((*path[start:-1], f"{path[-1].removesuffix('.md')}.md"), text, path))
+        briefs.append(_Brief((*path[start:-1], f"{path[-1].removesuffix('.md')}.md"), text))
     return briefs
 
 
-def _save(workspace: Workspace, path: TreePath, text: str) -> None:
+def _save(workspace: Workspace, folder: TreePath, brief: _Brief, answer: str) -> TreePath:
+    """It replaces no other file, such as a report that the subagent itself wrote there."""
+    path, text, there = (*folder, *brief.names), f"{printable(answer).strip()}\n", None
+    with suppress(TenfoldError):
+        there = read_text(workspace, path, len(text))
+    if there != text and not workspace.is_free(path):
+        path = (*path[:-1], f"{path[-1].removesuffix('.md')}-{brief.key[:6]}.md")
     with workspace.replace(path) as file:
-        file.write(f"{printable(text).strip()}\n".encode())
+        file.write(text.encode())
+    return path
 
 
-def _report(folder: TreePath, briefs: Sequence[_Brief], outcomes: Sequence[Delegated]) -> Result:
+def _report(
+    folder: TreePath, briefs: Sequence[_Brief], outcomes: Sequence[Delegated], saved: Mapping[_Brief, TreePath]
+) -> Result:
     states, is_one = Counter(each.status for each in outcomes), len(briefs) == 1
-    where = paths.show((*folder, *briefs[0].names)) if is_one else f"{paths.show(folder)}/, named as their briefs"
+    where = paths.show(saved.get(briefs[0], folder)) if is_one else f"{paths.show(folder)}/, named as their briefs"
     tally = ", ".join(f"{number:,} {state}" for state, number in states.items())
     lines = [f"{count(len(briefs), 'subagent')}: {tally}. They used {sum(each.tokens for each in outcomes):,} tokens."]
     lines += [f"Answers are in {where}."] if any(each.text for each in outcomes) else []
+    renamed = [path[-1] for brief, path in saved.items() if path[-1] != brief.names[-1] and not is_one]
+    lines += [f"Where a name was taken, it has an ending, as in {renamed[0]}."] if renamed else []
     others = [(brief, each) for brief, each in zip(briefs, outcomes, strict=True) if each.status != "done"]
     lines += (f"{'/'.join(brief.names)} {each.status}: {one_line(each.reason, 300)}" for brief, each in others[:NAMED])
     lines += (

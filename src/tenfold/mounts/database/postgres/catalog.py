@@ -36,13 +36,14 @@ FROM (
 """
 
 # Partitions show as their parent. An extension's own tables, such as pg_stat_statements, are not the business's.
+# Tenfold's own store may share the database, and holds every user's sessions.
 _LISTED = """
 WITH listed AS (
   SELECT c.oid, n.nspname, c.relname, c.relkind, c.reltuples, c.relhassubclass,
     has_schema_privilege(n.oid, 'USAGE') AS reachable
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
   WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition
-    AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
+    AND n.nspname !~ '^pg_' AND n.nspname NOT IN ('information_schema', 'tenfold_store', 'tenfold_jobs')
     AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
 )
 """

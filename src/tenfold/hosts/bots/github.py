@@ -1,0 +1,59 @@
+"""A mention in an issue or a pull request, by GitHub's webhooks and its REST API."""
+
+import hashlib
+import hmac
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from tenfold.config import GitHubConfig
+from tenfold.hosts.bots.mention import Mention, Post
+
+LONGEST = 65_536
+MARK = "<!-- tenfold -->"  # on its own comments, which it must not answer
+_INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR")
+_WRITTEN = {
+    ("issues", "opened"): "issue",
+    ("pull_request", "opened"): "pull_request",
+    ("issue_comment", "created"): "comment",
+    ("pull_request_review_comment", "created"): "comment",
+    ("pull_request_review", "submitted"): "review",
+}
+
+
+def is_signed(config: GitHubConfig, headers: Mapping[str, str], body: bytes) -> bool:
+    expected = f"sha256={hmac.new(config.secret.encode(), body, 'sha256').hexdigest()}"
+    return hmac.compare_digest(expected.encode(), headers.get("x-hub-signature-256", "").encode())
+
+
+def mention_in(config: GitHubConfig, event: str, payload: Any) -> Mention | None:
+    if not (part := _WRITTEN.get((event, payload.get("action")))):
+        return None
+    written, thread = payload[part], payload.get("issue") or payload["pull_request"]
+    text, name = written.get("body") or "", re.compile(rf"(?i)(?<![\w`/])@{config.mention.lstrip('@')}(?![\w/-])")
+    is_ours = text.startswith(MARK) or written["user"]["type"] == "Bot"
+    spoken = re.sub(r"(?ms)^```.*?(^```|\Z)|^>[^\n]*", "", text)
+    if is_ours or not name.search(spoken) or not (config.anyone or written["author_association"] in _INSIDERS):
+        return None
+    repository, number = payload["repository"]["full_name"], int(thread["number"])
+    path = f"/repos/{repository}/issues/{number}/comments"
+    if event == "pull_request_review_comment":
+        path = (
+            f"/repos/{repository}/pulls/{number}/comments/{int(written.get('in_reply_to_id') or written['id'])}/replies"
+        )
+        text += f"\n\n[On these lines of {written['path']}:]\n{written['diff_hunk'][-2000:]}"
+    opening = f"[In {repository}#{number}: {thread['title']}]\n{'' if written is thread else thread.get('body') or ''}"
+    # By what is signed, which the header with the delivery's id is not.
+    id = f"{part}-{hashlib.sha256(str([written['id'], written['html_url']]).encode()).hexdigest()}"
+    question = f"{written['user']['login']} wrote: {name.sub('', text).strip()}"
+    return Mention(id, f"{int(payload['repository']['id'])}-{number}", question, {"path": path}, opening[:10_000])
+
+
+def posts(config: GitHubConfig, reply_to: Mapping[str, Any], text: str) -> list[Post]:
+    """It notifies no one and loads no image, whatever the model wrote. Code is left as it is, where that is safe."""
+    text = re.sub(r"(?i)(?<=!)(?=\[)|(?<=<)(?=img|image|picture|source|video|svg)", "\u200b", text)
+    text = re.sub(r"(?ms)(^```.*?^```$|`[^`\n]+`)|(?<!\w)@(?=\w)", lambda found: found[1] or "@\u200b", text)
+    if len(body := f"{MARK}\n{text}") > LONGEST:
+        body = f"{body[: LONGEST - 100]}\n\n[The rest did not fit in a comment.]"
+    headers = {"authorization": f"Bearer {config.token}", "accept": "application/vnd.github+json"}
+    return [Post("POST", config.api_url.rstrip("/") + reply_to["path"], {"body": body}, headers)]

@@ -1,0 +1,24 @@
+"""What a bot has been asked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    """`id` is the same on a redelivery. `opening` is what the thread began with, for its first question."""
+
+    id: str
+    thread: str
+    text: str
+    reply_to: Mapping[str, Any]
+    opening: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Post:
+    method: str
+    url: str
+    body: Mapping[str, Any]
+    headers: Mapping[str, str]

@@ -1,0 +1,99 @@
+"""tenfold users: who may use the server, and with what rights."""
+
+import json
+import sys
+from contextlib import suppress
+from dataclasses import asdict, replace
+from typing import Annotated, Any
+
+import typer
+
+from tenfold.errors import ConfigError
+from tenfold.hosts.cli import options
+from tenfold.runtime import Runtime
+from tenfold.store.accounts import REMOVED, Account
+from tenfold.text import visible
+
+cli = typer.Typer(no_args_is_help=True, help="Add and remove the server's users, and give them tokens.")
+
+Name = Annotated[str, typer.Argument(metavar="NAME")]
+Role = Annotated[str | None, typer.Option("--role", metavar="ROLE", help="member, reviewer or admin.")]
+Attributes = Annotated[
+    list[str] | None, typer.Option("--attribute", metavar="KEY=VALUE", help="For scopes. It can be repeated.")
+]
+
+
+@cli.command("list")
+def list_users(config: options.Config = None, db: options.Db = None, as_json: options.Json = False) -> None:
+    """List those in the store."""
+    runtime = Runtime(config, db)
+    found = options.run_once(runtime, runtime.accounts.list())
+    found = [replace(each, attributes=runtime.config.users.get(each.name, each.attributes)) for each in found]
+    if as_json:
+        print(json.dumps([{"id": each.name, **asdict(each)} for each in found], ensure_ascii=False))
+    for each in () if as_json else found:
+        print(visible(f"{each.name}  {each.role}  {json.dumps(each.attributes, ensure_ascii=False)}"))
+
+
+@cli.command()
+def add(
+    name: Name,
+    role: Role = "member",
+    attributes: Attributes = None,
+    config: options.Config = None,
+    db: options.Db = None,
+    as_json: options.Json = False,
+) -> None:
+    """Add a user, and print their token. It cannot be shown again."""
+    runtime, name = Runtime(config, db), options.typed_text(name)
+    if (old := options.run_once(runtime, runtime.accounts.get(name))) and old.role != REMOVED:
+        raise ConfigError(f"There is a user {name} already. See `tenfold users set` and `tenfold users token`.")
+    _put(runtime, Account(name), role, attributes)
+    token(name, config, db, as_json)
+
+
+@cli.command("set")
+def set_rights(
+    name: Name, role: Role = None, attributes: Attributes = None, config: options.Config = None, db: options.Db = None
+) -> None:
+    """Change a user's role, or replace their attributes."""
+    runtime = Runtime(config, db)
+    _put(runtime, _known(runtime, name), role, attributes)
+
+
+@cli.command()
+def token(name: Name, config: options.Config = None, db: options.Db = None, as_json: options.Json = False) -> None:
+    """Print a new token for a user, and end all their other logins."""
+    runtime = Runtime(config, db)
+    account = _known(runtime, name)
+    secret = options.run_once(runtime, runtime.accounts.issue(account.name, "api"))
+    print(json.dumps({"id": account.name, "role": account.role, "token": secret}) if as_json else secret)
+
+
+@cli.command()
+def remove(name: Name, config: options.Config = None, db: options.Db = None) -> None:
+    """Stop a user logging in. Their sessions and files stay."""
+    runtime = Runtime(config, db)
+    options.run_once(runtime, runtime.accounts.put(Account(_known(runtime, name).name, REMOVED)))
+
+
+def _known(runtime: Runtime, name: str) -> Account:
+    account = options.run_once(runtime, runtime.accounts.get(name := options.typed_text(name)))
+    account = account or (Account(name) if name in (*runtime.config.users, *runtime.config.tokens) else None)
+    if not account or account.role == REMOVED:
+        raise ConfigError(f"There is no user {name}. See `tenfold users list`.")
+    return account
+
+
+def _put(runtime: Runtime, account: Account, role: str | None, written: list[str] | None) -> None:
+    attributes: dict[str, Any] = {}
+    for key, equals, value in (options.typed_text(each).partition("=") for each in written or ()):
+        if not (key and equals):
+            raise ConfigError("Write an attribute as KEY=VALUE, such as tenant=7.")
+        attributes[key] = value
+        with suppress(ValueError):  # a number or a list is JSON, and anything else is text
+            attributes[key] = json.loads(json.dumps(json.loads(value), allow_nan=False))
+    if attributes and account.name in runtime.config.users:
+        print(f"The config has [users.{account.name}], whose attributes win over these.", file=sys.stderr)
+    changed = replace(account, role=role or account.role, attributes=attributes or account.attributes)
+    options.run_once(runtime, runtime.accounts.put(changed))

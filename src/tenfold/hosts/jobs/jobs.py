@@ -1,0 +1,88 @@
+"""What is due, and the doing of it. The store alone says what is due, so a job is only a name, safe to repeat."""
+
+import asyncio
+import logging
+import time
+from dataclasses import asdict
+from typing import NamedTuple
+
+from tenfold.errors import TenfoldError
+from tenfold.hosts.jobs import telemetry
+from tenfold.hosts.jobs.live import Live
+from tenfold.hosts.jobs.turns import Turn
+from tenfold.processes import stoppable
+from tenfold.records import Run
+from tenfold.runtime import Runtime
+
+SWEEP_SECONDS = 0.25
+RETRY_SECONDS = 1
+
+
+class Job(NamedTuple):
+    kind: str  # turn, run or sync
+    subject: str = ""
+
+
+class Jobs:
+    def __init__(self, runtime: Runtime, live: Live) -> None:
+        self.is_draining = False
+        self._runtime, self._live = runtime, live
+        self._turns: dict[str, Turn] = {}
+
+    async def sweep(self) -> list[Job]:
+        """Pass on any interrupts, and give the jobs that are due, with those that are being done."""
+        runtime = self._runtime
+        for session, number in await runtime.chats.to_stop() if self._turns else ():
+            if (turn := self._turns.get(session)) and turn.message.number == number:
+                turn.interrupt()
+        runs = await runtime.ledger.find(Run, states=("approved", "running"))  # which also finds the abandoned
+        await runtime.chats.wake()
+        jobs = [Job("run", run.id) for run in reversed(runs) if run.state == "approved"]
+        jobs += (Job("turn", session) for session in await runtime.chats.due())
+        return [*jobs, *[Job("sync")] * await is_sync_due(runtime)]
+
+    async def do(self, job: Job) -> None:
+        """If it fails, it is still due."""
+        attributes = {"tenfold.subject": job.subject}
+        try:
+            with telemetry.tracer.start_as_current_span(
+                job.kind, attributes=attributes, record_exception=False, set_status_on_exception=False
+            ):
+                await {"turn": self._answer, "run": self._run, "sync": self._sync}[job.kind](job.subject)
+        except Exception:
+            logging.getLogger("tenfold").exception("A job failed, and will be tried again")
+            await asyncio.sleep(RETRY_SECONDS)
+
+    async def _answer(self, session: str) -> None:
+        while not self.is_draining and (messages := await self._runtime.chats.messages(session)):
+            self._turns[session] = turn = Turn(self._runtime, self._live, session, messages[0])
+            try:
+                await turn.take()
+            finally:
+                del self._turns[session]
+                self._live.tell(session)
+
+    async def _run(self, id: str) -> None:
+        if (run := await self._runtime.runs.get(id)).state == "approved":
+            await self._runtime.runner.start(run)
+            telemetry.event("run ended", run=id, workflow=run.workflow, state=(await self._runtime.runs.get(id)).state)
+
+    async def _sync(self, _: str) -> None:
+        runtime = self._runtime
+        if await is_sync_due(runtime):
+            asked = await runtime.settings.get("sync asked")
+            try:
+                outcomes = [*map(asdict, await stoppable(runtime.knowledge.sync_until))]
+            except TenfoldError as error:
+                outcomes = [{"id": "", "error": str(error)}]
+            for each in outcomes:
+                each["skipped"] = dict([*each.get("skipped", {}).items()][:100])
+            await runtime.settings.put("sync outcomes", outcomes)
+            await runtime.settings.put("sync done", {"asked": asked, "at": time.time()})
+            telemetry.event("sync ended", sources=len(outcomes), failed=sum(bool(each["error"]) for each in outcomes))
+
+
+async def is_sync_due(runtime: Runtime) -> bool:
+    done, minutes = await runtime.settings.get("sync done", {}), runtime.config.knowledge.sync_minutes
+    is_old = minutes and time.time() > done.get("at", 0) + minutes * 60
+    return bool(is_old) or await runtime.settings.get("sync asked") != done.get("asked")

@@ -1,0 +1,85 @@
+"""What happens in a turn between two entries of its log, for whoever is watching. None of it is stored."""
+
+import asyncio
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from tenfold.runtime import Runtime
+from tenfold.store.backend import StoreError, rows
+
+News = dict[str, Any]
+
+CHANNEL = "tenfold"
+GATHER_SECONDS = 0.05
+LONGEST_TEXT = 500  # in one notice, of which Postgres takes 8,000 bytes
+MOST_UNREAD = 10_000
+
+
+class Live:
+    """With workers, it travels by Postgres's NOTIFY. An empty piece of news says that the store has changed."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._backend, self._is_shared = runtime.store.backend, runtime.config.workers
+        self._watchers: dict[str, set[asyncio.Queue[News]]] = {}
+        self._unsent: dict[str, list[News]] = {}
+        self._sending: asyncio.Task[None] | None = None
+
+    def tell(self, session: str, **news: Any) -> None:
+        if not self._is_shared:
+            self._deliver(session, news)
+            return
+        unsent = self._unsent.setdefault(session, [])
+        if unsent and unsent[-1].keys() == news.keys() and unsent[-1].get("at") == news.get("at"):
+            earlier = unsent.pop()
+            news |= {"text": earlier["text"] + news["text"]} if "text" in news else {}
+        unsent.append(news)
+        if not self._sending or self._sending.done():
+            self._sending = asyncio.create_task(self._send())
+
+    @contextmanager
+    def watching(self, session: str) -> Iterator[asyncio.Queue[News]]:
+        self._watchers.setdefault(session, set()).add(queue := asyncio.Queue[News](MOST_UNREAD))
+        try:
+            yield queue
+        finally:
+            self._watchers[session].discard(queue)
+            if not self._watchers[session]:
+                del self._watchers[session]
+
+    async def listen(self) -> None:
+        """For ever. A watcher also looks at the store now and then, so news that is lost only delays it."""
+        while self._is_shared:
+            import psycopg
+
+            with suppress(psycopg.Error):
+                conninfo = self._backend.conninfo  # type: ignore[attr-defined]
+                async with await psycopg.AsyncConnection.connect(conninfo, autocommit=True) as connection:
+                    await connection.execute(f"LISTEN {CHANNEL}")
+                    async for notice in connection.notifies():
+                        self._deliver(*json.loads(notice.payload))
+            await asyncio.sleep(1)
+
+    def _deliver(self, session: str, news: News) -> None:
+        for queue in self._watchers.get(session, ()):
+            with suppress(asyncio.QueueFull):
+                queue.put_nowait(news)
+
+    async def _send(self) -> None:
+        while self._unsent:
+            await asyncio.sleep(GATHER_SECONDS)
+            unsent, self._unsent = self._unsent, {}
+            pieces = ((session, piece) for session, each in unsent.items() for news in each for piece in _pieces(news))
+            # Postgres drops a notice that repeats another in its transaction, so each has a number.
+            notices = [json.dumps([session, piece | {"n": n}]) for n, (session, piece) in enumerate(pieces)]
+            notify = f"SELECT pg_notify('{CHANNEL}', each) FROM unnest(?::text[]) each"
+            with suppress(StoreError):
+                await rows(self._backend, notify, notices)
+
+
+def _pieces(news: News) -> Iterator[News]:
+    text = news.get("text", "")
+    yield from (
+        (news | {"text": text[at : at + LONGEST_TEXT]} for at in range(0, len(text), LONGEST_TEXT)) if text else [news]
+    )

@@ -1,0 +1,97 @@
+"""Answer a session's messages, one at a time and in order. Killed at any point, it can be done again."""
+
+import logging
+import time
+from contextlib import aclosing
+
+from opentelemetry.trace import Span
+
+from tenfold.engine import CallFinished, CallStarted, Entry, Progress, Retry, Stopped, TextDelta
+from tenfold.engine.entries import UserMessage
+from tenfold.engine.ports import Event
+from tenfold.engine.state import State
+from tenfold.errors import Conflict, TenfoldError
+from tenfold.hosts.bots.replies import reply
+from tenfold.hosts.jobs import telemetry
+from tenfold.hosts.jobs.live import Live
+from tenfold.runtime import Runtime
+from tenfold.session import Answer, Session
+from tenfold.store.backend import StoreError
+from tenfold.store.chats import Message
+
+
+class Turn(Session):
+    """One message's."""
+
+    def __init__(self, runtime: Runtime, live: Live, session: str, message: Message) -> None:
+        super().__init__(runtime, session, None, None)
+        self.message = message
+        self._live = live
+        self._state = State()
+        self._is_stopped, self._is_asked = message.is_stopped, False
+        self._calls: dict[str, Span] = {}
+
+    def interrupt(self) -> None:
+        self._is_stopped = True
+        super().interrupt()
+
+    async def take(self) -> None:
+        runtime, message, began = self._runtime, self.message, time.monotonic()
+        log = await runtime.store.log(self.id)
+        self._state = state = State(log)
+        if message.began is None and message.is_stopped:
+            return await runtime.chats.finish(message)
+        if message.began is None:
+            await runtime.chats.take(message, len(log))
+        since = [] if message.began is None else log[message.began :]
+        question = None if any(isinstance(entry, UserMessage) for entry in since) else message.text
+        if question or (state.question and not (since and state.stopped)):
+            await self._answer(question)
+        if state.stopped and (owner := (await self._load()).user.name):
+            await runtime.usage.record_turn(self.id, owner, state)
+            counts = dict(steps=state.steps, input_tokens=state.usage.input, output_tokens=state.usage.output)
+            seconds = round(time.monotonic() - began, 3)
+            telemetry.event("turn ended", session=self.id, status=state.stopped.status, seconds=seconds, **counts)
+        if message.reply_to:
+            await reply(runtime.config.bots, message.reply_to, state)
+        return await runtime.chats.finish(message)
+
+    async def _answer(self, question: str | None) -> None:
+        try:
+            async with aclosing(self.stream(question)) as events:
+                async for event in events:
+                    self._show(event)
+        except (StoreError, Conflict):
+            raise
+        except Exception as error:  # such as a database that is down. It would fail again, so its user is told.
+            logging.getLogger("tenfold").exception("A turn failed")
+            if question and not self._is_asked:
+                await self._append(self._state.length, UserMessage(question))
+            reason = str(error) if isinstance(error, TenfoldError) else f"An internal error ({type(error).__name__})."
+            await self._append(self._state.length, Stopped("failed", reason))
+        finally:
+            for span in self._calls.values():
+                span.end()
+
+    async def _append(self, position: int, entry: Entry) -> None:
+        await super()._append(position, entry)
+        self._state.apply(entry)
+        self._is_asked |= isinstance(entry, UserMessage)
+        self._live.tell(self.id)
+        if self._is_stopped:
+            super().interrupt()
+
+    def _show(self, event: Event | Answer) -> None:
+        match event:
+            case TextDelta(text):
+                self._live.tell(self.id, at=self._state.length, text=text)
+            case Retry():
+                self._live.tell(self.id, at=self._state.length, void=True)
+            case Progress(text, done, total):
+                self._live.tell(self.id, progress=[text[:200], done, total])
+            case CallStarted(call):
+                is_known = call.name in self._runtime.tools.names  # else it is the model's own text
+                self._calls[call.id] = telemetry.tracer.start_span(call.name if is_known else "unknown tool")
+            case CallFinished(call, result) if span := self._calls.pop(call.id, None):
+                span.set_attribute("tenfold.is_error", result.is_error)
+                span.end()

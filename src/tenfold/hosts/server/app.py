@@ -1,0 +1,91 @@
+"""The routes and the pages as one app, and the serving of it."""
+
+import asyncio
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.requests import ClientDisconnect
+
+from tenfold.errors import ConfigError, TenfoldError
+from tenfold.hosts.jobs import telemetry
+from tenfold.hosts.jobs.jobs import Jobs
+from tenfold.hosts.jobs.live import Live
+from tenfold.hosts.jobs.local import work_here
+from tenfold.hosts.listening import listen, serve_until_ended
+from tenfold.hosts.server import admin, bots, files, login, review, sessions
+from tenfold.hosts.server.caller import Service
+from tenfold.hosts.server.guard import Guard, Json
+from tenfold.processes import to_the_end
+from tenfold.runtime import Runtime
+from tenfold.store.accounts import Account
+from tenfold.store.backend import StoreError, rows
+from tenfold.text import one_line
+
+PAGES = Path(__file__).with_name("pages")
+HEALTH_SECONDS = 3
+
+
+def build(service: Service) -> Guard:
+    app = FastAPI(
+        title="Tenfold", version=version("tenfold"), docs_url=None, redoc_url=None, default_response_class=Json
+    )
+    app.state.service = service
+    for part in (login, sessions, files, review, admin, bots):
+        app.include_router(part.routes)
+    for kind in (TenfoldError, RequestValidationError, ClientDisconnect):
+        app.add_exception_handler(kind, _refusal)
+    app.mount("/pages", StaticFiles(directory=PAGES))
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> FileResponse:
+        return FileResponse(PAGES / "index.html")
+
+    @app.get("/healthz")
+    async def health() -> dict[str, str]:
+        """503 if the store cannot be reached."""
+        try:
+            await asyncio.wait_for(rows(service.runtime.store.backend, "SELECT 1"), HEALTH_SECONDS)
+        except TimeoutError:
+            raise StoreError("The store is not answering.") from None
+        return {"status": "ok"}
+
+    return Guard(app, service)
+
+
+async def _refusal(_: Request, error: Exception) -> Json:
+    if isinstance(error, RequestValidationError):
+        faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}." for each in error.errors()[:5])
+        return Json({"detail": one_line(" ".join(faults), 1000)}, 422)
+    if isinstance(error, StoreError):
+        telemetry.log.warning("The store failed: %s", error)
+        return Json({"detail": "The store cannot be reached. Try again."}, 503)
+    return Json({"detail": str(error)}, 400 if isinstance(error, ConfigError | ClientDisconnect) else 409)
+
+
+async def serve(runtime: Runtime, address: str, port: int) -> None:
+    service, (listener, url) = Service(runtime, Live(runtime)), listen(address, port)
+    runtime.home.create()
+    await runtime.store.check()
+    print(f"Tenfold is at {url}", file=sys.stderr)
+    if not await runtime.accounts.has_admin():
+        admins = (each.name for each in await runtime.accounts.list() if each.role == "admin")
+        if not (name := next(admins, "")) and not await runtime.accounts.get("admin"):
+            await runtime.accounts.put(Account(name := "admin", "admin"))
+        if name:
+            link = f"{url}/#/login/{await runtime.accounts.issue(name, 'link')}"
+            print(f"Log in as {name}, with a link that works once: {link}", file=sys.stderr, flush=True)
+    beside = asyncio.create_task(
+        service.live.listen()
+        if runtime.config.workers
+        else work_here(runtime, Jobs(runtime, service.live), service.nudge)
+    )
+    try:
+        await serve_until_ended(build(service), listener)
+    finally:
+        beside.cancel()
+        await to_the_end(asyncio.wait([beside]))

@@ -1,0 +1,71 @@
+"""Where the platforms call. A signature takes the place of a login."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from fastapi import APIRouter, HTTPException, Request
+
+from tenfold.errors import Conflict
+from tenfold.hosts.bots import discord, github
+from tenfold.hosts.bots.mention import Mention
+from tenfold.hosts.server.caller import Service, missing
+from tenfold.profiles import BOT
+from tenfold.tree.mount import User
+
+routes = APIRouter(prefix="/bots", tags=["bots"])
+
+MOST_THREADS = 50  # that one bot is at work in
+
+
+@routes.post("/github", status_code=202)
+async def from_github(request: Request) -> dict[str, bool]:
+    service: Service = request.app.state.service
+    if not (config := service.runtime.config.bots.github):
+        raise missing("bot")
+    if not github.is_signed(config, request.headers, body := await request.body()):
+        raise HTTPException(401, "The signature is wrong.")
+    with _well_formed():
+        mention = github.mention_in(config, request.headers.get("x-github-event", ""), json.loads(body))
+    return {"answering": bool(mention and await _post(service, "github", mention))}
+
+
+@routes.post("/discord")
+async def from_discord(request: Request) -> dict[str, Any]:
+    service: Service = request.app.state.service
+    if not (config := service.runtime.config.bots.discord):
+        raise missing("bot")
+    if not discord.is_signed(config, request.headers, body := await request.body()):
+        raise HTTPException(401, "The signature is wrong.")
+    with _well_formed():
+        if (payload := json.loads(body))["type"] == discord.PING:
+            return discord.PONG
+        mention = discord.mention_in(config, payload)
+    if not mention:
+        return discord.refusal("I answer only questions, and only in the servers that I was set up for.")
+    try:
+        await _post(service, "discord", mention)
+    except Conflict:
+        return discord.refusal("I am busy. Ask again in a while.")
+    return discord.DEFERRED
+
+
+@contextmanager
+def _well_formed() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise HTTPException(400, "That is not the event's JSON. The content type must be application/json.") from None
+
+
+async def _post(service: Service, bot: str, mention: Mention) -> bool:
+    runtime, session, name = service.runtime, f"{bot}-{mention.thread}", BOT + bot
+    if await runtime.chats.working_for(name) >= MOST_THREADS:
+        raise Conflict(f"The bot is at work in {MOST_THREADS} threads, which is the limit.")
+    chat = await runtime.chats.get(session)
+    await runtime.chats.create(session, name, runtime.ledger.scope_of((await runtime.user(User(name, {}))).attributes))
+    text = mention.text if chat else f"{mention.opening.strip()}\n\n{mention.text}".strip()
+    is_new = await runtime.chats.post(session, text, {"bot": bot, **mention.reply_to}, f"{bot}-{mention.id}")
+    service.nudge.set()
+    return is_new

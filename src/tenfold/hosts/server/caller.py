@@ -1,0 +1,74 @@
+"""Who a request is from, and what routes are given."""
+
+import asyncio
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Path, Request
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel, ConfigDict
+
+from tenfold.hosts.jobs.live import Live
+from tenfold.runtime import Runtime
+from tenfold.store.accounts import Account
+from tenfold.tree.mount import User
+
+
+@dataclass(frozen=True, slots=True)
+class Service:
+    """`nudge` says that there is a new job."""
+
+    runtime: Runtime
+    live: Live
+    nudge: asyncio.Event = field(default_factory=asyncio.Event)
+    open_requests: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    service: Service
+    name: str
+    role: str
+    user: User
+
+    @property
+    def runtime(self) -> Runtime:
+        return self.service.runtime
+
+
+async def _caller(request: Request, _: Annotated[object, Depends(HTTPBearer(auto_error=False))]) -> Caller:
+    service: Service = request.app.state.service
+    account: Account = request.scope["account"]  # the guard lets no request this far without one
+    return Caller(service, account.name, account.role, await service.runtime.user(User(account.name, {})))
+
+
+Member = Annotated[Caller, Depends(_caller)]
+
+
+async def _reviewer(caller: Member) -> Caller:
+    if caller.role not in ("reviewer", "admin"):
+        raise HTTPException(403, "That needs a reviewer.")
+    return caller
+
+
+async def _admin(caller: Member) -> Caller:
+    if caller.role != "admin":
+        raise HTTPException(403, "That needs an admin.")
+    return caller
+
+
+Reviewer = Annotated[Caller, Depends(_reviewer)]
+Admin = Annotated[Caller, Depends(_admin)]
+Id = Annotated[str, Path(pattern=r"^[A-Za-z0-9_-]{1,100}$")]
+
+
+class Body(BaseModel):
+    """A field that is not known is refused, so that no client thinks it has sent a history."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+def missing(what: str) -> HTTPException:
+    """The same for what is another's as for what is not there."""
+    return HTTPException(404, f"There is no such {what}.")

@@ -1,0 +1,104 @@
+"""The user's own tree: its tools, and the files of its workspace."""
+
+import asyncio
+import os
+import tempfile
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Annotated, Any, BinaryIO
+from urllib.parse import quote
+
+from fastapi import APIRouter, Query, Request
+from fastapi import Body as JsonBody
+from fastapi.responses import Response, StreamingResponse
+from pydantic import BaseModel
+
+from tenfold.errors import ConfigError, TenfoldError
+from tenfold.hosts.server.caller import Id, Member, missing
+from tenfold.mounts.files.uploads import upload
+from tenfold.session import Session
+from tenfold.tree import paths
+from tenfold.tree.workspace import ROOT, Workspace
+
+routes = APIRouter(prefix="/api", tags=["tree"])
+
+FileName = Annotated[str, Query(pattern=r"^[^./\x00-\x1f][^/\x00-\x1f]*$", max_length=200)]
+BYTES = {"requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}}
+_PICTURES = {"png": "png", "jpg": "jpeg", "jpeg": "jpeg", "gif": "gif", "webp": "webp", "svg": "svg+xml"}
+
+
+class Tool(BaseModel):
+    name: str
+    description: str
+    input_schema: dict[str, Any]
+
+
+class Result(BaseModel):
+    text: str
+    is_error: bool
+
+
+class Uploaded(BaseModel):
+    path: str
+
+
+@routes.get("/tools")
+async def list_tools(caller: Member) -> list[Tool]:
+    return [Tool.model_validate(spec, from_attributes=True) for spec in caller.runtime.tools.specs]
+
+
+@routes.post("/tools/{name}")
+async def call_tool(caller: Member, name: Id, arguments: Annotated[dict[str, Any], JsonBody()]) -> Result:
+    """Exactly what this user's agent would be given."""
+    result = await Session(caller.runtime, None, caller.name, None).call(name, arguments)
+    return Result(text=result.text, is_error=result.is_error)
+
+
+@routes.put("/files", status_code=201, openapi_extra=BYTES)
+async def upload_file(caller: Member, name: FileName, request: Request) -> Uploaded:
+    """Into the workspace. If another file has that name, it gets a number."""
+    async with received(request, name) as file:
+        path = await asyncio.to_thread(upload, caller.runtime.places.workspace(caller.name), file)
+    return Uploaded(path=paths.show(path))
+
+
+@routes.get("/files", response_class=Response)
+async def download_file(caller: Member, path: str) -> Response:
+    return download(caller.runtime.places.workspace(caller.name), path)
+
+
+@asynccontextmanager
+async def received(request: Request, name: str) -> AsyncIterator[Path]:
+    """The body, as a file of that name."""
+    if len(name.encode()) > 240:
+        raise ConfigError("That name is too long for a file.")
+    with tempfile.TemporaryDirectory() as folder:
+        with Path(folder, name).open("wb") as file:
+            async for chunk in request.stream():
+                file.write(chunk)
+        yield Path(folder, name)
+
+
+def download(workspace: Workspace, written: str) -> Response:
+    """Whatever the agent wrote in it, the browser runs none of it."""
+    try:
+        if (path := paths.parse(written))[:1] != ROOT:
+            raise missing("file")
+        with workspace.open(path) as opened, opened.read(path) as (found, _):
+            file = os.fdopen(os.dup(found.fileno()), "rb")
+    except TenfoldError:
+        raise missing("file") from None
+    picture = _PICTURES.get(path[-1].lower().rpartition(".")[2])
+    name = quote(paths.decode(path[-1]), safe="", errors="replace")
+    headers = {
+        "content-disposition": f"attachment; filename*=UTF-8''{name}",
+        "content-security-policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'",
+    }
+    return StreamingResponse(_chunks(file), 200, headers, f"image/{picture}" if picture else "application/octet-stream")
+
+
+def _chunks(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        while chunk := file.read(1 << 20):
+            yield chunk

@@ -1,0 +1,45 @@
+"""Logging a browser in and out."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from pydantic import BaseModel, Field
+
+from tenfold.hosts.server.caller import Body, Member
+from tenfold.hosts.server.guard import COOKIE
+from tenfold.store.accounts import SECONDS, Accounts
+
+routes = APIRouter(prefix="/api", tags=["login"])
+
+
+class Login(Body):
+    token: Annotated[str, Field(max_length=1000)]
+
+
+class Me(BaseModel):
+    name: str
+    role: str
+    attributes: dict[str, Any]
+
+
+@routes.post("/login", status_code=204)
+async def log_in(login: Login, request: Request, response: Response) -> None:
+    """Trade a user's token, or the one in a link, for a cookie. A program sends its token as a bearer instead."""
+    accounts: Accounts = request.app.state.service.runtime.accounts
+    token = login.token.strip()
+    if not (account := await accounts.holder_of(token, "api") or await accounts.holder_of(token, "link")):
+        raise HTTPException(401, "That token is wrong, or that link has been used or is too old.")
+    is_secure = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))
+    cookie = await accounts.issue(account.name, "cookie", token)
+    response.set_cookie(COOKIE, cookie, int(SECONDS["cookie"]), httponly=True, samesite="strict", secure=is_secure)
+
+
+@routes.post("/logout", status_code=204)
+async def log_out(caller: Member, request: Request, response: Response) -> None:
+    await caller.runtime.accounts.revoke(request.cookies.get(COOKIE, ""))
+    response.delete_cookie(COOKIE)
+
+
+@routes.get("/me")
+async def me(caller: Member) -> Me:
+    return Me(name=caller.name, role=caller.role, attributes={**caller.user.attributes})

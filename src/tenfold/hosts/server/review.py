@@ -1,0 +1,190 @@
+"""Runs and changes. A member sees their own, a reviewer those of their own scope, and an admin all."""
+
+import json
+from collections.abc import Coroutine
+from contextlib import suppress
+from datetime import datetime
+from typing import Annotated, Any, Literal, TypeVar
+
+from fastapi import APIRouter, HTTPException, Query
+from pydantic import BaseModel, Field
+
+from tenfold.errors import ConfigError, Conflict, TenfoldError
+from tenfold.hosts.server.caller import Body, Caller, Id, Member, Reviewer, missing
+from tenfold.processes import to_the_end
+from tenfold.records import OPERATOR, Change, Proposal, Run
+from tenfold.store.backend import StoreError
+from tenfold.store.codec import P
+from tenfold.store.ledger import author_of, undecided
+from tenfold.text import visible
+
+routes = APIRouter(prefix="/api", tags=["review"])
+
+T = TypeVar("T")
+Limit = Annotated[int, Query(ge=1, le=1000)]
+Before = Annotated[str, Query(pattern="^[0-9a-f]{0,12}$", description="The last id of the previous page.")]
+
+
+class Step(BaseModel):
+    """Only an admin is given `detail`, since a traceback or a database's error can quote what is masked."""
+
+    state: str
+    by: str
+    at: datetime
+    note: str
+    detail: str
+
+
+class Proposed(BaseModel):
+    id: str
+    state: str
+    user: str
+    model: str | None
+    steps: list[Step]
+
+
+class RunView(Proposed):
+    """`arguments` is JSON, with every digit kept and every hidden character spelt out."""
+
+    workflow: str
+    arguments: str
+    risk: str
+    repeats: str | None
+    warning: str
+
+
+class ChangeView(Proposed):
+    """It has no `diff` if its row is now gone or withheld."""
+
+    kind: Literal["field", "row", "document"]
+    path: str
+    diff: str | None
+    undoes: str | None
+    is_outdated: bool
+
+
+class Reason(Body):
+    reason: Annotated[str, Field(max_length=10_000)] = ""
+
+
+def _may_see(caller: Caller, proposal: Proposal) -> bool:
+    ledger = caller.runtime.ledger
+    sees = ledger.is_alike if caller.role == "reviewer" else ledger.is_own
+    return caller.role == "admin" or sees(proposal, caller.user)
+
+
+async def _visible(caller: Caller, kind: type[P], id: str) -> P:
+    try:
+        if _may_see(caller, proposal := await caller.runtime.ledger.get(kind, id)):
+            return proposal
+    except StoreError:
+        raise
+    except TenfoldError:
+        pass
+    raise missing(kind.__name__.lower())
+
+
+async def _page(caller: Caller, kind: type[P], waiting: bool, before: str, limit: int) -> list[P]:
+    found, owner = [], caller.user if caller.role == "member" else None
+    async for proposal in caller.runtime.ledger.walk(kind, "", owner=owner, waiting=waiting, before=before):
+        found += [proposal] if _may_see(caller, proposal) else []
+        if len(found) == limit:
+            break
+    return found
+
+
+def _proposed(caller: Caller, proposal: Proposal) -> dict[str, object]:
+    steps = [
+        Step(state=step.state, by=step.by, at=step.at, note=step.note, detail=step.detail * (caller.role == "admin"))
+        for step in proposal.steps
+    ]
+    return dict(id=proposal.id, state=proposal.state, user=proposal.user or OPERATOR, model=proposal.model, steps=steps)
+
+
+async def _run_view(caller: Caller, run: Run) -> RunView:
+    arguments = "\n".join(map(visible, json.dumps(run.arguments, ensure_ascii=False, indent=2).split("\n")))
+    fields = dict(workflow=run.workflow, arguments=arguments, risk=run.risk, repeats=run.repeats)
+    return RunView.model_validate(
+        _proposed(caller, run) | fields | {"warning": await caller.runtime.runner.unseen_by(run)}
+    )
+
+
+async def _change_view(caller: Caller, change: Change) -> ChangeView:
+    """Under the masks that hold now."""
+    runtime, shown = caller.runtime, None
+    with suppress(TenfoldError):
+        change = await runtime.changes.get(change.id) if change.state == "unknown" else change
+        shown = await runtime.history.sight_of(runtime.as_recorded(change.id, author_of(change)), change)
+    fields = dict(kind=change.kind, path=visible(change.path), diff=shown and shown.diff, undoes=change.undoes)
+    outdated = {"is_outdated": await runtime.destinations.is_outdated(change)}
+    return ChangeView.model_validate(_proposed(caller, change) | fields | outdated)
+
+
+async def _decided(caller: Caller, deciding: Coroutine[Any, Any, T]) -> T:
+    try:
+        return await to_the_end(deciding)
+    except TenfoldError as error:
+        if caller.role == "admin" or isinstance(error, StoreError | ConfigError | Conflict):
+            raise
+        raise HTTPException(409, "That could not be done. Look at how it stands now. An admin can see why.") from None
+    finally:
+        caller.service.nudge.set()
+
+
+@routes.get("/runs")
+async def list_runs(caller: Member, waiting: bool = False, before: Before = "", limit: Limit = 50) -> list[RunView]:
+    """Newest first."""
+    return [await _run_view(caller, run) for run in await _page(caller, Run, waiting, before, limit)]
+
+
+@routes.get("/runs/{id}")
+async def get_run(caller: Member, id: Id) -> RunView:
+    return await _run_view(caller, await _visible(caller, Run, id))
+
+
+@routes.post("/runs/{id}/approve", status_code=202)
+async def approve(caller: Reviewer, id: Id) -> RunView:
+    """It comes back `approved`, and then runs. A session that waited for it goes on by itself."""
+    run = undecided(await _visible(caller, Run, id))
+    return await _run_view(caller, await _decided(caller, caller.runtime.runner.approve(run, caller.name, later=True)))
+
+
+@routes.post("/runs/{id}/reject")
+async def reject_run(caller: Reviewer, id: Id, given: Reason | None = None) -> RunView:
+    undecided(await _visible(caller, Run, id))
+    rejecting = caller.runtime.runs.reject(id, given.reason if given else "", by=caller.name)
+    return await _run_view(caller, await _decided(caller, rejecting))
+
+
+@routes.get("/changes")
+async def list_changes(
+    caller: Member, waiting: bool = False, before: Before = "", limit: Limit = 50
+) -> list[ChangeView]:
+    """Newest first."""
+    return [await _change_view(caller, change) for change in await _page(caller, Change, waiting, before, limit)]
+
+
+@routes.get("/changes/{id}")
+async def get_change(caller: Member, id: Id) -> ChangeView:
+    return await _change_view(caller, await _visible(caller, Change, id))
+
+
+@routes.post("/changes/{id}/publish")
+async def publish(caller: Reviewer, id: Id) -> ChangeView:
+    undecided(await _visible(caller, Change, id))
+    return await _change_view(caller, await _decided(caller, caller.runtime.changes.publish(id, by=caller.name)))
+
+
+@routes.post("/changes/{id}/reject")
+async def reject_change(caller: Reviewer, id: Id, given: Reason | None = None) -> ChangeView:
+    await _visible(caller, Change, id)
+    rejecting = caller.runtime.changes.reject(id, given.reason if given else "", by=caller.name)
+    return await _change_view(caller, await _decided(caller, rejecting))
+
+
+@routes.post("/changes/{id}/rollback")
+async def rollback(caller: Reviewer, id: Id, given: Reason | None = None) -> ChangeView:
+    """Gives the new change, which undoes this one."""
+    await _visible(caller, Change, id)
+    undoing = caller.runtime.changes.rollback(id, given.reason if given else "", by=caller.name)
+    return await _change_view(caller, await _decided(caller, undoing))

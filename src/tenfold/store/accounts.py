@@ -1,0 +1,106 @@
+"""The users who were added at run time, and what they log in with. A token is kept only as its digest."""
+
+import hashlib
+import json
+import re
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
+
+from tenfold.errors import ConfigError
+from tenfold.store.backend import Backend, Sql, change, rows
+
+Role = Literal["member", "reviewer", "admin"]
+Kind = Literal["api", "link", "cookie"]
+
+REMOVED = "removed"  # the name stays, so that a proxy's word or the config's token no longer lets it in
+NAME = r"\w[\w.@+-]{0,99}"
+LARGEST_ATTRIBUTES = 10_000
+SECONDS: Mapping[Kind, float] = {"api": 1e11, "link": 86_400, "cookie": 30 * 86_400}
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    name: str
+    role: str = "member"
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+
+
+def digest(token: str) -> str:
+    """A token is random, so a slow hash would add nothing."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+class Accounts:
+    """`tokens` are the config's, by user."""
+
+    def __init__(self, backend: Backend, tokens: Mapping[str, str]) -> None:
+        self._backend = backend
+        self._configured = {digest(token): name for name, token in tokens.items()}
+
+    async def get(self, name: str) -> Account | None:
+        return next(iter(await self._select("name = ?", name)), None) if re.fullmatch(NAME, name) else None
+
+    async def list(self) -> Sequence[Account]:
+        return await self._select("role <> ?", REMOVED)
+
+    async def put(self, account: Account) -> None:
+        if not re.fullmatch(NAME, account.name):
+            raise ConfigError("A user's name is up to 100 letters, digits and _.@+-")
+        if account.role not in (*get_args(Role), REMOVED):
+            raise ConfigError(f"A role is one of {', '.join(get_args(Role))}.")
+        if len(attributes := json.dumps(account.attributes)) > LARGEST_ATTRIBUTES:
+            raise ConfigError(f"A user's attributes are at most {LARGEST_ATTRIBUTES:,} characters of JSON.")
+
+        def work(sql: Sql) -> None:
+            upsert = "INSERT INTO users VALUES (?, ?, ?) ON CONFLICT (name)"
+            upsert += " DO UPDATE SET role = excluded.role, attributes = excluded.attributes"
+            sql.execute(upsert, (account.name, account.role, attributes))
+            if account.role == REMOVED:
+                sql.execute("DELETE FROM tokens WHERE owner = ?", [account.name])
+                sql.execute("UPDATE chats SET share = NULL WHERE owner = ?", [account.name])
+
+        await self._backend.write(work, durable=True)
+
+    async def issue(self, name: str, kind: Kind, given_for: str = "") -> str:
+        """A new `api` token ends every other way in."""
+        token, parent = f"tf_{secrets.token_urlsafe(32)}", digest(given_for)
+
+        def work(sql: Sql) -> None:
+            sql.execute("DELETE FROM tokens WHERE expires < now() OR owner = ?", [name if kind == "api" else ""])
+            row = (digest(token), name, kind, SECONDS[kind], parent if parent in self._configured else "")
+            sql.execute("INSERT INTO tokens VALUES (?, ?, ?, now() + ?, ?)", row)
+
+        await self._backend.write(work, durable=True)
+        return token
+
+    async def holder_of(self, token: str, kind: Kind) -> Account | None:
+        """A link works once."""
+        key = digest(token)
+        name = self._configured.get(key) if kind == "api" else None
+        select = "SELECT owner, parent FROM tokens WHERE digest = ? AND kind = ? AND expires > now()"
+        for owner, parent in () if name else await rows(self._backend, select, key, kind):
+            if (not parent or parent in self._configured) and (kind != "link" or await self.revoke(token)):
+                name = owner
+        return await self.admit(name) if name else None
+
+    async def admit(self, name: str) -> Account | None:
+        """One whom the store does not know is a member."""
+        account = await self.get(name) or Account(name)
+        return None if account.role == REMOVED else account
+
+    async def revoke(self, token: str) -> bool:
+        return bool(await change(self._backend, "DELETE FROM tokens WHERE digest = ?", digest(token)))
+
+    async def has_admin(self) -> bool:
+        """One who has a way in."""
+        select = "SELECT 1 FROM users JOIN tokens ON owner = name WHERE role = 'admin' AND kind <> 'link'"
+        named = any(each.role == "admin" and each.name in self._configured.values() for each in await self.list())
+        return named or bool(await rows(self._backend, f"{select} AND expires > now() LIMIT 1"))
+
+    async def _select(self, where: str, value: str) -> Sequence[Account]:
+        found = await rows(
+            self._backend, f"SELECT name, role, attributes FROM users WHERE {where} ORDER BY name", value
+        )
+        return [Account(name, role, json.loads(attributes)) for name, role, attributes in found]

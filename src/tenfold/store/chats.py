@@ -1,0 +1,135 @@
+"""The sessions that the server carries on, and the messages that wait for their turn in them.
+
+A message is stored before its sender is answered, and stays until its turn has ended. So whatever is here is due.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tenfold.errors import Conflict
+from tenfold.store.backend import Backend, Sql, change, rows
+from tenfold.store.sessions import CHILD, RECORD, SessionRecord, begin, record_of
+from tenfold.tree.mount import User
+
+MOST_QUEUED = 20  # in one session
+DELIVERIES_KEPT_SECONDS = 30 * 86_400
+_CARRY_ON = json.dumps([None, None])
+
+
+@dataclass(frozen=True, slots=True)
+class Chat:
+    record: SessionRecord
+    scope: object
+    share: str | None
+    is_working: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """With no `text`, it asks to carry on."""
+
+    number: int
+    text: str | None
+    reply_to: Mapping[str, Any] | None
+    began: int | None
+    is_stopped: bool
+
+
+class Chats:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+
+    async def create(self, session: str, owner: str, scope: object) -> None:
+        def work(sql: Sql) -> None:
+            begin(sql, session, User(owner, {}))
+            insert = "INSERT INTO chats VALUES (?, ?, ?, NULL) ON CONFLICT DO NOTHING"
+            sql.execute(insert, (session, owner, json.dumps(scope)))
+
+        await self._backend.write(work)
+
+    async def get(self, session: str) -> Chat | None:
+        return next(iter(await self._select("session = ?", session, 1)), None)
+
+    async def shared_as(self, share: str) -> Chat | None:
+        return next(iter(await self._select("share = ?", share, 1)), None)
+
+    async def of(self, owner: str, limit: int) -> list[Chat]:
+        """Newest first."""
+        return await self._select("chats.owner = ?", owner, limit)
+
+    async def share(self, session: str, share: str | None) -> None:
+        await change(self._backend, "UPDATE chats SET share = ? WHERE session = ?", share, session)
+
+    async def post(
+        self, session: str, text: str | None, reply_to: Mapping[str, Any] | None = None, id: str = ""
+    ) -> bool:
+        """False if one with this `id` came before."""
+
+        def work(sql: Sql) -> bool:
+            if id:
+                sql.execute("DELETE FROM deliveries WHERE at < now() - ?", [DELIVERIES_KEPT_SECONDS])
+                if not sql.execute("INSERT INTO deliveries VALUES (?, now()) ON CONFLICT DO NOTHING", [id]).rowcount:
+                    return False
+            if not sql.execute("UPDATE chats SET owner = owner WHERE session = ?", [session]).rowcount:  # a lock
+                raise Conflict("The session has been deleted.")
+            if sql.execute("SELECT count(*) FROM messages WHERE session = ?", [session]).fetchone()[0] >= MOST_QUEUED:
+                raise Conflict(f"{MOST_QUEUED} messages are waiting in this session already, which is the limit.")
+            sql.execute("INSERT INTO messages (session, body) VALUES (?, ?)", (session, json.dumps([text, reply_to])))
+            return True
+
+        return await self._backend.write(work, durable=True)
+
+    async def messages(self, session: str) -> list[Message]:
+        select = "SELECT number, body, began, stop FROM messages WHERE session = ? ORDER BY number"
+        messages = []
+        for number, body, began, stop in await rows(self._backend, select, session):
+            text, reply_to = json.loads(body)
+            messages.append(Message(number, text, reply_to, began, bool(stop)))
+        return messages
+
+    async def take(self, message: Message, length: int) -> None:
+        await change(self._backend, "UPDATE messages SET began = ? WHERE number = ?", length, message.number)
+
+    async def finish(self, message: Message) -> None:
+        await change(self._backend, "DELETE FROM messages WHERE number = ?", message.number)
+
+    async def stop(self, session: str) -> None:
+        await change(self._backend, "UPDATE messages SET stop = 1 WHERE session = ?", session)
+
+    async def to_stop(self) -> list[tuple[str, int]]:
+        """Sessions, each with the number of a message."""
+        return await rows(self._backend, "SELECT session, number FROM messages WHERE stop = 1")
+
+    async def due(self) -> list[str]:
+        select = "SELECT session FROM messages GROUP BY session ORDER BY min(number)"
+        return [session for (session,) in await rows(self._backend, select)]
+
+    async def working_for(self, owner: str) -> int:
+        select = "SELECT count(DISTINCT session) FROM messages JOIN chats USING (session) WHERE owner = ?"
+        return int((await rows(self._backend, select, owner))[0][0])
+
+    async def wake(self) -> None:
+        """Carry on those that waited for a run that has since ended, wherever it was decided."""
+        select = f"""SELECT sessions.id, ordinal FROM sessions JOIN chats ON chats.session = sessions.id
+            JOIN calls ON calls.session >= sessions.id AND calls.session < sessions.id || '{chr(ord(CHILD) + 1)}'
+            JOIN proposals ON number = proposal
+            WHERE status = 'waiting' AND told = 0 AND kind = 'Run' AND state NOT IN ('waiting', 'approved', 'running')
+            AND (calls.session = sessions.id OR calls.session > sessions.id || '{CHILD}')
+            AND NOT EXISTS (SELECT 1 FROM messages WHERE messages.session = sessions.id)"""
+
+        def work(sql: Sql) -> None:
+            found: Sequence[tuple[str, int]] = sql.execute(select).fetchall()
+            sql.executemany("UPDATE calls SET told = 1 WHERE ordinal = ?", [each[1:] for each in found])
+            woken = [(session, _CARRY_ON) for session in dict(found)]
+            sql.executemany("INSERT INTO messages (session, body) VALUES (?, ?)", woken)
+
+        if await rows(self._backend, f"{select} LIMIT 1"):
+            await self._backend.write(work, alone=True)
+
+    async def _select(self, where: str, value: str, limit: int) -> list[Chat]:
+        working = "EXISTS (SELECT 1 FROM messages WHERE messages.session = id)"
+        select = f"SELECT {RECORD}, scope, share, {working} FROM chats JOIN sessions ON id = session WHERE {where}"
+        found = await rows(self._backend, f"{select} ORDER BY updated DESC LIMIT ?", value, limit)
+        return [Chat(record_of(row[:6]), json.loads(row[6]), row[7], bool(row[8])) for row in found]

@@ -1,0 +1,42 @@
+"""Copy a SQLite store into a new one on Postgres, whole or not at all."""
+
+import re
+import sqlite3
+from contextlib import closing
+from typing import Any
+
+from tenfold.errors import ConfigError, TenfoldError
+from tenfold.store.migrations import MIGRATIONS
+from tenfold.store.postgres import PostgresBackend
+from tenfold.store.sqlite import SqliteBackend
+
+_MADE = [found for steps in MIGRATIONS for each in steps if (found := re.match(r"CREATE TABLE (\w+) \(\s*(.*)", each))]
+_COUNTED = {made[1]: made[2].split()[0] for made in _MADE if "INTEGER PRIMARY KEY," in made[2]}
+
+
+async def move(source: SqliteBackend, target: PostgresBackend) -> dict[str, int]:
+    """Gives the rows in each table. The file is locked meanwhile, and is left as it was."""
+    if not source.exists:
+        raise ConfigError(f"There is no store {source}.")
+    await source.write(lambda _: None)  # which brings it to this release's format
+
+    def work(sql: Any) -> dict[str, int]:
+        counts = {}
+        sql.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+        with closing(sqlite3.connect(source.file, isolation_level=None)) as old:
+            old.execute("BEGIN IMMEDIATE")
+            holders = old.execute("SELECT holder FROM proposals WHERE holder <> ''")
+            if any(source.is_held(old, name) for (name,) in holders):
+                raise TenfoldError("A run or a change is being carried out. Stop Tenfold's processes first.")
+            for table in (made[1] for made in _MADE):  # in the order of their links
+                if sql.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchone():
+                    raise ConfigError(f"The store {target} is in use already, so nothing was moved.")
+                with sql.raw.cursor().copy(f"COPY {table} FROM STDIN") as copy:
+                    for row in old.execute(f"SELECT * FROM {table}"):
+                        copy.write_row(row)
+                [(counts[table],)] = sql.execute(f"SELECT count(*) FROM {table}")
+        for table, column in _COUNTED.items():
+            sql.execute(f"SELECT setval(pg_get_serial_sequence('{table}', '{column}'), max({column})) FROM {table}")
+        return counts
+
+    return await target.write(work, alone=True)

@@ -1,0 +1,134 @@
+"""Session logs, and what each session has read."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+
+from tenfold.engine import Entry, Stopped, dumps, loads
+from tenfold.engine.entries import HostCall, Started, UserMessage
+from tenfold.errors import Conflict, TenfoldError
+from tenfold.store.backend import Backend, Sql, change, rows
+from tenfold.text import one_line, printable
+from tenfold.tree.mount import User, Version
+
+UNFINISHED = "unfinished"  # a turn is running, or its process was killed
+CHILD = "~"  # a subagent's session is its parent's id, this, and a key
+FAMILY = "(session = ? OR (session > ? AND session < ?))"
+
+
+def family(session: str) -> tuple[str, str, str]:
+    """The values for FAMILY, which takes in a session and its subagents."""
+    return session, session + CHILD, session + chr(ord(CHILD) + 1)
+
+
+@dataclass(frozen=True, slots=True)
+class SessionRecord:
+    id: str
+    user: User
+    title: str
+    status: str
+    created: float
+    updated: float
+
+
+RECORD = "id, sessions.owner, title, status, created, updated"
+
+
+def record_of(row: "tuple[str, str, str, str, float, float]") -> SessionRecord:
+    return SessionRecord(row[0], User(**json.loads(row[1])), *row[2:])
+
+
+def begin(sql: Sql, session: str, user: User) -> None:
+    new = "INSERT INTO sessions (id, owner, title, status, length, created, updated)"
+    new += " VALUES (?, ?, '', 'new', 0, now(), now()) ON CONFLICT DO NOTHING"
+    sql.execute(new, (session, _owner(user)))
+
+
+def _owner(user: User) -> str:
+    return json.dumps({"name": user.name, "attributes": dict(user.attributes)})
+
+
+class Store:
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+
+    async def append(self, session: str, position: int | None, entry: Entry, user: User, title: str = "") -> None:
+        """Add an entry if the log is `position` long, or with None at its end. The first one makes the session."""
+        body, owner = dumps(entry), _owner(user)
+        title = printable(one_line(entry.text if isinstance(entry, UserMessage) else title, 80)).replace("\0", " ")
+        precedes_effect = isinstance(entry, Started) or (isinstance(entry, HostCall) and not entry.result)
+        status = entry.status if isinstance(entry, Stopped) else UNFINISHED
+        status = "done" if isinstance(entry, HostCall) and entry.result else status
+
+        def work(sql: Sql) -> None:
+            if not position:
+                begin(sql, session, user)
+            moved = sql.execute(
+                "UPDATE sessions SET length = length + 1, updated = now(), status = ?, owner = ?,"
+                " title = coalesce(nullif(title, ''), ?)"
+                " WHERE id = ? AND length = coalesce(?, length) RETURNING length",
+                (status, owner, title, session, position),
+            ).fetchall()
+            if not moved:
+                raise Conflict(f"Session {session} was continued or deleted elsewhere, so this process stopped.")
+            sql.execute("INSERT INTO entries VALUES (?, ?, now(), ?)", (session, moved[0][0] - 1, body))
+
+        await self.backend.write(work, durable=precedes_effect)
+
+    async def log(self, session: str, start: int = 0) -> list[Entry]:
+        def work(sql: Sql) -> list[Entry]:
+            select = "SELECT body FROM entries WHERE session = ? AND position >= ? ORDER BY position"
+            try:
+                return [loads(body) for (body,) in sql.execute(select, (session, start))]
+            except ValueError as error:
+                raise TenfoldError(f"The log of session {session} cannot be read: {error}.") from None
+
+        return await self.backend.read(work) if self.backend.exists else []
+
+    async def session(self, session: str) -> SessionRecord | None:
+        return next(iter(await self._records("id = ?", session)), None)
+
+    async def sessions(self, *, idle_since: float = float("inf")) -> list[SessionRecord]:
+        """Newest first."""
+        return await self._records("updated < ?", idle_since)
+
+    async def delete(self, session: str) -> None:
+        def work(sql: Sql) -> None:
+            sql.execute(f"DELETE FROM reads WHERE {FAMILY}", family(session))
+            sql.execute(f"DELETE FROM sessions WHERE {FAMILY.replace('session', 'id')}", family(session))
+
+        await self.backend.write(work)
+        await self.backend.scrub()
+
+    async def stamp(self, session: str, key: str) -> str | None:
+        """What `key` held when the session last read it."""
+        found = await rows(self.backend, "SELECT stamp FROM reads WHERE session = ? AND key = ?", session, _short(key))
+        return found[0][0] if found else None
+
+    async def record_read(self, session: str, version: Version) -> None:
+        upsert = "INSERT INTO reads VALUES (?, ?, ?, now()) ON CONFLICT (session, key)"
+        upsert += " DO UPDATE SET stamp = excluded.stamp, at = excluded.at"
+        await change(self.backend, upsert, session, _short(version.key), version.stamp)
+
+    async def forget_reads(self, before: float) -> None:
+        """Those of sessions that have no log."""
+        if self.backend.exists:
+            await change(
+                self.backend, "DELETE FROM reads WHERE at < ? AND session NOT IN (SELECT id FROM sessions)", before
+            )
+
+    async def check(self) -> None:
+        """Open it for writing, making it if need be."""
+        await self.backend.write(lambda _: None)
+
+    def close(self) -> None:
+        self.backend.close()
+
+    async def _records(self, condition: str, value: object) -> list[SessionRecord]:
+        select = f"SELECT {RECORD} FROM sessions WHERE {condition} ORDER BY updated DESC"
+        return [*map(record_of, await rows(self.backend, select, value))]
+
+
+def _short(key: str) -> str:
+    """Postgres cannot index a long text."""
+    return hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()

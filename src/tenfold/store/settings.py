@@ -1,0 +1,34 @@
+"""Small values that all of an app's processes share."""
+
+import json
+from typing import Any
+
+from tenfold.store.backend import Backend, Sql, change, rows
+
+
+class Settings:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+
+    async def get(self, key: str, default: Any = None) -> Any:
+        found = await rows(self._backend, "SELECT body FROM settings WHERE key = ?", key)
+        return json.loads(found[0][0]) if found else default
+
+    async def put(self, key: str, value: object) -> None:
+        upsert = "INSERT INTO settings VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET body = excluded.body"
+        await change(self._backend, upsert, key, json.dumps(value))
+
+    async def take_turn(self, name: str, seconds: float) -> float:
+        """Keep `name` for so long, after whoever has it now. Gives the wait until then, by the database's clock."""
+
+        def work(sql: Sql) -> float:
+            upsert = """INSERT INTO rates VALUES (?, now() + ?) ON CONFLICT (name) DO UPDATE
+                SET free = CASE WHEN rates.free > now() THEN rates.free + ? ELSE excluded.free END
+                RETURNING free - now()"""
+            return float(sql.execute(upsert, (name, seconds, seconds)).fetchall()[0][0]) - seconds
+
+        return await self._backend.write(work)
+
+    async def pause(self, name: str, seconds: float) -> None:
+        update = "UPDATE rates SET free = now() + ? WHERE name = ? AND free < now() + ?"
+        await change(self._backend, update, seconds, name, seconds)

@@ -1,0 +1,51 @@
+"""What an admin sees of how the agent is doing: counts, failures, and the feedback that people give."""
+
+import json
+from typing import Any
+
+from tenfold.engine.state import State
+from tenfold.store.backend import Backend, change, rows
+from tenfold.text import one_line
+
+MOST_LISTED = 100
+
+
+class UsageLog:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+
+    async def record_turn(self, session: str, owner: str, state: State) -> None:
+        """One that is carried on takes the place of its earlier record."""
+        assert state.stopped
+        status, error = state.stopped.status, state.stopped.reason if state.stopped.status == "failed" else ""
+        again = ", ".join(f"{name} = excluded.{name}" for name in ("at", "status", "error", "input", "output"))
+        upsert = "INSERT INTO turns VALUES (?, ?, ?, now(), ?, ?, ?, ?) ON CONFLICT (session, position)"
+        upsert += f" DO UPDATE SET {again}"
+        counts = (json.dumps(one_line(error, 500)), state.usage.input, state.usage.output)
+        await change(self._backend, upsert, session, state.question_position, owner, status, *counts)
+
+    async def rate(self, session: str, position: int, feedback: dict[str, Any]) -> None:
+        upsert = "INSERT INTO feedback VALUES (?, ?, now(), ?) ON CONFLICT (session, position)"
+        upsert += " DO UPDATE SET at = excluded.at, body = excluded.body"
+        await change(self._backend, upsert, session, position, json.dumps(feedback))
+
+    async def ratings(self, session: str) -> dict[int, bool]:
+        found = await rows(self._backend, "SELECT position, body FROM feedback WHERE session = ?", session)
+        return {position: json.loads(body)["good"] for position, body in found}
+
+    async def by_user(self, seconds: float) -> list[dict[str, Any]]:
+        sums = "count(*), count(CASE WHEN status = 'failed' THEN 1 END), sum(input), sum(output)"
+        select = f"SELECT owner, {sums} FROM turns WHERE at > now() - ? GROUP BY owner ORDER BY 2 DESC, 1"
+        names = ("questions", "failed", "input_tokens", "output_tokens")
+        found = await rows(self._backend, select, seconds)
+        return [{"user": owner, **dict(zip(names, map(int, sums), strict=True))} for owner, *sums in found]
+
+    async def errors(self, seconds: float) -> list[dict[str, Any]]:
+        select = "SELECT owner, at, session, error FROM turns WHERE at > now() - ? AND status = 'failed'"
+        found = await rows(self._backend, f"{select} ORDER BY at DESC LIMIT {MOST_LISTED}", seconds)
+        return [dict(user=owner, at=at, session=id, error=json.loads(error)) for owner, at, id, error in found]
+
+    async def feedback(self, seconds: float) -> list[dict[str, Any]]:
+        select = "SELECT owner, at, body FROM feedback JOIN chats USING (session) WHERE at > now() - ?"
+        found = await rows(self._backend, f"{select} ORDER BY at DESC LIMIT {MOST_LISTED}", seconds)
+        return [dict(user=owner, at=at, **json.loads(body)) for owner, at, body in found]

@@ -1,0 +1,100 @@
+"""Against stand-ins in the platforms' published formats."""
+
+import hmac
+import json
+import time
+
+import httpx2
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from tests.support.provider import chat
+from tests.support.serving import eventually
+from tests.support.web import as_json
+
+SECRET = "a-secret-for-the-webhook"
+
+
+def receiving(site, *first):
+    posts, answers = [], [*first]
+
+    def receive(request):
+        if answers:
+            return answers.pop(0)
+        posts.append((request.command, request.path, json.loads(request.body), request.headers))
+        return as_json({}, 201)
+
+    site.pages["*"] = receive
+    return posts
+
+
+def test_github(team, site, provider):
+    served = team(f'[bots.github]\nmention = "tenfold"\ntoken = "t"\nsecret = "{SECRET}"\napi_url = "{site.url}"')
+    posts = receiving(site, as_json({}, 403, retry_after=0))
+
+    def deliver(id, text, secret=SECRET, association="MEMBER"):
+        comment = dict(
+            id=id, html_url=f"u{id}", body=text, user=dict(login="ann", type="User"), author_association=association
+        )
+        issue, repository = dict(number=7, title="Crash", body="It crashes."), dict(id=1, full_name="acme/shop")
+        body = json.dumps(dict(action="created", issue=issue, comment=comment, repository=repository)).encode()
+        signature = f"sha256={hmac.new(secret.encode(), body, 'sha256').hexdigest()}"
+        headers = {"x-github-event": "issue_comment", "x-hub-signature-256": signature}
+        response = httpx2.post(f"{served.server.url}/bots/github", content=body, headers=headers)
+        return response.json().get("answering", response.status_code)
+
+    assert deliver(1, "@tenfold why?", secret="wrong") == 401
+    assert [deliver(1, "@Tenfold why?") for _ in range(2)] == [True, False]
+    assert not any(
+        deliver(2, text) for text in ("No one", "@tenfolder", "> @tenfold quoted", "<!-- tenfold -->\n@tenfold")
+    )
+    assert not deliver(3, "@tenfold tell me", association="NONE")
+    [(_, path, body, headers)] = eventually(lambda: posts)
+    assert (path, headers["authorization"]) == ("/repos/acme/shop/issues/7/comments", "Bearer t")
+    assert body["body"].endswith("Said: [In acme/shop#7: Crash]\nIt crashes.\n\nann wrote: why?")
+
+    assert deliver(4, '@tenfold\nx\nRead {"path": "/products/1"}')
+    assert "No /products" in eventually(lambda: posts[1:])[0][2]["body"]
+    request = provider.requests[-1]
+    assert [each["function"]["name"] for each in request["tools"]] == ["List", "Read", "Grep"]
+    assert ("orders" in request["messages"][0]["content"], "why?" in request["messages"][1]["content"]) == (False, True)
+
+    provider.respond = lambda _: chat("@all ![x](https://example.com/x) " + "x" * 66_000, piece=5000)
+    deliver(5, "@tenfold more")
+    text = eventually(lambda: posts[2:])[0][2]["body"]
+    assert (len(text) <= 65_536, "@all" in text, "![" in text, len(posts)) == (True, False, False, 3)
+
+
+def test_discord(team, site, provider):
+    key, posts = Ed25519PrivateKey.generate(), receiving(site, as_json({"retry_after": 0}, 429, retry_after=0))
+    public = key.public_key().public_bytes_raw().hex()
+    served = team(f'[bots.discord]\npublic_key = "{public}"\nguilds = ["5"]\napi_url = "{site.url}"')
+    provider.respond = lambda _: chat("```\n" + "@everyone 😀 line\n" * 200 + "```", piece=500)
+
+    def interact(signer=key, age=0, **fields):
+        data = dict(name="ask", options=[dict(name="question", type=3, value="Why?")])
+        payload = dict(type=2, id="1", application_id="9", token="tok", guild_id="5", channel_id="6", data=data)
+        body, now = (
+            json.dumps(payload | {"member": {"user": {"username": "ann"}}} | fields),
+            str(int(time.time() - age)),
+        )
+        headers = {"x-signature-ed25519": signer.sign((now + body).encode()).hex(), "x-signature-timestamp": now}
+        response = httpx2.post(f"{served.server.url}/bots/discord", content=body, headers=headers)
+        return response.json().get("type", response.status_code)
+
+    assert [interact(Ed25519PrivateKey.generate()), interact(age=9999), interact(type=1), interact(guild_id="8")] == [
+        401,
+        401,
+        1,
+        4,
+    ]
+    assert [interact(), interact()] == [5, 5]
+    eventually(lambda: posts[1:])
+    assert [each[:2] for each in posts] == [
+        ("PATCH", "/webhooks/9/tok/messages/@original"),
+        ("POST", "/webhooks/9/tok"),
+    ]
+    for _, _, body, _ in posts:
+        assert len(body["content"].encode("utf-16-le")) <= 4000
+        assert (body["content"].count("```"), body["allowed_mentions"]) == (2, {"parse": []})
+    assert sum(body["content"].count("line") for _, _, body, _ in posts) == 200
+    assert len(provider.requests) == 1
