@@ -3,15 +3,18 @@
 PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11,\
 	$(shell $(name) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $(name))))
 BIN := .venv/bin
+unexport PYTHONDONTWRITEBYTECODE  # the tests start hundreds of processes
 
-.PHONY: setup demo test lint test-postgres test-model bench cluster services constraints
+.PHONY: setup demo test lint test-postgres test-model bench cluster services browser constraints
 
 setup: .venv/.installed
 
 demo: setup
 	$(BIN)/tenfold demo
 
-test: lint services tests/node/node_modules
+test:
+	@scripts/require python3-venv '$(PYTHON) -c "import ensurepip"'
+	$(MAKE) --no-print-directory --jobs 2 lint browser tests/node/node_modules
 	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal
 
 lint: setup
@@ -49,8 +52,11 @@ services:
 	@scripts/require git 'command -v git'
 	@test "$$(uname)" != Linux || scripts/require bubblewrap 'command -v bwrap'
 
+browser: services
+	@scripts/require chromium 'command -v chromium || command -v chromium-browser || command -v google-chrome'
+
 # A client and a server of MCP that are not ours, and not in Python.
-tests/node/node_modules: tests/node/package.json
+tests/node/node_modules: tests/node/package.json | browser
 	@scripts/require npm 'command -v npm'
 	cd tests/node && npm install --no-package-lock --ignore-scripts --silent
 	@touch $@
@@ -59,7 +65,8 @@ tests/node/node_modules: tests/node/package.json
 	@test -n "$(PYTHON)" || { echo "Tenfold needs Python 3.11 or later: install the package python3." >&2; exit 1; }
 	@scripts/require python3-venv '$(PYTHON) -c "import ensurepip"'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[all,dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[all,dev]'
+	-@$(BIN)/python -m compileall -qq -j 0 -x '/tests/' .venv/lib src
 	@touch $@
 
 # Pin whatever .venv holds now.

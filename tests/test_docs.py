@@ -110,6 +110,7 @@ def test_every_setting_is_documented_with_its_default():
         SourceConfig: "knowledge",
         KnowledgeConfig: "knowledge",
         WebConfig: "web",
+        ServerConfig: "server",
     }.items():
         assert all(f"`{name}`" in (ROOT / f"docs/{page}.md").read_text("utf-8") for name in section.model_fields)
     for name, default in LimitsConfig():
