@@ -41,7 +41,7 @@ async def test_paths_start_at_the_configs_folder_and_the_environment_beats_its_e
         ('[limits]\nrows = "many"', r"limits\.rows should be a valid integer"),
         ('profile = "wizard"', "profile should be 'business'"),
         ('model = "gpt"', "PROVIDER:MODEL"),
-        ('store = "postgresql://u:hunter2@h/d"', "must be a SQLite file"),
+        ("workers = true", "Postgres"),
         ("\nmodel = “x”", "line 2.*the character '“'"),
         ("a = " + "[" * 5000, "nested too deeply"),
         ('[databases.main]\nurl = "$SHOP"\nnotes = { order = "x" }', r"names order, .* Did you mean orders\?"),

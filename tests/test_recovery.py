@@ -44,8 +44,8 @@ asyncio.run(main())
 # The engine and the store alone, with a tool whose effect must not be repeated.
 PAY = """
 from pathlib import Path
-from tests.support.stores import store_at
 from tenfold.engine import Agent, Call, Entry, Reply, Result, Setup
+from tenfold.store.sqlite import SqliteBackend
 from tenfold.tree.mount import User
 
 class Model:
@@ -62,7 +62,7 @@ class Tools:
         return Result.of("Paid")
 
 async def main():
-    store = store_at(Path("state.db"))
+    store = Store(SqliteBackend(Path("state.db"), Path("locks"), lambda: None))
     log = await store.log("s")
     print(flush=True), sys.stdin.read()
     async for item in Agent(Setup("m", "", ()), Model(), Tools()).advance(list(log), None if log[1:] else "Pay"):

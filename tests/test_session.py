@@ -7,6 +7,7 @@ import pytest
 from tenfold import Answer, CallFinished, CallStarted, ConfigError, Progress, TenfoldError, TextDelta
 from tenfold.engine import Call, Reply, Usage
 from tenfold.engine.tokens import estimate_tokens
+from tenfold.store.backend import change
 from tests.support.results import ok, refused
 from tests.support.scripted import Script
 
@@ -107,11 +108,12 @@ async def test_sessions_past_the_retention_are_deleted_with_their_spills(open_ap
     )
     old = await app.session().ask("Old")
     assert list(tmp_path.glob(f"files/.spills/{old.session}/*"))
-    now = time.time()
-    for days, kept in ((29, 2), (31, 2)):
-        monkeypatch.setattr(time, "time", lambda days=days: now + days * 86_400)
+    now, store = time.time(), app._runtime.store
+    for days, kept in ((29, 2), (2, 2)):
+        await change(store.backend, "UPDATE sessions SET updated = updated - ?", days * 86_400)
+        monkeypatch.setattr(app._runtime, "_pruned", now - 86_400)
         await app.session().ask("New")
-        assert len(await app._runtime.store.sessions()) == kept
+        assert len(await store.sessions()) == kept
     assert not list(tmp_path.glob("files/.spills/[!.]*"))
 
 

@@ -38,11 +38,13 @@ def test_sessions_come_through_a_freeze_a_restart_of_postgres_a_kill_and_a_drain
 
         may_reply.clear()
         eventually(lambda: busy.log.count("worker started") == 2)
+        asked = len(running.model.asked) + 4
         sessions |= begin(running, [["1"]] * 4)
-        eventually(lambda: sum(len(jobs_of(running, worker)) for worker in running.workers) == 4)
+        eventually(lambda: len(running.model.asked) == asked)
         busy, other = sorted(running.workers, key=lambda worker: -len(jobs_of(running, worker)))
+        asked += len(jobs_of(running, busy))
         busy.end()
-        eventually(lambda: len(jobs_of(running, other)) == 4)
+        eventually(lambda: len(running.model.asked) == asked)  # a drain finishes only the turns that have begun
         other.tell(signal.SIGTERM)
         eventually(lambda: "worker draining" in other.log)
         may_reply.set()
