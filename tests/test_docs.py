@@ -18,6 +18,7 @@ from tenfold.config import (
     LimitsConfig,
     McpConfig,
     SandboxConfig,
+    ServerConfig,
     SourceConfig,
     WebConfig,
 )

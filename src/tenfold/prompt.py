@@ -7,6 +7,8 @@ from dataclasses import replace
 from tenfold.engine import Call, Reply, Result, Setup, ToolSpec
 from tenfold.engine.entries import Returned, UserMessage
 
+Example = tuple[UserMessage | Reply | Returned, ...]
+
 # A model with no more context than this is taken to be a small one, probably on a CPU.
 SMALL_WINDOW = 16_384
 
@@ -119,7 +121,7 @@ _EXAMPLE_SQL = (
     "SELECT a.name, ROUND(SUM(b.sales), 2) AS sold FROM books b JOIN authors a ON a.id = b.author_id "
     "GROUP BY a.name ORDER BY sold DESC LIMIT 2"
 )
-EXAMPLE = (
+SQL_EXAMPLE: Example = (
     UserMessage(
         "An example, on another database with books(id, author_id→authors, sales) and authors(id, name): "
         "which two authors sold the most?"
@@ -128,7 +130,7 @@ EXAMPLE = (
     Returned(0, Result.of("name\tsold\nAmes\t910.25\nLu\t42.5")),
     Reply("Ames (910.25) and Lu (42.5). Sources: /books, /authors"),
 )
-KNOWLEDGE_EXAMPLE = (
+KNOWLEDGE_EXAMPLE: Example = (
     UserMessage("An example, on other documents: when does the library close on Sundays?"),
     Reply("", (Call("example", "Grep", json.dumps({"pattern": "library close Sunday", "mode": "ranked"})),)),
     Returned(
@@ -140,7 +142,7 @@ KNOWLEDGE_EXAMPLE = (
     Reply("At 4 pm. Source: /docs/town/hours.md"),
 )
 _FULL = {"knowledge": KNOWLEDGE, "coding": CODING}
-_SMALL = {"business": (SHORT_PROMPT, EXAMPLE), "knowledge": (SHORT_KNOWLEDGE, KNOWLEDGE_EXAMPLE)}
+_SMALL = {"business": (SHORT_PROMPT, SQL_EXAMPLE), "knowledge": (SHORT_KNOWLEDGE, KNOWLEDGE_EXAMPLE)}
 
 
 def map_tokens(window: int) -> int:

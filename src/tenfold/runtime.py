@@ -157,9 +157,10 @@ class Runtime:
         ]
         self.history = History(self.ledger, by_name)
         own: list[Mount] = [drafts, self.history, RunFiles(self.ledger)]
-        tree = Tree([*self.databases, *filter(None, mounts)], own, self.knowledge.words)
+        self.tree = Tree([*self.databases, *filter(None, mounts)], own, self.knowledge.words)
         self.web = self.workflows.web = self._web()
-        self.tools = Toolbox(tree, [bash(self.shell), web_search(self.web), web_fetch(self.web)], self.profile.tools)
+        beyond_the_tree = [bash(self.shell), web_search(self.web), web_fetch(self.web)]
+        self.tools = Toolbox(self.tree, beyond_the_tree, self.profile.tools)
         self._docs_tools = Toolbox(Tree([self.knowledge.docs], [], self.knowledge.words), [], READING)
 
         self._pruned = 0.0
@@ -281,6 +282,9 @@ class Runtime:
         today, settings = date.today().isoformat(), self.shell.settings
         shell = prompt.shell_note(settings.kind, settings.network) if "Bash" in tools.names else ""
         setup = prompt.build_setup(profile, seat.name, seat.window, tools.specs, maps, shell, today)
+        return await self.instructed(setup)
+
+    async def instructed(self, setup: Setup) -> Setup:
         return prompt.instructed(setup, self.config.instructions or await self.settings.get("instructions", ""))
 
     async def maps(self, context: Context, tokens: int) -> list[str]:

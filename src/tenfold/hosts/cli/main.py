@@ -17,6 +17,7 @@ from tenfold.hosts.cli import (
     chat,
     demo,
     doctor,
+    evaluate,
     init,
     mcp,
     runs,
@@ -34,6 +35,7 @@ for command in (demo.demo, init.init, doctor.doctor, ask.ask, chat.chat, tool.to
     cli.command()(command)
 cli.command()(serve.serve)
 cli.command()(serve.worker)
+cli.command("eval")(evaluate.evaluate)
 cli.add_typer(users.cli, name="users")
 cli.add_typer(store.cli, name="store")
 cli.add_typer(sessions.cli, name="sessions")

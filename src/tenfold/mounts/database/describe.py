@@ -89,15 +89,8 @@ def readme_section(catalog: Catalog, name: str, dialect: str) -> str:
 
 def prompt_map(catalog: Catalog, name: str, dialect: str, tokens: int) -> str:
     """The fullest map that fits: tables with their columns, else their names, else as many names as fit."""
-
-    def with_columns(table: Table) -> str:
-        targets = {link.columns[-1]: catalog[link.target].sql for link in catalog.links_from(table)}
-        columns = ", ".join(_in_map(column, targets.get(column.name)) for column in table.columns)
-        return f"{table.sql}({columns})" + " [this user's rows only]" * table.is_scoped
-
-    title = heading(catalog, name, dialect)
-    notes = [f"Note on {table.sql}: {one_line(table.note, 500)}" for table in catalog.tables if table.note]
-    full = "\n".join([title, *map(with_columns, catalog.tables), *notes])
+    title, notes = heading(catalog, name, dialect), notes_in_map(catalog)
+    full = "\n".join([title, *(table_in_map(catalog, table) for table in catalog.tables), *notes])
     if estimate_tokens(full) <= tokens:
         return full
     title += ". Read a table's _schema.md for its columns before you query it."
@@ -106,6 +99,16 @@ def prompt_map(catalog: Catalog, name: str, dialect: str, tokens: int) -> str:
     folders = [paths.show(table.path) for table in catalog.tables]
     folders = as_many_as_fit(folders, room, lambda more: f"and {more:,} more: List or Grep to find them.")
     return "\n".join([title, " ".join(folders), *notes])
+
+
+def table_in_map(catalog: Catalog, table: Table) -> str:
+    targets = {link.columns[-1]: catalog[link.target].sql for link in catalog.links_from(table)}
+    columns = ", ".join(_in_map(column, targets.get(column.name)) for column in table.columns)
+    return f"{table.sql}({columns})" + " [this user's rows only]" * table.is_scoped
+
+
+def notes_in_map(catalog: Catalog) -> list[str]:
+    return [f"Note on {table.sql}: {one_line(table.note, 500)}" for table in catalog.tables if table.note]
 
 
 def _in_map(column: Column, target: str | None) -> str:

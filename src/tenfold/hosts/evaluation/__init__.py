@@ -1,0 +1,1 @@
+"""Put a file of questions to a model, and score its answers."""

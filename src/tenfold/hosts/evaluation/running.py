@@ -1,0 +1,133 @@
+"""Ask each question in a conversation and a workspace of its own. The store is told nothing."""
+
+import asyncio
+import hashlib
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+from pathlib import Path
+
+from tenfold.engine import Agent, Budget, CallFinished, Entry, Progress
+from tenfold.engine.state import State
+from tenfold.errors import ConfigError, TenfoldError
+from tenfold.hosts.evaluation.questions import Question
+from tenfold.hosts.evaluation.results import Attempt, Results
+from tenfold.hosts.evaluation.scoring import missing
+from tenfold.hosts.evaluation.surfaces import Surface, open_surface
+from tenfold.runtime import Runtime
+from tenfold.tree.mount import Context, User
+from tenfold.tree.values import value_text
+
+MOST_VALUES = 100
+FAILURES_IN_A_ROW = 3
+PROBLEMS_SHOWN = 10
+
+
+class Evaluation:
+    def __init__(self, runtime: Runtime, user: str | None, report: Callable[[Attempt | Progress], None]) -> None:
+        self._runtime, self._user, self._report = runtime, user, report
+
+    async def references(self, questions: Sequence[Question]) -> dict[Question, list[str]]:
+        """The values that each answer must give, found before anything is spent."""
+        expected, problems = {}, []
+        for question in questions:
+            try:
+                expected[question] = [*question.expect, *(await self._values(question) if question.sql else ())]
+            except TenfoldError as error:
+                problems.append(f"line {question.line}: {error}")
+        if problems:
+            more = [f"and {len(problems) - PROBLEMS_SHOWN:,} more"] * (len(problems) > PROBLEMS_SHOWN)
+            raise ConfigError("\n  ".join(["Some `sql` cannot score an answer.", *problems[:PROBLEMS_SHOWN], *more]))
+        return expected
+
+    async def run(
+        self, surface: str, expected: dict[Question, list[str]], results: Results, at_once: int
+    ) -> list[Attempt]:
+        """What is in `results` already is scored again, and not asked again."""
+        left, attempts, failures = iter(expected.items()), [], 0
+
+        async def work() -> None:
+            nonlocal failures
+            for question, values in left:
+                attempt = await self._attempt(surface, question, values, results, failures >= FAILURES_IN_A_ROW)
+                if attempt.key not in results.finished:
+                    failures = failures + 1 if attempt.status == "failed" else 0
+                attempts.append(attempt)
+
+        workers = [asyncio.create_task(work()) for _ in range(at_once)]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for worker in workers:
+                worker.cancel()
+        return sorted(attempts, key=lambda each: each.line)
+
+    async def _attempt(
+        self, name: str, question: Question, values: list[str], results: Results, has_given_up: bool
+    ) -> Attempt:
+        runtime, context = self._runtime, await self._context(question)
+        with tempfile.TemporaryDirectory() as folder:
+            workspace = replace(context.workspace, real=Path(folder).resolve(), is_project=False)
+            surface = await open_surface(name, runtime, replace(context, workspace=workspace))
+            deciding = (runtime.main.name, name, question.text, context.user, surface.setup.tools, dict(runtime.config))
+            key = hashlib.sha256(ascii(deciding).encode()).hexdigest()[:16]
+            not_asked = f"Not asked, since the model had failed {FAILURES_IN_A_ROW} times in a row."
+            blank = Attempt(
+                key, runtime.main.name, name, 0, "", question.text, (), "", "failed", not_asked, (), 0, 0, 0
+            )
+            attempt = results.finished.get(key) or (blank if has_given_up else await self._ask(surface, blank))
+        attempt = replace(attempt, line=question.line, kind=question.kind, missing=missing(values, attempt.answer))
+        if key not in results.finished and not has_given_up:
+            results.add(attempt)
+            self._report(attempt)
+        return attempt
+
+    async def _ask(self, surface: Surface, blank: Attempt) -> Attempt:
+        limits, state, calls, began = self._runtime.config.limits, State(), [], time.monotonic()
+        budget = Budget(limits.steps, limits.question_tokens, limits.question_seconds)
+        agent = Agent(surface.setup, self._runtime.main.model, surface, budget)
+        async with aclosing(agent.advance([], blank.question)) as items:
+            async for item in items:
+                if isinstance(item, Entry):
+                    state.apply(item)
+                elif isinstance(item, CallFinished):
+                    call, result = item.call, item.result
+                    calls.append(
+                        dict(name=call.name, arguments=call.arguments, result=result.text, is_error=result.is_error)
+                    )
+                elif isinstance(item, Progress):
+                    self._report(item)
+        assert state.stopped
+        return replace(
+            blank,
+            answer=state.answer.text if state.answer else "",
+            status=state.stopped.status,
+            reason=state.stopped.reason,
+            calls=calls,
+            input_tokens=state.usage.input,
+            output_tokens=state.usage.output,
+            seconds=round(time.monotonic() - began, 2),
+        )
+
+    async def _values(self, question: Question) -> list[str]:
+        context, values, rows = await self._context(question), [], 0
+        database = self._runtime.tree.database(question.database or None)
+        async with aclosing(
+            database.query(context, question.sql, MOST_VALUES + 1, context.limits.query_seconds)
+        ) as all:
+            async for batch in all:
+                rows += len(batch.rows)
+                for column, value in (each for row in batch.rows for each in zip(batch.columns, row, strict=True)):
+                    text = "" if value is None else value_text(value)
+                    values.append({"t": "true", "f": "false"}.get(text, text) if column.kind == "boolean" else text)
+        values = [*dict.fromkeys(filter(str.strip, values))]
+        if not values or max(rows, len(values)) > MOST_VALUES:
+            raise TenfoldError(f"It must give 1 to {MOST_VALUES} values, and gives {'more' if values else 'none'}.")
+        return values
+
+    async def _context(self, question: Question) -> Context:
+        runtime = self._runtime
+        user = await runtime.user(User(question.user or self._user, {}))
+        return replace(runtime.as_recorded("evaluation", user), limits=runtime.limits_for(runtime.main))

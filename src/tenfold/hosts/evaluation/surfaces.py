@@ -1,0 +1,118 @@
+"""Three ways to show a model the same data, under the same policy. None of them changes anything."""
+
+import json
+import sys
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from tenfold import prompt
+from tenfold.engine import Call, Reply, Result, Setup, ToolSpec
+from tenfold.engine.entries import Returned, UserMessage
+from tenfold.engine.ports import Effect, Emit
+from tenfold.errors import ConfigError
+from tenfold.hosts.evaluation.generated import CONDITIONS, table_tool, tool_name
+from tenfold.mounts.database.describe import notes_in_map
+from tenfold.mounts.workflows.action import Action
+from tenfold.profiles import WEB_TOOLS
+from tenfold.runtime import Runtime
+from tenfold.tools.tool import Tool
+from tenfold.tools.toolbox import Toolbox
+from tenfold.tree.mount import Context
+
+SURFACES = ("tenfold", "sql", "generated")
+REFUSED = "This is an evaluation, so nothing can be changed, run or fetched. Answer from the data."
+
+_PLAIN = """\
+You answer questions about a business from its own data. {how} Follow the notes on a table, and check how a value is \
+spelt before you filter on it. Answer in the user's language, the answer first. Take every figure from a result, and \
+say when the data does not hold the answer. Today is {today}.
+
+{maps}"""
+_SHORT_SQL = """\
+You answer questions from a database. Always call QueryData first, with one SQL query over the tables below, \
+then answer briefly from its result. If it fails, correct the SQL and call it again. Today is {today}.
+
+{maps}"""
+_SHORT_GENERATED = f"""\
+You answer questions from a database. Always call a table's tool first, and another if you need more, then answer \
+briefly from the results. {CONDITIONS} Today is {{today}}.
+
+{{maps}}"""
+_BEST_SELLER = dict(
+    where={"year": ">=2020"}, select=["author_id", "sum(sales)"], group_by="author_id", order_by="sum(sales) desc"
+)
+_GENERATED_EXAMPLE: prompt.Example = (
+    UserMessage(
+        "An example, on another database with books(id, author_id→authors, year, sales) and authors(id, name): "
+        "which author has sold the most since 2020?"
+    ),
+    Reply("", (Call("example", "find_books", json.dumps(_BEST_SELLER | {"limit": 1})),)),
+    Returned(0, Result.of("author_id\tsum(sales)\n7\t910")),
+    Reply("", (Call("example2", "find_authors", json.dumps({"where": {"id": "7"}})),)),
+    Returned(0, Result.of("id\tname\n7\tAmes")),
+    Reply("Ames (910)."),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Surface:
+    """What a model is shown, and the engine's tools behind it."""
+
+    setup: Setup
+    toolbox: Toolbox
+    context: Context
+    refused: frozenset[str] = frozenset(("RunWorkflow", *WEB_TOOLS))
+
+    def effect(self, name: str, arguments: dict[str, Any]) -> Effect:
+        return self.toolbox.effect(self.context, name, arguments)
+
+    async def run(self, name: str, arguments: dict[str, Any], key: str, emit: Emit) -> Result:
+        named = [str(arguments[each]) for each in ("path", "file_path") if each in arguments]
+        proposes = name in ("Edit", "Write") and not all(
+            path.startswith("/workspace/") and ".." not in path for path in named
+        )
+        if proposes or name in self.refused:
+            return Result.of(REFUSED, is_error=True)
+        return await self.toolbox.call(self.context, name, arguments)
+
+
+async def open_surface(name: str, runtime: Runtime, context: Context) -> Surface:
+    seat = runtime.main
+    if name == "tenfold":
+        return Surface(await runtime.setup(context, Setup("", "", ()), seat), runtime.tools_for(context.user), context)
+    if not runtime.databases:
+        raise ConfigError(f"The surface {name} needs a database.")
+    is_small = seat.window <= prompt.SMALL_WINDOW
+    actions: list[ToolSpec] = []
+    if name == "sql":
+        toolbox = Toolbox(runtime.tree, [], ["QueryData"])
+        maps = [
+            await each.prompt_map(context, sys.maxsize) for each in runtime.databases
+        ]  # it has no other way to look
+        short, example, how = _SHORT_SQL, prompt.SQL_EXAMPLE, "Query it with QueryData."
+    else:
+        toolbox, actions, maps = await _generated(runtime)
+        short, example, how = _SHORT_GENERATED, _GENERATED_EXAMPLE, "Each table has a tool."
+    system = (short if is_small else _PLAIN).format(how=how, today=date.today(), maps="\n".join(maps)).rstrip()
+    setup = Setup(seat.name, system, (*toolbox.specs, *actions), example if is_small else ())
+    return Surface(await runtime.instructed(setup), toolbox, context, frozenset(each.name for each in actions))
+
+
+async def _generated(runtime: Runtime) -> tuple[Toolbox, list[ToolSpec], list[str]]:
+    """The tools of the tables, the definitions of the actions, and the notes."""
+    tools: dict[str, Tool] = {}
+    actions: dict[str, ToolSpec] = {}
+    notes = []
+    for database in runtime.databases:
+        notes += notes_in_map(catalog := await database.catalog())
+        for table in catalog.tables:
+            name = tool_name("_".join(("find", *table.path)), tools)
+            tools[name] = table_tool(name, database.name, catalog, table)
+    found: list[Action] = [*(await runtime.workflows.folder.found()).workflows.values()]
+    for server in runtime.workflows.servers.values():
+        found += await server.tools()
+    for action in found:
+        name = tool_name(action.name, [*tools, *actions])
+        actions[name] = ToolSpec(name, action.about, action.schema)
+    return Toolbox(runtime.tree, [*tools.values()], [*tools]), [*actions.values()], notes
