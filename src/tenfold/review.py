@@ -64,6 +64,11 @@ class Runs(_Review[Run]):
         """Approve it and run it. It comes back `done`, `failed` or `unknown`, or with workers, `approved`."""
         return await self._runner.approve(await self.get(id), _named(by), later=self._by_workers)
 
+    async def _to_reject(self, id: str) -> Run:
+        """An approved one too, until a worker begins it."""
+        run = await self.get(id)
+        return run if run.state == "approved" else undecided(run)
+
 
 class Changes(_Review[Change]):
     _kind = Change

@@ -2,6 +2,10 @@
 
 import asyncio
 import json
+import os
+import re
+import shutil
+import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -13,6 +17,8 @@ from tenfold.demo.shop import build_demo
 from tenfold.engine import Stopped
 from tenfold.engine.entries import UserMessage
 from tenfold.errors import Conflict
+from tenfold.home import Home
+from tenfold.hosts.jobs.local import take_jobs_lock
 from tenfold.records import Run, Step
 from tenfold.store import postgres as on_postgres
 from tenfold.store.backend import change, rows
@@ -148,6 +154,9 @@ async def test_a_store_moves_to_postgres_whole_and_the_agent_cannot_read_it_ther
     before = [json.loads(tenfold(*each, "--json", "--config", config).stdout) for each in commands]
 
     config.write_text(f'store = "{(url := postgres.create())}"\n{config.read_text("utf-8")}', "utf-8")
+    assert "tenfold store move" in tenfold("doctor", "--model", "openai:m", "--config", config, code=2).stdout
+    with take_jobs_lock(Home(config.parent / ".tenfold")):
+        assert "Stop it first" in tenfold("store", "move", "--config", config, code=1).stderr
     assert "1 session, 2 runs and changes, and 1 user" in tenfold("store", "move", "--config", config).stdout
     assert "in use already" in tenfold("store", "move", "--config", config, code=2).stderr
     assert [json.loads(tenfold(*each, "--json", "--config", config).stdout) for each in commands] == before
@@ -160,3 +169,30 @@ async def test_a_store_moves_to_postgres_whole_and_the_agent_cannot_read_it_ther
     app = await open_app(url)
     assert await listed(app) == ["/README.md"]
     await refused(app, "QueryData", sql="SELECT * FROM tenfold_store.entries")
+
+
+async def test_the_manuals_backup_restores_all_and_then_nothing_is_done_twice(tenfold, postgres, tmp_path):
+    config = build_demo(tmp_path / "shop")
+    config.write_text(f'store = "${{STORE_URL}}"\nworkers = true\n{config.read_text("utf-8")}', "utf-8")
+    manual = (Path(__file__).parents[2] / "docs/deploying.md").read_text("utf-8")
+    backup, restore = re.findall(r"(?s)```sh\n(.*?)```", manual.partition("## Backing up")[2])
+
+    def run(script):
+        (config.parent / ".env").write_text(f"STORE_URL={url}")
+        environment = os.environ | {"STORE_URL": url, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+        return subprocess.check_output(["sh", "-ec", script], cwd=config.parent, env=environment, text=True)
+
+    url = postgres.create()
+    run("true")
+    async with Tenfold(config) as app:
+        await app.session(user="ann").call("Write", {"path": "/workspace/knowledge/notes.md", "content": "Kept."})
+        await app.runs.approve(approved := await request(app, "refund-order", order_id=1042))
+        await app._runtime.chats.create("s", "ann", [])
+        await app._runtime.chats.post("s", "Pay it.")
+    run(backup)
+    shutil.rmtree(config.parent / ".tenfold")
+    url = postgres.create()
+    assert "Rejected 1 run, and dropped 1 message." in run(restore)
+    async with Tenfold(config) as app:
+        assert (await app.runs.get(approved)).state == "rejected"
+        assert "Kept." in (await app.session(user="ann").call("Read", {"path": "/workspace/knowledge/notes.md"})).text

@@ -60,6 +60,8 @@ class Accounts:
             if account.role == REMOVED:
                 sql.execute("DELETE FROM tokens WHERE owner = ?", [account.name])
                 sql.execute("UPDATE chats SET share = NULL WHERE owner = ?", [account.name])
+                own = "SELECT session FROM chats WHERE owner = ?"
+                sql.execute(f"UPDATE messages SET stop = 1 WHERE session IN ({own})", [account.name])
 
         await self._backend.write(work, durable=True)
 

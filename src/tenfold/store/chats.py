@@ -98,6 +98,9 @@ class Chats:
     async def stop(self, session: str) -> None:
         await change(self._backend, "UPDATE messages SET stop = 1 WHERE session = ?", session)
 
+    async def drop_messages(self) -> int:
+        return await change(self._backend, "DELETE FROM messages")
+
     async def to_stop(self) -> list[tuple[str, int]]:
         """Sessions, each with the number of a message."""
         return await rows(self._backend, "SELECT session, number FROM messages WHERE stop = 1")

@@ -30,7 +30,10 @@ async def move(source: SqliteBackend, target: PostgresBackend) -> dict[str, int]
                 raise TenfoldError("A run or a change is being carried out. Stop Tenfold's processes first.")
             for table in (made[1] for made in _MADE):  # in the order of their links
                 if sql.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchone():
-                    raise ConfigError(f"The store {target} is in use already, so nothing was moved.")
+                    raise ConfigError(
+                        f"The store {target} is in use already (it has {table}), so nothing was moved. "
+                        "Name a new database, and move before you start a server on it."
+                    )
                 with sql.raw.cursor().copy(f"COPY {table} FROM STDIN") as copy:
                     for row in old.execute(f"SELECT * FROM {table}"):
                         copy.write_row(row)

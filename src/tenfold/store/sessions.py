@@ -53,8 +53,11 @@ class Store:
         self.backend = backend
 
     async def append(self, session: str, position: int | None, entry: Entry, user: User, title: str = "") -> None:
-        """Add an entry if the log is `position` long, or with None at its end. The first one makes the session."""
-        body, owner = dumps(entry), _owner(user)
+        """Add an entry if the log is `position` long, or with None at its end. The first one makes the session.
+
+        Its owner's attributes can change, and never its owner.
+        """
+        body, owner, named = dumps(entry), _owner(user), json.dumps({"name": user.name})[:-1]
         title = printable(one_line(entry.text if isinstance(entry, UserMessage) else title, 80)).replace("\0", " ")
         precedes_effect = isinstance(entry, Started) or (isinstance(entry, HostCall) and not entry.result)
         status = entry.status if isinstance(entry, Stopped) else UNFINISHED
@@ -66,8 +69,8 @@ class Store:
             moved = sql.execute(
                 "UPDATE sessions SET length = length + 1, updated = now(), status = ?, owner = ?,"
                 " title = coalesce(nullif(title, ''), ?)"
-                " WHERE id = ? AND length = coalesce(?, length) RETURNING length",
-                (status, owner, title, session, position),
+                " WHERE id = ? AND length = coalesce(?, length) AND substr(owner, 1, ?) = ? RETURNING length",
+                (status, owner, title, session, position, len(named), named),
             ).fetchall()
             if not moved:
                 raise Conflict(f"Session {session} was continued or deleted elsewhere, so this process stopped.")

@@ -1,15 +1,23 @@
+import asyncio
 import json
 import re
 import signal
 import subprocess
 import sys
+import threading
+from contextlib import closing
 from pathlib import Path
 
 import httpx2
 import pytest
 from bs4 import BeautifulSoup
 
+from tenfold.engine.entries import UserMessage
+from tenfold.errors import Conflict
 from tenfold.hosts.server.markdown import render
+from tenfold.runtime import Runtime
+from tenfold.store.chats import Chats
+from tenfold.tree.mount import User
 from tests.support.provider import Response, chat
 from tests.support.serving import Client, Running, eventually, obedient
 
@@ -244,3 +252,37 @@ def test_schemathesis_finds_no_server_error(team):
     command += ["--exclude-name-regex", left_out, "--header", f"Authorization: Bearer {served.root.token}"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-6000:] + served.server.log[-3000:]
+
+
+def test_a_message_that_fails_before_its_turn_leaves_the_session_its_owners(team):
+    served = team()
+    session = served.amy.do("POST", "/sessions")["id"]
+    assert served.amy.post(f"/sessions/{session}/messages", json={"text": "\x1c"}).status_code == 422
+    with closing(Runtime(None, None).store) as store:
+        asyncio.run(Chats(store.backend).post(session, "\x1c"))
+        assert served.amy.settled(session, "failed")
+        assert asyncio.run(store.session(session)).user.name == "amy"
+        with pytest.raises(Conflict):
+            asyncio.run(store.append(session, None, UserMessage("Mine now"), User(None, {})))
+
+
+@pytest.mark.parametrize("is_removed", [False, True])
+def test_a_message_that_waits_is_not_answered_once_its_senders_rights_have_changed(team, provider, is_removed):
+    served, changed = team(), threading.Event()
+    provider.respond = lambda body: changed.wait(30) and obedient(body)
+    session = served.amy.say("First")
+    eventually(lambda: provider.requests)
+    events = served.amy.events(session, params={"follow": True})
+    next(events)
+    served.amy.say(REFUND, session)
+    if is_removed:
+        served.root.do("DELETE", "/users/amy")
+        assert "reply" not in [name for name, _, _ in events]  # her stream ends
+    served.root.do("PUT", "/users/amy", {"attributes": {"tenant": 1 if is_removed else 2}})
+    if not is_removed:
+        changed.set()
+    events.close()
+    with Client(served.server, served.root.do("POST", "/users/amy/token")["token"]) as amy:
+        assert amy.settled(session)["status"] == ("interrupted" if is_removed else "failed")
+    changed.set()
+    assert served.root.do("GET", "/runs") == []

@@ -5,8 +5,11 @@ import json
 import time
 
 import httpx2
+import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from tenfold.config import GitHubConfig
+from tenfold.hosts.bots import github
 from tests.support.provider import chat
 from tests.support.serving import eventually
 from tests.support.web import as_json
@@ -98,3 +101,12 @@ def test_discord(team, site, provider):
         assert (body["content"].count("```"), body["allowed_mentions"]) == (2, {"parse": []})
     assert sum(body["content"].count("line") for _, _, body, _ in posts) == 200
     assert len(provider.requests) == 1
+
+
+@pytest.mark.parametrize("text", ["@ann", r"\` @ann \`", "&#64;ann", "&commat;ann", "<div>\n`@ann`\n</div>", "_@ann_"])
+def test_a_comment_mentions_no_one_and_its_code_is_left_alone(text):
+    def sent(text):
+        return github.posts(GitHubConfig(mention="t", token="t", secret=SECRET), {"path": "/"}, text)[0].body["body"]
+
+    assert "@\u200bann" in sent(text)
+    assert sent("Use `@cache`, @ann.").endswith("Use `@cache`, @\u200bann.")

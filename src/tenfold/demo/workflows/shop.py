@@ -8,14 +8,14 @@ from typing import Literal
 
 from tenfold import Run, TenfoldError, workflow
 
-# Scopes do not reach into a workflow, so it keeps a user to their own store itself.
-IS_OWN = "tenant_id = coalesce(:tenant, tenant_id)"
+# Scopes do not reach into a workflow, so it keeps a user to their own store itself. The operator has no name.
+IS_OWN = "(tenant_id = :tenant OR :user IS NULL)"
 
 
 @workflow(risk="Pays the whole order back. It cannot be undone.")
 def refund_order(order_id: int, run: Run) -> str:
     """Refund an order, and close its open tickets."""
-    values = {"id": order_id, "tenant": run.attributes.get("tenant")}
+    values = {"id": order_id, "user": run.user, "tenant": run.attributes.get("tenant")}
     refund = (
         f"UPDATE orders SET status = 'refunded' WHERE id = :id AND status <> 'refunded' AND {IS_OWN} RETURNING total"
     )
@@ -29,7 +29,7 @@ def refund_order(order_id: int, run: Run) -> str:
 @workflow(risk="Replaces any earlier copy in the outbox.", timeout=30)
 def render_report(report_id: int, run: Run, format: Literal["html", "txt"] = "html") -> str:
     """Put a published report in the outbox, as a file."""
-    values = {"id": report_id, "tenant": run.attributes.get("tenant")}
+    values = {"id": report_id, "user": run.user, "tenant": run.attributes.get("tenant")}
     with closing(sqlite3.connect("shop.db")) as shop:
         row = shop.execute(f"SELECT title, body FROM reports WHERE id = :id AND {IS_OWN}", values).fetchone()
     if not row:

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import html
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -53,7 +54,18 @@ def posts(config: GitHubConfig, reply_to: Mapping[str, Any], text: str) -> list[
     """It notifies no one and loads no image, whatever the model wrote. Code is left as it is, where that is safe."""
     text = re.sub(r"(?i)(?<=!)(?=\[)|(?<=<)(?=img|image|picture|source|video|svg)", "\u200b", text)
     text = re.sub(r"(?ms)(^```.*?^```$|`[^`\n]+`)|(?<!\w)@(?=\w)", lambda found: found[1] or "@\u200b", text)
+    if _mentions_anyone(text):
+        text = re.sub(r"(?i)@|&(#0*64|#x0*40|commat);", "@\u200b", text)
     if len(body := f"{MARK}\n{text}") > LONGEST:
         body = f"{body[: LONGEST - 100]}\n\n[The rest did not fit in a comment.]"
     headers = {"authorization": f"Bearer {config.token}", "accept": "application/vnd.github+json"}
     return [Post("POST", config.api_url.rstrip("/") + reply_to["path"], {"body": body}, headers)]
+
+
+def _mentions_anyone(text: str) -> bool:
+    """As a parser reads it, since an entity can spell an @ and what looks like code may not be."""
+    from markdown_it import MarkdownIt
+
+    tokens = (each for block in MarkdownIt().enable("table").parse(text) for each in block.children or [block])
+    prose = (each.content for each in tokens if each.type not in ("fence", "code_block", "code_inline"))
+    return any(re.search(r"(?<![A-Za-z0-9])@\w", html.unescape(each)) for each in prose)

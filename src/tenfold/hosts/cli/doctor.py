@@ -10,6 +10,7 @@ import typer
 from tenfold.errors import ConfigError, TenfoldError, did_you_mean
 from tenfold.hosts.cli import options
 from tenfold.hosts.cli.terminal import tame
+from tenfold.hosts.jobs.upkeep import store_warnings
 from tenfold.models.local.names import find_on_disk
 from tenfold.mounts.database.access import Access, name, names
 from tenfold.mounts.database.address import Address
@@ -156,9 +157,10 @@ async def _skills(skills: Skills, context: Context) -> list[str]:
 async def _store(runtime: Runtime) -> list[str]:
     runtime.home.create()
     await runtime.store.check()
+    warnings = await store_warnings(runtime)
     days = runtime.config.sessions.keep_days
     kept = f"kept for {days:g} days" if days else "kept until deleted"
-    return [f"{runtime.store.backend}, {count(len(await runtime.store.sessions()), 'session')}, {kept}"]
+    return [f"{runtime.store.backend}, {count(len(await runtime.store.sessions()), 'session')}, {kept}", *warnings]
 
 
 async def _workspace(context: Context) -> list[str]:

@@ -1,4 +1,4 @@
-"""tenfold store move: from SQLite to Postgres."""
+"""tenfold store: move it from SQLite to Postgres, and make it safe after a restore."""
 
 from contextlib import closing
 from pathlib import Path
@@ -6,13 +6,15 @@ from typing import Annotated
 
 import typer
 
-from tenfold.errors import ConfigError
+from tenfold.errors import ConfigError, TenfoldError
 from tenfold.hosts.cli import options
 from tenfold.runtime import Runtime
 from tenfold.store.sqlite import SqliteBackend
-from tenfold.text import count
+from tenfold.text import count, visible
 
 cli = typer.Typer(no_args_is_help=True, help="Look after the store of sessions, runs, changes and users.")
+
+RESTORED = "The store was restored from a backup, and this may have been carried out since. A person must check."
 
 
 @cli.command()
@@ -21,14 +23,34 @@ def move(
     config: options.Config = None,
 ) -> None:
     """Copy a SQLite store, whole, into the empty one on Postgres that the config now names."""
+    from tenfold.hosts.jobs.local import take_jobs_lock
     from tenfold.store import moving
     from tenfold.store.postgres import PostgresBackend
 
     runtime = Runtime(config, None)
     if not isinstance(target := runtime.store.backend, PostgresBackend):
         raise ConfigError("First set `store` in the config to the URL of the Postgres database.")
-    home = runtime.home
-    with closing(SqliteBackend(file or home.folder / "state.db", home.locks, home.create)) as source:
+    (home := runtime.home).create()
+    if not (lock := take_jobs_lock(home)):
+        raise TenfoldError("A server is running, and what it went on to store would be left behind. Stop it first.")
+    with lock, closing(SqliteBackend(file or home.folder / "state.db", home.locks, home.create)) as source:
         counts = options.run_once(runtime, moving.move(source, target))
     sessions, users = count(counts["sessions"], "session"), count(counts["users"], "user")
     print(f"Moved {sessions}, {counts['proposals']:,} runs and changes, and {users} to {target}.")
+
+
+@cli.command()
+def restored(config: options.Config = None, db: options.Db = None) -> None:
+    """After a restore, reject the open runs and drop the queued messages, so that nothing is done twice."""
+    runtime = Runtime(config, db)
+
+    async def settle() -> str:
+        runs = [*await runtime.runs.list(state="approved"), *await runtime.runs.list(state="waiting")]
+        for run in runs:
+            await runtime.runs.reject(run.id, RESTORED)
+            print(visible(f"Rejected {run.id}, a run of {run.workflow} that was {run.state}."))
+        return (
+            f"Rejected {count(len(runs), 'run')}, and dropped {count(await runtime.chats.drop_messages(), 'message')}."
+        )
+
+    print(options.run_once(runtime, settle()))

@@ -66,6 +66,8 @@ def token(name: Name, config: options.Config = None, db: options.Db = None, as_j
     """Print a new token for a user, and end all their other logins."""
     runtime = Runtime(config, db)
     account = _known(runtime, name)
+    if account.name in runtime.config.tokens:
+        print(f"The config has a token for {account.name}, which works until you take it out.", file=sys.stderr)
     secret = options.run_once(runtime, runtime.accounts.issue(account.name, "api"))
     print(json.dumps({"id": account.name, "role": account.role, "token": secret}) if as_json else secret)
 

@@ -1,8 +1,8 @@
 """What is due, and the doing of it. The store alone says what is due, so a job is only a name, safe to repeat."""
 
 import asyncio
-import logging
 import time
+from collections import Counter
 from dataclasses import asdict
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from tenfold.records import Run
 from tenfold.runtime import Runtime
 
 SWEEP_SECONDS = 0.25
-RETRY_SECONDS = 1
+LONGEST_PAUSE_SECONDS = 16
 
 
 class Job(NamedTuple):
@@ -28,6 +28,7 @@ class Jobs:
         self.is_draining = False
         self._runtime, self._live = runtime, live
         self._turns: dict[str, Turn] = {}
+        self._failures = Counter[Job]()
 
     async def sweep(self) -> list[Job]:
         """Pass on any interrupts, and give the jobs that are due, with those that are being done."""
@@ -50,12 +51,16 @@ class Jobs:
             ):
                 await {"turn": self._answer, "run": self._run, "sync": self._sync}[job.kind](job.subject)
         except Exception:
-            logging.getLogger("tenfold").exception("A job failed, and will be tried again")
-            await asyncio.sleep(RETRY_SECONDS)
+            telemetry.log.exception("A job failed, and will be tried again", extra={"fields": job._asdict()})
+            await asyncio.sleep(min(2 ** self._failures[job], LONGEST_PAUSE_SECONDS))
+            self._failures[job] += 1
+        else:
+            del self._failures[job]
 
     async def _answer(self, session: str) -> None:
-        while not self.is_draining and (messages := await self._runtime.chats.messages(session)):
-            self._turns[session] = turn = Turn(self._runtime, self._live, session, messages[0])
+        chat = await self._runtime.chats.get(session)
+        while chat and not self.is_draining and (messages := await self._runtime.chats.messages(session)):
+            self._turns[session] = turn = Turn(self._runtime, self._live, chat, messages[0])
             try:
                 await turn.take()
             finally:

@@ -5,7 +5,9 @@ import fcntl
 import logging
 from contextlib import suppress
 from functools import partial
+from typing import IO
 
+from tenfold.home import Home
 from tenfold.hosts.jobs.jobs import SWEEP_SECONDS, Job, Jobs
 from tenfold.runtime import Runtime
 
@@ -20,12 +22,9 @@ async def work_here(runtime: Runtime, jobs: Jobs, nudge: asyncio.Event) -> None:
         del running[job]
         nudge.set()
 
-    with (runtime.home.folder / "jobs.lock").open("w") as lock:
-        while True:
-            with suppress(BlockingIOError):
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            await asyncio.sleep(1)
+    while not (lock := take_jobs_lock(runtime.home)):
+        await asyncio.sleep(1)
+    with lock:
         try:
             while True:
                 nudge.clear()
@@ -42,6 +41,17 @@ async def work_here(runtime: Runtime, jobs: Jobs, nudge: asyncio.Event) -> None:
                         await nudge.wait()
         finally:
             await _stop(running)
+
+
+def take_jobs_lock(home: Home) -> IO[str] | None:
+    """None if a server is doing this home's jobs."""
+    lock = (home.folder / "jobs.lock").open("w")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        lock.close()
+        return None
+    return lock
 
 
 async def _stop(running: dict[Job, asyncio.Task[None]]) -> None:

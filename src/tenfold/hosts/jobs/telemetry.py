@@ -25,7 +25,7 @@ class _Json(logging.Formatter):
         line = {"at": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")}
         line |= {
             "level": record.levelname.lower(),
-            "event": str(record.msg) if record.name == "tenfold" else record.name,
+            "event": str(record.msg).replace("%s", "(see --plain-logs)") if record.name == "tenfold" else record.name,
         }
         if not hasattr(record, "fields"):
             line["from"] = f"{record.module}:{record.lineno}"

@@ -1,6 +1,5 @@
 """Answer a session's messages, one at a time and in order. Killed at any point, it can be done again."""
 
-import logging
 import time
 from contextlib import aclosing
 
@@ -17,16 +16,19 @@ from tenfold.hosts.jobs.live import Live
 from tenfold.runtime import Runtime
 from tenfold.session import Answer, Session
 from tenfold.store.backend import StoreError
-from tenfold.store.chats import Message
+from tenfold.store.chats import Chat, Message
+from tenfold.tree.mount import Context
+
+RIGHTS_CHANGED = "Your rights have changed since this session began. Start a new one."
 
 
 class Turn(Session):
     """One message's."""
 
-    def __init__(self, runtime: Runtime, live: Live, session: str, message: Message) -> None:
-        super().__init__(runtime, session, None, None)
+    def __init__(self, runtime: Runtime, live: Live, chat: Chat, message: Message) -> None:
+        super().__init__(runtime, chat.record.id, chat.record.user.name, None)
         self.message = message
-        self._live = live
+        self._live, self._scope = live, chat.scope
         self._state = State()
         self._is_stopped, self._is_asked = message.is_stopped, False
         self._calls: dict[str, Span] = {}
@@ -37,17 +39,17 @@ class Turn(Session):
 
     async def take(self) -> None:
         runtime, message, began = self._runtime, self.message, time.monotonic()
-        log = await runtime.store.log(self.id)
-        self._state = state = State(log)
         if message.began is None and message.is_stopped:
             return await runtime.chats.finish(message)
+        log = await runtime.store.log(self.id)
+        self._state = state = State(log)
         if message.began is None:
             await runtime.chats.take(message, len(log))
         since = [] if message.began is None else log[message.began :]
         question = None if any(isinstance(entry, UserMessage) for entry in since) else message.text
         if question or (state.question and not (since and state.stopped)):
             await self._answer(question)
-        if state.stopped and (owner := (await self._load()).user.name):
+        if state.stopped and (owner := self._user.name):
             await runtime.usage.record_turn(self.id, owner, state)
             counts = dict(steps=state.steps, input_tokens=state.usage.input, output_tokens=state.usage.output)
             seconds = round(time.monotonic() - began, 3)
@@ -64,7 +66,7 @@ class Turn(Session):
         except (StoreError, Conflict):
             raise
         except Exception as error:  # such as a database that is down. It would fail again, so its user is told.
-            logging.getLogger("tenfold").exception("A turn failed")
+            telemetry.log.exception("A turn failed", extra={"fields": {"session": self.id}})
             if question and not self._is_asked:
                 await self._append(self._state.length, UserMessage(question))
             reason = str(error) if isinstance(error, TenfoldError) else f"An internal error ({type(error).__name__})."
@@ -72,6 +74,14 @@ class Turn(Session):
         finally:
             for span in self._calls.values():
                 span.end()
+
+    async def _load(self) -> Context:
+        """Its owner's rights may have changed while the message waited."""
+        runtime, context = self._runtime, await super()._load()
+        is_admitted = await runtime.accounts.admit(context.user.name or "")
+        if not is_admitted or runtime.ledger.scope_of(context.user.attributes) != self._scope:
+            raise TenfoldError(RIGHTS_CHANGED)
+        return context
 
     async def _append(self, position: int, entry: Entry) -> None:
         await super()._append(position, entry)

@@ -17,6 +17,7 @@ import sqlalchemy
 from dbos import DBOS, SetEnqueueOptions
 from dbos import error as dbos_error
 
+from tenfold.errors import ConfigError
 from tenfold.hosts.jobs import telemetry
 from tenfold.hosts.jobs.jobs import SWEEP_SECONDS, Job, Jobs
 from tenfold.hosts.jobs.live import Live
@@ -29,6 +30,8 @@ POLL_SECONDS = 0.2
 TIDY_SECONDS = 60
 _OPEN = f"""SELECT deduplication_id, status, executor_id FROM {SCHEMA}.workflow_status
     WHERE status IN ('ENQUEUED', 'PENDING')"""
+_MAY_MAKE_QUEUES = f"""SELECT has_database_privilege(current_database(), 'CREATE')
+    OR to_regnamespace('{SCHEMA}') IS NOT NULL"""
 
 
 class Worker:
@@ -49,6 +52,8 @@ class Worker:
 
     async def work(self, told_to_end: asyncio.Event, drain_seconds: int) -> None:
         """Raises Fenced if it has been taken for dead."""
+        if not (await rows(self._backend, _MAY_MAKE_QUEUES))[0][0]:
+            raise ConfigError(f"The store's login cannot make the schema {SCHEMA}. Grant it CREATE on the database.")
         with self._backend.holding() as name:
             await self._backend.write(lambda sql: self._backend.hold(sql, name))
             self._backend.fence = name

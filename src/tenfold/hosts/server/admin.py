@@ -9,6 +9,7 @@ from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from pydantic import BaseModel, Field, JsonValue, computed_field
 
 from tenfold.config import SourceConfig
+from tenfold.hosts.jobs import telemetry
 from tenfold.hosts.jobs.jobs import is_sync_due
 from tenfold.hosts.server.caller import Admin, Body, Caller, missing
 from tenfold.hosts.server.files import BYTES, FileName, received
@@ -121,6 +122,9 @@ async def issue(caller: Admin, name: Name, kind: Literal["link", "token"]) -> Se
     """A link's token logs a browser in once, within a day. A new `token` for programs ends all their other logins."""
     if name not in (each.name for each in await list_users(caller)):
         raise missing("user")
+    if kind == "token" and name in caller.runtime.config.tokens:
+        raise HTTPException(409, "Their token is in the config, and a new one would not end it. Change it there.")
+    telemetry.event("login issued", kind=kind, user=name, by=caller.name)
     return Secret(token=await caller.runtime.accounts.issue(name, "link" if kind == "link" else "api"))
 
 

@@ -1,7 +1,9 @@
 """The routes and the pages as one app, and the serving of it."""
 
 import asyncio
+import logging
 import sys
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from tenfold.hosts.jobs import telemetry
 from tenfold.hosts.jobs.jobs import Jobs
 from tenfold.hosts.jobs.live import Live
 from tenfold.hosts.jobs.local import work_here
+from tenfold.hosts.jobs.upkeep import store_warnings
 from tenfold.hosts.listening import listen, serve_until_ended
 from tenfold.hosts.server import admin, bots, files, login, review, sessions
 from tenfold.hosts.server.caller import Service
@@ -28,6 +31,7 @@ from tenfold.text import one_line
 
 PAGES = Path(__file__).with_name("pages")
 HEALTH_SECONDS = 3
+WARN_SECONDS = 60
 
 
 def build(service: Service) -> Guard:
@@ -79,13 +83,20 @@ async def serve(runtime: Runtime, address: str, port: int) -> None:
         if name:
             link = f"{url}/#/login/{await runtime.accounts.issue(name, 'link')}"
             print(f"Log in as {name}, with a link that works once: {link}", file=sys.stderr, flush=True)
-    beside = asyncio.create_task(
-        service.live.listen()
-        if runtime.config.workers
-        else work_here(runtime, Jobs(runtime, service.live), service.nudge)
-    )
+    live, has_workers = service.live, runtime.config.workers
+    work = live.listen() if has_workers else work_here(runtime, Jobs(runtime, live), service.nudge)
+    beside = [asyncio.create_task(each) for each in (work, _warn_for_ever(runtime))]
     try:
         await serve_until_ended(build(service), listener)
     finally:
-        beside.cancel()
-        await to_the_end(asyncio.wait([beside]))
+        for task in beside:
+            task.cancel()
+        await to_the_end(asyncio.wait(beside))
+
+
+async def _warn_for_ever(runtime: Runtime) -> None:
+    while True:
+        await asyncio.sleep(WARN_SECONDS)
+        with suppress(StoreError):
+            for warning in await store_warnings(runtime):
+                telemetry.event(warning, logging.WARNING)

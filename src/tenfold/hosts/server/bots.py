@@ -12,6 +12,7 @@ from tenfold.hosts.bots import discord, github
 from tenfold.hosts.bots.mention import Mention
 from tenfold.hosts.server.caller import Service, missing
 from tenfold.profiles import BOT
+from tenfold.store.accounts import digest
 from tenfold.tree.mount import User
 
 routes = APIRouter(prefix="/bots", tags=["bots"])
@@ -63,8 +64,10 @@ async def _post(service: Service, bot: str, mention: Mention) -> bool:
     runtime, session, name = service.runtime, f"{bot}-{mention.thread}", BOT + bot
     if await runtime.chats.working_for(name) >= MOST_THREADS:
         raise Conflict(f"The bot is at work in {MOST_THREADS} threads, which is the limit.")
-    chat = await runtime.chats.get(session)
-    await runtime.chats.create(session, name, runtime.ledger.scope_of((await runtime.user(User(name, {}))).attributes))
+    scope = runtime.ledger.scope_of((await runtime.user(User(name, {}))).attributes)
+    if (chat := await runtime.chats.get(session)) and chat.scope != scope:  # it must forget what it could see then
+        chat = await runtime.chats.get(session := f"{session}-{digest(json.dumps(scope))[:12]}")
+    await runtime.chats.create(session, name, scope)
     text = mention.text if chat else f"{mention.opening.strip()}\n\n{mention.text}".strip()
     is_new = await runtime.chats.post(session, text, {"bot": bot, **mention.reply_to}, f"{bot}-{mention.id}")
     service.nudge.set()

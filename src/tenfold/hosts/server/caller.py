@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Annotated
 
@@ -31,6 +32,7 @@ class Caller:
     name: str
     role: str
     user: User
+    log_in_again: Callable[[], Awaitable[Account | None]]  # for a stream, which may outlast its login
 
     @property
     def runtime(self) -> Runtime:
@@ -40,7 +42,8 @@ class Caller:
 async def _caller(request: Request, _: Annotated[object, Depends(HTTPBearer(auto_error=False))]) -> Caller:
     service: Service = request.app.state.service
     account: Account = request.scope["account"]  # the guard lets no request this far without one
-    return Caller(service, account.name, account.role, await service.runtime.user(User(account.name, {})))
+    user = await service.runtime.user(User(account.name, {}))
+    return Caller(service, account.name, account.role, user, request.scope["log_in_again"])
 
 
 Member = Annotated[Caller, Depends(_caller)]

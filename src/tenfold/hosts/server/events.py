@@ -19,7 +19,7 @@ from tenfold.store.backend import StoreError
 LOOK_SECONDS = 1
 FRAME_SECONDS = 0.08
 PULSE_SECONDS = 15
-LONGEST_SECONDS = 300  # then the client connects again, and its login is checked again
+LONGEST_SECONDS = 300  # then the client connects again
 
 
 class Call(BaseModel):
@@ -50,7 +50,11 @@ class Standing(BaseModel):
     changes: list[str]
 
 
-def events_of(log: Sequence[Entry], start: int = 0, files_url: str = "/api/files") -> Iterator[Event]:
+async def events_of(log: Sequence[Entry], start: int = 0, files_url: str = "/api/files") -> list[Event]:
+    return await asyncio.to_thread(list, _events(log, start, files_url))  # some Markdown takes seconds
+
+
+def _events(log: Sequence[Entry], start: int, files_url: str) -> Iterator[Event]:
     for position, entry in enumerate(log, start):
         match entry:
             case UserMessage(text):
@@ -85,9 +89,11 @@ async def stream(caller: Caller, session: str, position: int, *, follow: bool) -
             news = [queue.get_nowait() for _ in range(queue.qsize())]
             if time.monotonic() > looked + LOOK_SECONDS or any(each.keys() <= {"n"} for each in news):
                 looked = time.monotonic()
+                if not await caller.log_in_again():
+                    return
                 standing = await standing_of(caller, session)  # first, so that no entry comes after an idle one
                 if log := await caller.runtime.store.log(session, position):
-                    for event in await asyncio.to_thread(list, events_of(log, position)):
+                    for event in await events_of(log, position):
                         yield f"id: {event.position}\n{_sent(event.type, event.model_dump(exclude_none=True))}"
                     position, draft = position + len(log), ""
                 if standing and standing != shown:

@@ -5,6 +5,7 @@ import json
 import re
 import time
 from collections import OrderedDict
+from functools import partial
 from typing import Any
 
 from starlette.datastructures import MutableHeaders
@@ -56,7 +57,8 @@ class Guard:
 
         try:
             name, largest = await self._admit(request)
-        except HTTPException as refusal:
+        except (HTTPException, StoreError) as error:
+            refusal = error if isinstance(error, HTTPException) else HTTPException(503, "The store cannot be reached.")
             await Json({"detail": refusal.detail}, refusal.status_code, refusal.headers)(scope, receive, with_headers)
             return
         self._service.open_requests[name] += 1
@@ -81,6 +83,7 @@ class Guard:
                 self._count(stranger)
             elif account := await self._account(request):
                 request.scope["account"], name = account, account.name
+                request.scope["log_in_again"] = partial(self._account, request)
                 largest = self._config.upload_mb << 20 if path.endswith("/files") else LARGEST_JSON
                 self._count(name)
             else:
@@ -97,19 +100,13 @@ class Guard:
     async def _account(self, request: Request) -> Account | None:
         accounts, headers, secret = self._service.runtime.accounts, request.headers, self._config.proxy_secret
         scheme, _, token = headers.get("authorization", "").partition(" ")
-        try:
-            if secret and hmac.compare_digest(secret.encode(), headers.get("x-proxy-secret", "").encode()):
-                named = [
-                    each.encode("latin-1").decode(errors="replace")
-                    for each in headers.getlist(self._config.proxy_header)
-                ]
-                if named:
-                    return await accounts.admit(named[0]) if len(named) == 1 and re.fullmatch(NAME, named[0]) else None
-            if scheme.lower() == "bearer":
-                return await accounts.holder_of(token.strip(), "api")
-            return await accounts.holder_of(cookie, "cookie") if (cookie := request.cookies.get(COOKIE)) else None
-        except StoreError:
-            raise HTTPException(503, "The store cannot be reached. Try again.") from None
+        if secret and hmac.compare_digest(secret.encode(), headers.get("x-proxy-secret", "").encode()):
+            sent = headers.getlist(self._config.proxy_header)
+            if named := [each.encode("latin-1").decode(errors="replace") for each in sent]:
+                return await accounts.admit(named[0]) if len(named) == 1 and re.fullmatch(NAME, named[0]) else None
+        if scheme.lower() == "bearer":
+            return await accounts.holder_of(token.strip(), "api")
+        return await accounts.holder_of(cookie, "cookie") if (cookie := request.cookies.get(COOKIE)) else None
 
     def _count(self, who: str) -> None:
         """A minute's requests may come at once."""

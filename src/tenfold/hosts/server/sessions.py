@@ -1,5 +1,6 @@
 """Sessions: messages go in, and events come out. A client never sends history."""
 
+import asyncio
 import secrets
 from typing import Annotated
 
@@ -9,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from tenfold.engine import Reply
 from tenfold.engine.entries import UserMessage
+from tenfold.hosts.jobs.turns import RIGHTS_CHANGED
 from tenfold.hosts.server.caller import Body, Caller, Id, Member, missing
 from tenfold.hosts.server.events import Event, Standing, events_of, standing_of, stream
 from tenfold.hosts.server.files import download
@@ -46,7 +48,7 @@ class Shared(BaseModel):
 
 
 class NewMessage(Body):
-    text: Annotated[str, Field(max_length=200_000, pattern=r"\S")]
+    text: Annotated[str, Field(max_length=200_000, pattern=r"[^\s\x1c-\x1f]")]  # what strip() leaves
     files: list[Annotated[str, Field(pattern=r"^/workspace/[^\n]{1,1000}$")]] = Field(default=[], max_length=50)
 
 
@@ -89,7 +91,7 @@ async def get_session(caller: Member, id: Id) -> Whole:
     chat = await _own(caller, id)
     if not (standing := await standing_of(caller, id)):
         raise missing("session")
-    events, ratings = [*events_of(await caller.runtime.store.log(id))], await caller.runtime.usage.ratings(id)
+    events, ratings = await events_of(await caller.runtime.store.log(id)), await caller.runtime.usage.ratings(id)
     return Whole(id=id, share=chat.share, ratings=ratings, events=events, **standing.model_dump())
 
 
@@ -115,7 +117,7 @@ async def resume(caller: Member, id: Id) -> None:
 async def _post(caller: Caller, id: str, text: str | None) -> None:
     chat, chats, most = await _own(caller, id), caller.runtime.chats, caller.runtime.config.server.questions_at_once
     if chat.scope != caller.runtime.ledger.scope_of(caller.user.attributes):
-        raise HTTPException(409, "Your rights have changed since this session began. Start a new one.")
+        raise HTTPException(409, RIGHTS_CHANGED)
     if not chat.is_working and await chats.working_for(caller.name) >= most:
         raise HTTPException(429, f"{most} of your sessions are at work, which is the limit.", {"retry-after": "5"})
     await chats.post(id, text)
@@ -183,8 +185,8 @@ async def _shared(caller: Caller, key: str) -> Chat:
 @routes.get("/shared/{key}")
 async def get_shared(caller: Member, key: Id) -> Shared:
     record = (await _shared(caller, key)).record
-    shown = events_of(await caller.runtime.store.log(record.id), files_url=f"/api/shared/{key}/files")
-    return Shared(user=record.user.name or "", title=record.title, events=[*shown])
+    shown = await events_of(await caller.runtime.store.log(record.id), files_url=f"/api/shared/{key}/files")
+    return Shared(user=record.user.name or "", title=record.title, events=shown)
 
 
 @routes.get("/shared/{key}/files", response_class=Response)
@@ -192,6 +194,6 @@ async def get_shared_file(caller: Member, key: Id, path: str) -> Response:
     """One that an answer names."""
     record = (await _shared(caller, key)).record
     log = await caller.runtime.store.log(record.id)
-    if not any(isinstance(entry, Reply) and path in paths_in(entry.text) for entry in log):
+    if not await asyncio.to_thread(any, (isinstance(each, Reply) and path in paths_in(each.text) for each in log)):
         raise missing("file")
     return download(caller.runtime.places.workspace(record.user.name), path)

@@ -1,13 +1,14 @@
 // What an admin manages: sources, users and instructions. And usage, errors and feedback.
 
 import { api, get } from "./api.js";
-import { ask, button, field, filePicker, fill, form, h, showSecret, tabs, toast, when } from "./dom.js";
+import { ask, askTo, button, field, filePicker, fill, form, h, showSecret, tabs, toast, when } from "./dom.js";
 import { table } from "./tables.js";
 import { t } from "./words.js";
 
 const rows = (header, found) => (found.length ? h("div.rows", { tabindex: 0 }, table(header, found)) : h("p.empty", t("Nothing here.")));
 const choice = (name, values, chosen) => h("select", { name }, values.map((value) => h("option", { value, selected: value === chosen }, t(value))));
 const input = (name, more = {}) => h("input", { name, autocomplete: "off", ...more });
+const nameField = (label, value) => field(label, input("name", { value, required: true, pattern: "[\\p{L}\\p{N}_][\\p{L}\\p{N}_.@+\\-]*", title: t("Letters, digits and _.@+-, with no spaces") }));
 
 export async function adminPage(page, rest) {
   const content = h("div");
@@ -21,22 +22,21 @@ async function sources(draw) {
   const found = await get("/sources");
   const path = (name) => `/sources/${encodeURIComponent(name)}`;
   if (found.is_syncing) setTimeout(draw, 1500);
-  const add = async () => {
-    const values = await ask(
+  const put = ({ name, include, exclude, ...source }) =>
+    api("PUT", path(name), { ...source, include: include.match(/\S+/g) ?? [], exclude: exclude.match(/\S+/g) ?? [] }).then(draw);
+  const add = () =>
+    askTo(
+      put,
       t("Add a source"),
       t("Add"),
-      field(t("Name"), input("name", { required: true })),
+      nameField(t("Name")),
       field(t("Kind"), choice("kind", ["git", "site", "youtube"])),
       field("URL", input("url", { required: true, type: "url" })),
       field(t("Only these, such as docs/** *.md"), input("include")),
       field(t("But not these"), input("exclude")),
     );
-    if (!values) return;
-    const { name, include, exclude, ...source } = values;
-    await api("PUT", path(name), { ...source, include: include.match(/\S+/g) ?? [], exclude: exclude.match(/\S+/g) ?? [] }).then(draw);
-  };
   const picker = filePicker(async (files) => {
-    const values = await ask(t("Upload files"), t("Upload"), field(t("To the source"), input("name", { value: "uploads", required: true })));
+    const values = await ask(t("Upload files"), t("Upload"), nameField(t("To the source"), "uploads"));
     for (const file of values ? files : []) await api("PUT", `${path(values.name)}/files?name=${encodeURIComponent(file.name)}`, file);
     await draw();
   });
@@ -69,20 +69,22 @@ async function users(draw) {
     showSecret(name, t("It cannot be shown again."), (await api("POST", `${path(name)}/token`)).token);
   };
   const edit = async (user) => {
-    const values = await ask(
+    const put = async ({ name, role, attributes }) => {
+      if (found.some((each) => each.name === name)) throw new Error(t("There is a user of that name already."));
+      // As it was typed, since a browser would round a long id.
+      JSON.parse(attributes);
+      const body = new Blob([`{"role": "${role}", "attributes": ${attributes}}`], { type: "application/json" });
+      await api("PUT", path(user?.name ?? name), body).then(draw);
+    };
+    const values = await askTo(
+      put,
       user?.name ?? t("Add a user"),
       t("Save"),
-      !user && field(t("Name"), input("name", { required: true })),
+      !user && nameField(t("Name")),
       field(t("Role"), choice("role", ["member", "reviewer", "admin"], user?.role)),
       field(t("Attributes, as JSON"), input("attributes", { value: user ? user.attributes_json : "{}", readonly: user?.in_config })),
     );
-    if (!values) return;
-    if (found.some((each) => each.name === values.name)) throw new Error(t("There is a user of that name already."));
-    // As it was typed, since a browser would round a long id.
-    JSON.parse(values.attributes);
-    const body = new Blob([`{"role": "${values.role}", "attributes": ${values.attributes}}`], { type: "application/json" });
-    await api("PUT", path(user?.name ?? values.name), body).then(draw);
-    if (!user) await link(values.name);
+    if (values && !user) await link(values.name);
   };
   const remove = async (name) => (await ask(`${t("Remove")} ${name}?`, t("Remove"))) && api("DELETE", path(name)).then(draw);
   const line = (user) => [

@@ -6,6 +6,8 @@ import { proposalCard } from "./review.js";
 import { Transcript, question } from "./transcript.js";
 import { t } from "./words.js";
 
+const unsent = new Map(); // by chat
+
 export async function chatPage(page, rest, { me, signal }) {
   const id = rest.slice(1);
   page.classList.add("chat");
@@ -17,7 +19,7 @@ export async function chatPage(page, rest, { me, signal }) {
       location.hash = `#/chat/${made.id}`;
     };
     const welcome = h("div.welcome", h("h1", t("What would you like to know?")), h("p.muted", t("Answers cite their sources. Changes wait for a person.")));
-    fill(page, h("div.scroller", welcome), composer(begin).node).querySelector("textarea").focus();
+    fill(page, h("div.scroller", welcome), composer(id, begin).node).querySelector("textarea").focus();
     return;
   }
   const path = `/sessions/${encodeURIComponent(id)}`;
@@ -25,15 +27,19 @@ export async function chatPage(page, rest, { me, signal }) {
   if (signal.aborted) return;
   const transcript = new Transcript((event) => rating(path, event.position, session.ratings[event.position]));
   const [title, draft, waiting, status] = [h("h1"), h("div.answer"), h("div.proposals"), h("div.status", { role: "status" })];
-  const box = composer((message) => api("POST", `${path}/messages`, message), () => api("POST", `${path}/interrupt`));
+  let queued = [];
+  const interrupt = async (dropped = queued) => (await api("POST", `${path}/interrupt`), dropped);
+  const box = composer(id, (message) => api("POST", `${path}/messages`, message), interrupt);
   const scroller = h("div.scroller", h("div.column", transcript.node, draft, waiting, status));
-  const heading = h("header", title, button(t("Share"), () => share(path), ".bare"), button(t("Delete"), () => remove(path), ".bare"));
+  const heading = h("header", title, button(t(session.share ? "Shared" : "Share"), (node) => share(path, node), ".bare"), button(t("Delete"), () => remove(path), ".bare"));
   fill(page, heading, scroller, box.node).querySelector("textarea").focus();
 
-  const cards = new Map();
+  const [cards, decided] = [new Map(), []];
+  const showCard = (key, node) => get(key).then((proposal) => fill(node, proposalCard(proposal, me)));
   const stand = (standing) => {
     const isWorking = standing.status === "working";
     fill(title, standing.title);
+    queued = standing.queued;
     page.classList.toggle("working", (box.stop.hidden = !isWorking) === false);
     const resume = ["interrupted", "failed", "unfinished"].includes(standing.status) && button(t("Carry on"), () => api("POST", `${path}/resume`));
     const held = standing.status === "waiting" && h("p.muted", t("This goes on by itself once it is decided."));
@@ -42,10 +48,11 @@ export async function chatPage(page, rest, { me, signal }) {
     const open = [...standing.runs.map((each) => `/runs/${each}`), ...standing.changes.map((each) => `/changes/${each}`)];
     for (const key of open.filter((each) => !cards.has(each)).slice(-20)) {
       waiting.append(cards.set(key, h("div")).get(key));
-      get(key).then((proposal) => fill(cards.get(key), proposalCard(proposal, me)));
+      showCard(key, cards.get(key));
     }
     for (const key of [...cards.keys()].filter((each) => !open.includes(each))) {
-      cards.get(key).remove();
+      decided.push(cards.get(key));
+      showCard(key, cards.get(key));
       cards.delete(key);
     }
     changed();
@@ -56,7 +63,9 @@ export async function chatPage(page, rest, { me, signal }) {
     const line = status.querySelector(".thinking");
     if (line) fill(line, text, total > 0 && h("progress", { value: done, max: total }));
   };
-  const handlers = { question: add, reply: add, result: add, stopped: add, standing: stand, progress, draft: ({ html }) => fill(draft, rendered(html)) };
+  // A card shows its outcome until the agent speaks again.
+  const reply = (event) => (decided.splice(0).forEach((node) => node.remove()), add(event));
+  const handlers = { question: add, reply, result: add, stopped: add, standing: stand, progress, draft: ({ html }) => fill(draft, rendered(html)) };
   session.events.forEach(add);
   stand(session);
   follow(() => `/api${path}/events?follow=true&after=${after}`, handlers, signal);
@@ -65,13 +74,17 @@ export async function chatPage(page, rest, { me, signal }) {
 
 /** A browser gives up on a stream that was refused, as it is while a server restarts. A hidden tab holds none open. */
 function follow(url, handlers, signal) {
-  let source;
+  let source, lost;
   const connect = () => {
     source?.close();
     if (signal.aborted || document.hidden) return;
     const own = (source = new EventSource(url()));
     for (const [name, handle] of Object.entries(handlers)) own.addEventListener(name, ({ data }) => handle(JSON.parse(data)));
-    own.onerror = () => own.readyState === EventSource.CLOSED && setTimeout(() => own === source && connect(), 3000);
+    own.onopen = () => (lost = clearTimeout(lost));
+    own.onerror = () => {
+      lost ??= setTimeout(() => ((lost = undefined), signal.aborted || document.hidden || toast(t("Reconnecting…"), ".error")), 5000);
+      if (own.readyState === EventSource.CLOSED) setTimeout(() => own === source && connect(), 3000);
+    };
   };
   document.addEventListener("visibilitychange", connect, { signal });
   signal.addEventListener("abort", connect);
@@ -87,7 +100,8 @@ function keepAtEnd(scroller) {
   }).observe(scroller.firstChild);
 }
 
-function composer(send, interrupt) {
+/** `interrupt` gives the messages that it dropped, which go back in the box. */
+function composer(chat, send, interrupt) {
   const [files, chips] = [new Set(), h("div.chips")];
   let [uploads, isSending] = [Promise.resolve(), false];
   const upload = async (file) => {
@@ -107,7 +121,7 @@ function composer(send, interrupt) {
     if (!text.trim() || isSending) return;
     isSending = true;
     await uploads.then(() => send({ text, files: [...files] })).finally(() => (isSending = false));
-    input.value = input.value.replace(text, "");
+    type(input.value.replace(text, ""));
     files.clear();
     fill(chips);
   };
@@ -119,8 +133,12 @@ function composer(send, interrupt) {
     node.requestSubmit();
   };
   const input = h("textarea", { name: "text", rows: 1, placeholder: t("Ask a question"), "aria-label": t("Ask a question"), onkeydown });
+  const type = (text) => unsent.set(chat, (input.value = text));
+  input.oninput = () => unsent.set(chat, input.value);
+  type(unsent.get(chat) ?? "");
+  const halt = async () => type([...(await interrupt()), input.value].filter(Boolean).join("\n\n"));
   const picker = filePicker(attach);
-  const stop = Object.assign(iconButton("stop", t("Stop"), interrupt), { hidden: true });
+  const stop = Object.assign(iconButton("stop", t("Stop"), halt), { hidden: true });
   const go = iconButton("send", t("Send"), () => node.requestSubmit(), ".primary");
   const node = form(submit, chips, h("div", picker, iconButton("attach", t("Attach a file"), () => picker.click()), input, stop, go));
   node.className = "composer";
@@ -143,9 +161,10 @@ function rating(path, position, given) {
   return h("div.rating", buttons);
 }
 
-async function share(path) {
+async function share(path, label) {
   const key = (await api("PUT", `${path}/share`)).share;
-  const end = button(t("Stop sharing"), () => api("DELETE", `${path}/share`).then(() => node.close()));
+  fill(label, t("Shared"));
+  const end = button(t("Stop sharing"), () => api("DELETE", `${path}/share`).then(() => (fill(label, t("Share")), node.close())));
   const note = t("Colleagues with the same rights can read this chat, and whatever is added to it.");
   const node = showSecret(t("Share"), note, `${location.origin}/#/shared/${key}`, end);
 }

@@ -92,9 +92,12 @@ export function dialog(title, content, look = "") {
 }
 
 /** Gives the form's values, or null if it was closed. */
-export function ask(title, action, ...fields) {
+export const ask = (title, action, ...fields) => askTo(async () => {}, title, action, ...fields);
+
+/** The same, but it stays open until `work` has succeeded with the values. */
+export function askTo(work, title, action, ...fields) {
   return new Promise((resolve) => {
-    const submit = (values) => (resolve(values), node.close());
+    const submit = (values) => work(values).then(() => (resolve(values), node.close()), (error) => toast(error.message, ".error"));
     const node = dialog(title, form(submit, fields, h("div.actions", h("button.primary", action))));
     node.addEventListener("close", () => resolve(null));
     node.querySelector("input, textarea, select, .primary").focus();

@@ -92,6 +92,7 @@ addEventListener("hashchange", route);
 addEventListener("unhandledrejection", ({ reason }) => (reason.status === 401 ? location.reload() : toast(reason.message, ".error")));
 addEventListener("click", (event) => {
   if (event.target.closest("main, aside a")) root.classList.remove("menu");
+  if (event.target.closest("aside a")?.hash === location.hash) route();
   const cite = event.target.closest("a.cite");
   if (!cite || event.ctrlKey || event.metaKey) return;
   event.preventDefault();

@@ -17,6 +17,7 @@ export async function reviewPage(page, rest, { me }) {
   const cards = (await Promise.all(lists.map((list) => more(list)))).flat();
   const links = { "#/review": t("Waiting"), "#/review/runs": t("All runs"), "#/review/changes": t("All changes") };
   fill(page, h("div.column", h("h1", t("Review")), tabs(`#/review${rest}`, links), cards.length ? cards : h("p.empty", t("Nothing here."))));
+  if (!cards.length) setTimeout(() => page.isConnected && reviewPage(page, rest, { me }), 10_000);
 }
 
 export function proposalCard(proposal, me) {
