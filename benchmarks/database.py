@@ -8,12 +8,13 @@ import sqlite3
 import subprocess
 import tempfile
 from contextlib import closing
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 
 import psycopg
 
-from benchmarks.measure import calling, medians, peak_megabytes, report
+from benchmarks.measure import TIMES, calling, medians, peak_megabytes, report
 from tenfold import Tenfold
 from tests.support.postgres import execute, running_postgres
 
@@ -25,6 +26,15 @@ INSERT INTO {table} SELECT i, 'Customer ' || i, 'c' || i || '@example.com', i % 
   'Asked about delivery times and the returns policy; reference ' || (i * 7 % 1000003) FROM n;
 """
 SCRIPT = "".join(f"CREATE TABLE {name} {COLUMNS}; {ROWS.format(table=name, rows=rows)}" for name, rows in SIZES.items())
+PHRASE = "parcel arrived soaked"
+SCRIPT += f"UPDATE large SET note = 'The {PHRASE}.' WHERE id = 876543;"
+TEXTS = ("name", "email", "note")
+SEARCHES = (
+    f"concat_ws(' ', {', '.join(TEXTS)}) ILIKE '%{PHRASE}%'",
+    " OR ".join(f"{each} ILIKE '%{PHRASE}%'" for each in TEXTS),
+    " OR ".join(f"{each} ~* '{PHRASE}'" for each in TEXTS),
+    " OR ".join(f"lower({each}) LIKE '%{PHRASE}%'" for each in TEXTS),
+)
 
 POLICY = """
 mask = { "*.name" = "hash", "*.email" = "partial", "*.note" = "redact" }
@@ -58,15 +68,17 @@ async def against_psycopg(app, url):
             with connection.transaction():
                 assert connection.execute("SELECT * FROM large WHERE id = %s", [next(key)]).fetchone()
 
-        async def plain_search():
+        async def plain_search(condition):
             with connection.transaction():
-                connection.execute("SELECT id FROM large WHERE concat_ws(' ', name, email, note) ILIKE '%rare phrase%'")
+                assert connection.execute(f"SELECT id FROM large WHERE {condition}").fetchone()
 
         read = calling(app, "Read", [{"path": f"/large/{key}"} for key in keys(SIZES["large"])])
         report("Postgres: Read, against a plain psycopg transaction", *await medians(read, plain_read), "3")
-        grep = calling(app, "Grep", [{"pattern": "rare phrase"}])
-        times = await medians(grep, plain_search, rounds=3, calls=1)
-        report("Postgres: Grep of everything, against one ILIKE over the 1M rows", *times)
+        grep = calling(app, "Grep", [{"pattern": PHRASE}])
+        ours, *theirs = await medians(grep, *(partial(plain_search, each) for each in SEARCHES), rounds=7, calls=1)
+        report(
+            "Postgres: Grep of everything, against the best of four queries on the 1M rows", ours, min(theirs), "1.2"
+        )
 
 
 async def under_a_policy(folder, url, database):
@@ -137,7 +149,7 @@ async def main(folder, postgres):
         connection.executescript(SCRIPT)
     [(version,)] = execute(urls["Postgres"], "SHOW server_version")
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, Postgres {version.split()[0]}", end=", ")
-    print(f"SQLite {sqlite3.sqlite_version}\n\n| Time | Tenfold | Baseline | Ratio | Target |\n|---|---|---|---|---|")
+    print(f"SQLite {sqlite3.sqlite_version}\n{TIMES}")
     for database, url in urls.items():
         async with Tenfold(db=url) as app:
             await by_size(app, database)

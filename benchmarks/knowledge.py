@@ -5,7 +5,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.measure import calling, medians, report
+from benchmarks.measure import TIMES, calling, medians, report
 from benchmarks.workspace import running, write_tree
 from tenfold import Tenfold
 from tenfold.runtime import Runtime
@@ -22,7 +22,7 @@ def sync(config, *, full=False):
 async def main(folder):
     write_tree(top := folder / "code")
     (config := folder / "tenfold.toml").write_text('[sources.code]\npath = "code"')
-    print("\n| Time | Tenfold | Baseline | Ratio | Target |\n|---|---|---|---|---|")
+    print(TIMES)
     full, small = sync(config, full=True), []
     for number in range(5):
         with (top / f"package0/module0/file{number}.py").open("a") as file:

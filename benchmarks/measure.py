@@ -6,6 +6,10 @@ import subprocess
 import sys
 import time
 from itertools import cycle
+from pathlib import Path
+
+SHARED = Path(__file__).parents[2] / "shared/data"
+TIMES = "\n| Time | Tenfold | Baseline | Ratio | Target |\n|---|---|---|---|---|"
 
 # A child's peak counts from its parent's size when it forks, so a small parent stands between.
 PEAK_MEMORY = """
@@ -16,14 +20,17 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platfor
 
 
 async def medians(*actions, rounds=30, calls=50):
-    """Seconds a call, for each action. They take turns, so that a busy moment falls on all alike."""
+    """Seconds a call, for each action. They take turns, so that a busy moment falls on all alike.
+
+    One that gives a number has timed itself.
+    """
     samples = [[] for _ in actions]
     for _ in range(rounds + 1):
         for action, times in zip(actions, samples, strict=True):
             began = time.perf_counter()
             for _ in range(calls):
-                await action()
-            times.append((time.perf_counter() - began) / calls)
+                own = await action()
+            times.append(own or (time.perf_counter() - began) / calls)
     return [statistics.median(times[1:]) for times in samples]  # the first round warms up
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mcp import Client, StdioServerParameters
 
-from benchmarks.measure import medians, report
+from benchmarks.measure import TIMES, medians, report
 from tenfold.demo.shop import build_demo
 
 BARE = """
@@ -52,7 +52,7 @@ def starting(arguments):
 
 async def main(folder):
     ours, bare = ("-m", "tenfold", "mcp", "--config", str(build_demo(folder))), ("-c", BARE)
-    print("\n| Time | Tenfold | Baseline | Ratio | Target |\n|---|---|---|---|---|")
+    print(TIMES)
     async with client(*ours) as first, client(*bare) as second:
         report(
             "Read a row and log it, against a server that does nothing", *await medians(reading(first), reading(second))

@@ -7,7 +7,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks.measure import calling, medians, report
+from benchmarks.measure import TIMES, calling, medians, report
 from benchmarks.workspace import running
 from tenfold import Tenfold
 from tenfold.demo.shop import build_demo
@@ -31,7 +31,7 @@ def editing(app):
 
 
 async def main(folder):
-    print("\n| Time | Tenfold | Baseline | Ratio | Target |\n|---|---|---|---|---|")
+    print(TIMES)
     async with Tenfold(build_demo(folder / "large")) as large, Tenfold(build_demo(folder / "small")) as small:
         for app in (large, small):
             await app.call("Edit", dict(path="/products/2/name", old_string="chun", new_string="Chun"))

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from benchmarks.measure import calling, medians, peak_megabytes, report
+from benchmarks.measure import TIMES, calling, medians, peak_megabytes, report
 from tenfold import Tenfold
 
 FILES = 20_000
@@ -84,7 +84,7 @@ def memory(folder):
 async def main(folder):
     (folder / "tenfold.toml").write_text('profile = "analyst"\nworkspace = "files"\n[sandbox]\noutput_mb = 2000')
     versions = (subprocess.check_output([name, "--version"], text=True).split("\n")[0] for name in ("bwrap", "rg"))
-    print(f"\n{', '.join(versions)}\n\n| Time | Tenfold | Baseline | Ratio | Target |\n|---|---|---|---|---|")
+    print(f"\n{', '.join(versions)}\n{TIMES}")
     await bash(folder)
     await grep(folder)
     memory(folder)

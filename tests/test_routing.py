@@ -1,6 +1,8 @@
 import pytest
 
-from tenfold.engine.entries import Routed
+from tenfold.engine import Call, Reply, Result
+from tenfold.engine.entries import Returned, Routed, UserMessage
+from tenfold.tree.mount import User
 from tests.support.provider import Response, chat
 
 CONFIG = 'model = "openai:big"\nfast_model = "openai:small"\n[limits]\nfast_steps = 2'
@@ -33,3 +35,12 @@ async def test_the_main_model_takes_over_with_what_was_found(agent, provider, fa
     assert [each["model"] for each in provider.requests] == ["small"] * calls + ["big"]
     assert sum(each["role"] == "tool" for each in provider.requests[-1]["messages"]) == (calls if calls > 1 else 0)
     assert why in (await routes(app, answer))[-1][1]
+
+
+async def test_a_new_question_is_not_lost_to_the_steps_of_the_last(agent, provider):
+    app = await agent(CONFIG)
+    steps = (Reply("", (Call("c", "List", "{}"),)), Returned(0, Result.of("/")))
+    for position, entry in enumerate((UserMessage("Old"), *steps, *steps, steps[0])):
+        await app._runtime.store.append("s", position, entry, User(None, {}))
+    provider.respond = lambda body: chat(body["messages"][-1]["content"])
+    assert (await app.session(id="s").ask("No, stop")).text.endswith("No, stop")

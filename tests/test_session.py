@@ -111,10 +111,15 @@ async def test_sessions_past_the_retention_are_deleted_with_their_spills(open_ap
     now, store = time.time(), app._runtime.store
     for days, kept in ((29, 2), (2, 2)):
         await change(store.backend, "UPDATE sessions SET updated = updated - ?", days * 86_400)
-        monkeypatch.setattr(app._runtime, "_pruned", now - 86_400)
+        monkeypatch.setattr(app._runtime.retention, "_pruned", now - 86_400)
         await app.session().ask("New")
         assert len(await store.sessions()) == kept
     assert not list(tmp_path.glob("files/.spills/[!.]*"))
+
+    await app._runtime.chats.create("asked again", "ann", [])
+    await app._runtime.chats.post("asked again", "Still there?")
+    assert not await store.delete("asked again", if_idle_since=now + 86_400)
+    assert not await store.delete((await store.sessions())[1].id, if_idle_since=now - 60)
 
 
 async def test_bad_arguments_are_refused_before_anything_is_stored(open_app, shop, tmp_path):

@@ -1,12 +1,7 @@
-"""Read tenfold.toml. Nothing in it is ignored: a key that is not known is an error."""
+"""What tenfold.toml may hold. Nothing in it is ignored: a key that is not known is an error."""
 
-import io
-import os
 import re
 import shlex
-import tomllib
-from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -18,18 +13,10 @@ from pydantic import (
     Field,
     JsonValue,
     Tag,
-    ValidationError,
     model_validator,
 )
-from pydantic_core import ErrorDetails
 
-from tenfold.charsets import detect_encoding
-from tenfold.errors import ConfigError, did_you_mean
-from tenfold.tree.paths import RESERVED
-
-DEFAULT_FILE = Path("tenfold.toml")
-SOURCE_NAME = r"\w[\w.-]{0,59}"
-LARGEST_BYTES = 4 << 20
+from tenfold.errors import ConfigError
 
 Names = Annotated[
     list[str], BeforeValidator(lambda each: [each] if isinstance(each, str) else each), Field(min_length=1)
@@ -269,134 +256,8 @@ class Config(_Section):
     bots: BotsConfig = BotsConfig()
 
 
-_SECTIONS: dict[str, type[_Section]] = {
-    "databases": DatabaseConfig,
-    "sources": SourceConfig,
-    "knowledge": KnowledgeConfig,
-    "web": WebConfig,
-    "server": ServerConfig,
-    "bots": BotsConfig,
-    "bots.github": GitHubConfig,
-    "bots.discord": DiscordConfig,
-    "mcp": McpConfig,
-    "sandbox": SandboxConfig,
-    "webhook": WebhookConfig,
-    "limits": LimitsConfig,
-    "sessions": SessionsConfig,
-}
-
-
-def load_config(file: Path, overrides: Mapping[str, str]) -> tuple[Config, Mapping[str, str]]:
-    """The config, and the environment with the .env beside it filled in underneath."""
-    text = _read(file)
-    environment = {**read_dotenv(file.with_name(".env")), **os.environ}
-    try:
-        data = _expand(tomllib.loads(text), environment, file)
-    except RecursionError:
-        raise ConfigError(f"{file} is nested too deeply.") from None
-    except tomllib.TOMLDecodeError as error:
-        line = re.search(r"at line (\d+)", str(error))
-        typographic = line and re.search("[“”‘’＝\xa0\u3000]", text.split("\n")[int(line[1]) - 1])
-        hint = f" That line has the character {typographic[0]!r}: type a plain one." if typographic else ""
-        raise ConfigError(f"{file} is not valid TOML: {error}.{hint}") from None
-    sandbox = data.get("sandbox")
-    if isinstance(sandbox, dict) and isinstance(names := sandbox.get("env"), list):  # these are passed on, if set
-        sandbox["env"] = {name: environment[name] for name in map(str, names) if name in environment}
-    return parse_config(data | overrides, f"{file}: "), environment
-
-
-def parse_config(data: Mapping[str, Any], source: str = "") -> Config:
-    try:
-        config = Config.model_validate(data)
-    except ValidationError as error:
-        # A misspelt key is also a missing one, and the spelling is the cause.
-        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        raise ConfigError(source + _describe(first)) from None
-    for name in config.databases:
-        if name in RESERVED or not re.fullmatch(r"\w[\w-]*", name):
-            raise ConfigError(
-                f"{source}a database cannot be called {name!r}. Use letters, digits, _ and -, "
-                f"and none of {', '.join(sorted(RESERVED))}."
-            )
-    for name in config.sources:
-        if name == "published" or not re.fullmatch(SOURCE_NAME, name):
-            raise ConfigError(
-                f"{source}a source cannot be called {name!r}. Use letters, digits and _.-, and not `published`."
-            )
-    for name, server in config.mcp.items():
-        if not re.fullmatch(r"\w[\w.-]*", name):
-            raise ConfigError(f"{source}an MCP server cannot be called {name!r}. Use letters, digits and _.-")
-        stdio, http = server.command or server.args or server.env, server.url or server.headers
-        if (stdio and http) or not (server.command or server.url):
-            raise ConfigError(f"{source}[mcp.{name}] takes a command with its env, or else a url with its headers.")
-    if len({*config.tokens.values()}) < len(config.tokens):
-        raise ConfigError(f"{source}two users have the same token.")
-    return config
-
-
-def _describe(error: ErrorDetails) -> str:
-    """Without the value, which may be a secret."""
-    *section, key = (str(part) for part in error["loc"] if part not in ("", "{}"))
-    name = ".".join([*section, key])
-    if error["type"] == "extra_forbidden":
-        within = _SECTIONS.get(".".join(section)) or (_SECTIONS[section[0]] if section else Config)
-        known = (ThroughConfig if "{}" in error["loc"] else within).model_fields
-        return f"unknown key {name}.{did_you_mean(key, known)} The keys there are: {', '.join(known)}."
-    if len(section) > 2 and section[0] == "databases" and (own := error["loc"][3]) in DatabaseConfig.model_fields:
-        return f"{own} is under [{'.'.join(section[:3])}]. Move it above that heading, to [databases.{section[1]}]."
-    if key == "[key]":
-        return f"{'.'.join(section)} is not a variable's name."
-    if error["type"] == "missing":
-        return f"{name} is missing."
-    if error["type"] in ("model_type", "dict_type"):
-        return f"{name} should be a table, such as [{name}] with keys under it."
-    return f"{name} {re.sub('^(Input|String|Value error,) ', '', error['msg'])}."
-
-
-def _read(file: Path) -> str:
-    try:
-        with file.open("rb") as opened:
-            data = opened.read(LARGEST_BYTES + 1)
-    except FileNotFoundError:
-        raise ConfigError(f"There is no {file}. Write one with `tenfold init --db URL`, or pass --db.") from None
-    except OSError as error:
-        raise ConfigError(f"Cannot read {file}: {error.strerror}.") from None
-    if data.startswith(b"SQLite format 3"):
-        raise ConfigError(f"{file} is a SQLite database, not a config. Pass it as --db, or db= in Python.")
-    encoding = detect_encoding(data) if len(data) <= LARGEST_BYTES else None
-    if encoding is None:
-        raise ConfigError(f"{file} is not a text file of at most {LARGEST_BYTES >> 20} MB.")
-    try:
-        return re.sub(r"\r+\n?", "\n", data.decode(encoding)).lstrip("\ufeff")
-    except UnicodeDecodeError:
-        raise ConfigError(f"{file} is not valid {encoding}. Save it as UTF-8.") from None
-
-
-def read_dotenv(file: Path) -> dict[str, str]:
-    if not file.is_file():
-        return {}
-    from dotenv import dotenv_values
-
-    values = dotenv_values(stream=io.StringIO(_read(file)), interpolate=False)
-    return {name: value for name, value in values.items() if value is not None}
-
-
-def _expand(value: Any, environment: Mapping[str, str], file: Path) -> Any:
-    """Fill in each ${NAME}. $${NAME} is left as ${NAME}."""
-
-    def variable(match: re.Match[str]) -> str:
-        if match[1]:
-            return match[0][1:]
-        if not environment.get(match[2]):
-            raise ConfigError(f"{file} uses {match[0]}, which is not set. Export it, or put it in .env beside it.")
-        return environment[match[2]]
-
-    if isinstance(value, str):
-        if "\0" in value:
-            raise ConfigError(f"{file} has a NUL character in a value.")
-        return re.sub(r"(\$?)\$\{(\w+)\}", variable, value)
-    if isinstance(value, list):
-        return [_expand(item, environment, file) for item in value]
-    if isinstance(value, dict):
-        return {key: _expand(item, environment, file) for key, item in value.items()}
-    return value
+def check_source_name(name: str, start: str = "A") -> None:
+    if name == "published" or not re.fullmatch(r"\w[\w.-]{0,59}", name):
+        raise ConfigError(
+            f"{start} source cannot be called {name!r}. Use letters, digits and _.-, and not `published`."
+        )

@@ -1,7 +1,6 @@
 """The config's sources and models, put together as /docs and its sync."""
 
 import os
-import re
 import shutil
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -9,11 +8,11 @@ from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tenfold.config import SOURCE_NAME, Config, SourceConfig
+from tenfold.config import Config, SourceConfig, check_source_name
 from tenfold.engine import Progress
 from tenfold.errors import ConfigError, TenfoldError, did_you_mean
 from tenfold.home import Home
-from tenfold.models.embeddings import LocalModel, open_embedder
+from tenfold.models.embeddings import LocalEncoder, open_embedder
 from tenfold.mounts.files.documents import Documents
 from tenfold.mounts.files.mount import Files
 from tenfold.mounts.knowledge.mount import ROOT, Docs
@@ -43,7 +42,7 @@ class Knowledge:
         self.words = Words(own.language, own.glossary)
         self.snapshots = Snapshots(home.knowledge)
         self._embedder = open_embedder(own.embedder, own.embedder_url, environment) if own.embedder else None
-        reranker = LocalModel(own.reranker, "CrossEncoder") if own.reranker else None
+        reranker = LocalEncoder(own.reranker, "CrossEncoder") if own.reranker else None
         live = {root[1]: real for root, real in places.folders.items() if root[:1] == ROOT}
         self.docs = Docs(self.snapshots, self.sources, live, published, documents, (self._embedder, reranker))
 
@@ -69,8 +68,9 @@ class Knowledge:
         shutil.rmtree(self._home.uploads / name, ignore_errors=True)
 
     def _check_name(self, name: str, rival: Path | None = None) -> None:
-        if name in self._config.sources or name == "published" or not re.fullmatch(SOURCE_NAME, name):
-            raise ConfigError(f"{name!r} cannot be used. Use letters, digits and _.-, and no name from the config.")
+        check_source_name(name)
+        if name in self._config.sources:
+            raise ConfigError(f"The config has a source called {name}. Use another name.")
         if rival and rival.exists():
             raise ConfigError(f"There is another kind of source called {name}. Remove it first.")
         self._home.create()

@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from tenfold.config import DEFAULT_FILE, Config
+from tenfold.config import Config
+from tenfold.config_file import DEFAULT_FILE
 from tenfold.errors import ConfigError
 from tenfold.home import KEY_FILE, Home, data_folder
 from tenfold.mounts.skills.mount import SHIPPED

@@ -91,8 +91,9 @@ The session began on {today}.
 
 # Every token costs a small model time, and it learns more from one example than from rules.
 SHORT_PROMPT = """\
-You answer questions from a database. Always call QueryData first, with one SQL query over the tables below, \
-then answer briefly from its result. If it fails, correct the SQL and call it again. Today is {today}.
+You answer questions from a database. Call QueryData, with one SQL query over the tables below that follows their \
+notes. But to find which row holds a word, call Grep with that word, and then Read the row. Answer briefly from the \
+results. If a call fails, correct it and call again. Today is {today}.
 
 {maps}"""
 
@@ -122,13 +123,22 @@ _EXAMPLE_SQL = (
     "GROUP BY a.name ORDER BY sold DESC LIMIT 2"
 )
 SQL_EXAMPLE: Example = (
-    UserMessage(
-        "An example, on another database with books(id, author_id→authors, sales) and authors(id, name): "
-        "which two authors sold the most?"
-    ),
+    UserMessage("A last example there: which two authors sold the most?"),
     Reply("", (Call("example", "QueryData", json.dumps({"sql": _EXAMPLE_SQL})),)),
     Returned(0, Result.of("name\tsold\nAmes\t910.25\nLu\t42.5")),
     Reply("Ames (910.25) and Lu (42.5). Sources: /books, /authors"),
+)
+SEARCH_QUESTION = UserMessage(
+    "An example, on another database with books(id, title, blurb, author_id→authors, year, sales) and "
+    "authors(id, name): which book is about a lighthouse?"
+)
+GREP_EXAMPLE: Example = (
+    SEARCH_QUESTION,
+    Reply("", (Call("search", "Grep", json.dumps({"pattern": "lighthouse"})),)),
+    Returned(0, Result.of("/books/3/blurb:1: A year in a lighthouse.")),
+    Reply("", (Call("read", "Read", json.dumps({"path": "/books/3"})),)),
+    Returned(0, Result.of("/books/3\ntitle: The Rock\nblurb: A year in a lighthouse.")),
+    Reply("The Rock. Source: /books/3"),
 )
 KNOWLEDGE_EXAMPLE: Example = (
     UserMessage("An example, on other documents: when does the library close on Sundays?"),
@@ -142,7 +152,7 @@ KNOWLEDGE_EXAMPLE: Example = (
     Reply("At 4 pm. Source: /docs/town/hours.md"),
 )
 _FULL = {"knowledge": KNOWLEDGE, "coding": CODING}
-_SMALL = {"business": (SHORT_PROMPT, SQL_EXAMPLE), "knowledge": (SHORT_KNOWLEDGE, KNOWLEDGE_EXAMPLE)}
+_SMALL = {"business": (SHORT_PROMPT, (*GREP_EXAMPLE, *SQL_EXAMPLE)), "knowledge": (SHORT_KNOWLEDGE, KNOWLEDGE_EXAMPLE)}
 
 
 def map_tokens(window: int) -> int:

@@ -1,6 +1,7 @@
 """What an agent proposes and a person decides: a run of a workflow, or a change to the data.
 
-What was proposed never changes. All that happens to it afterwards is a step, added at the end.
+What was proposed never changes. All that happens to it afterwards is a step, added at the end. Only a new
+row's path and key are given otherwise once it is published, since the database may have chosen them.
 """
 
 import secrets

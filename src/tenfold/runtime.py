@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import date
@@ -11,7 +10,8 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from tenfold import prompt
-from tenfold.config import DEFAULT_FILE, Config, DatabaseConfig, McpConfig, load_config, parse_config
+from tenfold.config import Config, DatabaseConfig, McpConfig
+from tenfold.config_file import DEFAULT_FILE, load_config, parse_config
 from tenfold.engine import Model, Progress, Setup
 from tenfold.errors import ConfigError, Unreachable
 from tenfold.home import Home, home_for
@@ -33,7 +33,7 @@ from tenfold.mounts.database.policy.rules import Rules, Through
 from tenfold.mounts.files.documents import Documents
 from tenfold.mounts.files.mount import WorkspaceFiles
 from tenfold.mounts.readme import Readme
-from tenfold.mounts.skills.mount import ROOT as SKILLS
+from tenfold.mounts.skills.finding import ROOT as SKILLS
 from tenfold.mounts.skills.mount import SHIPPED, Skills
 from tenfold.mounts.workflows import subagent
 from tenfold.mounts.workflows.folder import WorkflowFolder
@@ -44,15 +44,16 @@ from tenfold.mounts.workflows.process import Launcher
 from tenfold.mounts.workflows.runs import RunFiles
 from tenfold.places import Places
 from tenfold.profiles import BOT, PROFILES, READING
+from tenfold.retention import Retention
 from tenfold.review import Changes, Runs
-from tenfold.routing import Paced, Seat
 from tenfold.sandbox.shell import Shell
+from tenfold.seats import Paced, Seat
 from tenfold.store.accounts import Accounts
 from tenfold.store.backend import Backend
 from tenfold.store.chats import Chats
 from tenfold.store.ledger import Ledger
 from tenfold.store.reads import SessionReads
-from tenfold.store.sessions import CHILD, SessionRecord, Store
+from tenfold.store.sessions import CHILD, Store
 from tenfold.store.settings import Settings as StoredSettings
 from tenfold.store.sqlite import SqliteBackend
 from tenfold.store.usage import UsageLog
@@ -66,9 +67,6 @@ from tenfold.tree.tree import Tree
 from tenfold.web.access import Web
 from tenfold.web.search import Searcher
 from tenfold.webhook import Webhook
-
-DAY = 86_400
-PRUNE_EVERY_SECONDS = 3600
 
 StrPath = str | os.PathLike[str]
 
@@ -122,6 +120,7 @@ class Runtime:
             for name, each in self.config.databases.items()
         ]
         self.places = Places(self.config, self.config_file, self.profile, self.home, self._sqlite_files(folder, store))
+        self.retention = Retention(self.store, self.places, self.config.sessions.keep_days)
         self._imports = ImportGuard(self.places.workspace(None))
         self._documents = Documents(self._imports.safe_path)
 
@@ -162,8 +161,6 @@ class Runtime:
         beyond_the_tree = [bash(self.shell), web_search(self.web), web_fetch(self.web)]
         self.tools = Toolbox(self.tree, beyond_the_tree, self.profile.tools)
         self._docs_tools = Toolbox(Tree([self.knowledge.docs], [], self.knowledge.words), [], READING)
-
-        self._pruned = 0.0
 
     def _home(self, folder: Path, addresses: Mapping[str, Address]) -> Home:
         if self.config_file:
@@ -301,18 +298,6 @@ class Runtime:
 
     async def _readme_sections(self, context: Context) -> list[str]:
         return [await database.readme_section(context) for database in self.databases]
-
-    async def delete_session(self, record: SessionRecord) -> None:
-        self.places.workspace(record.user.name).delete_spills(record.id)
-        await self.store.delete(record.id)
-
-    async def apply_retention(self) -> None:
-        days = self.config.sessions.keep_days
-        if days and time.time() > self._pruned + PRUNE_EVERY_SECONDS:
-            self._pruned = time.time()
-            for record in await self.store.sessions(idle_since=self._pruned - days * DAY):
-                await self.delete_session(record)
-            await self.store.forget_reads(self._pruned - days * DAY)
 
 
 def open_store(address: Address, home: Home) -> Backend:

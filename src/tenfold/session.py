@@ -14,16 +14,17 @@ from typing import Any
 
 from tenfold import prompt
 from tenfold.allowance import Allowance, SharedBudget
-from tenfold.engine import Agent, Entry, Reply, Result, Retry, Usage
-from tenfold.engine.entries import Returned, Routed, Started, Status, Stopped
+from tenfold.engine import Agent, CallFinished, Entry, Reply, Result, Retry, Usage
+from tenfold.engine.entries import Routed, Started, Status, Stopped
 from tenfold.engine.ports import Effect, Emit, Event, Wait
 from tenfold.engine.state import State
 from tenfold.errors import ConfigError, TenfoldError
 from tenfold.mounts.files.uploads import upload
 from tenfold.mounts.files.walking import versions
 from tenfold.records import Change, Run
-from tenfold.routing import Seat, why_hard
+from tenfold.routing import why_hard
 from tenfold.runtime import Runtime, StrPath
+from tenfold.seats import Seat
 from tenfold.store.sessions import CHILD
 from tenfold.text import count
 from tenfold.tools.toolbox import Toolbox
@@ -109,10 +110,10 @@ class Session:
         runtime = self._runtime
         async with self._one_turn():
             self._interrupt.clear()
-            await runtime.apply_retention()
-            log = await runtime.store.log(self.id)
+            await runtime.retention.apply()
+            state = await self._stored()
             # After the log, so that a session someone else has just made is either seen here or conflicts below.
-            context, state = await self._load(), State(log)
+            context = await self._load()
             if question is None and not state.question:
                 raise TenfoldError(f"Session {self.id} has no question to carry on with.")
             runtime.main.model  # noqa: B018 (a missing key is refused before anything is stored)
@@ -127,12 +128,11 @@ class Session:
             allowance = self._allowance(Usage() if question else state.usage)
             context = replace(context, delegator=partial(self._delegator, allowance))
             before = None
-            async with aclosing(self._advance(context, log, state, question, allowance)) as items:
+            async with aclosing(self._advance(context, state, question, allowance)) as items:
                 async for item in items:
                     if isinstance(item, Entry):
                         await self._append(state.length, item)
                         state.apply(item)
-                        log.append(item)
                         if isinstance(item, Reply):
                             allowance.tokens -= item.usage.input + item.usage.output
                         if before is None and isinstance(item, Started):  # only a call with effects makes files
@@ -161,27 +161,30 @@ class Session:
             state.setup.model,
         )
 
+    async def _stored(self) -> State:
+        return State(await self._runtime.store.log(self.id))
+
     async def _append(self, position: int, entry: Entry) -> None:
         await self._runtime.store.append(self.id, position, entry, self._user)
 
     async def _advance(
-        self, context: Context, log: list[Entry], state: State, question: str | None, allowance: Allowance
+        self, context: Context, state: State, question: str | None, allowance: Allowance
     ) -> AsyncGenerator[Entry | Event]:
-        """The caller adds each entry to `log` and `state`. A fast model that fails or runs out of steps hands over."""
+        """The caller adds each entry to `state`. A fast model that fails or runs out of steps hands over."""
         main, fast, steps = self._runtime.main, self._runtime.fast, self._runtime.config.limits.fast_steps
         hard = why_hard(question) if question else ""
         if fast and not hard and (question or state.setup.model == fast.name):
             agent = await self._agent(context, state, fast, allowance)
             if question:
                 yield Routed(fast.name, "it looks easy")
-            async with aclosing(agent.advance([*log], question, self._interrupt)) as items:
+            async with aclosing(agent.advance(state, question, self._interrupt)) as items:
                 async for item in items:
                     if isinstance(item, Stopped) and item.status == "failed":
                         hard = f"{fast.name} failed: {item.reason.rstrip('.')}"
                         yield Retry(item.reason, 0)
                         break
                     yield item
-                    if isinstance(item, Returned) and not state.pending and state.steps >= steps:
+                    if isinstance(item, CallFinished) and not state.pending and state.steps >= steps:
                         hard = f"{fast.name} had no answer in {count(steps, 'step')}"
                         break
                 else:
@@ -190,7 +193,7 @@ class Session:
         agent = await self._agent(context, state, main, allowance)
         if fast and hard:
             yield Routed(main.name, hard)
-        async with aclosing(agent.advance([*log], question, self._interrupt)) as items:
+        async with aclosing(agent.advance(state, question, self._interrupt)) as items:
             async for item in items:
                 yield item
 
@@ -216,7 +219,7 @@ class Session:
         child = Session(self._runtime, f"{self.id}{CHILD}{key}", self._user.name, self._user.attributes)
         child._inherited, child._reads.root = allowance, self._reads.root
         async with allowance.places[self.id.count(CHILD)]:
-            state = State(await self._runtime.store.log(child.id))
+            state = await child._stored()
             if allowance.tokens <= 0 and not state.answer:
                 return Delegated("not started", reason="The tokens for this question are spent.")
             answer = await child.ask(None if state.question else f"{brief}\n\n{prompt.SUBAGENT}")

@@ -59,3 +59,17 @@ async def test_a_question_that_cannot_fit_fails_and_the_session_goes_on():
     assert "does not fit" in log[-1].reason
     await advance(log, "A short one", model)
     assert log[-1] == Stopped("done")
+
+
+async def test_skills_that_would_fill_the_context_are_not_all_kept():
+    async def large(_):
+        return Result((Text(f"Skill {next(numbers)}. " + "word " * 250),), pinned=True)
+
+    numbers, log = iter(range(9)), []
+    script = [*[calling("large")] * 9, *[calling("read")] * 25, "Done."]
+    model = Script(lambda request: script.pop(0) if request.tools else "So far.", context_window=4000)
+    await advance(log, "Go", model, Tools(large=large))
+    summaries = [entry.text for entry in log if isinstance(entry, Compaction)]
+    assert 0 < len(summaries) < 4
+    assert "Load it again" in summaries[-1]
+    assert ("Skill 0." in summaries[-1], "still in force" in summaries[-1]) == (False, True)

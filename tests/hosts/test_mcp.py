@@ -16,6 +16,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp_types import ElicitResult
 
 from tenfold import Tenfold
+from tests.support.forks import command_line, run_forked
 from tests.support.postgres import execute, free_port
 from tests.support.review import id_in
 
@@ -54,10 +55,12 @@ ENDLESS = "SELECT count(*) FROM generate_series(1, 100000) a, generate_series(1,
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, postgres):
+    """Ann is a reviewer, and Lei a member."""
     folder = tmp_path_factory.mktemp("site")
     (folder / "workflows").mkdir()
     (folder / "workflows/a.py").write_text(WORKFLOWS)
     (folder / "tenfold.toml").write_text(CONFIG.format(url=(url := postgres.create(SOURCE))))
+    run_forked(command_line, "users", "set", "ann", "--role", "reviewer", "--config", folder / "tenfold.toml")
     return folder / "tenfold.toml", url
 
 
@@ -71,9 +74,9 @@ def url(site):
 
 
 @asynccontextmanager
-async def over_http(url, user="ann", **options):
+async def over_http(url, user="ann", token="", **options):
     async with (
-        httpx2.AsyncClient(headers={"Authorization": f"Bearer {user}-0123456789abcdef"}) as http,
+        httpx2.AsyncClient(headers={"Authorization": f"Bearer {token or f'{user}-0123456789abcdef'}"}) as http,
         Client(streamable_http_client(url, http_client=http), **options) as client,
     ):
         yield client
@@ -231,6 +234,18 @@ async def test_a_token_names_its_user_and_reaches_nothing_of_anothers(url):
         yes = {"approval": ElicitResult(action="accept", content={"approve": True})}
         assert (await lei.call_tool("RunWorkflow", {}, input_responses=yes, request_state=id)).is_error
         assert "state: waiting" in await text(ann, "Read", path=f"/runs/{id}")
+
+
+async def test_over_http_a_member_decides_nothing_and_a_change_of_scope_holds_at_once(url, site, tenfold):
+    async def person(*_):
+        raise AssertionError("a member was asked")
+
+    token = tenfold("users", "add", "kim", "--attribute", "tenant=1", "--config", site[0]).stdout.strip()
+    async with over_http(url, token=token, elicitation_callback=person) as kim:
+        assert "is waiting" in await text(kim, "RunWorkflow", path="/workflows/pay", args={"to": "kim"})
+        assert "茶 one" in await text(kim, "QueryData", sql="SELECT body FROM notes")
+        tenfold("users", "set", "kim", "--attribute", "tenant=2", "--config", site[0])
+        assert "茶 one" not in await text(kim, "QueryData", sql="SELECT body FROM notes")
 
 
 async def test_one_tenfold_is_anothers_server(url, agent):

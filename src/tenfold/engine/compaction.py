@@ -39,9 +39,12 @@ def plan(state: State, window: int) -> Plan | None:
     return Plan(Request(INSTRUCTIONS, (), (f"{transcript}\n\nNow write the summary.",)), keep_from)
 
 
-def entry(state: State, plan: Plan, summary: Reply) -> Compaction:
+def entry(state: State, plan: Plan, summary: Reply, window: int) -> Compaction:
     parts = [f"[The conversation so far, summarised]\n{summary.text.strip()}"]
-    parts += [f"[Loaded earlier, and still in force]\n{text}" for text in state.pinned]
+    room = int(window * KEPT)  # with no limit, these alone could fill the context, and every step would summarise
+    kept = [text for text in reversed(state.pinned) if (room := room - estimate_tokens(text)) >= 0]
+    parts += [f"[Loaded earlier, and still in force]\n{text}" for text in reversed(kept)]
+    parts += ["[Some of what was loaded earlier no longer fits. Load it again if you need it.]"] * (room < 0)
     if state.question_position < plan.keep_from:
         parts.append(f"[The user's latest message, which you are working on]\n{state.question}")
     return Compaction("\n\n".join(parts), plan.keep_from, summary.usage)

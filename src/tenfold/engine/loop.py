@@ -89,10 +89,10 @@ class Agent:
     clock: Clock = field(default_factory=Clock)
 
     async def advance(
-        self, log: Iterable[Entry], question: str | None = None, interrupt: asyncio.Event | None = None
+        self, log: Iterable[Entry] | State, question: str | None = None, interrupt: asyncio.Event | None = None
     ) -> Stream:
         """Answer `question`, or with none, carry on where the log ends. The log then ends in `Stopped`."""
-        state = State(log)
+        state = log.copy() if isinstance(log, State) else State(log)
         turn = _Turn(self, state, interrupt or asyncio.Event())
         async with aclosing(turn.run(question)) as items:
             async for item in items:
@@ -233,7 +233,7 @@ class _Turn:
                 summary = await self._ask(plan.request, all_but_text, may_be_empty=True)
             except ContextOverflow:
                 continue
-            return compaction.entry(self.state, plan, summary) if summary.text.strip() else None
+            return compaction.entry(self.state, plan, summary, self.window) if summary.text.strip() else None
         return None
 
     async def _ask(self, request: Request, emit: Emit, *, may_be_empty: bool = False) -> Reply:

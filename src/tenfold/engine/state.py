@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 
 from .entries import (
@@ -94,6 +95,12 @@ class State:
                 self._compact(entry)
         self.stopped = entry if isinstance(entry, Stopped) else None
         self.length += 1
+
+    def copy(self) -> State:
+        """Far quicker than folding a long log again."""
+        other = State()
+        vars(other).update({name: copy(value) for name, value in vars(self).items()})
+        return other
 
     def request(self) -> Request:
         messages = (*self._example, *self.messages)

@@ -12,7 +12,7 @@ from tenfold.text import one_line
 REQUEST_SECONDS = 120
 
 
-class LocalModel:
+class LocalEncoder:
     """Any model of sentence-transformers', by its name on Hugging Face or its folder."""
 
     def __init__(self, name: str, kind: str) -> None:
@@ -77,7 +77,7 @@ class HostedEmbedder:
         return vectors
 
 
-def open_embedder(name: str, url: str | None, environment: Mapping[str, str]) -> LocalModel | HostedEmbedder:
+def open_embedder(name: str, url: str | None, environment: Mapping[str, str]) -> LocalEncoder | HostedEmbedder:
     if name.startswith("local:"):
-        return LocalModel(name, "SentenceTransformer")
+        return LocalEncoder(name, "SentenceTransformer")
     return HostedEmbedder(name, url, environment)

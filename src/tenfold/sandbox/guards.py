@@ -39,7 +39,7 @@ class Guards:
 def guarding(workspace: Workspace, stop: threading.Event, seconds: float) -> Iterator[Guards]:
     """Where anything needs a guard, commands take turns. Else one could swap a path while another's is being set up."""
     turn = os.open(workspace.real, os.O_RDONLY)
-    protected: git.Protected = {}
+    protected: git.Fillers = {}
     made: list[Path] = []
     try:
         deadline, guards = time.monotonic() + seconds, Guards()
@@ -62,7 +62,7 @@ def guarding(workspace: Workspace, stop: threading.Event, seconds: float) -> Ite
         os.close(turn)
 
 
-def _of_git(workspace: Workspace) -> git.Protected:
+def _of_git(workspace: Workspace) -> git.Fillers:
     """A hidden file needs attributes that outrank the project's own, which may give it a filter such as LFS."""
     hidden = (workspace.real.joinpath(*names) for names in workspace.below(workspace.hidden))
     needed = (workspace.real / ".git").is_dir() and any(each.exists() and each.name != ".tenfold" for each in hidden)
@@ -79,7 +79,7 @@ def _wait(folder: int, kind: int, stop: threading.Event, deadline: float) -> Non
 
 
 @lru_cache(256)
-def _plan(workspace: Workspace, of_git: tuple[tuple[Path, bytes | None], ...]) -> tuple[git.Protected, Guards]:
+def _plan(workspace: Workspace, of_git: tuple[tuple[Path, bytes | None], ...]) -> tuple[git.Fillers, Guards]:
     """The protected files in the workspace, but for what is covered with a folder above it."""
     found = dict.fromkeys((*workspace.links, *workspace.locked, *workspace.hidden)) | dict(of_git)
     inside = {file: filler for file, filler in found.items() if workspace.below([file])}

@@ -95,7 +95,7 @@ class _Plan:
 
 @lru_cache(256)
 def _plan(settings: Settings, workspace: Workspace, guards: Guards, sized: bool) -> _Plan:
-    """All that does not depend on what the files are just now."""
+    """All that does not depend on what the workspace's files are just now."""
     scratch = (*(("--size", str(settings.memory_mb * MEGABYTE // 2)) if sized else ()), "--tmpfs")
     mounts: Mounts = {Path("/proc"): ("--proc",), Path("/dev"): ("--dev",)}
     mounts |= {Path("/tmp"): scratch, Path("/dev/shm"): scratch}

@@ -66,7 +66,7 @@ def watch(
             if job.stop.is_set():
                 why = "It was cancelled."
             elif job.output.size >= room:
-                why = f"Its output reached {settings.output_mb:,} MB."
+                break
             elif now > began + job.seconds:
                 why = f"It timed out after {job.seconds:g} s."
             elif now > checked + TICK_SECONDS:

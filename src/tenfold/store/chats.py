@@ -10,11 +10,12 @@ from typing import Any
 
 from tenfold.errors import Conflict
 from tenfold.store.backend import Backend, Sql, change, rows
-from tenfold.store.sessions import CHILD, RECORD, SessionRecord, begin, record_of
+from tenfold.store.sessions import CHILD, PAST_CHILD, RECORD, SessionRecord, begin, record_of
 from tenfold.tree.mount import User
 
 MOST_QUEUED = 20  # in one session
 DELIVERIES_KEPT_SECONDS = 30 * 86_400
+_THIS = "session = ? AND number = ?"  # SQLite gives the number of a deleted message to the next
 _CARRY_ON = json.dumps([None, None])
 
 
@@ -25,11 +26,16 @@ class Chat:
     share: str | None
     is_working: bool
 
+    @property
+    def status(self) -> str:
+        return "working" if self.is_working else self.record.status
+
 
 @dataclass(frozen=True, slots=True)
 class Message:
     """With no `text`, it asks to carry on."""
 
+    session: str
     number: int
     text: str | None
     reply_to: Mapping[str, Any] | None
@@ -86,14 +92,16 @@ class Chats:
         messages = []
         for number, body, began, stop in await rows(self._backend, select, session):
             text, reply_to = json.loads(body)
-            messages.append(Message(number, text, reply_to, began, bool(stop)))
+            messages.append(Message(session, number, text, reply_to, began, bool(stop)))
         return messages
 
     async def take(self, message: Message, length: int) -> None:
-        await change(self._backend, "UPDATE messages SET began = ? WHERE number = ?", length, message.number)
+        await change(
+            self._backend, f"UPDATE messages SET began = ? WHERE {_THIS}", length, message.session, message.number
+        )
 
     async def finish(self, message: Message) -> None:
-        await change(self._backend, "DELETE FROM messages WHERE number = ?", message.number)
+        await change(self._backend, f"DELETE FROM messages WHERE {_THIS}", message.session, message.number)
 
     async def stop(self, session: str) -> None:
         await change(self._backend, "UPDATE messages SET stop = 1 WHERE session = ?", session)
@@ -116,7 +124,7 @@ class Chats:
     async def wake(self) -> None:
         """Carry on those that waited for a run that has since ended, wherever it was decided."""
         select = f"""SELECT sessions.id, ordinal FROM sessions JOIN chats ON chats.session = sessions.id
-            JOIN calls ON calls.session >= sessions.id AND calls.session < sessions.id || '{chr(ord(CHILD) + 1)}'
+            JOIN calls ON calls.session >= sessions.id AND calls.session < sessions.id || '{PAST_CHILD}'
             JOIN proposals ON number = proposal
             WHERE status = 'waiting' AND told = 0 AND kind = 'Run' AND state NOT IN ('waiting', 'approved', 'running')
             AND (calls.session = sessions.id OR calls.session > sessions.id || '{CHILD}')

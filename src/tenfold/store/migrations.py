@@ -106,7 +106,7 @@ MIGRATIONS: Sequence[Sequence[str]] = (
             body TEXT NOT NULL,
             PRIMARY KEY (session, position)
         )""",
-        # Counts alone, which outlive their sessions.
+        # Whose each turn was, its counts and why it failed. These outlive their sessions.
         """CREATE TABLE turns (
             session TEXT NOT NULL,
             position INTEGER NOT NULL,  -- of its question

@@ -13,12 +13,13 @@ from tenfold.tree.mount import User, Version
 
 UNFINISHED = "unfinished"  # a turn is running, or its process was killed
 CHILD = "~"  # a subagent's session is its parent's id, this, and a key
+PAST_CHILD = chr(ord(CHILD) + 1)
 FAMILY = "(session = ? OR (session > ? AND session < ?))"
 
 
 def family(session: str) -> tuple[str, str, str]:
     """The values for FAMILY, which takes in a session and its subagents."""
-    return session, session + CHILD, session + chr(ord(CHILD) + 1)
+    return session, session + CHILD, session + PAST_CHILD
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,13 +96,19 @@ class Store:
         """Newest first."""
         return await self._records("updated < ?", idle_since)
 
-    async def delete(self, session: str) -> None:
-        def work(sql: Sql) -> None:
+    async def delete(self, session: str, *, if_idle_since: float | None = None) -> bool:
+        def work(sql: Sql) -> bool:
+            idle = "UPDATE sessions SET id = id WHERE id = ? AND updated < ?"  # which also locks it
+            idle += " AND NOT EXISTS (SELECT 1 FROM messages WHERE session = id)"
+            if if_idle_since is not None and not sql.execute(idle, (session, if_idle_since)).rowcount:
+                return False
             sql.execute(f"DELETE FROM reads WHERE {FAMILY}", family(session))
             sql.execute(f"DELETE FROM sessions WHERE {FAMILY.replace('session', 'id')}", family(session))
+            return True
 
-        await self.backend.write(work)
-        await self.backend.scrub()
+        if is_deleted := await self.backend.write(work):
+            await self.backend.scrub()
+        return is_deleted
 
     async def stamp(self, session: str, key: str) -> str | None:
         """What `key` held when the session last read it."""

@@ -20,12 +20,12 @@ _SETTING = re.compile(
 )
 
 # For each file, what means the same to git as its absence. None stands for a folder.
-Protected = dict[Path, bytes | None]
+Fillers = dict[Path, bytes | None]
 
 
-def protected(folder: Path) -> Protected:
+def protected(folder: Path) -> Fillers:
     """Those in the folder, of each repository that it lies in. A path is as git would take it, links and all."""
-    found: Protected = {}
+    found: Fillers = {}
     try:
         for top in [each for each in (folder, *folder.parents) if os.path.lexists(each / ".git")] or [folder]:
             found |= _of_repository(top)
@@ -46,8 +46,8 @@ def personal_ignores(folder: Path) -> bytes:
     return os.fsencode(_text(file)) + b"\n" if os.access(file, os.R_OK) else b""
 
 
-def _of_repository(top: Path) -> Protected:
-    found: Protected = {}
+def _of_repository(top: Path) -> Fillers:
+    found: Fillers = {}
     configs = [*_personal_configs()]
     if (own := top / ".git").is_dir():
         found[own / "commondir"] = SAME_FOLDER  # it would lead git to another config
@@ -102,7 +102,7 @@ def _submodules(modules: Path) -> Iterator[tuple[Path, Path]]:
             yield from ((config, tree) for tree in trees if (tree / ".git").is_file())
 
 
-def _add_config(file: Path, top: Path, found: Protected) -> None:
+def _add_config(file: Path, top: Path, found: Fillers) -> None:
     if file not in found:
         found[file] = b""
         for key, value in _settings(file):
@@ -113,7 +113,7 @@ def _add_config(file: Path, top: Path, found: Protected) -> None:
                 _add_hooks(hooks.parent if hooks.parts[-2:] == (".husky", "_") else hooks, found)  # its own call those
 
 
-def _add_hooks(hooks: Path, found: Protected) -> None:
+def _add_hooks(hooks: Path, found: Fillers) -> None:
     found[hooks] = None
     if hooks.is_dir():
         with os.scandir(hooks) as entries:

@@ -205,3 +205,7 @@ class Queryable(Protocol):
         self, context: Context, sql: str, limit: int | None, seconds: float, *, as_csv: bool = False
     ) -> AsyncGenerator[Batch]:
         """The rows of one read-only statement, in at least one batch. With `as_csv`, they may come as that."""
+
+
+def notes_of(listings: Iterable[Listing]) -> str:
+    return " ".join(dict.fromkeys(each.note for each in listings if each.note))

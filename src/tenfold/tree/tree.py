@@ -17,6 +17,7 @@ from tenfold.tree.mount import (
     Mount,
     Queryable,
     Runnable,
+    notes_of,
 )
 from tenfold.tree.paths import TreePath
 from tenfold.tree.ranking import Ranking, merged, rank_lines
@@ -74,7 +75,7 @@ class Tree:
                         raise
                     listings.insert(0, Listing([], note=f"Tables are missing here. {error}"))
         items += [item for listing in listings for item in listing.items]
-        return Listing.of(items, after, next((listing.note for listing in listings if listing.note), ""))
+        return Listing.of(items, after, notes_of(listings))
 
     async def read(self, context: Context, path: TreePath, line: int) -> Document:
         if not path:

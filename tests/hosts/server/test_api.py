@@ -112,7 +112,7 @@ def test_one_user_reaches_nothing_of_anothers_by_any_route(team):
     """Every route is tried with each of amy's ids, and no answer may differ from that for an id that is no one's."""
     served = team()
     amy, operations = served.amy, httpx2.get(f"{served.server.url}/openapi.json").json()["paths"]
-    amy.do("PUT", "/files", params={"name": "hush.txt"}, content=b"hush")
+    amy.do("POST", "/files", params={"name": "hush.txt"}, content=b"hush")
     session = amy.say('Write {"path": "/drafts/a.md", "content": "hush"}')
     amy.say('RunWorkflow {"path": "/workflows/render-report", "args": {"report_id": 987654}}', session)
     whole = amy.settled(session, "waiting")
@@ -158,7 +158,7 @@ def test_one_user_reaches_nothing_of_anothers_by_any_route(team):
 def test_a_link_opens_a_session_to_the_same_scope_and_only_the_files_that_it_names(team):
     served = team()
     for name in ("named.txt", "other.txt"):
-        served.amy.do("PUT", "/files", params={"name": name}, content=b"<script>")
+        served.amy.do("POST", "/files", params={"name": name}, content=b"<script>")
     session = served.amy.say("See /workspace/named.txt.")
     served.amy.settled(session)
     key = served.amy.do("PUT", f"/sessions/{session}/share")["share"]
@@ -207,7 +207,7 @@ def test_a_proxy_names_users_only_with_its_secret_and_limits_hold(team):
     assert httpx2.get(url, headers=named).status_code == 401
     assert httpx2.get(url, headers=named | {"x-proxy-secret": "a-secret-of-the-proxy"}).json()["role"] == "reviewer"
     for content in (bytes(2 << 20), iter([bytes(1 << 20)] * 2)):
-        assert served.abe.put("/files?name=big", content=content).status_code == 413
+        assert served.abe.post("/files?name=big", content=content).status_code == 413
     assert 429 in [served.amy.get("/me").status_code for _ in range(40)]
     assert served.abe.get("/me").is_success
 

@@ -59,6 +59,7 @@ async def test_urls_work_as_people_write_them(postgres, database, form):
         ("host=127.0.0.1 port={closed} password='a hunter2'", "Connection refused"),
         ("postgresql://reader:a@hunter2@127.0.0.1:{closed}/x", "%40"),
         ("postgresql://reader:hunter2/a@127.0.0.1:{closed}/x", "%2F"),
+        ("postgresql://reader:2024?hunter2@127.0.0.1:{closed}/x", "Connection refused"),
         ("postgresql://reader:hunter2%zz@127.0.0.1:{closed}/x", "%25"),
         ("postgresql://reader:hunter2@127.0.0.1:{closed}/x?colour=red", "not a valid PostgreSQL URL"),
         ("postgresql://reader:a@hunter2/b@127.0.0.1:{closed}/x", "%2F"),

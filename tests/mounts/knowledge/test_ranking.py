@@ -129,6 +129,7 @@ async def test_an_embedder_finds_other_wording_and_its_failure_leaves_the_words(
     assert await ranked(app, "butter") == ["d.md"]
     provider.respond = embed
     app.sync()
+    assert provider.requests[-1]["input"] == ["butter"]
     assert (await ranked(app, "car"))[0] == "a.md"
 
 

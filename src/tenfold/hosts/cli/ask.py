@@ -6,7 +6,7 @@ import signal
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, TextIO
@@ -72,8 +72,7 @@ async def turn(
     from tenfold.hosts.cli.display import Display, describe_usage, print_answer  # `tenfold tool` needs no rich
 
     loop, began = asyncio.get_running_loop(), time.monotonic()
-    with suppress(NotImplementedError):  # on Windows, Ctrl-C cancels the task, which also resumes
-        loop.add_signal_handler(signal.SIGINT, session.interrupt)
+    loop.add_signal_handler(signal.SIGINT, session.interrupt)
     try:
         with Display(trace or sys.stderr) as display:
             async with aclosing(session.stream(question and options.typed_text(question), files=files)) as events:
@@ -83,8 +82,7 @@ async def turn(
                     else:
                         display.show(event)
     finally:
-        with suppress(NotImplementedError):
-            loop.remove_signal_handler(signal.SIGINT)
+        loop.remove_signal_handler(signal.SIGINT)
 
     if as_json:
         print(json.dumps(asdict(answer), ensure_ascii=False))

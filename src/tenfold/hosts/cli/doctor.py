@@ -10,7 +10,7 @@ import typer
 from tenfold.errors import ConfigError, TenfoldError, did_you_mean
 from tenfold.hosts.cli import options
 from tenfold.hosts.cli.terminal import tame
-from tenfold.hosts.jobs.upkeep import store_warnings
+from tenfold.hosts.jobs.warnings import store_warnings
 from tenfold.models.local.names import find_on_disk
 from tenfold.mounts.database.access import Access, name, names
 from tenfold.mounts.database.address import Address

@@ -9,7 +9,8 @@ from typing import Annotated
 
 import typer
 
-from tenfold.config import DEFAULT_FILE, LimitsConfig, read_dotenv
+from tenfold.config import LimitsConfig
+from tenfold.config_file import DEFAULT_FILE, read_dotenv
 from tenfold.errors import ConfigError
 from tenfold.hosts.cli import options
 from tenfold.mounts.database.address import Address

@@ -15,7 +15,8 @@ from tenfold.errors import ConfigError, TenfoldError, did_you_mean
 from tenfold.hosts.cli import options
 from tenfold.hosts.cli.ask import answer_and_exit
 from tenfold.hosts.cli.terminal import tame
-from tenfold.runtime import DAY, Runtime
+from tenfold.retention import DAY
+from tenfold.runtime import Runtime
 from tenfold.session import Session
 from tenfold.store.sessions import SessionRecord
 from tenfold.text import count
@@ -125,12 +126,12 @@ def delete(
         else:
             records = [record for record in records if record.updated < time.time() - older_than * DAY]
         for record in records:
-            runner.run(runtime.delete_session(record))
+            runner.run(runtime.retention.delete(record))
     print(f"Deleted {count(len(records), 'session')}.")
 
 
 async def _records(runtime: Runtime, user: str | None) -> list[SessionRecord]:
-    await runtime.apply_retention()
+    await runtime.retention.apply()
     return [record for record in await runtime.store.sessions() if user in (None, record.user.name)]
 
 

@@ -69,8 +69,7 @@ def _condition(column: str, value: object) -> str:
     if isinstance(value, dict | list):
         raise TenfoldError(CONDITIONS)
     text = "null" if value is None else str(value)
-    operator = (found := re.match(r"([<>]=?|!=|~|=|) *", text)) and found[1]
-    text = text[found.end() :] if found else text
+    [(operator, text)] = re.findall(r"(?s)\A([<>]=?|!=|~|=|) *(.*)", text)
     if operator == "~":
         return f"lower(CAST({column} AS text)) LIKE lower({quote_text(f'%{text}%')})"
     if text == "null":

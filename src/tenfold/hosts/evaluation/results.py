@@ -12,7 +12,9 @@ from tenfold.errors import ConfigError
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
-    """`key` is a digest of all that decides it. `missing` are the expected values that `answer` lacks."""
+    """`key` is a digest of the model, prompt, tools, config, user, question and result of its `sql`.
+
+    `missing` are the expected values that `answer` lacks."""
 
     key: str
     model: str

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 
 from tenfold.engine import Agent, Budget, CallFinished, Entry, Progress
@@ -71,7 +72,8 @@ class Evaluation:
         with tempfile.TemporaryDirectory() as folder:
             workspace = replace(context.workspace, real=Path(folder).resolve(), is_project=False)
             surface = await open_surface(name, runtime, replace(context, workspace=workspace))
-            deciding = (runtime.main.name, name, question.text, context.user, surface.setup.tools, dict(runtime.config))
+            setup = replace(surface.setup, system=surface.setup.system.replace(date.today().isoformat(), ""))
+            deciding = (setup, question.text, values[len(question.expect) :], context.user, dict(runtime.config))
             key = hashlib.sha256(ascii(deciding).encode()).hexdigest()[:16]
             not_asked = f"Not asked, since the model had failed {FAILURES_IN_A_ROW} times in a row."
             blank = Attempt(

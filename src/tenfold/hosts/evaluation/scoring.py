@@ -7,22 +7,26 @@ from decimal import Decimal
 
 TOLERANCE = Decimal("0.005")  # of a fraction that was rounded
 
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
-_MONTH = rf"\b(?P<name>{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
+_MONTHS = "january february march april may june july august september october november december".split()
+_SHORT_MONTHS = [name[:3] for name in _MONTHS]
+_MONTH = rf"\b(?P<name>{'|'.join((*_MONTHS, 'sept', *_SHORT_MONTHS))})\b\.?"
+_YEAR = r"(?P<year>(?:19|20)\d\d)(?![.,]?\d)"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _DATES = (
-    rf"{_MONTH} {_DAY},? (?P<year>\d{{4}})",
-    rf"\b{_DAY} (?:of )?{_MONTH},? (?P<year>\d{{4}})",
-    rf"{_MONTH},? (?:of )?(?P<year>\d{{4}})",
+    rf"{_MONTH} {_DAY},? {_YEAR}",
+    rf"\b{_DAY} (?:of )?{_MONTH},? {_YEAR}",
+    rf"{_MONTH},? (?:of )?{_YEAR}",
     r"(?P<year>\d{4}) ?年 ?(?P<month>\d\d?) ?月(?: ?(?P<day>\d\d?) ?[日号])?",
 )
 _WORDS = "zero one two three four five six seven eight nine ten eleven twelve".split()
 _CHINESE = "零一两三四五六七八九十"
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]{1,99})?(e[-+]?[0-9]{1,3})?")
 _NUMBER = re.compile(r"(?<![\w.])(-[$€£¥]?)?(\d{1,3}(?:,\d{3})+(?!\d)|\d+)(\.\d+)?( ?%)?", re.ASCII)
-# A citation, a date and the number of an item in a list are none of them a figure.
-_NO_FIGURES = re.compile(r"(?<![\w/])/[a-z_][^\s)\]]*|\d{4}-\d\d(-\d\d)?\b|^ ?\d+[.)] ", re.ASCII | re.MULTILINE)
-_SYNONYMS = {"true": "true|yes", "false": "false|no"}
+# These hold no figure: a citation, the month and day of a date, and a currency's code.
+_NO_FIGURES = re.compile(r"(?<![\w/])/[a-z_][^\s)\]、。]*|(?<=\d{4})-\d\d(-\d\d)?\b|\b(rmb|cny|usd|eur|gbp)", re.ASCII)
+_ITEM = re.compile(r"(?m)^ ?\d+[.)] ")
+_NO_COUNT = re.compile(r"\b(no|the|which|this|that) one\b|\bone of\b")
+_SYNONYMS = {"true": "true|^yes", "false": "false|^no"}
 
 
 def missing(expected: Sequence[str], answer: str) -> list[str]:
@@ -50,16 +54,19 @@ def _plain(text: str) -> str:
 
 def _iso_date(match: re.Match[str]) -> str:
     parts = match.groupdict()
-    month = _MONTHS.index(parts["name"]) + 1 if "name" in parts else int(parts["month"])
+    month = _SHORT_MONTHS.index(parts["name"][:3]) + 1 if "name" in parts else int(parts["month"])
     return f"{parts['year']}-{month:02}" + (f"-{int(parts['day']):02}" if parts.get("day") else "")
 
 
 def _figures(text: str) -> Iterator[Decimal]:
+    text = _ITEM.sub(" ", text) if len(_ITEM.findall(text)) > 1 else text
     for sign, whole, fraction, percent in _NUMBER.findall(_NO_FIGURES.sub(" ", text)):
         yield (figure := Decimal(f"{sign[:1]}{whole.replace(',', '')}{fraction}"))
         if percent:
             yield figure.scaleb(-2)
-    yield from (Decimal(_WORDS.index(word)) for word in re.findall("[a-z-]+", text) if word in _WORDS)
+    yield from (
+        Decimal(_WORDS.index(word)) for word in re.findall("[a-z-]+", _NO_COUNT.sub("", text)) if word in _WORDS
+    )
     counted = re.findall(f"(?<![二百{_CHINESE}])([{_CHINESE}])[个笔位条张件名次种]", text)
     yield from (Decimal(_CHINESE.index(word)) for word in counted)
 

@@ -30,23 +30,36 @@ say when the data does not hold the answer. Today is {today}.
 
 {maps}"""
 _SHORT_SQL = """\
-You answer questions from a database. Always call QueryData first, with one SQL query over the tables below, \
-then answer briefly from its result. If it fails, correct the SQL and call it again. Today is {today}.
+You answer questions from a database. Call QueryData, with one SQL query over the tables below that follows their \
+notes. To find which row holds a word, use LIKE with that word. Answer briefly from the results. If a call fails, \
+correct it and call again. Today is {today}.
 
 {maps}"""
 _SHORT_GENERATED = f"""\
-You answer questions from a database. Always call a table's tool first, and another if you need more, then answer \
-briefly from the results. {CONDITIONS} Today is {{today}}.
+You answer questions from a database. Call a table's tool, following its notes, and another if you need more. \
+{CONDITIONS} Answer briefly from the results. If a call fails, correct it and call again. Today is {{today}}.
 
 {{maps}}"""
 _BEST_SELLER = dict(
     where={"year": ">=2020"}, select=["author_id", "sum(sales)"], group_by="author_id", order_by="sum(sales) desc"
 )
-_GENERATED_EXAMPLE: prompt.Example = (
-    UserMessage(
-        "An example, on another database with books(id, author_id→authors, year, sales) and authors(id, name): "
-        "which author has sold the most since 2020?"
+# A small model is shown the same two kinds of example on each surface: a search, and a total over two tables.
+_SQL_EXAMPLE: prompt.Example = (
+    prompt.SEARCH_QUESTION,
+    Reply(
+        "",
+        (Call("search", "QueryData", json.dumps({"sql": "SELECT title FROM books WHERE blurb LIKE '%lighthouse%'"})),),
     ),
+    Returned(0, Result.of("title\nThe Rock")),
+    Reply("The Rock."),
+    *prompt.SQL_EXAMPLE,
+)
+_GENERATED_EXAMPLE: prompt.Example = (
+    prompt.SEARCH_QUESTION,
+    Reply("", (Call("search", "find_books", json.dumps({"where": {"blurb": "~lighthouse"}})),)),
+    Returned(0, Result.of("id\ttitle\tblurb\n3\tThe Rock\tA year in a lighthouse.")),
+    Reply("The Rock."),
+    UserMessage("A last example there: which author has sold the most since 2020?"),
     Reply("", (Call("example", "find_books", json.dumps(_BEST_SELLER | {"limit": 1})),)),
     Returned(0, Result.of("author_id\tsum(sales)\n7\t910")),
     Reply("", (Call("example2", "find_authors", json.dumps({"where": {"id": "7"}})),)),
@@ -87,10 +100,9 @@ async def open_surface(name: str, runtime: Runtime, context: Context) -> Surface
     actions: list[ToolSpec] = []
     if name == "sql":
         toolbox = Toolbox(runtime.tree, [], ["QueryData"])
-        maps = [
-            await each.prompt_map(context, sys.maxsize) for each in runtime.databases
-        ]  # it has no other way to look
-        short, example, how = _SHORT_SQL, prompt.SQL_EXAMPLE, "Query it with QueryData."
+        whole = sys.maxsize  # it has no other way to look
+        maps = [await each.prompt_map(context, whole) for each in runtime.databases]
+        short, example, how = _SHORT_SQL, _SQL_EXAMPLE, "Query it with QueryData."
     else:
         toolbox, actions, maps = await _generated(runtime)
         short, example, how = _SHORT_GENERATED, _GENERATED_EXAMPLE, "Each table has a tool."

@@ -75,6 +75,9 @@ class Turn(Session):
             for span in self._calls.values():
                 span.end()
 
+    async def _stored(self) -> State:
+        return self._state.copy()
+
     async def _load(self) -> Context:
         """Its owner's rights may have changed while the message waited."""
         runtime, context = self._runtime, await super()._load()

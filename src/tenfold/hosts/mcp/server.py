@@ -21,7 +21,8 @@ from tenfold.hosts.mcp import approval
 from tenfold.hosts.mcp.session import HostedSession
 from tenfold.processes import to_the_end
 from tenfold.profiles import WEB_TOOLS
-from tenfold.runtime import DAY, Runtime
+from tenfold.retention import DAY
+from tenfold.runtime import Runtime
 from tenfold.tree.mount import Undecided, User
 
 Request = ServerRequestContext[Any, Any]
@@ -110,14 +111,14 @@ class Host:
         self, request: Request, params: types.CallToolRequestParams
     ) -> Result | types.InputRequiredResult:
         session, progress = self._session(request), list[Progress]()
-        if params.request_state and self._elicits:  # from 2026 on, a client brings the answer by calling again
+        if params.request_state and await self._may_decide(request):  # from 2026 on, the answer comes in a new call
             decision = approval.decision((params.input_responses or {}).get(ANSWER))
             return await self._apart(request, session.decide(params.request_state, *decision), [], is_run=True)
         call = session.logged_call(params.name, params.arguments or {}, progress.append)
         result = await self._apart(request, call, progress, is_run=_goes_on(params))
         if not (
             isinstance(result, Undecided)
-            and self._elicits
+            and await self._may_decide(request)
             and approval.can_be_asked(request.session.client_capabilities)
         ):
             return result
@@ -133,6 +134,13 @@ class Host:
         except (MCPError, ValueError):
             return result
         return await self._apart(request, session.decide(run.id, *approval.decision(answer)), [], is_run=True)
+
+    async def _may_decide(self, request: Request) -> bool:
+        """Over HTTP it takes the same role as in the web app."""
+        if not (self._elicits and request.request):
+            return self._elicits
+        account = await self._runtime.accounts.admit(self._user_of(request) or "")
+        return bool(account and account.role != "member")
 
     async def _apart(
         self, request: Request, work: Coroutine[Any, Any, Result], progress: list[Progress], *, is_run: bool

@@ -1,4 +1,4 @@
-"""A session whose model is the host's. Each of its calls is logged."""
+"""A session whose model is the host's. Each call is logged, and has its user's rights as they are then."""
 
 import asyncio
 import json
@@ -29,14 +29,14 @@ class HostedSession(Session):
     async def logged_call(
         self, name: str, arguments: Mapping[str, object], report: Callable[[Progress], None]
     ) -> Result:
-        tools, context = self._runtime.tools, replace(self._context or await self._load(), report=report)
+        tools, context = self._runtime.tools, replace(await self._load(), report=report)
         has_effects = tools.effect(context, name, {**arguments}) != "none"
         return await self._logged(
             context, name, arguments, has_effects, lambda keyed: tools.call(keyed, name, arguments)
         )
 
     async def own_run(self, id: str) -> Run:
-        context, run = self._context or await self._load(), await self._runtime.runs.get(id)
+        context, run = await self._load(), await self._runtime.runs.get(id)
         if not self._runtime.ledger.is_own(run, context.user):
             raise TenfoldError(f"No run {run.id}.")
         return run
@@ -56,7 +56,7 @@ class HostedSession(Session):
                         raise  # else someone else decided first
             return result_of(await self._runtime.runner.ended(run))
 
-        context, decision = self._context or await self._load(), dict(run=id, approves=approves, reason=reason)
+        context, decision = await self._load(), dict(run=id, approves=approves, reason=reason)
         fitted = self._runtime.tools.fitted
         return await self._logged(context, DECISION, decision, True, lambda _: fitted(context, "RunWorkflow", decide()))
 
@@ -75,7 +75,7 @@ class HostedSession(Session):
             await runtime.store.append(self.id, None, HostCall(call, result), self._user, self._title)
 
         runtime.home.create()
-        await runtime.apply_retention()
+        await runtime.retention.apply()
         try:
             if has_effects:
                 await log(None)

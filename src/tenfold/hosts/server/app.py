@@ -18,9 +18,9 @@ from tenfold.hosts.jobs import telemetry
 from tenfold.hosts.jobs.jobs import Jobs
 from tenfold.hosts.jobs.live import Live
 from tenfold.hosts.jobs.local import work_here
-from tenfold.hosts.jobs.upkeep import store_warnings
+from tenfold.hosts.jobs.warnings import store_warnings
 from tenfold.hosts.listening import listen, serve_until_ended
-from tenfold.hosts.server import admin, bots, files, login, review, sessions
+from tenfold.hosts.server import admin, bots, files, login, review, sessions, sharing, sources
 from tenfold.hosts.server.caller import Service
 from tenfold.hosts.server.guard import Guard, Json
 from tenfold.processes import to_the_end
@@ -39,7 +39,7 @@ def build(service: Service) -> Guard:
         title="Tenfold", version=version("tenfold"), docs_url=None, redoc_url=None, default_response_class=Json
     )
     app.state.service = service
-    for part in (login, sessions, files, review, admin, bots):
+    for part in (login, sessions, sharing, files, review, admin, sources, bots):
         app.include_router(part.routes)
     for kind in (TenfoldError, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _refusal)

@@ -75,8 +75,7 @@ async def standing_of(caller: Caller, session: str) -> Standing | None:
     messages = await runtime.chats.messages(session) if chat.is_working else []
     runs, changes = await runtime.ledger.waiting_for(Run, session), await runtime.ledger.waiting_for(Change, session)
     queued = [each.text for each in messages if each.text and each.began is None and not each.is_stopped]
-    status = "working" if chat.is_working else chat.record.status
-    return Standing(status=status, title=chat.record.title, queued=queued, runs=[*runs], changes=[*changes])
+    return Standing(status=chat.status, title=chat.record.title, queued=queued, runs=[*runs], changes=[*changes])
 
 
 async def stream(caller: Caller, session: str, position: int, *, follow: bool) -> AsyncIterator[str]:

@@ -55,7 +55,7 @@ async def call_tool(caller: Member, name: Id, arguments: Annotated[dict[str, Any
     return Result(text=result.text, is_error=result.is_error)
 
 
-@routes.put("/files", status_code=201, openapi_extra=BYTES)
+@routes.post("/files", status_code=201, openapi_extra=BYTES)
 async def upload_file(caller: Member, name: FileName, request: Request) -> Uploaded:
     """Into the workspace. If another file has that name, it gets a number."""
     async with received(request, name) as file:

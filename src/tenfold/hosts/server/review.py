@@ -151,7 +151,8 @@ async def approve(caller: Reviewer, id: Id) -> RunView:
 
 @routes.post("/runs/{id}/reject")
 async def reject_run(caller: Reviewer, id: Id, given: Reason | None = None) -> RunView:
-    undecided(await _visible(caller, Run, id))
+    if (run := await _visible(caller, Run, id)).state != "approved":
+        undecided(run)
     rejecting = caller.runtime.runs.reject(id, given.reason if given else "", by=caller.name)
     return await _run_view(caller, await _decided(caller, rejecting))
 

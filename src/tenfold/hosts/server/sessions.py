@@ -1,7 +1,6 @@
 """Sessions: messages go in, and events come out. A client never sends history."""
 
-import asyncio
-import secrets
+from datetime import UTC, datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Header, HTTPException, Path, Query
@@ -13,12 +12,9 @@ from tenfold.engine.entries import UserMessage
 from tenfold.hosts.jobs.turns import RIGHTS_CHANGED
 from tenfold.hosts.server.caller import Body, Caller, Id, Member, missing
 from tenfold.hosts.server.events import Event, Standing, events_of, standing_of, stream
-from tenfold.hosts.server.files import download
-from tenfold.hosts.server.markdown import paths_in
 from tenfold.records import new_id
 from tenfold.store.chats import Chat
 from tenfold.text import one_line
-from tenfold.tree.mount import User
 
 routes = APIRouter(prefix="/api", tags=["sessions"])
 
@@ -29,7 +25,7 @@ class Summary(BaseModel):
     id: str
     title: str
     status: str
-    updated: float
+    updated: datetime
 
 
 class Whole(Standing):
@@ -38,12 +34,6 @@ class Whole(Standing):
     id: str
     share: str | None
     ratings: dict[int, bool]
-    events: list[Event]
-
-
-class Shared(BaseModel):
-    user: str
-    title: str
     events: list[Event]
 
 
@@ -57,11 +47,7 @@ class Feedback(Body):
     comment: Annotated[str, Field(max_length=2000)] = ""
 
 
-class Share(BaseModel):
-    share: str
-
-
-async def _own(caller: Caller, id: str) -> Chat:
+async def own_chat(caller: Caller, id: str) -> Chat:
     if not (chat := await caller.runtime.chats.get(id)) or chat.record.user.name != caller.name:
         raise missing("session")
     return chat
@@ -69,8 +55,9 @@ async def _own(caller: Caller, id: str) -> Chat:
 
 def _summary(chat: Chat) -> Summary:
     record = chat.record
-    status = "working" if chat.is_working else record.status
-    return Summary(id=record.id, title=record.title, status=status, updated=record.updated)
+    return Summary(
+        id=record.id, title=record.title, status=chat.status, updated=datetime.fromtimestamp(record.updated, UTC)
+    )
 
 
 @routes.get("/sessions")
@@ -83,12 +70,12 @@ async def create_session(caller: Member) -> Summary:
     await caller.runtime.chats.create(
         id := new_id(), caller.name, caller.runtime.ledger.scope_of(caller.user.attributes)
     )
-    return _summary(await _own(caller, id))
+    return _summary(await own_chat(caller, id))
 
 
 @routes.get("/sessions/{id}")
 async def get_session(caller: Member, id: Id) -> Whole:
-    chat = await _own(caller, id)
+    chat = await own_chat(caller, id)
     if not (standing := await standing_of(caller, id)):
         raise missing("session")
     events, ratings = await events_of(await caller.runtime.store.log(id)), await caller.runtime.usage.ratings(id)
@@ -97,9 +84,9 @@ async def get_session(caller: Member, id: Id) -> Whole:
 
 @routes.delete("/sessions/{id}", status_code=204)
 async def delete_session(caller: Member, id: Id) -> None:
-    if (chat := await _own(caller, id)).is_working:
+    if (chat := await own_chat(caller, id)).is_working:
         raise HTTPException(409, "It is at work. Stop it first.")
-    await caller.runtime.delete_session(chat.record)
+    await caller.runtime.retention.delete(chat.record)
 
 
 @routes.post("/sessions/{id}/messages", status_code=202, response_class=Response)
@@ -115,7 +102,7 @@ async def resume(caller: Member, id: Id) -> None:
 
 
 async def _post(caller: Caller, id: str, text: str | None) -> None:
-    chat, chats, most = await _own(caller, id), caller.runtime.chats, caller.runtime.config.server.questions_at_once
+    chat, chats, most = await own_chat(caller, id), caller.runtime.chats, caller.runtime.config.server.questions_at_once
     if chat.scope != caller.runtime.ledger.scope_of(caller.user.attributes):
         raise HTTPException(409, RIGHTS_CHANGED)
     if not chat.is_working and await chats.working_for(caller.name) >= most:
@@ -128,7 +115,7 @@ async def _post(caller: Caller, id: str, text: str | None) -> None:
 @routes.post("/sessions/{id}/interrupt", status_code=202, response_class=Response)
 async def interrupt(caller: Member, id: Id) -> None:
     """Stop its turn, and drop the messages that wait."""
-    await caller.runtime.chats.stop((await _own(caller, id)).record.id)
+    await caller.runtime.chats.stop((await own_chat(caller, id)).record.id)
     caller.service.nudge.set()
 
 
@@ -143,7 +130,7 @@ async def events(
     follow: bool = False,
 ) -> StreamingResponse:
     """Server-sent events after a position. It ends when the session is idle, unless `follow`, or after five minutes."""
-    await _own(caller, id)
+    await own_chat(caller, id)
     sent = stream(caller, id, max(after, last_event_id) + 1, follow=follow)
     return StreamingResponse(sent, media_type="text/event-stream", headers={"x-accel-buffering": "no"})
 
@@ -151,49 +138,10 @@ async def events(
 @routes.put("/sessions/{id}/feedback/{position}", status_code=204)
 async def rate(caller: Member, id: Id, position: Annotated[int, Path(ge=0, le=LAST_POSITION)], given: Feedback) -> None:
     """On the reply at that position. Admins see it, with the start of the question and of the answer."""
-    await _own(caller, id)
+    await own_chat(caller, id)
     log = await caller.runtime.store.log(id)
     if position >= len(log) or not isinstance(reply := log[position], Reply):
         raise missing("reply")
     question = next(each.text for each in reversed(log[:position]) if isinstance(each, UserMessage))
     seen = {"question": one_line(question, 500), "answer": one_line(reply.text, 1000)}
     await caller.runtime.usage.rate(id, position, given.model_dump() | seen)
-
-
-@routes.put("/sessions/{id}/share")
-async def share(caller: Member, id: Id) -> Share:
-    """Let those who have its key, a login and the same scope read it, with whatever is added to it later."""
-    key = (await _own(caller, id)).share or secrets.token_urlsafe(18)
-    await caller.runtime.chats.share(id, key)
-    return Share(share=key)
-
-
-@routes.delete("/sessions/{id}/share", status_code=204)
-async def unshare(caller: Member, id: Id) -> None:
-    await caller.runtime.chats.share((await _own(caller, id)).record.id, None)
-
-
-async def _shared(caller: Caller, key: str) -> Chat:
-    runtime = caller.runtime
-    if chat := await runtime.chats.shared_as(key):
-        users = (caller.user, await runtime.user(User(chat.record.user.name, {})))
-        if all(runtime.ledger.scope_of(user.attributes) == chat.scope for user in users):
-            return chat
-    raise HTTPException(404, "That link is no longer shared, or is for people with other rights.")
-
-
-@routes.get("/shared/{key}")
-async def get_shared(caller: Member, key: Id) -> Shared:
-    record = (await _shared(caller, key)).record
-    shown = await events_of(await caller.runtime.store.log(record.id), files_url=f"/api/shared/{key}/files")
-    return Shared(user=record.user.name or "", title=record.title, events=shown)
-
-
-@routes.get("/shared/{key}/files", response_class=Response)
-async def get_shared_file(caller: Member, key: Id, path: str) -> Response:
-    """One that an answer names."""
-    record = (await _shared(caller, key)).record
-    log = await caller.runtime.store.log(record.id)
-    if not await asyncio.to_thread(any, (isinstance(each, Reply) and path in paths_in(each.text) for each in log)):
-        raise missing("file")
-    return download(caller.runtime.places.workspace(record.user.name), path)

@@ -26,7 +26,7 @@ def parse_address(url: str, folder: Path) -> Address:
     """A SQLite database is its path, which starts at `folder` if it is relative."""
     url = url.strip()
     if not url or "\0" in url:
-        raise ConfigError(f"The database URL is empty. {FORMS}")
+        raise ConfigError(f"The database URL {'has a NUL character' if url else 'is empty'}. {FORMS}")
     match = re.fullmatch(r"([A-Za-z][A-Za-z0-9:]*?)(?:\+\w+)?://(.*)", url, re.DOTALL)
     if not match:
         if os.path.lexists(file := local_path(url, folder)):
@@ -59,7 +59,8 @@ def written_path(url: str, folder: Path) -> Path:
 def without_password(url: str) -> str:
     """Errs towards hiding too much, since a malformed URL is the one that gets shown."""
     url = re.sub(r"((?:password|pwd)\s*=\s*)('(\\.|[^'])*'?|(\\.|[^&\s])*)", r"\1***", url, flags=re.IGNORECASE)
-    if re.match(r"[\w+]+://([^:@/?]*@)?([^:@/?]*|\[[0-9a-f:]+\])(:[0-9]+)?(/[^@?]*)?(\?|\Z)", url):
+    may_have_one = re.match(r"[\w+]+://[^:@/]*:.*@", url, re.DOTALL)  # a password can start as a port does
+    if not may_have_one and re.match(r"[\w+]+://([^:@/?]*@)?([^:@/?]*|\[[0-9a-f:]+\])(:[0-9]+)?(/[^@?]*)?(\?|\Z)", url):
         return url  # well formed, with no password before the host
     if "@" in url:
         return re.sub(r"^((?:[^@/]*://)?+[^:]*):.*@", r"\1:***@", url, flags=re.DOTALL)

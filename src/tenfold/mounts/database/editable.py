@@ -46,7 +46,10 @@ class Editable:
         keys.update(name for link in self.links_to(table) for name in link.target_columns)
         if column.name in keys:
             return "it is a key"
-        if any(mentions(condition, column.name) for condition in self._conditions.get(table.id, ())):
+        affected = [column.name]
+        for name in affected:  # it grows, by the columns that are generated from those in it
+            affected += (each.name for each in stored.columns if name in each.made_from and each.name not in affected)
+        if any(mentions(condition, name) for condition in self._conditions.get(table.id, ()) for name in affected):
             return "it decides who may see which rows"
         return "" if self._listed is None or self._listed & {table.id, (table.id, column.name)} else _NOT_LISTED
 

@@ -128,7 +128,8 @@ class _TableSearch:
             segment, *field = self.after.path[len(table.path) :]
             start = [access.compare(table, ">=" if field else ">", access.key(table, segment))]
         small = table.estimated_rows is not None and table.estimated_rows < STRETCH
-        at_once = small or all(column.trigram_index for column in columns)
+        is_unindexed = any(column.mask != "none" for column in table.key)  # so each stretch would read it all
+        at_once = small or is_unindexed or all(column.trigram_index for column in columns)
         while True:
             last = None if at_once else await self._end_of_stretch(start)
             where = " AND ".join([*start, *([access.compare(table, "<=", last)] if last else []), condition])

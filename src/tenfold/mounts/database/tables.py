@@ -32,6 +32,7 @@ class Column:
     computed: bool = False  # on each read, which can fail
     generated: bool = False  # so it cannot be given a value
     defaulted: bool = False
+    identity: int = 0  # within its table. It outlasts a change of name
     mask: Mask = "none"
 
 

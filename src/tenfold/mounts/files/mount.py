@@ -1,31 +1,29 @@
-"""The mounts: a folder to read, the workspace that can also be changed, and several folders under one name."""
+"""The mounts: a folder to read, and the workspace, which can also be changed."""
 
 import asyncio
 import base64
 import os
 import threading
 import time
-from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import aclosing, suppress
 from functools import partial
 from typing import BinaryIO
 
 from tenfold.engine import Image
-from tenfold.errors import TenfoldError, did_you_mean
 from tenfold.mounts.files import changing
 from tenfold.mounts.files.documents import Documents
 from tenfold.mounts.files.formats import Binary, Text, format_in, stamp
 from tenfold.mounts.files.search import FileSearch
 from tenfold.mounts.files.walking import existing, list_folder
 from tenfold.processes import find_program, stoppable
-from tenfold.text import count, one_line
+from tenfold.text import count
 from tenfold.tree import paths, workspace
 from tenfold.tree.folder import Folder, Missing, explained
 from tenfold.tree.glob import Glob
-from tenfold.tree.mount import Context, Document, Editable, Item, Listing, Version
+from tenfold.tree.mount import Context, Document, Item, Listing, Version
 from tenfold.tree.paths import TreePath
-from tenfold.tree.search import Found, OutOfTime, Position, Search, in_thread
-from tenfold.tree.tree import unchangeable
+from tenfold.tree.search import Found, Position, Search, in_thread
 from tenfold.tree.workspace import Workspace
 
 CHUNK = 1 << 20
@@ -120,61 +118,3 @@ async def _chunks(path: TreePath, file: BinaryIO, text: Text) -> AsyncGenerator[
     with explained("read", path), file, text.open(file) as lines:
         while chunk := await stoppable(lambda _: lines.read(CHUNK)):
             yield chunk
-
-
-class Group:
-    """Mounts whose roots are the folders in this one's."""
-
-    def __init__(self, root: TreePath, members: Sequence[Files]) -> None:
-        self.root = root
-        self._members = {member.root: member for member in sorted(members, key=lambda member: member.root)}
-
-    async def summary(self, context: Context) -> Item | None:
-        return Item(paths.show(self.root) + "/", "documents") if await self._filled(context) else None
-
-    async def list(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
-        if path != self.root:
-            return await self._member(path).list(context, path, glob, after, limit)
-        items = [Item(paths.show(root) + "/") for root in await self._filled(context) if not glob or glob.matches(root)]
-        entered = (member for root, member in self._members.items() if glob and glob.may_match_under(root))
-        listings = [await member.list(context, member.root, glob, "", limit) for member in entered]
-        items += (item for listing in listings for item in listing.items)
-        return Listing.of(items, after, " ".join(listing.note for listing in listings if listing.note))
-
-    async def read(self, context: Context, path: TreePath, line: int) -> Document:
-        if path == self.root:
-            raise TenfoldError(f"{paths.show(path)} is a folder. List it.")
-        return await self._member(path).read(context, path, line)
-
-    async def grep(
-        self, context: Context, path: TreePath, search: Search, after: Position | None
-    ) -> AsyncGenerator[Found]:
-        for member in self._members.values() if path == self.root else [self._member(path)]:
-            if not after or member.root >= after.path[: len(member.root)]:
-                async with aclosing(member.grep(context, max(path, member.root), search, after)) as found:
-                    async for item in found:
-                        yield item
-                        if isinstance(item, OutOfTime):
-                            return
-
-    async def edit(self, context: Context, path: TreePath, old: str, new: str) -> str:
-        return await self._editable(path).edit(context, path, old, new)
-
-    async def write(self, context: Context, path: TreePath, content: str) -> str:
-        return await self._editable(path).write(context, path, content)
-
-    def _editable(self, path: TreePath) -> Editable:
-        if not isinstance(member := self._members.get(path[: len(self.root) + 1]), Editable):
-            raise unchangeable(path)
-        return member
-
-    async def _filled(self, context: Context) -> Sequence[TreePath]:
-        return [root for root, member in self._members.items() if await member.summary(context)]
-
-    def _member(self, path: TreePath) -> Files:
-        root = path[: len(self.root) + 1]
-        if root not in self._members:
-            hint = did_you_mean(root[-1], (each[-1] for each in self._members), paths.show(self.root) + "/")
-            there = one_line(", ".join(map(paths.show, self._members)), 300)
-            raise TenfoldError(f"{paths.show(root)} is not there.{hint or f' The folders are: {there}.'}")
-        return self._members[root]

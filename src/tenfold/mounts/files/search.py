@@ -37,6 +37,7 @@ class FileSearch:
         self._after = after
         self._ripgrep = Ripgrep(ripgrep, prefilter(search.pattern), search.out_of_time) if ripgrep else None
         self._documents = documents
+        self._has_converted = False
 
     def under(self, path: TreePath) -> Iterator[Found]:
         search, after = self._search, self._after
@@ -58,9 +59,11 @@ class FileSearch:
                     raise
                 # Only if a walk finds it too: ripgrep may have been led outside by a link that was there for a moment.
                 with suppress(TenfoldError):
-                    unreadable += [file] * bool(existing(self._opened, file))
+                    existing(self._opened, file)
+                    unreadable.append(file)
+            while unreadable:  # at once, since a page may end before the search does
+                yield Skipped(paths.show(unreadable.pop(0)), "unreadable")
             if search.out_of_time() and not (named or (after and file == after.path)):
-                yield from (Skipped(paths.show(each), "unreadable") for each in unreadable)
                 yield OutOfTime(Position(file))
                 return
         search.ignored_any |= ignored.any
@@ -121,12 +124,18 @@ class FileSearch:
         elif not convert:
             yield Skipped(paths.show(path), "documents, unless path or glob names them")
         else:
+            is_first, self._has_converted = not self._has_converted, True
             try:
                 converted = self._documents.convert(file, form, self._search.out_of_time)
             except TenfoldError as error:
-                yield Skipped(paths.show(path), str(error).removesuffix("."))
+                is_late = self._search.out_of_time() and not is_first  # the next page has more time for it
+                yield (
+                    OutOfTime(Position(path, 0)) if is_late else Skipped(paths.show(path), str(error).removesuffix("."))
+                )
                 return
             with converted.file:
+                if converted.cut and self._search.out_of_time() and not is_first:
+                    yield OutOfTime(Position(path, 0))
                 yield from self._in_text(path, converted.file, Text("utf-8"))
             if converted.cut:
                 yield Skipped(f"the rest of {paths.show(path)}", "too large to convert")

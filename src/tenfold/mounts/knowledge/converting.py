@@ -9,7 +9,8 @@ from contextlib import suppress
 from tenfold.errors import TenfoldError
 from tenfold.mounts.files.documents import Documents
 from tenfold.mounts.files.formats import Binary, Text, format_of
-from tenfold.mounts.knowledge.markup import from_captions, from_html, from_sheets
+from tenfold.mounts.knowledge.captions import from_captions
+from tenfold.mounts.knowledge.markup import from_html, from_sheets
 from tenfold.mounts.knowledge.sources.item import LARGEST_BYTES, Item
 
 CONVERT_SECONDS = 600

@@ -40,7 +40,7 @@ def build_index(
     for path in dropped:
         writer.delete_documents_by_term("under", path)
     for path in added:
-        above = [path[:end] for end in range(6, len(path)) if path[end] == "/"]
+        above = [path[:end] for end in range(len("/docs/"), len(path)) if path[end] == "/"]
         name = re.sub(r"(\.[a-z]\w{0,4})+$", "", path.removeprefix(above[0]))
         for passage, text in read_passages(snapshot, path):
             place = " ".join([*map(str, passage), path]).encode()

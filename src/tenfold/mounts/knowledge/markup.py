@@ -1,8 +1,6 @@
-"""Web pages, captions and sheets as Markdown."""
+"""Web pages and sheets as Markdown."""
 
 import codecs
-import copy
-import html
 import re
 from contextlib import suppress
 from typing import Any
@@ -10,12 +8,11 @@ from urllib.parse import urljoin
 
 from tenfold.charsets import detect_encoding
 from tenfold.errors import TenfoldError
+from tenfold.mounts.files.converter.spans import repeat_spanning_cells
 
 LARGEST_HTML = 20 << 20
-PARAGRAPH_SECONDS = 30
 _AROUND = "script, style, noscript, template, svg, nav, [role=navigation], [role=search], pre button"
 _AS_BROWSERS = {"gb2312": "gb18030", "gbk": "gb18030", "iso8859-1": "cp1252", "shift_jis": "cp932", "euc_kr": "cp949"}
-_CUE = re.compile(r"^\s*(?:(\d+):)?(\d\d?):(\d\d)[.,]\d+\s*-->.*$((?:\n.+)*)", re.MULTILINE)
 
 
 def decode_html(data: bytes, encoding: str | None) -> str:
@@ -39,7 +36,9 @@ def from_html(data: bytes, encoding: str | None, url: str, *, whole: bool = Fals
     if len(data) > LARGEST_HTML:
         raise TenfoldError(f"The page is over {LARGEST_HTML >> 20} MB.")
     page = BeautifulSoup(decode_html(data, encoding).replace("</html>", "").replace("</body>", ""), "lxml")
-    main: Any = (None if whole else page.select_one("main, [role=main]")) or page.body or page
+    main: Any = (
+        (None if whole else page.select_one("main:not([hidden]), [role=main]:not([hidden])")) or page.body or page
+    )
     with suppress(ValueError):
         url = urljoin(url, str(base["href"])) if (base := page.select_one("base[href]")) else url
     for element in main.select(_AROUND + (", body > header, body > footer" if main is page.body and not whole else "")):
@@ -48,8 +47,8 @@ def from_html(data: bytes, encoding: str | None, url: str, *, whole: bool = Fals
         element.replace_with(element.get("alt") or "")
     for element in main.select("sup"):
         element.insert(0, "^")
-    for row in main.select("table:has([rowspan]) tr"):
-        _repeat_spanning(row)
+    for table in reversed(main.select("table:has([rowspan])")):
+        repeat_spanning_cells(table)
     for link in main.select("a[href]"):
         if not link["href"].startswith("#"):
             with suppress(ValueError):
@@ -68,49 +67,6 @@ def from_html(data: bytes, encoding: str | None, url: str, *, whole: bool = Fals
         raise TenfoldError("The page has no text. It may need JavaScript.")
     title = "" if main.find("h1") or not page.title else " ".join(page.title.get_text().split())
     return (f"# {title}\n\n" if title else "") + text + "\n"
-
-
-def _repeat_spanning(row: Any) -> None:
-    """A cell that spans rows is written in each, or those after it would stand under the wrong headings."""
-    below = row.find_next_sibling("tr")
-    for place, cell in enumerate(row.find_all(["td", "th"], recursive=False)):
-        if below and re.fullmatch("[2-9]|[1-9][0-9]", span := cell.get("rowspan", "")):
-            (again := copy.copy(cell))["rowspan"] = str(int(span) - 1)
-            later = below.find_all(["td", "th"], recursive=False)[place:]
-            (later[0].insert_before if later else below.append)(again)
-
-
-def from_captions(text: str, url: str = "") -> str:
-    """WebVTT or SubRip, as a line for each half minute, which starts with its time."""
-    paragraphs: list[tuple[int, list[str]]] = []
-    last = ""
-    for hours, minutes, seconds, lines in _CUE.findall(re.sub(r"\r\n?", "\n", text)):
-        at = (int(hours or 0) * 60 + int(minutes)) * 60 + int(seconds)
-        for line in (" ".join(html.unescape(_untagged(each)).split()) for each in lines.split("\n")):
-            if line and line != last:  # automatic captions roll, so each line comes again
-                if not paragraphs or at >= paragraphs[-1][0] + PARAGRAPH_SECONDS:
-                    paragraphs.append((at, []))
-                paragraphs[-1][1].append(last := line)
-    if not paragraphs:
-        raise TenfoldError("It holds no captions.")
-
-    def time(at: int) -> str:
-        clock = f"[{at // 3600}:{at // 60 % 60:02}:{at % 60:02}]"
-        return f"{clock}({moment_link(url, at)})" if url else clock
-
-    return "".join(f"{time(at)} {' '.join(lines)}\n\n" for at, lines in paragraphs)
-
-
-def moment_link(url: str, seconds: int) -> str:
-    return f"{url}{'&' if '?' in url else '?'}t={seconds}"
-
-
-def _untagged(line: str) -> str:
-    return re.sub(
-        r"</?(?:[biucv]|font|lang|ruby|rt)\b[^<>]*>|<[0-9:.]{9,}>|\{\\[^{}]*\}",
-        "",
-        re.sub(r"<v(?:\.\S+)? ([^<>]+)>", r"\1: ", line),
-    )
 
 
 def from_sheets(text: str) -> str:

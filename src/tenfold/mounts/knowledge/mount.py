@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tenfold.mounts.files.documents import Documents
-from tenfold.mounts.files.mount import Files, Group
+from tenfold.mounts.files.group import Group
+from tenfold.mounts.files.mount import Files
 from tenfold.mounts.files.walking import existing
 from tenfold.mounts.knowledge.retrieval import Reranker, Retriever
 from tenfold.mounts.knowledge.snapshots import Snapshot, Snapshots

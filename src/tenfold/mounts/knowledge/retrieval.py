@@ -53,7 +53,7 @@ class Retriever:
         """`under` is empty for all of the snapshot. A model that fails is left out, and the result says so."""
         ranking = Ranking(weights=self._index.weights(query.terms))
         depth = max(FUSED, most) if self.embedder else max(RERANKED, most)
-        order = self._by_words(query, under, selects, depth)
+        order = self._by_words(query, under, selects, depth, ranking.skipped)
         try:
             if self.embedder:
                 starts = tuple(f"{each}/" for each in under) or "/"
@@ -72,13 +72,16 @@ class Retriever:
         return ranking
 
     def _by_words(
-        self, query: Query, under: Collection[str], selects: Callable[[str], bool], files: int
+        self, query: Query, under: Collection[str], selects: Callable[[str], bool], files: int, skipped: list[Skipped]
     ) -> "list[Located]":
         limit = 3 * files
         while True:
             found = [*self._index.search(query.terms, under, limit)]
             chosen = [each for each in found if selects(each[0])]
-            if len({path for path, _ in chosen}) >= files or len(found) < limit or limit >= MOST_LOOKED_AT:
+            if len({path for path, _ in chosen}) >= files or len(found) < limit:
+                return chosen
+            if limit >= MOST_LOOKED_AT:
+                skipped.append(Skipped(f"all but the best {limit:,} passages", "too many: narrow path"))
                 return chosen
             limit *= 8
 

@@ -83,23 +83,23 @@ class Sync:
         fresh: set[str],
         settings: dict[str, str | None],
     ) -> list[Outcome]:
-        def difference(key: str) -> tuple[Path | None, set[str], list[str]]:
-            if base and is_alike[key]:
-                return base.folder, _paths(base.sources) - (files - fresh), sorted(fresh)
-            return None, set(), sorted(files)
-
         files, outcomes = _paths(new), []
         for name in new:
             (draft / "docs" / name).mkdir(exist_ok=True)
-        folder, dropped, added = difference("language")
-        build_index(draft, folder, dropped, self._counted("Indexing", added), self.words)
+        dropped = _paths(base.sources) - (files - fresh) if base else set()
+        if base and is_alike["language"]:
+            build_index(draft, base.folder, dropped, self._counted("Indexing", sorted(fresh)), self.words)
+        else:
+            build_index(draft, None, set(), self._counted("Indexing", sorted(files)), self.words)
         if self.embedder:
             from tenfold.mounts.knowledge.vectors import build_vectors
 
+            is_begun = base and (is_alike["embedder"] or base.manifest.get("begun by") == self.embedder.name)
             try:
-                build_vectors(draft, *difference("embedder"), self.embedder, self.report)
+                previous = base.folder if base and is_begun else None
+                build_vectors(draft, previous, dropped, sorted(files), self.embedder, self.report)
             except TenfoldError as error:  # the files are good, and can be ranked by their words
-                settings["embedder"] = None
+                settings |= {"embedder": None, "begun by": self.embedder.name}
                 outcomes.append(Outcome("(embedder)", error=str(error)))
         (draft / MANIFEST).write_text(json.dumps({"format": FORMAT, **settings, "sources": new}))
         self.snapshots.switch(draft)

@@ -41,25 +41,32 @@ def build_vectors(
     snapshot: Path,
     previous: Path | None,
     dropped: Container[str],
-    added: Iterable[str],
+    files: Iterable[str],
     embedder: Embedder,
     report: Callable[[Progress], None],
 ) -> None:
+    """Embed the files that have no vectors. If the embedder fails, the old ones are still written."""
     old = Vectors(previous) if previous else None
     rows = [row for row, (path, _) in enumerate(old.places if old else ()) if path not in dropped]
     places, blocks = ([old.places[row] for row in rows], [old.matrix[rows]]) if old and rows else ([], [])
+    embedded, kept = {path for path, _ in places}, (len(places), len(blocks))
     # Texts of like length go together, since a batch costs as much as its longest.
-    new = [(text, path, at) for path in added for at, text in read_passages(snapshot, path)]
+    new = [(text, path, at) for path in files if path not in embedded for at, text in read_passages(snapshot, path)]
     new.sort(key=lambda each: len(each[0]))
-    for start in range(0, len(new), BATCH):
-        batch = new[start : start + BATCH]
-        blocks.append(_unit(embedder.embed([text for text, _, _ in batch], are_queries=False)))
-        places += ((path, at) for _, path, at in batch)
-        report(Progress("Embedding", start + len(batch), len(new)))
-    if len({block.shape[1] for block in blocks}) > 1:
-        raise TenfoldError("The embedder's vectors have changed in length. Sync with --full.")
-    numpy.save(snapshot / "vectors.npy", numpy.concatenate(blocks) if blocks else numpy.zeros((1, 1), "float32"))
-    (snapshot / "vectors.json").write_text(json.dumps(places))
+    try:
+        for start in range(0, len(new), BATCH):
+            batch = new[start : start + BATCH]
+            blocks.append(_unit(embedder.embed([text for text, _, _ in batch], are_queries=False)))
+            places += ((path, at) for _, path, at in batch)
+            report(Progress("Embedding", start + len(batch), len(new)))
+        if len({block.shape[1] for block in blocks}) > 1:
+            raise TenfoldError("The embedder's vectors have changed in length. Sync with --full.")
+    except TenfoldError:
+        del places[kept[0] :], blocks[kept[1] :]
+        raise
+    finally:
+        numpy.save(snapshot / "vectors.npy", numpy.concatenate(blocks) if blocks else numpy.zeros((1, 1), "float32"))
+        (snapshot / "vectors.json").write_text(json.dumps(places))
 
 
 def _unit(vectors: Sequence[Sequence[float]]) -> "numpy.typing.NDArray[numpy.float32]":

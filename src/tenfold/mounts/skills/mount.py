@@ -2,10 +2,8 @@
 
 import asyncio
 import os
-import stat
-from collections.abc import AsyncGenerator, Iterator, Sequence
-from contextlib import aclosing, suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -13,39 +11,21 @@ from pathlib import Path
 from tenfold.engine.tokens import estimate_tokens
 from tenfold.errors import TenfoldError, did_you_mean
 from tenfold.mounts.files.documents import Documents
-from tenfold.mounts.files.formats import Text, format_in
 from tenfold.mounts.files.mount import Files
-from tenfold.mounts.skills.front_matter import FrontMatter, read_front_matter
+from tenfold.mounts.skills.finding import ROOT, Offered, Skill, find_skills, walk
 from tenfold.text import one_line
 from tenfold.tree import paths
-from tenfold.tree.folder import Folder, OpenFolder
+from tenfold.tree.folder import Folder
 from tenfold.tree.glob import Glob
-from tenfold.tree.mount import Context, Document, Item, Listing
+from tenfold.tree.mount import Context, Document, Item, Listing, notes_of
 from tenfold.tree.paging import as_many_as_fit
 from tenfold.tree.paths import TreePath
 from tenfold.tree.reading import read_page
 from tenfold.tree.search import Found, Position, Search
 from tenfold.tree.workspace import Workspace
 
-ROOT: TreePath = ("skills",)
 SHIPPED = Path(__file__).resolve().with_name("shipped")
-DEEPEST = 4
-MOST_FOLDERS = 5000
-HEAD_CHARACTERS = 50_000
 FILES_NAMED = 20
-
-
-@dataclass(frozen=True, slots=True)
-class Skill:
-    name: str
-    file: TreePath
-    head: FrontMatter
-
-
-@dataclass(frozen=True, slots=True)
-class Offered:
-    skills: dict[str, Skill] = field(default_factory=dict)
-    problems: list[str] = field(default_factory=list)
 
 
 class Skills:
@@ -63,10 +43,10 @@ class Skills:
         listings = [await files.list(context, start, glob, "", limit) for files, start in self._places(path)]
         items = {item.path: item for listing in listings for item in listing.items}
         for _, start in self._places(path)[1:]:
-            if not glob or glob.matches(start):
+            if (not glob or glob.matches(start)) and (self._real(start) / start[1]).is_dir():
                 items[paths.show(start) + "/"] = Item(paths.show(start) + "/")
         shown = (each for each in items.values() if glob or len(paths.parse(each.path)) <= len(path) + 1)
-        return Listing.of(shown, after, listings[0].note)
+        return Listing.of(shown, after, notes_of(listings))
 
     async def read(self, context: Context, path: TreePath, line: int) -> Document:
         return await self._folders[self._real(path)].read(context, path, line)
@@ -87,7 +67,7 @@ class Skills:
             found = Offered()
             for real in self._folders:
                 with _folder(real, context.workspace).open() as opened:
-                    more = _find(opened)
+                    more = find_skills(opened)
                 found.problems.extend(more.problems)
                 for name, skill in more.skills.items():
                     if self._real(skill.file) == real:
@@ -134,7 +114,7 @@ class Skills:
     def _other_files(self, context: Context, skill: Skill) -> str:
         folder = skill.file[:-1]
         with _folder(self._real(folder), context.workspace).open() as opened:
-            files = (path for path, is_folder in _walk(opened, folder) if not is_folder and path != skill.file)
+            files = (path for path, is_folder in walk(opened, folder) if not is_folder and path != skill.file)
             names = ["/".join(path[len(folder) :]) for path in islice(files, FILES_NAMED)]
         return (
             f" It has: {one_line(', '.join(names), 400)}{' and perhaps more' * (len(names) == FILES_NAMED)}"
@@ -145,62 +125,3 @@ class Skills:
 
 def _folder(real: Path, workspace: Workspace) -> Folder:
     return Folder(ROOT, real, workspace.hidden)
-
-
-def _walk(opened: OpenFolder, folder: TreePath) -> Iterator[tuple[TreePath, bool]]:
-    """Shallowest first."""
-    left = [folder]
-    for parent in islice(left, MOST_FOLDERS):
-        for path, is_folder in _entries(opened, parent):
-            yield path, is_folder
-            if is_folder:
-                left.append(path)
-
-
-def _entries(opened: OpenFolder, folder: TreePath) -> Iterator[tuple[TreePath, bool]]:
-    with suppress(TenfoldError):
-        for name, status in opened.entries(folder):
-            if name not in (".git", "node_modules", "__pycache__"):
-                yield (*folder, name), stat.S_ISDIR(status.st_mode)
-
-
-def _find(opened: OpenFolder) -> Offered:
-    found, left = Offered(), [ROOT]
-    entered: set[tuple[str, ...]] = {()}
-    for folder in islice(left, MOST_FOLDERS):
-        entries = dict(_entries(opened, folder))
-        if file := next((path for path in entries if path[-1].upper() == "SKILL.MD"), None):
-            try:
-                _add(found, opened, file)
-            except TenfoldError as error:
-                found.problems.append(str(error))
-        if (not file or folder == ROOT) and len(folder) <= DEEPEST:
-            for path in entries:
-                try:
-                    with opened.find(path) as place:
-                        if place.is_folder and place.names not in entered:  # links may make a loop
-                            left.append(path)
-                        entered.add(place.names)
-                except TenfoldError as error:
-                    found.problems.append(str(error))
-    return found
-
-
-def _add(found: Offered, opened: OpenFolder, file: TreePath) -> None:
-    shown = paths.show(file)
-    with opened.read(file) as (data, place):
-        if not isinstance(form := format_in(opened.folder, place, data), Text):
-            raise TenfoldError(f"{shown} is not a text file.")
-        text = form.open(data).read(HEAD_CHARACTERS)
-    head = read_front_matter(text)
-    if head.is_for_people:
-        return
-    if not text.split("\n", head.body_line - 1)[-1].strip():
-        raise TenfoldError(f"{shown} has no instructions under its front matter.")
-    skill = Skill(one_line(head.name or file[-2], 100), file, head)
-    if other := found.skills.get(skill.name):
-        if file[-2] == skill.name != other.file[-2]:  # the format has a name match its folder's
-            found.skills[skill.name], skill = skill, other
-        found.problems.append(f"{paths.show(skill.file)} is also called {skill.name}, so it goes by its folder's path.")
-        skill = replace(skill, name="/".join(skill.file[1:-1]))
-    found.skills.setdefault(skill.name, skill)

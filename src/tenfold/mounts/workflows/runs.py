@@ -87,7 +87,7 @@ def outcome(run: Run) -> str:
                 f"Tell the user. Read {path} later to see how it ended."
             )
         case "approved":
-            return f"{path} is approved, and a worker will run it."
+            return f"{path} is approved, and will run shortly."
         case "rejected":
             reason = f"The reason: {run.reason}" if run.reason else "No reason was given."
             return f"{path} was rejected by {run.decided_by}, so {run.workflow} did not run. {reason}"

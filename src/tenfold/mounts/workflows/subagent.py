@@ -15,7 +15,7 @@ from tenfold.errors import TenfoldError
 from tenfold.mounts.files.texts import read_text
 from tenfold.mounts.files.walking import walk
 from tenfold.mounts.workflows.action import Action
-from tenfold.mounts.workflows.mcp.arguments import check_arguments
+from tenfold.mounts.workflows.arguments import check_arguments
 from tenfold.text import count, one_line, printable
 from tenfold.tree import paths
 from tenfold.tree.folder import Missing

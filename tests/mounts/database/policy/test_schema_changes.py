@@ -83,3 +83,21 @@ async def test_a_scoped_table_is_not_shared_by_being_renamed(app_on, kind):
     app = await app_on(kind, USERS, 'shared = ["*"]\nscope = { users = "tenant_id = 7" }')
     app.database.run("ALTER TABLE users RENAME TO old_users; CREATE TABLE users (tenant_id int)")
     assert "No table" in await refused(app, "QueryData", sql="SELECT * FROM old_users")
+
+
+async def test_what_is_renamed_to_the_name_of_something_that_was_shown_stays_withheld(app_on):
+    script = f"""{USERS}; ALTER TABLE users ADD password text DEFAULT 'hush';
+        CREATE TABLE report (what text); CREATE TABLE secret_a (what text); CREATE TABLE secret_b (what text)"""
+    app = await app_on("postgres", script, 'hide = ["secret_*"]')
+    app.database.run("DROP TABLE report; ALTER TABLE secret_a RENAME TO report")
+    app.database.run("ALTER TABLE users DROP name; ALTER TABLE users RENAME password TO name")
+    assert "No table" in await refused(app, "QueryData", sql="SELECT * FROM report")
+    assert "hush" not in await ok(app, "QueryData", sql="SELECT name FROM users")
+
+
+async def test_a_column_that_a_scope_reads_through_a_generated_one_cannot_be_edited(app_on, kind):
+    script = """CREATE TABLE t (id integer PRIMARY KEY, code text,
+        shop text GENERATED ALWAYS AS (substr(code, 1, 1)) STORED);
+        INSERT INTO t (id, code) VALUES (1, 'a1')"""
+    app = await app_on(kind, script, "scope = { t = \"shop = 'a'\" }")
+    assert "who may see" in await refused(app, "Edit", path="/t/1/code", old_string="a", new_string="b")

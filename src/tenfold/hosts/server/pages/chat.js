@@ -107,7 +107,7 @@ function composer(chat, send, interrupt) {
   const upload = async (file) => {
     const chip = chips.appendChild(h("span.chip.pending", file.name));
     try {
-      const { path } = await api("PUT", `/files?name=${encodeURIComponent(file.name)}`, file);
+      const { path } = await api("POST", `/files?name=${encodeURIComponent(file.name)}`, file);
       files.add(path);
       chip.classList.remove("pending");
       chip.append(iconButton("close", t("Remove"), () => (files.delete(path), chip.remove())));

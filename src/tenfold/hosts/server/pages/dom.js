@@ -123,7 +123,7 @@ export function toast(text, look = "") {
 export const badge = (state) => h(`span.badge.${state}`, t(state));
 
 export function when(time) {
-  const date = new Date(typeof time === "number" ? time * 1000 : time);
+  const date = new Date(time);
   return h("time", date.toLocaleString(document.documentElement.lang, { dateStyle: "medium", timeStyle: "short" }));
 }
 

@@ -3,13 +3,13 @@
 import json
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
 from tenfold.errors import TenfoldError
 from tenfold.mounts.database.policy.rules import PolicyError
-from tenfold.mounts.database.tables import Scope, qualified, quote
+from tenfold.mounts.database.tables import Scope, TableId, qualified, quote
 from tenfold.tree.values import Value
 
 Literal = Callable[[Value], str]
@@ -69,6 +69,23 @@ def mentions(condition: str, name: str) -> bool:
     words = name.split()
     whole = r"(?<!\w)" + r"\s+".join(map(re.escape, words)) + r"(?!\w)"
     return all(word in text for word in words) and bool(re.search(whole, text))
+
+
+class Mentionable:
+    """Finds the tables that a condition mentions, without trying each of thousands."""
+
+    def __init__(self, tables: Iterable[TableId]) -> None:
+        self._by_word: dict[str, list[TableId]] = {}
+        for table in tables:
+            self._by_word.setdefault(next(iter(_words(table[1])), ""), []).append(table)
+
+    def in_condition(self, condition: str) -> tuple[TableId, ...]:
+        likely = (table for word in ("", *_words(condition)) for table in self._by_word.get(word, ()))
+        return tuple(table for table in likely if mentions(condition, table[1]))
+
+
+def _words(text: str) -> list[str]:
+    return [*dict.fromkeys(re.findall(r"\w+", text.lower()))]
 
 
 def write(scope: Scope, values: Mapping[str, object], literal: Literal) -> str:

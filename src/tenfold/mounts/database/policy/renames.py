@@ -23,11 +23,14 @@ class Renames:
         more_masks: dict[ColumnId, Mask] = {}
         more_hidden: set[TableId] = set()
         for table in tables.values():
-            if before := self._tables.get(table.id) or by_identity.get(table.identity):
+            # One can be renamed to a name that another had.
+            for before in filter(None, {self._tables.get(table.id), by_identity.get(table.identity)}):
                 unscoped = before.id in self._scoped and table.id not in scoped
                 if before.id in self._carried or (before.id != table.id and (before.id in self._hidden or unscoped)):
                     more_hidden.add(table.id)
-                more_masks |= {(table.id, name): mask for name, mask in self._columns(before, table) if mask != "none"}
+                for name, mask in self._columns(before, table):
+                    if mask != "none":
+                        more_masks[table.id, name] = strictest([mask, more_masks.get((table.id, name), "none")])
 
         ruled = masks.withheld().keys() | hidden
         masks.carry(more_masks)
@@ -48,7 +51,10 @@ class Renames:
         """A new name may be any withheld column that has gone, or the one that stood in its place."""
         old: dict[str, Mask] = {each.name: self._masks.get((before.id, each.name), "none") for each in before.columns}
         gone = [old[name] for name in old.keys() - {column.name for column in table.columns}]
+        named = {each.identity: each.name for each in before.columns if before.identity == table.identity}
         for place, column in enumerate(table.columns):
+            if column.identity and (was := named.get(column.identity, column.name)) != column.name:
+                yield column.name, old[was]
             if column.name not in old:
                 yield column.name, strictest([*gone, *[*old.values()][place : place + 1]])
             elif before.id != table.id or (before.id, column.name) in self._carried:

@@ -34,8 +34,8 @@ class Scopes:
         self._scopes = self._best("scope", [_Entry(*item) for item in rules.scope.items()])
         self._shares = self._best("shared", [_Entry(pattern, "") for pattern in rules.shared])
         self._begun: set[TableId] = set()
-        self._reads: dict[str, tuple[TableId, ...]] = {}  # by condition, which a wildcard gives to many tables
         self._parents = {parent for table in tables.values() for parent in table.parents}
+        self._mentionable = conditions.Mentionable(self._tables)
 
     async def decide(self) -> None:
         for table in self._tables.values():
@@ -93,9 +93,7 @@ class Scopes:
 
     async def _scope(self, table: Table, setting: str | Through) -> Scope:
         if isinstance(setting, str):
-            if setting not in self._reads:
-                self._reads[setting] = tuple(each for each in self._tables if conditions.mentions(setting, each[1]))
-            scope = Scope(table.id, setting, self._reads[setting])
+            scope = Scope(table.id, setting, self._mentionable.in_condition(setting))
         else:
             link = self._link(table, setting)
             await self._decide(self._tables[link.target])

@@ -13,7 +13,7 @@ from tenfold.mounts.database.address import PostgresAddress
 from tenfold.mounts.database.backend import Cause, QueryError, Watch, just_changed, too_slow
 from tenfold.mounts.database.policy.hashing import Hasher
 from tenfold.mounts.database.policy.sight import Shown, Sight
-from tenfold.mounts.database.postgres import catalog, masks, roles
+from tenfold.mounts.database.postgres import catalog, masks, roles, routines
 from tenfold.mounts.database.postgres.connections import Connection, Pool, Request, rows_of
 from tenfold.mounts.database.postgres.functions import Functions
 from tenfold.mounts.database.postgres.planning import NO_JIT, SAME_ORDER, for_fences
@@ -90,10 +90,10 @@ class Postgres:
     async def _functions(self) -> Functions:
         loaded = self._loaded  # if the catalog is read again meanwhile, these are not kept for the new one
         if not loaded.functions:
-            statements = [catalog.FUNCTIONS, catalog.HIDDEN_CALLS]
+            statements = [routines.FUNCTIONS, routines.HIDDEN_CALLS]
             named, hidden = await self._fetch(Request(statements, CATALOG_SECONDS, [NO_JIT]))
             loaded.functions = Functions(
-                catalog.read_functions(named), catalog.read_hidden_calls(hidden), self._extra_functions
+                routines.read_functions(named), routines.read_hidden_calls(hidden), self._extra_functions
             )
         return loaded.functions
 

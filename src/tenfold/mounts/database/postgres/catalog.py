@@ -1,4 +1,4 @@
-"""Read tables and functions from pg_catalog. A SELECT-only login sees no keys in information_schema."""
+"""Read tables from pg_catalog. A SELECT-only login sees no keys in information_schema."""
 
 import json
 import re
@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from tenfold.mounts.database.postgres.functions import Function, HiddenCall
 from tenfold.mounts.database.tables import Column, Kind, Link, Table
 from tenfold.tree.values import Row
 
@@ -29,6 +28,7 @@ FROM (
   UNION ALL SELECT xmin FROM pg_operator WHERE oid >= {FIRST_USER_OID}
   UNION ALL SELECT xmin FROM pg_cast WHERE oid >= {FIRST_USER_OID}
   UNION ALL SELECT xmin FROM pg_inherits WHERE inhrelid IN (SELECT oid FROM c)
+  UNION ALL SELECT xmin FROM pg_index WHERE indrelid IN (SELECT oid FROM c)
   UNION ALL SELECT xmin FROM pg_enum
   UNION ALL SELECT xmin FROM pg_namespace
   UNION ALL SELECT xmin FROM pg_auth_members
@@ -62,7 +62,7 @@ SELECT a.attrelid AS oid, a.attnum AS number, a.attname AS name, quote_ident(a.a
   format_type(a.atttypid, a.atttypmod) AS type, base.typname AS base, base.typlen AS size,
   a.attnotnull AS not_null, reachable AND has_column_privilege(a.attrelid, a.attnum, 'SELECT') AS readable,
   base.typcategory = 'S' AS textual, a.attcollation::bigint AS collation, a.attgenerated = 'v' AS computed,
-  a.attgenerated <> '' OR a.attidentity = 'a' AS fixed,
+  a.attgenerated <> '' OR a.attidentity = 'a' AS generated,
   a.atthasdef OR a.attidentity <> '' OR t.typdefault IS NOT NULL AS defaulted,
   a.atttypid NOT IN (
     WITH RECURSIVE holding (type) AS (
@@ -74,7 +74,7 @@ SELECT a.attrelid AS oid, a.attnum AS number, a.attname AS name, quote_ident(a.a
     ) TABLE holding
   ) AS comparable,
   CASE WHEN a.attgenerated <> '' THEN
-    (SELECT adbin::text FROM pg_attrdef WHERE adrelid = r.oid AND adnum = a.attnum) END AS generated,
+    (SELECT adbin::text FROM pg_attrdef WHERE adrelid = r.oid AND adnum = a.attnum) END AS expression,
   d.description AS comment, current_setting('DateStyle') LIKE 'ISO%' AS iso_dates,
   CASE WHEN base.typtype = 'e' THEN
     ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = base.oid ORDER BY enumsortorder) END AS choices
@@ -102,42 +102,6 @@ SELECT conrelid AS oid, conname AS name, conkey AS columns, confrelid AS target,
 FROM listed r JOIN pg_constraint ON conrelid = r.oid AND contype IN ('f', 'c')
 """
 
-# A function's first argument is a row if it is of a table's type, or of a pseudo-type that takes one.
-FUNCTIONS = f"""
-SELECT n.nspname, p.proname, n.nspname = ANY (current_schemas(true)),
-  p.oid < {FIRST_USER_OID} OR d.objid IS NOT NULL, bool_and(p.provolatile = 'i'),
-  bool_or(one.argument), bool_or(one.argument AND (t.typtype IN ('c', 'd') OR p.provariadic <> 0
-    OR t.typname IN ('record', 'any', 'anyelement', 'anynonarray', 'anycompatible', 'anycompatiblenonarray')))
-FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
-LEFT JOIN pg_depend d ON d.classid = 'pg_proc'::regclass AND d.objid = p.oid AND d.deptype = 'e'
-LEFT JOIN pg_type t ON t.oid = p.proargtypes[0]
-CROSS JOIN LATERAL (
-  SELECT p.pronargs > 0 AND p.pronargs - p.pronargdefaults <= 1 AND t.typname <> 'internal'
-) AS one (argument)
-GROUP BY 1, 2, 3, 4
-"""
-
-# The users' functions that run without being named: behind an operator, a cast or a domain's check.
-HIDDEN_CALLS = f"""
-WITH RECURSIVE calls (kind, type, name, function) AS (
-  SELECT 'operator', 0::oid, oprname, oprcode::oid FROM pg_operator WHERE oid >= {FIRST_USER_OID}
-  UNION SELECT CASE castcontext WHEN 'i' THEN 'implicit cast' ELSE 'type' END, casttarget, NULL, castfunc
-    FROM pg_cast WHERE oid >= {FIRST_USER_OID}
-  UNION SELECT 'type', contypid, NULL, refobjid FROM pg_constraint c
-    JOIN pg_depend ON classid = 'pg_constraint'::regclass AND objid = c.oid AND refclassid = 'pg_proc'::regclass
-    WHERE contypid <> 0
-  UNION SELECT 'type', t.oid, NULL, function FROM calls JOIN pg_type t
-    ON t.oid >= {FIRST_USER_OID} AND calls.type >= {FIRST_USER_OID} AND (calls.type IN (t.typbasetype, t.typelem)
-      OR t.typrelid IN (SELECT attrelid FROM pg_attribute WHERE atttypid = calls.type))
-)
-SELECT DISTINCT kind, coalesce(name, typname), nspname, proname
-FROM calls JOIN pg_proc p ON p.oid = function JOIN pg_namespace n ON n.oid = pronamespace
-LEFT JOIN pg_type t ON t.oid = calls.type
-WHERE p.oid >= {FIRST_USER_OID}
-  AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e')
-ORDER BY 1, 2, 3, 4
-"""
-
 TABLES = [
     f"{_LISTED} SELECT row_to_json(found) FROM ({select}) AS found"
     for select in (_TABLES, _COLUMNS, _INDEXES, _CONSTRAINTS)
@@ -163,17 +127,10 @@ _KINDS: dict[str, Kind] = {
     "inet": "small",
 }
 _TEXT = r"'((?:[^']|'')*)'(?:::[a-z ]+)*"
-_ONE_OF = re.compile(rf"\S+ = ANY \(ARRAY\[(?:{_TEXT}(?:, )?)+\](?:::text\[\])?\)")
+_NAME = r'(?:[\w$]+|"(?:[^"]|"")+")(?:::text)?'
+_ONE_OF = re.compile(rf"{_NAME} = ANY \(ARRAY\[(?:{_TEXT}(?:, )?)+\](?:::text\[\])?\)")
 
 Record = dict[str, Any]
-
-
-def read_functions(rows: Sequence[Row]) -> list[Function]:
-    return [Function(str(schema), str(name), *(flag == "t" for flag in flags)) for schema, name, *flags in rows]
-
-
-def read_hidden_calls(rows: Sequence[Row]) -> list[HiddenCall]:
-    return [HiddenCall(*map(str, row)) for row in rows]
 
 
 def read_tables(results: Sequence[Sequence[Row]]) -> list[Table]:
@@ -261,7 +218,7 @@ def _table(table: Record, records: list[Record], indexes: list[Record], constrai
 
 
 def _column(record: Record, choices: list[str], trigram_index: bool, names: dict[int, str]) -> Column:
-    inputs = map(int, re.findall(r":varattno (\d+)", record["generated"] or ""))
+    inputs = map(int, re.findall(r":varattno (\d+)", record["expression"] or ""))
     kind = _KINDS.get(record["base"], "small" if record["size"] > 0 else "large")
     return Column(
         record["name"],
@@ -278,7 +235,8 @@ def _column(record: Record, choices: list[str], trigram_index: bool, names: dict
         comparable=record["comparable"],
         collation=record["collation"],
         computed=record["computed"],
-        generated=record["fixed"],
+        generated=record["generated"],
+        identity=record["number"],
         defaulted=record["defaulted"],
         made_from=tuple(names[number] for number in inputs),
     )

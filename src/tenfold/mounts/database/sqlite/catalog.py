@@ -147,10 +147,12 @@ def _choices(create: str) -> Iterator[tuple[str, tuple[str, ...]]]:
                 yield words[place + 2].strip('"`[]').lower(), tuple(each[1:-1].replace("''", "'") for each in values)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1 << 17)
 def spelling(name: str) -> str:
     """The name, quoted only if need be. Which words are reserved varies by version, so ask SQLite."""
     if re.fullmatch(r"[^\W\d]\w*", name):
+        if not re.fullmatch(r"(?i)(current_)?[a-z]+", name):  # every reserved word is of that form
+            return name
         with closing(sqlite3.connect(":memory:")) as probe:
             try:
                 if probe.execute(f"SELECT {name} FROM (SELECT 7 AS {quote(name)})").fetchall() == [(7,)]:

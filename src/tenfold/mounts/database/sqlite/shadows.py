@@ -106,6 +106,7 @@ class _Relations:
     def of(cls, sql: str, shape: Shape, tables: Mapping[str, Table], sight: Sight) -> "_Relations":
         if shape.names.isdisjoint(ROWID_NAMES):
             return cls(sql, shape, frozenset(), sight)
+        tables = {name: table for name, table in tables.items() if name in shape.names and not shape.defines(name)}
         sql, added = rowids.resolve(sql, tables, takes_every_column=shape.takes_every_column)
         return cls(sql, Shape(sql), added, sight)
 

@@ -4,9 +4,10 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
-from copy import copy
 from html import unescape
 from typing import Any
+
+from tenfold.mounts.files.converter.spans import repeat_spanning_cells
 
 
 def _linear(equation: re.Match[bytes]) -> bytes:
@@ -62,7 +63,7 @@ def docx(data: bytes) -> Iterator[str]:
         for piece in cell.find_all(string=re.compile(r"\|")):
             piece.replace_with(re.sub(r"(?<!\\)\|", r"\\|", piece))
     for table in page.select("table:has([rowspan])"):
-        _repeat_spanning_cells(table)
+        repeat_spanning_cells(table)
     marks: dict[str, Any] = {
         "sup_symbol": "<sup>",
         "sub_symbol": "<sub>",
@@ -73,16 +74,3 @@ def docx(data: bytes) -> Iterator[str]:
     writer = MarkdownConverter(**marks, escape_asterisks=False, escape_underscores=False, table_infer_header=True)
     yield writer.convert_soup(page).strip()
     yield from margins
-
-
-def _repeat_spanning_cells(table: Any) -> None:
-    """Markdown has no cell of several rows, and without it those to its right would move left."""
-    above: dict[int, tuple[Any, int]] = {}  # by column, with the number of rows that each still covers
-    for row in (each for each in table.find_all("tr") if each.find_parent("table") is table):
-        cells, column = [cell.extract() for cell in row.find_all(["td", "th"], recursive=False)], 0
-        while cells or column in above:
-            cell, rows = above.pop(column) if column in above else (cells[0], int(cells.pop(0).get("rowspan", 1)))
-            row.append(copy(cell))
-            if rows > 1:
-                above[column] = cell, rows - 1
-            column += int(cell.get("colspan", 1))

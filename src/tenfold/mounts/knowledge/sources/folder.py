@@ -45,7 +45,7 @@ class FolderSource:
                 found = walk(opened, self.root, enter, unreadable)
             for path, status in found:
                 is_wanted = not stat.S_ISDIR(status.st_mode) and self.choice.takes(path[start:])
-                if not is_wanted or ignored.holds(path, is_folder=False):
+                if not is_wanted or (ignored.holds(path, is_folder=False) and not self.real.is_file()):
                     continue
                 try:
                     status = existing(opened, path) if stat.S_ISLNK(status.st_mode) else status

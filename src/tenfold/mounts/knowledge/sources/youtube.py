@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from tenfold.errors import TenfoldError
-from tenfold.mounts.knowledge.markup import from_captions
+from tenfold.mounts.knowledge.captions import from_captions
 from tenfold.mounts.knowledge.sources.item import Choice, Item, slug
 from tenfold.text import one_line, plain_text
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from tenfold.errors import TenfoldError, did_you_mean
 from tenfold.mounts.workflows.action import Action, CannotStart, Ending, Ready, out_of_time
-from tenfold.mounts.workflows.mcp.arguments import check_arguments
+from tenfold.mounts.workflows.arguments import check_arguments
 from tenfold.mounts.workflows.mcp.settings import Settings
 from tenfold.records import Run
 from tenfold.text import printable
