@@ -50,7 +50,9 @@ async def fill(config):
 
         await app.runs.approve(await request(app, "render-report", report_id=1), by="kim")
         await app.runs.reject(await request(app, "render-report", report_id=2), "Not yet.")
-        await app.changes.rollback((await app.changes.publish(await edit(ann, "/products/3/name", "Sencha", "煎茶"))).id)
+        await app.changes.rollback(
+            (await app.changes.publish(await edit(ann, "/products/3/name", "Sencha", "煎茶"))).id
+        )
         await app.changes.reject(await write(ann, "/drafts/note.md", "# A note"), "No.")
         await write(ann, "/tenants/_new", '{"name": "East"}')
         await edit(ann, "/products/1", "chestnut", "walnut")

@@ -91,9 +91,9 @@ The session began on {today}.
 
 # Every token costs a small model time, and it learns more from one example than from rules.
 SHORT_PROMPT = """\
-You answer questions from a database. Call QueryData, with one SQL query over the tables below that follows their \
-notes. But to find which row holds a word, call Grep with that word, and then Read the row. Answer briefly from the \
-results. If a call fails, correct it and call again. Today is {today}.
+You answer questions from a database. Call QueryData first, with one SQL query over the tables below that follows \
+their notes. Only to find which row mentions a word, call Grep with that word instead. Answer briefly from the \
+result. If a call fails, correct it and call again. Today is {today}.
 
 {maps}"""
 
@@ -122,22 +122,26 @@ _EXAMPLE_SQL = (
     "SELECT a.name, ROUND(SUM(b.sales), 2) AS sold FROM books b JOIN authors a ON a.id = b.author_id "
     "GROUP BY a.name ORDER BY sold DESC LIMIT 2"
 )
+_LOOK_UP_SQL = "SELECT a.name FROM books b JOIN authors a ON a.id = b.author_id WHERE b.id = 8"
+LOOK_UP_QUESTION = UserMessage("Another example: who wrote book 8?")
 SQL_EXAMPLE: Example = (
-    UserMessage("A last example there: which two authors sold the most?"),
+    LOOK_UP_QUESTION,
+    Reply("", (Call("look_up", "QueryData", json.dumps({"sql": _LOOK_UP_SQL})),)),
+    Returned(0, Result.of("name\nLu")),
+    Reply("Lu. Source: /books/8"),
+    UserMessage("A last example: which two authors sold the most?"),
     Reply("", (Call("example", "QueryData", json.dumps({"sql": _EXAMPLE_SQL})),)),
     Returned(0, Result.of("name\tsold\nAmes\t910.25\nLu\t42.5")),
     Reply("Ames (910.25) and Lu (42.5). Sources: /books, /authors"),
 )
 SEARCH_QUESTION = UserMessage(
     "An example, on another database with books(id, title, blurb, author_id→authors, year, sales) and "
-    "authors(id, name): which book is about a lighthouse?"
+    "authors(id, name): which book mentions a lighthouse?"
 )
 GREP_EXAMPLE: Example = (
     SEARCH_QUESTION,
     Reply("", (Call("search", "Grep", json.dumps({"pattern": "lighthouse"})),)),
-    Returned(0, Result.of("/books/3/blurb:1: A year in a lighthouse.")),
-    Reply("", (Call("read", "Read", json.dumps({"path": "/books/3"})),)),
-    Returned(0, Result.of("/books/3\ntitle: The Rock\nblurb: A year in a lighthouse.")),
+    Returned(0, Result.of("/books/3/blurb:1: A year in a lighthouse.\n[/books/3 is The Rock]")),
     Reply("The Rock. Source: /books/3"),
 )
 KNOWLEDGE_EXAMPLE: Example = (

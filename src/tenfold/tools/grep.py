@@ -27,6 +27,7 @@ RANKED_FILES = 10
 TOO_MANY = 'For the best first, set mode to "ranked". '
 SNIPPET = 200
 SKIPS_NAMED = 5
+ROWS_NAMED = 3
 FAR_IN_A_LINE = 2000
 
 
@@ -56,7 +57,12 @@ async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
     lines = [_format(line, times, mode) for line, times in zip(hits.lines, hits.counts, strict=True)]
 
     def notice(shown: int) -> str:
-        notes = [search.pattern.note, *_describe(hits.skipped)]
+        named = dict.fromkeys(line.about for line in hits.lines[:shown] if line.about and mode == "lines")
+        notes = [
+            printable("; ".join(named)) * (len(named) <= ROWS_NAMED),
+            search.pattern.note,
+            *_describe(hits.skipped),
+        ]
         if shown < len(lines) or hits.more:
             last = hits.lines[shown - 1]
             cursor = {"lines": f"{last.path}:{last.number}", "files": f"{last.path}:end"}.get(mode, f"{last.group}:end")
@@ -153,7 +159,7 @@ def _format(line: Line, times: int, mode: str) -> str:
 
 
 def _why_not(pattern: str, search: Search) -> str:
-    if re.match(r"\w+: ", pattern):
+    if re.match(r"\w+(: |:\w| ?= ?\S)", pattern):
         return " Only values are searched: leave the column's name out, and give it as glob."
     if re.search(r"\\[|<>]", pattern):
         return " This is not grep's syntax: write a|b for either, and \\b for the edge of a word."

@@ -46,6 +46,7 @@ class Line:
     column: int | None
     group: str
     prefix: str = ""  # shown before the text, however that is cut
+    about: str = ""  # what it is a part of, if its path does not say
 
 
 class TooSlow(TenfoldError):

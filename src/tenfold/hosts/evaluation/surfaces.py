@@ -30,9 +30,9 @@ say when the data does not hold the answer. Today is {today}.
 
 {maps}"""
 _SHORT_SQL = """\
-You answer questions from a database. Call QueryData, with one SQL query over the tables below that follows their \
-notes. To find which row holds a word, use LIKE with that word. Answer briefly from the results. If a call fails, \
-correct it and call again. Today is {today}.
+You answer questions from a database. Call QueryData first, with one SQL query over the tables below that follows \
+their notes. To find which row mentions a word, use LIKE with that word. Answer briefly from the results. If a call \
+fails, correct it and call again. Today is {today}.
 
 {maps}"""
 _SHORT_GENERATED = f"""\
@@ -43,7 +43,7 @@ You answer questions from a database. Call a table's tool, following its notes, 
 _BEST_SELLER = dict(
     where={"year": ">=2020"}, select=["author_id", "sum(sales)"], group_by="author_id", order_by="sum(sales) desc"
 )
-# A small model is shown the same two kinds of example on each surface: a search, and a total over two tables.
+# A small model is shown the same kinds of example on each surface: a search, a look-up and a total.
 _SQL_EXAMPLE: prompt.Example = (
     prompt.SEARCH_QUESTION,
     Reply(
@@ -59,7 +59,13 @@ _GENERATED_EXAMPLE: prompt.Example = (
     Reply("", (Call("search", "find_books", json.dumps({"where": {"blurb": "~lighthouse"}})),)),
     Returned(0, Result.of("id\ttitle\tblurb\n3\tThe Rock\tA year in a lighthouse.")),
     Reply("The Rock."),
-    UserMessage("A last example there: which author has sold the most since 2020?"),
+    prompt.LOOK_UP_QUESTION,
+    Reply("", (Call("look_up", "find_books", json.dumps({"where": {"id": "8"}, "select": ["author_id"]})),)),
+    Returned(0, Result.of("author_id\n2")),
+    Reply("", (Call("look_up2", "find_authors", json.dumps({"where": {"id": "2"}})),)),
+    Returned(0, Result.of("id\tname\n2\tLu")),
+    Reply("Lu."),
+    UserMessage("A last example: which author has sold the most since 2020?"),
     Reply("", (Call("example", "find_books", json.dumps(_BEST_SELLER | {"limit": 1})),)),
     Returned(0, Result.of("author_id\tsum(sales)\n7\t910")),
     Reply("", (Call("example2", "find_authors", json.dumps({"where": {"id": "7"}})),)),

@@ -3,13 +3,13 @@
 import math
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
 from tenfold.engine import Progress
 from tenfold.errors import TenfoldError
-from tenfold.mounts.database.access import ROW_NUMBER, Access, name, names
+from tenfold.mounts.database.access import LABEL_WIDTH, ROW_NUMBER, Access, label, name, names
 from tenfold.mounts.database.backend import QueryError
 from tenfold.mounts.database.describe import schema_file
 from tenfold.mounts.database.keys import ROWS_FILE, SCHEMA_FILE, Key, field_segment, parse_field
@@ -133,7 +133,8 @@ class _TableSearch:
         while True:
             last = None if at_once else await self._end_of_stretch(start)
             where = " AND ".join([*start, *([access.compare(table, "<=", last)] if last else []), condition])
-            select = f"SELECT {names((*table.key, *columns))} FROM {access.relation(table)} WHERE {where}"
+            selected = ", ".join([names((*table.key, *columns)), *access.starts(table.label, 2 * LABEL_WIDTH)])
+            select = f"SELECT {selected} FROM {access.relation(table)} WHERE {where}"
             select += f" ORDER BY {names(table.key)}"
             async with aclosing(self._scan_rows(select, partial(self._scan_keyed, columns))) as found:
                 async for item in found:
@@ -158,8 +159,9 @@ class _TableSearch:
                 yield OutOfTime(Position(self.access.row_path(self.table, row)))
 
     def _scan_fields(self, row: Row, columns: list[Column]) -> Iterator[Found]:
-        path, after = self.access.row_path(self.table, row), self.after
-        fields = [*zip(columns, row[len(self.table.key) :], strict=True)]
+        """The row is its key, those columns, and perhaps its label."""
+        path, after, values = self.access.row_path(self.table, row), self.after, row[len(self.table.key) :]
+        fields, title = [*zip(columns, values, strict=False)], label(values[len(columns) :])
         if after and after.path[:-1] == path:
             place = self.table.columns.index
             first = place(parse_field(self.table, after.path[-1]))
@@ -170,7 +172,9 @@ class _TableSearch:
             if len(lines) == 1 and self.search.pattern.find(lines[0].removesuffix("\r")) is None:
                 continue  # most fields of a row that matches, at a fraction of the cost of a scan
             if self._selected(column, path[-1]):
-                yield from self.search.scan(lines, (*path, field_segment(column)), after, group)
+                about = f"{paths.show(path)} is {title}" if title and self.table.label != (column,) else ""
+                for item in self.search.scan(lines, (*path, field_segment(column)), after, group):
+                    yield replace(item, about=about) if about and isinstance(item, Line) else item
 
     async def _by_number(self, columns: list[Column], condition: str) -> AsyncGenerator[Found]:
         passed = self.after.line if self.after else 0

@@ -254,11 +254,17 @@ class Postgres:
         text = f"concat({expression})" if column.kind == "small" else f"{expression}::text"
         text += "" if column.trigram_index else ' COLLATE "C"'
         unicode = self._encoding == "UTF8"
-        likes = (
-            f"{text} {'LIKE' if like == like.upper() else 'ILIKE'} {self.literal(like)}"
-            for like in prefilter.likes(ascii_only=not unicode, folds_dotted_i=column.trigram_index)
+        folded = (
+            f"{text} ILIKE" if column.trigram_index else f"lower({text}) LIKE"
+        )  # ILIKE folds its pattern for each row
+        likes = prefilter.likes(ascii_only=not unicode, folds_dotted_i=column.trigram_index)
+        either = " OR ".join(
+            f"{f'{text} LIKE' if like == like.upper() else folded} {self.literal(like)}" for like in likes
         )
-        tests = [f"({either})"] if (either := " OR ".join(likes)) else []
+        tests = [f"({either})"] if likes else []
+        if likes and column.kind == "text" and column.mask == "none":  # a stored length costs nothing to read
+            shortest = min(len(re.sub(r"[%\\]", "", like)) for like in likes)
+            tests.insert(0, f"octet_length({expression}::text) >= {shortest}")
         if prefilter.regex and unicode:
             tests.append(f"{text} ~ {self.literal(prefilter.regex)}")
         return " AND ".join(tests) or "TRUE"
