@@ -5,7 +5,7 @@ PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11,\
 BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE  # the tests start hundreds of processes
 
-.PHONY: setup demo test lint test-postgres test-model bench cluster services browser constraints
+.PHONY: setup demo test lint test-postgres test-model bench eval cluster services browser constraints
 
 setup: .venv/.installed
 
@@ -33,15 +33,13 @@ cluster: setup services
 test-model: setup
 	$(BIN)/pytest -m model -s tests/models/local
 
+BENCHMARKS ?= peers.servers peers.steps database workspace proposals over_mcp knowledge ranking web cluster scale
 bench: setup services
-	$(BIN)/python -m benchmarks.database
-	$(BIN)/python -m benchmarks.workspace
-	$(BIN)/python -m benchmarks.proposals
-	$(BIN)/python -m benchmarks.over_mcp
-	$(BIN)/python -m benchmarks.knowledge
-	$(BIN)/python -m benchmarks.ranking
-	$(BIN)/python -m benchmarks.web
-	$(BIN)/python -m benchmarks.cluster
+	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done
+
+# With the provider whose key is set, or else the local model. If it is stopped, it goes on.
+eval: setup
+	$(BIN)/python -m benchmarks.evaluation
 
 services:
 	@scripts/require postgresql 'command -v initdb || ls /usr/lib/postgresql/*/bin/initdb || pg_config --bindir | xargs -I{} ls {}/initdb'

@@ -12,17 +12,17 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.measure import SHARED
 from tenfold import Tenfold
 from tenfold.runtime import Runtime
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
 EMBEDDER = 'embedder = "local:sentence-transformers/all-MiniLM-L6-v2"'
 MULTILINGUAL = 'embedder = "local:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"'
 RERANKER = 'reranker = "local:cross-encoder/ms-marco-MiniLM-L6-v2"'
 
 
 def load(name):
-    return json.loads((DATA / name).read_bytes())
+    return json.loads((SHARED / name).read_bytes())
 
 
 def cranfield():

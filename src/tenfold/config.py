@@ -25,7 +25,7 @@ Seconds = Annotated[float, Field(gt=0, le=86_400)]
 
 
 class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, protected_namespaces=())
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, protected_namespaces=(), defer_build=True)
 
 
 def _joined(table: Any) -> Any:
@@ -246,14 +246,14 @@ class Config(_Section):
     users: dict[str, dict[str, JsonValue]] = {}
     tokens: dict[str, Secret] = Field(default={}, repr=False)
     sources: dict[str, SourceConfig] = {}
-    knowledge: KnowledgeConfig = KnowledgeConfig()
-    web: WebConfig = WebConfig()
+    knowledge: KnowledgeConfig = Field(default_factory=KnowledgeConfig)
+    web: WebConfig = Field(default_factory=WebConfig)
     mcp: dict[str, McpConfig] = {}
-    sandbox: SandboxConfig = SandboxConfig()
-    limits: LimitsConfig = LimitsConfig()
-    sessions: SessionsConfig = SessionsConfig()
-    server: ServerConfig = ServerConfig()
-    bots: BotsConfig = BotsConfig()
+    sandbox: SandboxConfig = Field(default_factory=SandboxConfig)
+    limits: LimitsConfig = Field(default_factory=LimitsConfig)
+    sessions: SessionsConfig = Field(default_factory=SessionsConfig)
+    server: ServerConfig = Field(default_factory=ServerConfig)
+    bots: BotsConfig = Field(default_factory=BotsConfig)
 
 
 def check_source_name(name: str, start: str = "A") -> None:

@@ -12,7 +12,7 @@ from tenfold import runtime
 from tests.support.stores import opening_the_tests_store
 
 _FORKS = multiprocessing.get_context("forkserver")
-_WARM = "hosts.cli.main hosts.cli.display hosts.server.app models.openai_chat"
+_WARM = "hosts.cli.main hosts.cli.tool hosts.cli.chat hosts.cli.display hosts.server.app models.openai_chat"
 _FORKS.set_forkserver_preload([*(f"tenfold.{name}" for name in _WARM.split()), "openai", "psycopg", "pytest"])
 
 

@@ -1,55 +1,62 @@
 """The list of commands, and the turning of errors into one message and an exit code."""
 
+import atexit
+import gc
 import io
 import logging
 import os
 import signal
 import sys
-from importlib.metadata import version
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from tenfold.errors import ConfigError, TenfoldError
-from tenfold.hosts.cli import (
-    ask,
-    changes,
-    chat,
-    demo,
-    doctor,
-    evaluate,
-    init,
-    mcp,
-    runs,
-    serve,
-    sessions,
-    store,
-    sync,
-    tool,
-    users,
-)
 from tenfold.hosts.cli.terminal import tame
 
-cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo.demo, init.init, doctor.doctor, ask.ask, chat.chat, tool.tool, sync.sync, mcp.mcp):
-    cli.command()(command)
-cli.command()(serve.serve)
-cli.command()(serve.worker)
-cli.command("eval")(evaluate.evaluate)
-cli.add_typer(users.cli, name="users")
-cli.add_typer(store.cli, name="store")
-cli.add_typer(sessions.cli, name="sessions")
-cli.add_typer(changes.cli, name="changes")
-cli.add_typer(runs.cli, name="runs")
+# Each is a function, or a group of them, in a module of this folder.
+COMMANDS = {
+    "demo": "demo.demo",
+    "init": "init.init",
+    "doctor": "doctor.doctor",
+    "ask": "ask.ask",
+    "chat": "chat.chat",
+    "tool": "tool.tool",
+    "sync": "sync.sync",
+    "mcp": "mcp.mcp",
+    "serve": "serve.serve",
+    "worker": "serve.worker",
+    "eval": "evaluate.evaluate",
+    "users": "users.cli",
+    "store": "store.cli",
+    "sessions": "sessions.cli",
+    "changes": "changes.cli",
+    "runs": "runs.cli",
+}
+
+
+def _command_line(first_word: str) -> typer.Typer:
+    """With only the command that is named, if one is, since loading the others takes time."""
+    cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    cli.callback()(_root)
+    for name in [first_word] if first_word in COMMANDS else COMMANDS:
+        module, attribute = COMMANDS[name].split(".")
+        if isinstance(command := getattr(import_module(f"{__package__}.{module}"), attribute), typer.Typer):
+            cli.add_typer(command, name=name)
+        else:
+            cli.command(name)(command)
+    return cli
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
+        from importlib.metadata import version
+
         print(f"tenfold {version('tenfold')}")
         raise typer.Exit
 
 
-@cli.callback()
 def _root(
     _: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
@@ -59,6 +66,9 @@ def _root(
 
 
 def main() -> None:
+    # Importing makes many objects and no garbage. To look for it then, and again at the end, slows a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
@@ -67,7 +77,7 @@ def main() -> None:
             signal.signal(ending, lambda number, _: sys.exit(128 + number))
     logging.getLogger("mcp.client").addHandler(logging.NullHandler())  # it logs tracebacks for what we report in words
     try:
-        cli(prog_name="tenfold")
+        _command_line("".join(sys.argv[1:2]))(prog_name="tenfold")
     except TenfoldError as error:
         print(f"tenfold: {tame(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, ConfigError) else 1)

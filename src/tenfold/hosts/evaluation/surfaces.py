@@ -30,14 +30,15 @@ say when the data does not hold the answer. Today is {today}.
 
 {maps}"""
 _SHORT_SQL = """\
-You answer questions from a database. Call QueryData first, with one SQL query over the tables below that follows \
-their notes. To find which row mentions a word, use LIKE with that word. Answer briefly from the results. If a call \
-fails, correct it and call again. Today is {today}.
+You answer questions from a database. Always call QueryData first, with one SQL query over the tables below that \
+follows their notes. A number after a name is its id. If asked which row mentions some words, use LIKE with them. \
+Answer briefly from the result. If a call fails, correct it and call again. Today is {today}.
 
 {maps}"""
 _SHORT_GENERATED = f"""\
-You answer questions from a database. Call a table's tool, following its notes, and another if you need more. \
-{CONDITIONS} Answer briefly from the results. If a call fails, correct it and call again. Today is {{today}}.
+You answer questions from a database. Always call a table's tool first, following its notes, and another if you need \
+more. A number after a name is its id. {CONDITIONS} Answer briefly from the results. If a call fails, correct it and \
+call again. Today is {{today}}.
 
 {{maps}}"""
 _BEST_SELLER = dict(
