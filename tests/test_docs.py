@@ -26,7 +26,7 @@ from tenfold.demo.shop import build_demo
 from tests.support.provider import Response, chat, conforms, messages, responses
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("README*.md")), *sorted(ROOT.glob("docs/*.md"))]
 VARYING = re.compile(r"\b[0-9a-f]{12}\b|\d{4}-\d\d-\d\d \d\d:[\d:]+")  # ids and times
 
 
@@ -55,7 +55,7 @@ def in_a_plain_loop(body):
 @pytest.fixture
 def at_the_demo(page, tmp_path, monkeypatch):
     folder = build_demo(tmp_path / "tenfold-demo").parent
-    monkeypatch.chdir(tmp_path if page.name == "README.md" else folder)
+    monkeypatch.chdir(tmp_path if page.name.startswith(("README", "start")) else folder)
 
 
 @pytest.mark.usefixtures("at_the_demo")
@@ -94,13 +94,22 @@ async def test_workflows_load(agent, page, code):
 
 @pytest.mark.usefixtures("at_the_demo")
 @pytest.mark.parametrize(("page", "config"), examples("toml"))
-async def test_configs_load(monkeypatch, page, config):
-    for name, value in dict(DATABASE_URL="shop.db", ANN_TOKEN="a" * 16, TRACKER_TOKEN="t", GITHUB_TOKEN="t").items():
+async def test_configs_load(monkeypatch, tmp_path, page, config):
+    for name, value in dict(ANN_TOKEN="a" * 16, TRACKER_TOKEN="t", GITHUB_TOKEN="t").items():
         monkeypatch.setenv(name, value)
     monkeypatch.setenv("GITHUB_WEBHOOK_SECRET", "s" * 16)
+    monkeypatch.setenv("DATABASE_URL", str(next(tmp_path.glob("*/shop.db"))))
     Path("tenfold.toml").write_text(config, "utf-8")
     async with Tenfold() as app:
         assert not (await app.call("List")).is_error
+
+
+@pytest.mark.usefixtures("at_the_demo")
+@pytest.mark.parametrize(("page", "questions"), examples("jsonl"))
+def test_questions_are_scored(tenfold, provider, page, questions):
+    Path("questions.jsonl").write_text(questions, "utf-8")
+    provider.respond = lambda _: chat("146")
+    assert "1 of 2" in tenfold("eval", "questions.jsonl").stdout
 
 
 def test_every_setting_is_documented_with_its_default():

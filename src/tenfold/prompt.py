@@ -91,9 +91,10 @@ The session began on {today}.
 
 # Every token costs a small model time, and it learns more from one example than from rules.
 SHORT_PROMPT = """\
-You answer questions from a database. Always call QueryData first, with one SQL query over the tables below that \
-follows their notes. A number after a name is its id. Only if asked which row mentions some words, call Grep with \
-them instead. Answer briefly from the result. If a call fails, correct it and call again. Today is {today}.
+You answer questions from a database. Always call QueryData first, with one SQL query over as few of the tables \
+below as it needs, following their notes. A number after a name is its id. Only if asked which row mentions some \
+words, call Grep with them instead. Answer briefly from the result. If a call fails, correct it and call again. \
+Today is {today}.
 
 {maps}"""
 

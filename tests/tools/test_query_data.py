@@ -74,6 +74,7 @@ async def test_rows_do_not_pile_up_in_memory(app_on, kind):
         ("SELECT * FROM user_s", "Did you mean users?"),
         ("SELECT * FROM invoices", 'The tables are: "Order", users'),
         ("SELECT datediff(1, 2)", "The dialect is"),
+        ("SELECT year('2025-03-01')", "For a date's year and month"),
         ("SELECT name FORM users", "syntax error"),
     ],
 )

@@ -9,7 +9,7 @@ from random import Random
 
 from tenfold.demo.words import EAST, PRODUCTS, WEST, Store
 
-QUESTION = "Which three customers have had the most orders refunded?"
+QUESTION = "Which three cities have the most customers?"
 
 FILES = ("workflows/shop.py", "skills/handle-refund/SKILL.md", "skills/handle-refund/rules.md", "tenfold.toml")
 

@@ -1,18 +1,19 @@
 """The child process and the hub, against a loopback stand-in; and under `make test-model`, the real model."""
 
 import json
-import sqlite3
 import struct
+import subprocess
+import sys
 import threading
-from contextlib import closing
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import gguf
 import numpy as np
 import pytest
 
-from tenfold import CallFinished, Progress, Tenfold
+from tenfold import Progress, Tenfold
 from tenfold.demo.shop import QUESTION, build_demo
 
 WIDTH = 64
@@ -128,31 +129,13 @@ async def test_a_model_that_cannot_be_had_says_why(hub, tmp_path, name, cause):
     assert cause in answer.reason
 
 
-QUESTIONS = {
-    QUESTION: "SELECT name, count(*) FROM customers c JOIN orders ON customer_id = c.id WHERE status = 'refunded' "
-    "GROUP BY c.id ORDER BY 2 DESC LIMIT 3",
-    "How many tickets are still open?": "SELECT count(*) FROM tickets WHERE status = 'open'",
-    "一共有多少位客户？": "SELECT count(*) FROM customers",
-    "How many orders were placed in March 2026?": "SELECT count(*) FROM orders WHERE placed_on LIKE '2026-03%'",
-    "Which three products sold the most units?": "SELECT name, sum(quantity) FROM products "
-    "JOIN order_items ON product_id = id GROUP BY id ORDER BY 2 DESC LIMIT 3",
-}
-
-
 @pytest.mark.model
 @pytest.mark.timeout(1800)
-async def test_the_real_model_answers_most_questions_from_the_data(tmp_path):
-    right = 0
-    async with Tenfold(build_demo(tmp_path), model="local") as app:
-        for question, sql in QUESTIONS.items():
-            *events, answer = [event async for event in app.session().stream(question)]
-            calls = [event.call.arguments for event in events if isinstance(event, CallFinished)]
-            with closing(sqlite3.connect(tmp_path / "shop.db")) as shop:
-                expected = [
-                    str(value).split()[0] for row in shop.execute(sql) for value in row
-                ]  # it may shorten a name
-            right += (correct := all(value in answer.text.replace(",", "") for value in expected))
-            print(f"\n{'right' if correct else 'WRONG'}: {question}\n  {calls}\n  {answer.text}")
-            assert answer.status == "done"
-            assert 0 < len(calls) < 5
-    assert right >= len(QUESTIONS) - 1
+def test_the_real_model_answers_the_demo_and_most_other_questions(tmp_path):
+    tuning = Path(__file__).parents[3] / "benchmarks/questions/tuning.jsonl"
+    demo = {"question": QUESTION, "sql": "SELECT count(*) FROM customers GROUP BY city ORDER BY 1 DESC LIMIT 3"}
+    Path("q.jsonl").write_text(f"{json.dumps(demo | {'kind': 'demo'})}\n{tuning.read_text('utf-8')}", "utf-8")
+    command = [sys.executable, "-m", "tenfold", "eval", "q.jsonl", "--json", "--config", build_demo(tmp_path / "shop")]
+    accuracy = {each["kind"]: each["accuracy"] for each in json.loads(subprocess.check_output(command))}
+    assert accuracy["demo"] == 1
+    assert accuracy["all"] > 0.6

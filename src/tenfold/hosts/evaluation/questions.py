@@ -42,7 +42,8 @@ def read_questions(file: Path) -> list[Question]:
         raise ConfigError(f"{file} is not text. Save it as CSV or as JSON lines.")
     try:
         text = io.TextIOWrapper(io.BytesIO(data), encoding if data else "utf-8").read().removeprefix("\ufeff")
-        rows = _json_rows(text) if text.lstrip().startswith(("{", "[")) else _table_rows(text)
+        is_json = file.suffix.startswith(".json") or text.lstrip().startswith(("{", "["))
+        rows = _json_rows(text) if is_json else _table_rows(text)
         questions = [_question(line, row) for line, row in rows]
     except (ValueError, csv.Error) as error:
         raise ConfigError(f"In {file}, {error}.") from None

@@ -30,9 +30,9 @@ say when the data does not hold the answer. Today is {today}.
 
 {maps}"""
 _SHORT_SQL = """\
-You answer questions from a database. Always call QueryData first, with one SQL query over the tables below that \
-follows their notes. A number after a name is its id. If asked which row mentions some words, use LIKE with them. \
-Answer briefly from the result. If a call fails, correct it and call again. Today is {today}.
+You answer questions from a database. Always call QueryData first, with one SQL query over as few of the tables \
+below as it needs, following their notes. A number after a name is its id. If asked which row mentions some words, \
+use LIKE with them. Answer briefly from the result. If a call fails, correct it and call again. Today is {today}.
 
 {maps}"""
 _SHORT_GENERATED = f"""\

@@ -12,6 +12,11 @@ from tenfold.tree import paths
 
 TABLES_SHOWN = 5
 
+_ABOUT_DATES = {"year", "month", "quarter", "date_trunc", "date_format", "strftime", "to_char", "extract"}
+_DATE_PARTS = {
+    "SQLite": " For a date's year and month, write strftime('%Y-%m', the_date).",
+    "PostgreSQL": " For a date's year and month, write to_char(the_date, 'YYYY-MM').",
+}
 _TOKEN = re.compile(r"""'(?:[^']|'')*'|--.*|/\*[\s\S]*?\*/|"((?:[^"]|"")*)"|\b(?:order|group)\s+by\b|(\w+)""", re.I)
 
 
@@ -44,7 +49,8 @@ def explain(error: QueryError, sql: str, catalog: Catalog, dialect: str) -> str:
         case "permission":
             hints += [f"This login may read only {_columns(table)}" for table in used if table.partly_readable]
         case "function" | "syntax":
-            hints += [f"The dialect is {dialect}.", masked]
+            dates = _DATE_PARTS[dialect] if bare & _ABOUT_DATES else ""
+            hints += [f"The dialect is {dialect}.{dates}", masked]
         case "time":
             hints.append("Check that every join has its condition, and filter on a key or an indexed column.")
     return "\n".join(filter(None, hints))
