@@ -3,6 +3,7 @@
 import asyncio
 import random
 import re
+from itertools import pairwise
 
 import pytest
 
@@ -186,6 +187,22 @@ async def test_out_of_time_it_says_where_it_stopped_and_goes_on_from_there(app_o
     assert {"/t/_schema.md:1", "/t/0:end", "/t/10:end"} <= set(stops)
     hits = [body for body, _ in found if body.startswith("/")]
     assert hits == [*(f"/t/{n}/body:1: needle" for n in (0, 17, 34, 51)), "/u/1/body:1: needle"]
+
+
+@pytest.mark.parametrize(("type", "bits"), [("smallint", 15), ("bigint", 63)])
+async def test_stretches_miss_no_row_however_the_keys_lie(app_on, kind, monkeypatch, type, bits):
+    monkeypatch.setattr("tenfold.mounts.database.search.STRETCH", 9)
+    monkeypatch.setattr("tenfold.tree.search.Search.out_of_time", lambda _: True)
+    runs = range(-(2**bits), 12 - 2**bits), range(-9000, -90, 300), range(-20, 20, 2), range(2**bits - 14, 2**bits)
+    keys = [key for run in runs for key in run]
+    table = f"CREATE TABLE t (id {type if kind == 'postgres' else 'integer'} PRIMARY KEY, body text)"
+    app = await app_on(kind, f"{table}; INSERT INTO t (id) VALUES {', '.join(f'({key})' for key in keys)}")
+    found = await pages(app, "Grep", pattern="needle")
+    stops = [keys.index(int(key)) for _, notice in found for key in re.findall(r"at /t/(-?\d+):end", notice)]
+    assert all(0 < after - before <= 10 for before, after in pairwise([-1, *stops]))
+    assert len(keys) - 11 <= stops[-1]
+    assert len(stops) < 12
+    assert await all_lines(app, "Grep", pattern="^-?[0-9]+$") == [f"/t/{key}/id:1: {key}" for key in keys]
 
 
 async def test_a_view_that_fails_is_skipped_with_its_reason(app_on):

@@ -147,9 +147,20 @@ class _TableSearch:
             start = [access.compare(table, ">", last)]
 
     async def _end_of_stretch(self, start: list[str]) -> Key | None:
+        """Counting rows off adds a fifth to the search, so where whole numbers lie close, it is reckoned instead."""
+        if [column.kind for column in self.table.key] == ["integer"]:
+            sample = STRETCH // 100 + 1
+            first, later = await self._key_at(start, 0), await self._key_at(start, sample)
+            if not (first and later):
+                return None
+            if int(later[0] or 0) - (low := int(first[0] or 0)) <= 10 * sample:
+                return await self._key_at([f"{names(self.table.key)} >= {low + STRETCH}"], 0)
+        return await self._key_at(start, STRETCH)
+
+    async def _key_at(self, start: list[str], offset: int) -> Key | None:
         key, where = names(self.table.key), f"WHERE {start[0]}" if start else ""
         select = f"SELECT {key} FROM {self.access.relation(self.table)} {where} ORDER BY {key}"
-        [rows] = await self.access.fetch(f"{select} LIMIT 1 OFFSET {STRETCH}")
+        [rows] = await self.access.fetch(f"{select} LIMIT 1 OFFSET {offset}")
         return rows[0] if rows else None
 
     def _scan_keyed(self, columns: list[Column], rows: Sequence[Row]) -> Iterator[Found]:
