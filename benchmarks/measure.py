@@ -22,7 +22,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platfor
 async def medians(*actions, rounds=30, calls=50):
     """Seconds a call, for each action. They take turns, so that a busy moment falls on all alike.
 
-    One that gives a number has timed itself.
+    One that gives a float has timed itself.
     """
     samples = [[] for _ in actions]
     for _ in range(rounds + 1):
@@ -30,7 +30,7 @@ async def medians(*actions, rounds=30, calls=50):
             began = time.perf_counter()
             for _ in range(calls):
                 own = await action()
-            times.append(own or (time.perf_counter() - began) / calls)
+            times.append(own if isinstance(own, float) else (time.perf_counter() - began) / calls)
     return [statistics.median(times[1:]) for times in samples]  # the first round warms up
 
 
