@@ -65,7 +65,9 @@ class _Texts:
         self._parts.append("" if self._hidden else text.replace("\n", " "))
 
     def close(self) -> str:
-        return "\n".join(filter(None, (" ".join(line.split()) for line in "".join(self._parts).split("\n"))))
+        lines = "".join(self._parts).split("\n")
+        self._parts.clear()  # the parser holds this in a cycle, until garbage is next collected
+        return "\n".join(filter(None, (" ".join(line.split()) for line in lines)))
 
 
 def as_plain_text(page: "Download", documents: Documents) -> str:
