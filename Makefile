@@ -23,7 +23,7 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-test-postgres: setup services
+test-postgres: setup browser
 	$(BIN)/pytest --numprocesses logical --store postgres tests/test_session.py tests/test_webhook.py tests/hosts/server \
 		tests/mounts/changes tests/mounts/workflows/test_approval.py tests/mounts/workflows/test_subagent.py tests/web
 

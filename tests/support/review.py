@@ -16,12 +16,14 @@ from tenfold.store.ledger import Ledger
 from tenfold.store.sessions import Store
 from tests.support.forks import command_line, run_forked
 from tests.support.results import ok
+from tests.support.stores import let_leases_lapse
 
 
 def killed_at(point, *arguments):
     """Run a command, and kill it just before or just after one of its writes. Gives whether it got that far."""
     done = run_forked(partial(_doomed, point), *arguments)
     assert done.returncode in (0, 3, -signal.SIGKILL), done.stderr
+    let_leases_lapse()
     return done.returncode < 0
 
 

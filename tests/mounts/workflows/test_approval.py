@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from tenfold import TenfoldError
+from tests.support.forks import command_line, start_forked
 from tests.support.provider import chat
 from tests.support.results import listed, ok, refused
 from tests.support.review import at_once, calls, killed_at, request
@@ -176,15 +177,16 @@ async def test_a_session_waits_for_a_run_in_another_process_which_dies_with_it(o
         model=Script(calls("RunWorkflow", path="slow"), lambda request: request.messages[-1].results[0].text)
     )
     [id] = (await app.ask("Go.")).runs
-    with subprocess.Popen([sys.executable, "-m", "tenfold", "runs", "approve", id]) as approver:
-        await until("began")
-        assert (await app.runs.get(id)).state == "running"
-        resumed = asyncio.create_task(app.ask())
-        if killed:
-            approver.kill()
-        await asyncio.sleep(0.5)
-        Path("go").touch()
-        assert ("is unknown" if killed else "Ended.") in (await resumed).text
+    approver = start_forked(command_line, "runs", "approve", id, streams=".")
+    await until("began")
+    assert (await app.runs.get(id)).state == "running"
+    resumed = asyncio.create_task(app.ask())
+    if killed:
+        approver.kill()
+    await asyncio.sleep(0.5)
+    Path("go").touch()
+    assert ("is unknown" if killed else "Ended.") in (await resumed).text
+    approver.join()
     await asyncio.sleep(0.2)
     assert Path("ended").exists() != killed
 
