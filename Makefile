@@ -5,7 +5,7 @@ PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11,\
 BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE  # the tests start hundreds of processes
 
-.PHONY: setup demo test lint test-postgres test-model bench eval cluster services browser constraints
+.PHONY: setup demo test pytest lint test-postgres test-model bench eval cluster services browser constraints
 
 setup: .venv/.installed
 
@@ -14,7 +14,10 @@ demo: setup
 
 test:
 	@scripts/require python3-venv '$(PYTHON) -c "import ensurepip"'
-	$(MAKE) --no-print-directory --jobs 2 lint browser tests/node/node_modules
+	$(MAKE) --no-print-directory --jobs 2 setup tests/node/node_modules browser
+	$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+pytest: setup
 	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal
 
 lint: setup
@@ -64,7 +67,7 @@ tests/node/node_modules: tests/node/package.json | browser
 	@scripts/require python3-venv '$(PYTHON) -c "import ensurepip"'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[all,dev]'
-	-@$(BIN)/python -m compileall -qq -j 0 -x '/tests/' .venv/lib src
+	-@$(BIN)/python -m compileall -qq -j 0 -x '/(tests|extractor|pip|setuptools|mypyc?|lexers|fontTools)/' .venv/lib src
 	@touch $@
 
 # Pin whatever .venv holds now.
