@@ -226,10 +226,36 @@ class BotsConfig(_Section):
     discord: DiscordConfig | None = None
 
 
+def checked_headers(headers: dict[str, str]) -> dict[str, str]:
+    """With the names in lower case. An error repeats nothing, since a secret may stand in the wrong place."""
+    if not all(re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) for name in headers):
+        raise ValueError("has a header whose name is not a word such as anthropic-workspace-id")
+    if not all(re.fullmatch(r"[\t -~]*", value.strip()) for value in headers.values()):
+        raise ValueError("has a header whose value is not one line of ASCII text")
+    return {name.lower(): value.strip() for name, value in headers.items()}
+
+
+class ProviderConfig(_Section):
+    headers: Annotated[dict[str, str], AfterValidator(checked_headers)] = Field(default={}, repr=False)
+
+
+class OpenAIStyleConfig(ProviderConfig):
+    format: Literal["chat", "responses"] | None = None
+
+
+class ProvidersConfig(_Section):
+    anthropic: ProviderConfig = Field(default_factory=ProviderConfig)
+    openai: OpenAIStyleConfig = Field(default_factory=OpenAIStyleConfig)
+    deepseek: OpenAIStyleConfig = Field(default_factory=OpenAIStyleConfig)
+    gemini: OpenAIStyleConfig = Field(default_factory=OpenAIStyleConfig)
+    qwen: OpenAIStyleConfig = Field(default_factory=OpenAIStyleConfig)
+
+
 class Config(_Section):
     model: str | None = None
     fast_model: str | None = None
     model_options: dict[str, JsonValue] = {}
+    providers: ProvidersConfig = Field(default_factory=ProvidersConfig)
     profile: Literal["business", "analyst", "knowledge", "coding"] = "business"
     store: str | None = Field(default=None, repr=False)
     workers: bool = False

@@ -24,6 +24,9 @@ from tenfold.config import (
     KnowledgeConfig,
     LimitsConfig,
     McpConfig,
+    OpenAIStyleConfig,
+    ProviderConfig,
+    ProvidersConfig,
     SandboxConfig,
     ServerConfig,
     SessionsConfig,
@@ -41,6 +44,9 @@ LARGEST_BYTES = 4 << 20
 
 _SECTIONS: dict[str, type[BaseModel]] = {
     "databases": DatabaseConfig,
+    "providers": ProvidersConfig,
+    **{f"providers.{name}": OpenAIStyleConfig for name in ProvidersConfig.model_fields if name != "anthropic"},
+    "providers.anthropic": ProviderConfig,
     "sources": SourceConfig,
     "knowledge": KnowledgeConfig,
     "web": WebConfig,

@@ -41,7 +41,9 @@ class Knowledge:
         own = config.knowledge
         self.words = Words(own.language, own.glossary)
         self.snapshots = Snapshots(home.knowledge)
-        self._embedder = open_embedder(own.embedder, own.embedder_url, environment) if own.embedder else None
+        self._embedder = (
+            open_embedder(own.embedder, own.embedder_url, environment, config.providers) if own.embedder else None
+        )
         reranker = LocalEncoder(own.reranker, "CrossEncoder") if own.reranker else None
         live = {root[1]: real for root, real in places.folders.items() if root[:1] == ROOT}
         self.docs = Docs(self.snapshots, self.sources, live, published, documents, (self._embedder, reranker))

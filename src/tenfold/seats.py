@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from tenfold.config import ProvidersConfig
 from tenfold.engine import Model, ModelError, Reply, Request
-from tenfold.engine.loop import LONGEST_RETRY_SECONDS
 from tenfold.engine.ports import Emit
+from tenfold.engine.retries import LONGEST_RETRY_SECONDS
 from tenfold.models.images import ImagesIfTaken
 from tenfold.models.providers import OpenModel, choose_model, default_window, may_take_images, open_model
 from tenfold.store.settings import Settings
@@ -16,10 +17,15 @@ class Seat:
     """One model, which is opened when it is first needed."""
 
     def __init__(
-        self, model: str | Model | None, window: int | None, options: dict[str, Any], environment: Mapping[str, str]
+        self,
+        model: str | Model | None,
+        window: int | None,
+        options: dict[str, Any],
+        environment: Mapping[str, str],
+        providers: ProvidersConfig | None = None,
     ) -> None:
         self._given = None if isinstance(model, str) else model
-        self._options, self._environment = options, environment
+        self._options, self._environment, self._providers = options, environment, providers
         self._open: OpenModel | None = None
         self.wrap: Callable[[Model], Model] = lambda model: model
         self.name = (
@@ -32,7 +38,7 @@ class Seat:
         if self._given:
             return self.wrap(self._given)
         if not self._open:
-            model = open_model(self.name, self.window, self._options, self._environment)
+            model = open_model(self.name, self.window, self._options, self._environment, self._providers)
             self._open = ImagesIfTaken(model, may_take=may_take_images(self.name))
         return self.wrap(self._open)
 

@@ -12,7 +12,7 @@ import pytest
 
 import tenfold.engine
 from tenfold.engine import Call, Exchange, Image, Reply, Result, Setup, Stopped, Text, Usage, dumps, loads
-from tenfold.engine.entries import Compaction, LastStep, Returned, Started, UserMessage, Waiting
+from tenfold.engine.entries import Compaction, LastStep, Returned, Started, UserMessage, Waiting, Withdrawn
 from tenfold.engine.state import CallModel, State, next_action
 from tenfold.engine.tokens import clip_to_tokens, estimate_tokens
 from tenfold.models import anthropic, openai_chat, openai_responses
@@ -44,9 +44,11 @@ def random_log(seed):
         lambda: Waiting(pick([0, 1, 2]), "wait"),
         lambda: LastStep("last"),
         lambda: Compaction(pick(TEXTS), seeded.randrange(40)),
-        lambda: Stopped(pick(["done", "failed", "interrupted"])),
+        lambda: Stopped(pick(["done", "failed", "interrupted"]), refused=pick([True, False])),
+        lambda: Withdrawn(pick(TEXTS)),
+        lambda: Reply("Seen.", images_dropped=True),
     ]
-    return [maker() for maker in seeded.choices(makers, [3, 5, 6, 1, 1, 1, 1, 1, 1], k=seeded.randrange(40))]
+    return [maker() for maker in seeded.choices(makers, [3, 5, 6, 1, 1, 1, 1, 1, 1, 1, 1], k=seeded.randrange(40))]
 
 
 def assert_valid(request):

@@ -49,25 +49,6 @@ FORMATS = {
 }
 
 
-@pytest.fixture
-def connect(provider, open_app, shop, monkeypatch):
-    for prefix in ("ANTHROPIC", "DEEPSEEK", "GEMINI"):
-        monkeypatch.setenv(f"{prefix}_API_KEY", "sk-test-key-1234")
-
-    async def no_wait(_, seconds):
-        pass
-
-    monkeypatch.setattr("tenfold.engine.ports.Clock.sleep", no_wait)
-
-    async def create(model, *queue, config=""):
-        provider.queue += queue
-        if model == "openai:gpt":  # as if the stand-in were OpenAI's own server
-            monkeypatch.setattr("tenfold.models.providers.address", lambda *_: (provider.url, True))
-        return await open_app(shop, config, model=model)
-
-    return create
-
-
 @pytest.fixture(params=FORMATS)
 def format(request):
     return FORMATS[request.param]
@@ -291,14 +272,10 @@ async def test_only_a_server_of_ones_own_needs_no_key_and_openais_gets_the_respo
             open_model(name, 9000, {}, {})
     with pytest.raises(ConfigError, match="OPENAI_BASE_URL"):
         open_model("openai:m", 9000, {}, {"OPENAI_BASE_URL": "localhost:11434"})
-    environments = {
-        "ChatCompletions": {"OPENAI_BASE_URL": "http://127.0.0.1:1/v1"},
-        "OpenAIResponses": {"OPENAI_API_KEY": "k"},
-    }
-    for adapter, environment in environments.items():
-        model = open_model("openai:m", 9000, {}, environment)
-        assert type(model).__name__ == adapter
-        await model.close()
+    await open_model("openai:m", 9000, {}, {"OPENAI_BASE_URL": "http://127.0.0.1:1/v1"}).close()
+    model = open_model("openai:m", 9000, {}, {"OPENAI_API_KEY": "k"})
+    assert type(model).__name__ == "OpenAIResponses"
+    await model.close()
 
 
 async def test_content_in_parts_is_text_and_a_shape_never_met_fails_the_turn(connect):

@@ -155,3 +155,12 @@ def responses(*items, incomplete=None):
 def _pieces(value, size=7):
     text = value if isinstance(value, str) else json.dumps(value)
     return [text[start : start + size] for start in range(0, len(text), size)]
+
+
+def error(status, message, **fields):
+    return Response(status=status, error={"error": {"message": message, **fields}})
+
+
+def embeddings(vectors):
+    data = [{"object": "embedding", "index": index, "embedding": each} for index, each in enumerate(vectors)]
+    return Response(whole={"object": "list", "model": "m", "data": data})

@@ -23,6 +23,7 @@ _TYPES: dict[str, type] = {
     "returned": entries.Returned,
     "last_step": entries.LastStep,
     "compaction": entries.Compaction,
+    "withdrawn": entries.Withdrawn,
     "stopped": entries.Stopped,
     "routed": entries.Routed,
     "host_call": entries.HostCall,

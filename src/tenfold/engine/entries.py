@@ -89,13 +89,17 @@ class UserMessage:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """One response of a model. `opaque` is whatever its adapter must hand back, such as signed thinking."""
+    """One response of a model. `opaque` is whatever its adapter must hand back, such as signed thinking.
+
+    `images_dropped` says that the request was sent without its images, so later ones to that model lack them too.
+    """
 
     text: str
     calls: tuple[Call, ...] = ()
     usage: Usage = Usage()
     opaque: str = ""
     truncated: bool = False
+    images_dropped: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,9 +150,19 @@ class Compaction:
 
 
 @dataclass(frozen=True, slots=True)
+class Withdrawn:
+    """From here on, `text` stands for the turn that the model refused."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class Stopped:
+    """The turn ended. `refused` marks a failure that was due to what the conversation holds."""
+
     status: Status
     reason: str = ""
+    refused: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,4 +181,17 @@ class HostCall:
     result: Result | None = None
 
 
-Entry = Setup | UserMessage | Reply | Started | Waiting | Returned | LastStep | Compaction | Stopped | Routed | HostCall
+Entry = (
+    Setup
+    | UserMessage
+    | Reply
+    | Started
+    | Waiting
+    | Returned
+    | LastStep
+    | Compaction
+    | Withdrawn
+    | Stopped
+    | Routed
+    | HostCall
+)

@@ -5,7 +5,6 @@ killed at any point, the loop goes on from the stored log.
 """
 
 import asyncio
-import random
 from collections.abc import AsyncGenerator, Iterable, Iterator
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
@@ -25,6 +24,7 @@ from .entries import (
     Stopped,
     UserMessage,
     Waiting,
+    Withdrawn,
 )
 from .jobs import Interrupted, run_jobs
 from .ports import (
@@ -38,16 +38,16 @@ from .ports import (
     Model,
     ModelError,
     Progress,
+    Refused,
     Request,
     Retry,
     TextDelta,
     Tools,
     Wait,
 )
+from .retries import Retries
 from .state import CallModel, Pending, RunCalls, State, Stop, next_action
 
-ATTEMPTS = 6
-LONGEST_RETRY_SECONDS = 120
 PARALLEL_CALLS = 16
 
 OUTCOME_UNKNOWN = (
@@ -60,6 +60,8 @@ LAST_STEP = (
     "[The {budget} budget for this question is spent. Answer now, without tools, from what you have found, "
     "and say what is still unchecked.]"
 )
+WITHDRAWN = "[An earlier message of the user's could not be answered, and is left out with the work on it.]"
+WITHDRAWN_EFFECTS = "[That work included calls with effects, such as files, proposals or runs. Those were not undone.]"
 
 Stream = AsyncGenerator[Entry | Event]
 
@@ -134,13 +136,15 @@ class _Turn:
                 yield Stopped("interrupted")
                 return
             except ModelError as error:
-                yield Stopped("failed", str(error))
+                yield Stopped("failed", str(error), refused=isinstance(error, Refused))
                 return
 
     def _open(self, question: str | None) -> Iterator[Entry]:
         if question is not None:
             for pending in tuple(self.state.pending.values()):
                 yield _abandon(pending)
+            if self.state.refused:  # or every later question would be refused with it
+                yield Withdrawn(f"{WITHDRAWN}\n{WITHDRAWN_EFFECTS}" if self.state.unanswered_effects else WITHDRAWN)
         elif isinstance(next_action(self.state), Stop):
             return
         if self.state.setup != self.agent.setup:
@@ -233,13 +237,14 @@ class _Turn:
                 summary = await self._ask(plan.request, all_but_text, may_be_empty=True)
             except ContextOverflow:
                 continue
+            except Refused:  # the conversation itself may still be taken, and may still fit
+                break
             return compaction.entry(self.state, plan, summary, self.window) if summary.text.strip() else None
         return None
 
     async def _ask(self, request: Request, emit: Emit, *, may_be_empty: bool = False) -> Reply:
-        attempt = empty = 0
+        retries, empty = Retries(), 0
         while True:
-            attempt += 1
             try:
                 reply = await self.agent.model.reply(request, emit)
                 if not request.allow_calls and reply.calls:  # some servers ignore the ban
@@ -249,10 +254,9 @@ class _Turn:
                 empty += 1
                 raise ModelError("The model's reply was empty.", transient=empty == 1)
             except ModelError as error:
-                backoff = 2 ** (attempt - 1) * random.uniform(0.5, 1)
-                seconds = backoff if error.retry_after is None else error.retry_after
+                seconds = retries.wait_after(error)
                 late = self.agent.clock.now() - self.began > self.agent.budget.seconds
-                if not error.transient or attempt == ATTEMPTS or late or seconds > LONGEST_RETRY_SECONDS:
+                if seconds is None or late:
                     raise
                 emit(Retry(str(error), seconds))
                 await self.agent.clock.sleep(seconds)

@@ -84,6 +84,17 @@ class ContextOverflow(ModelError):
     """The request is too long for the model."""
 
 
+class RateLimited(ModelError):
+    """The account has sent too much of late."""
+
+    def __init__(self, message: str, *, retry_after: float | None = None) -> None:
+        super().__init__(message, transient=True, retry_after=retry_after)
+
+
+class Refused(ModelError):
+    """The model or a filter declined because of what the request holds, and would decline it again."""
+
+
 class Model(Protocol):
     name: str
     context_window: int

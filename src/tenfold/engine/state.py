@@ -7,6 +7,7 @@ cost of a step flat as the log grows.
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from copy import copy
@@ -28,13 +29,22 @@ from .entries import (
     Usage,
     UserMessage,
     Waiting,
+    Withdrawn,
 )
+from .images import has_images, without_images
 from .ports import Exchange, Request
 from .tokens import estimate_tokens
 
 NO_RESULT = Result.of("This call has no result.", is_error=True)
 IMAGE_TOKENS = 1600
 SUMMARY_POSITION = -1  # before every entry
+
+# Release 0.1.0 did not mark a refusal, so in its logs only the wording of the reason tells.
+_UNMARKED_REFUSAL = re.compile(
+    r"^The model declined to answer|content (filter|management policy|exists risk)|inappropriate content"
+    r"|(prompt|request|input) (was|has been) flagged",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +55,16 @@ class Pending:
     call: Call
     key: str
     last: Started | Waiting | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class _Summarised:
+    """What the compaction at log position `at` took out of the conversation."""
+
+    at: int
+    messages: list[str | Exchange]
+    positions: list[int]
+    authors: list[str]
 
 
 class State:
@@ -60,8 +80,15 @@ class State:
         self._example: list[str | Exchange] = []
         self._call_ids: set[str] = set()
         self.pending: dict[int, Pending] = {}
-        self.pinned: list[str] = []
+        self.pinned: dict[str, int] = {}  # each text, and the position at which it was first loaded
+        self._with_images: dict[int, tuple[Result, ...]] = {}  # by position, results whose images were dropped
         self.context_tokens = 0
+
+        # A refusal is put down to the oldest turn that holds something to which the model has not yet replied.
+        self.refused = False
+        self._unanswered_from: int | None = None
+        self._summarised: list[_Summarised] = []
+        self._last_effect = -1
 
         # The current turn.
         self.question = ""
@@ -81,6 +108,8 @@ class State:
             case UserMessage(text) if text.strip():
                 self.question, self.question_position = text, self.length
                 self.answer, self.steps, self.usage, self.last_step = None, 0, Usage(), False
+                if self._unanswered_from is None:
+                    self._unanswered_from, self._summarised = self.length, []
                 self._add(text)
             case LastStep(text) if text.strip():
                 self.last_step = True
@@ -89,10 +118,15 @@ class State:
                 self._add_reply(entry)
             case Started(number) | Waiting(number) if number in self.pending:
                 self.pending[number] = replace(self.pending[number], last=entry)
+                self._last_effect = self.length
             case Returned(number, result) if number in self.pending:
                 self._add_result(number, result)
             case Compaction():
                 self._compact(entry)
+            case Withdrawn(text) if text.strip():
+                self._withdraw(text)
+            case Stopped("failed", reason, refused) if refused or _UNMARKED_REFUSAL.search(reason):
+                self.refused = self._unanswered_from is not None
         self.stopped = entry if isinstance(entry, Stopped) else None
         self.length += 1
 
@@ -106,6 +140,11 @@ class State:
         messages = (*self._example, *self.messages)
         return Request(self.setup.system, self.setup.tools, messages, allow_calls=not self.last_step)
 
+    @property
+    def unanswered_effects(self) -> bool:
+        """Whether a call with effects is among what a `Withdrawn` would take out."""
+        return self._unanswered_from is not None and self._last_effect > self._unanswered_from
+
     def _add(self, message: str | Exchange) -> None:
         self.pending = {}
         self.messages.append(message)
@@ -116,12 +155,15 @@ class State:
     def _add_reply(self, reply: Reply) -> None:
         self.steps += 1
         self.usage += reply.usage
+        if reply.images_dropped:
+            self._drop_images()
         calls = tuple(self._sendable(call, number) for number, call in enumerate(reply.calls))
         if reply.text.strip() or calls:
             self._add(Exchange(replace(reply, calls=calls), (NO_RESULT,) * len(calls)))
         if reply.usage.input:  # the provider's count beats an estimate
             self.context_tokens = reply.usage.input + reply.usage.output
         self.answer = reply if self.last_step or not calls else None
+        self.refused, self._unanswered_from = False, None if self.answer else self.question_position
         self.pending = {
             number: Pending(number, replace(call, id=calls[number].id), f"{self.length}.{number}")
             for number, call in enumerate(() if self.answer else reply.calls)
@@ -142,10 +184,24 @@ class State:
         results = (*exchange.results[:number], result, *exchange.results[number + 1 :])
         self.messages[-1] = replace(exchange, results=results)
         self.context_tokens += _result_tokens(result)
-        if result.pinned and result.text not in self.pinned:
-            self.pinned.append(result.text)
+        if result.pinned:
+            self.pinned.setdefault(result.text, self.length)
+
+    def _drop_images(self) -> None:
+        for position, message in zip(self.positions, self.messages, strict=True):
+            if isinstance(message, Exchange) and has_images(message):
+                self._with_images[position] = message.results
+        self.messages = list(without_images(self.messages))
+
+    def _restore_images(self) -> None:
+        for index, (position, message) in enumerate(zip(self.positions, self.messages, strict=True)):
+            if isinstance(message, Exchange) and position in self._with_images:
+                self.messages[index] = replace(message, results=self._with_images[position])
+        self._with_images = {}
 
     def _change_setup(self, setup: Setup) -> None:
+        if setup.model != self.setup.model:
+            self._restore_images()  # this model may take them
         self.setup = setup
         self._example = State(setup.example).messages
         self._call_ids |= {call.id for entry in setup.example if isinstance(entry, Reply) for call in entry.calls}
@@ -155,11 +211,31 @@ class State:
         cut = bisect_left(self.positions, compaction.keep_from)
         if not compaction.text.strip() or not cut or (self.pending and cut == len(self.messages)):
             return
+        self._summarised.append(
+            _Summarised(self.length, self.messages[:cut], self.positions[:cut], self._authors[:cut])
+        )
         self.messages[:cut] = [compaction.text]
         self.positions[:cut] = [SUMMARY_POSITION]
         self._authors[:cut] = [""]
         self.usage += compaction.usage
         self._prefix_changed()
+
+    def _withdraw(self, note: str) -> None:
+        """Take the conversation back to where it stood before the unanswered turns."""
+        if (start := self._unanswered_from) is None:
+            return
+        for older in reversed(self._summarised):
+            if older.at > start:  # its summary may repeat what was refused
+                self.messages[:1] = older.messages
+                self.positions[:1] = older.positions
+                self._authors[:1] = older.authors
+                self._prefix_changed()
+        cut = bisect_left(self.positions, start)
+        del self.messages[cut:], self.positions[cut:], self._authors[cut:]
+        self.pinned = {text: position for text, position in self.pinned.items() if position < start}
+        self.question, self.refused, self._unanswered_from, self._summarised = "", False, None, []
+        self._add(note)
+        self._estimate_context()
 
     def _prefix_changed(self) -> None:
         for index, message in enumerate(self.messages):
@@ -167,6 +243,9 @@ class State:
                 # One model's opaque fields mean nothing to another, and may not be its to read.
                 opaque = message.reply.opaque if self._authors[index] == self.setup.model else ""
                 self.messages[index] = Exchange(replace(message.reply, opaque=opaque), message.results, True)
+        self._estimate_context()
+
+    def _estimate_context(self) -> None:
         tools = "".join(f"{tool.name} {tool.description} {tool.input_schema}" for tool in self.setup.tools)
         self.context_tokens = sum(map(message_tokens, (self.setup.system, tools, *self.request().messages)))
 
@@ -200,7 +279,10 @@ def replay(log: Iterable[Entry]) -> Iterator[tuple[Request, Reply]]:
     state = State()
     for entry in log:
         if isinstance(entry, Reply):
-            yield state.request(), entry
+            request = state.request()
+            if entry.images_dropped:
+                request = replace(request, messages=without_images(request.messages))
+            yield request, entry
         state.apply(entry)
 
 

@@ -4,12 +4,14 @@ import hashlib
 import json
 import re
 from contextlib import aclosing
+from dataclasses import replace
 
-from tenfold.engine import Call, Exchange, ModelError, Reply, Request, Result, Text, TextDelta, Usage
+from tenfold.engine import Call, Exchange, ModelError, Refused, Reply, Request, Result, Text, TextDelta, Usage
 from tenfold.engine.ports import Emit
+from tenfold.models.limits import output_tokens
 from tenfold.models.transport import Adapter, Json
 
-MAX_TOKENS = 16_000
+THINKING_BUDGET = 4_000
 CACHE = {"cache_control": {"type": "ephemeral"}}
 # For each kind of delta, the field that it extends.
 DELTAS = {
@@ -22,6 +24,16 @@ DELTAS = {
 
 class AnthropicMessages(Adapter):
     async def reply(self, request: Request, emit: Emit) -> Reply:
+        try:
+            return await self._stream(request, emit)
+        except ModelError as error:
+            if not re.search(r"invalid `?signature`? in `?thinking", str(error), re.IGNORECASE):
+                raise
+        # Thinking can be void for a reason that the log does not show, such as a key of another account.
+        messages = (each if isinstance(each, str) else replace(each, prefix_changed=True) for each in request.messages)
+        return await self._stream(replace(request, messages=tuple(messages)), emit)
+
+    async def _stream(self, request: Request, emit: Emit) -> Reply:
         blocks: dict[int, Json] = {}
         usage: Json = {}
         stop_reason = None
@@ -41,14 +53,14 @@ class AnthropicMessages(Adapter):
                         stop_reason = delta.get("stop_reason")
                         usage |= {name: count for name, count in (event.get("usage") or {}).items() if count}
         if stop_reason is None:
-            raise self.transport.cut_off()
+            raise self.transport.failures.cut_off()
         if stop_reason == "refusal":
-            raise ModelError("The model declined to answer.")
+            raise Refused("The model declined to answer.")
         truncated = stop_reason in ("max_tokens", "model_context_window_exceeded")
         return _reply(list(blocks.values()), usage, truncated)
 
     def _body(self, request: Request) -> Json:
-        body: Json = {"model": self.model, "max_tokens": MAX_TOKENS, "messages": _messages(request)}
+        body: Json = {"model": self.model, "max_tokens": output_tokens(self.model), "messages": _messages(request)}
         if request.system:
             body["system"] = [{"type": "text", "text": request.system, **CACHE}]
         if request.tools:
@@ -68,7 +80,7 @@ def _thinking(model: str) -> Json:
         return {}
     if (int(version[1]), int(version[2] or 0)) > (4, 5):
         return {"thinking": {"type": "adaptive"}}
-    return {"thinking": {"type": "enabled", "budget_tokens": MAX_TOKENS // 4}}
+    return {"thinking": {"type": "enabled", "budget_tokens": THINKING_BUDGET}}
 
 
 def _reply(blocks: list[Json], usage: Json, truncated: bool) -> Reply:

@@ -1,15 +1,25 @@
 """Models that compare meanings: embedders and a reranker. They block, and load when first used."""
 
 import importlib
+import re
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tenfold.config import ProvidersConfig
+from tenfold.engine import ModelError
+from tenfold.engine.retries import Retries
 from tenfold.errors import ConfigError, TenfoldError
-from tenfold.models.providers import PROVIDERS, address
+from tenfold.models.endpoints import read_endpoint
+from tenfold.models.failures import redact
+from tenfold.models.providers import PROVIDERS, provider_endpoint
 from tenfold.text import one_line
 
 REQUEST_SECONDS = 120
+QUERY_RETRY_SECONDS = 2  # a search can go by words alone, so it does not wait for long
+BATCH = 64
+QWEN_BATCH = 10
 
 
 class LocalEncoder:
@@ -46,38 +56,83 @@ class LocalEncoder:
         return self._model
 
 
+class _Rejected(ModelError):
+    """The server found fault with the request, perhaps with its size."""
+
+
 class HostedEmbedder:
     """On any server with OpenAI's /embeddings."""
 
-    def __init__(self, name: str, url: str | None, environment: Mapping[str, str]) -> None:
+    def __init__(self, name: str, url: str | None, environment: Mapping[str, str], providers: ProvidersConfig) -> None:
         kind, _, self._model = name.partition(":")
         if kind not in PROVIDERS or kind == "anthropic" or not self._model:
             raise ConfigError(
                 f"Unknown embedder {name!r}. Write local:MODEL, or openai:MODEL for any server like OpenAI's."
             )
         self.name = name
-        self._url = url or address(PROVIDERS[kind], environment)[0]
-        self._key = environment.get("EMBEDDER_API_KEY" if url else f"{PROVIDERS[kind].prefix}_API_KEY", "").strip()
+        if url:  # another server, which must not get the provider's key or headers
+            self._endpoint = read_endpoint(url, "EMBEDDER", environment, {})
+        else:
+            self._endpoint = provider_endpoint(kind, environment, getattr(providers, kind))
+        self._failures = self._endpoint.failures("its server")
+        self._batch = QWEN_BATCH if kind == "qwen" or re.match(r"text-embedding-v\d", self._model) else BATCH
         self._client: Any = None
 
     def embed(self, texts: Sequence[str], *, are_queries: bool) -> Sequence[Sequence[float]]:
+        """Servers limit a request's texts, tokens or bytes, and each words it in its own way. So a batch that is
+        rejected is halved, and the size that worked is kept."""
+        vectors: list[list[float]] = []
+        size = self._batch
+        while batch := texts[len(vectors) : len(vectors) + size]:
+            try:
+                vectors += self._request_with_retries(batch, are_queries)
+            except ModelError as error:
+                if not isinstance(error, _Rejected) or len(batch) == 1:
+                    raise TenfoldError(f"The embedder {self.name} failed: {error}") from None
+                size = len(batch) // 2
+        if len({*map(len, vectors)}) > 1:
+            raise TenfoldError(f"The embedder {self.name} gave vectors of several lengths.")
+        self._batch = min(self._batch, size)
+        return vectors
+
+    def _request_with_retries(self, texts: Sequence[str], are_queries: bool) -> list[list[float]]:
+        retries, has_retried = Retries(), False
+        while True:
+            try:
+                return self._request(texts)
+            except ModelError as error:
+                seconds = retries.wait_after(error)
+                if seconds is None or (are_queries and (has_retried or seconds > QUERY_RETRY_SECONDS)):
+                    raise
+            time.sleep(seconds)
+            has_retried = True
+
+    def _request(self, texts: Sequence[str]) -> list[list[float]]:
         import openai
 
-        settings: dict[str, Any] = dict(base_url=self._url, api_key=self._key or "none", timeout=REQUEST_SECONDS)
-        self._client = self._client or openai.OpenAI(**settings)
         try:
-            client = self._client.with_options(max_retries=1 if are_queries else 5)
-            data = client.embeddings.create(model=self._model, input=[*texts], encoding_format="float").data
+            self._client = self._client or openai.OpenAI(
+                **self._endpoint.client_settings(openai),
+                timeout=REQUEST_SECONDS,
+                http_client=openai.DefaultHttpxClient(follow_redirects=self._endpoint.follows_redirects),
+            )
+            data = self._client.embeddings.create(model=self._model, input=[*texts], encoding_format="float").data
             vectors = [[*map(float, each.embedding)] for each in sorted(data, key=lambda each: each.index or 0)]
-        except Exception as error:
-            cause = one_line(str(error).replace(self._key or "\0", "***"), 300)
-            raise TenfoldError(f"The embedder {self.name} failed: {cause}") from None
-        if len(vectors) != len(texts) or len({*map(len, vectors)}) != 1:
+        except openai.APIStatusError as error:
+            failure = self._failures.answered(error.body or error.message, error.status_code, error.response.headers)
+            raise (_Rejected(str(failure)) if error.status_code in (400, 413, 422) else failure) from None
+        except openai.APIConnectionError as error:
+            raise self._failures.disconnected(error) from None
+        except Exception as error:  # such as a response of another shape
+            raise ModelError(one_line(redact(str(error), self._failures.secrets), 300)) from None
+        if len(vectors) != len(texts):
             raise TenfoldError(f"The embedder {self.name} did not give one vector for each text.")
         return vectors
 
 
-def open_embedder(name: str, url: str | None, environment: Mapping[str, str]) -> LocalEncoder | HostedEmbedder:
+def open_embedder(
+    name: str, url: str | None, environment: Mapping[str, str], providers: ProvidersConfig
+) -> LocalEncoder | HostedEmbedder:
     if name.startswith("local:"):
         return LocalEncoder(name, "SentenceTransformer")
-    return HostedEmbedder(name, url, environment)
+    return HostedEmbedder(name, url, environment, providers)

@@ -1,15 +1,19 @@
 """The Chat Completions format, as the servers that call themselves OpenAI-compatible really speak it."""
 
 import json
+import re
 from contextlib import aclosing
 from dataclasses import dataclass, field
 
-from tenfold.engine import Call, Exchange, Image, ModelError, Progress, Reply, Request, TextDelta, Usage
+from tenfold.engine import Call, Exchange, Image, Progress, Refused, Reply, Request, TextDelta, Usage
 from tenfold.engine.ports import Emit
+from tenfold.models.failures import FILTERED
 from tenfold.models.transport import Adapter, Json
 
 # DeepSeek and Qwen use the first, Ollama and vLLM the second. DeepSeek wants it back even when empty.
 REASONING_FIELDS = ("reasoning_content", "reasoning")
+# Google documents this signature for a call that Gemini did not make.
+FOREIGN_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 
 class ChatCompletions(Adapter):
@@ -19,15 +23,17 @@ class ChatCompletions(Adapter):
             async for chunk in chunks:
                 draft.add(chunk, emit)
         if draft.finish_reason in (None, "error", "insufficient_system_resource"):
-            raise self.transport.cut_off()
-        if draft.finish_reason == "content_filter":
-            raise ModelError("The provider's content filter withheld the answer.")
+            raise self.transport.failures.cut_off()
+        if str(draft.finish_reason).startswith(("content_filter", "refusal")):  # Gemini adds its reason after a colon
+            raise Refused(FILTERED)
         return draft.reply()
 
     def _body(self, request: Request) -> Json:
-        messages = [{"role": "system", "content": request.system}] if request.system else []
+        messages: list[Json] = [{"role": "system", "content": request.system}] if request.system else []
         for message in request.messages:
             messages += [{"role": "user", "content": message}] if isinstance(message, str) else _turn(message)
+        for assistant in (each for each in messages if each["role"] == "assistant"):
+            _add_placeholders(assistant, self.name)
         body: Json = {"model": self.model, "messages": messages, "stream_options": {"include_usage": True}}
         if request.tools:
             body["tools"] = [
@@ -46,9 +52,22 @@ def data_url(image: Image) -> str:
     return f"data:{image.media_type};base64,{image.base64}"
 
 
+def _add_placeholders(assistant: Json, name: str) -> None:
+    """Gemini and DeepSeek refuse a turn without their record of its reasoning, which another model's turn lacks.
+
+    The name is that of the provider and the model, so that these are known behind a gateway too.
+    """
+    calls = assistant.get("tool_calls", [])
+    is_signed = "reasoning_details" in assistant or any("extra_content" in call for call in calls)
+    if "gemini" in name.lower() and calls and not is_signed:
+        calls[0]["extra_content"] = FOREIGN_SIGNATURE  # of parallel calls, only the first has a signature
+    if re.search(r"^deepseek:|deepseek-(?!r1)", name.lower()) and not assistant.keys() & REASONING_FIELDS:
+        assistant["reasoning_content"] = ""
+
+
 def _turn(exchange: Exchange) -> list[Json]:
     reply = exchange.reply
-    opaque = json.loads(reply.opaque or "{}")
+    opaque = json.loads(reply.opaque) if reply.opaque.startswith("{") else {}  # a list is from the Responses API
     assistant: Json = {"role": "assistant", "content": reply.text or None, **opaque.get("message", {})}
     if reply.calls:
         assistant["tool_calls"] = [

@@ -1,10 +1,12 @@
 """OpenAI's Responses API. Its current models refuse tools with reasoning under Chat Completions."""
 
 import json
+import re
 from contextlib import aclosing
 
-from tenfold.engine import Call, Exchange, ModelError, Reply, Request, Result, Text, TextDelta, Usage
+from tenfold.engine import Call, Exchange, Refused, Reply, Request, Result, Text, TextDelta, Usage
 from tenfold.engine.ports import Emit
+from tenfold.models.failures import FILTERED
 from tenfold.models.openai_chat import data_url
 from tenfold.models.transport import Adapter, Json
 
@@ -20,11 +22,11 @@ class OpenAIResponses(Adapter):
                     case "response.completed" | "response.incomplete":
                         response = event["response"]
                     case "response.failed":
-                        raise self.transport.failure(event["response"].get("error"))
+                        raise self.transport.failures.answered(event["response"].get("error"))
                     case "error":
-                        raise self.transport.failure(event)
+                        raise self.transport.failures.answered(event)
         if response is None:
-            raise self.transport.cut_off()
+            raise self.transport.failures.cut_off()
         return _reply(response)
 
     def _body(self, request: Request) -> Json:
@@ -33,6 +35,9 @@ class OpenAIResponses(Adapter):
             items += [{"role": "user", "content": message}] if isinstance(message, str) else _items(message)
         # The log is the state, so nothing is left with the provider.
         body: Json = {"model": self.model, "instructions": request.system, "input": items, "store": False}
+        # Azure may give reasoning only on request, and refuses that request for a model that does not reason.
+        if re.search(r"(^|/)(gpt-[5-9]|o[1-9])(?!.*chat)", self.model):
+            body["include"] = ["reasoning.encrypted_content"]
         if request.tools:
             body["tools"] = [
                 {
@@ -52,7 +57,7 @@ class OpenAIResponses(Adapter):
 def _reply(response: Json) -> Reply:
     reason = (response.get("incomplete_details") or {}).get("reason")
     if reason == "content_filter":
-        raise ModelError("The provider's content filter withheld the answer.")
+        raise Refused(FILTERED)
     output = response["output"]
     parts = [part for item in output if item["type"] == "message" for part in item["content"]]
     calls = [item for item in output if item["type"] == "function_call"]
@@ -60,6 +65,10 @@ def _reply(response: Json) -> Reply:
     layout = [{"type": item["type"], "id": item["id"]} if item in calls else item for item in output]
     while layout and layout[-1]["type"] == "reasoning":
         layout.pop()  # the API refuses reasoning that led to nothing
+    # Reasoning that is only an id cannot be looked up, as nothing is stored. The other items' ids depend on it.
+    is_whole = all(
+        item.get("encrypted_content") or item.get("content") for item in layout if item["type"] == "reasoning"
+    )
     usage = response.get("usage") or {}
     cache = usage.get("input_tokens_details") or {}
     return Reply(
@@ -71,7 +80,7 @@ def _reply(response: Json) -> Reply:
             cache.get("cached_tokens", 0),
             cache.get("cache_write_tokens", 0),
         ),
-        json.dumps(layout, ensure_ascii=False),
+        json.dumps(layout, ensure_ascii=False) if is_whole else "",
         truncated=reason is not None,
     )
 
@@ -82,7 +91,7 @@ def _items(exchange: Exchange) -> list[Json]:
         {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
         for call in reply.calls
     ]
-    if reply.opaque:
+    if reply.opaque.startswith("["):  # an object is from Chat Completions
         layout = json.loads(reply.opaque)
         items = [item | calls.pop(0) if item["type"] == "function_call" else item for item in layout]
     else:

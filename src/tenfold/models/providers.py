@@ -2,18 +2,25 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
+from tenfold.config import OpenAIStyleConfig, ProviderConfig, ProvidersConfig
 from tenfold.engine import Model
 from tenfold.errors import ConfigError, did_you_mean
+from tenfold.models.endpoints import Endpoint, read_endpoint
+from tenfold.models.limits import context_window
 
 SILENT_SECONDS = 300  # a model may think this long between two pieces of a stream
 
 
 @dataclass(frozen=True, slots=True)
 class Provider:
-    """Its key is in `<prefix>_API_KEY`, and `<prefix>_BASE_URL` moves it to another server."""
+    """Its key is in `<prefix>_API_KEY`, and `<prefix>_BASE_URL` moves it to another server.
+
+    `context_window` is assumed for a model whose name is not known.
+    """
 
     prefix: str
     url: str
@@ -52,14 +59,21 @@ def choose_model(name: str | None, environment: Mapping[str, str]) -> str:
 
 
 def default_window(name: str) -> int:
-    return PROVIDERS[name.partition(":")[0]].context_window
+    kind, _, model = name.partition(":")
+    return (None if kind == "local" else context_window(model)) or PROVIDERS[kind].context_window
 
 
 def may_take_images(name: str) -> bool:
     return PROVIDERS[name.partition(":")[0]].may_take_images
 
 
-def open_model(name: str, window: int, options: dict[str, Any], environment: Mapping[str, str]) -> OpenModel:
+def open_model(
+    name: str,
+    window: int,
+    options: dict[str, Any],
+    environment: Mapping[str, str],
+    providers: ProvidersConfig | None = None,
+) -> OpenModel:
     """`name` is from `choose_model`. Each SDK takes a second to import, so only the one in use is."""
     kind, _, model = name.partition(":")
     if kind == "local":
@@ -71,33 +85,57 @@ def open_model(name: str, window: int, options: dict[str, Any], environment: Map
 
     from tenfold.models.transport import Transport
 
-    provider = PROVIDERS[kind]
-    key_name = f"{provider.prefix}_API_KEY"
-    url, own_server = address(provider, environment)
-    key = environment.get(key_name, "").strip()
-    if not key and (own_server or kind == "anthropic"):
-        raise ConfigError(f"{name} needs a key: set {key_name}. Or use the model `local`, which needs none.")
-    if not (key.isascii() and key.isprintable()):
-        raise ConfigError(f"{key_name} holds characters that no key has. Copy it again.")
-    # The engine retries, where it can also restart a stream and be interrupted.
-    settings: dict[str, Any] = {"api_key": key or "none", "base_url": url, "max_retries": 0}
-    settings["timeout"] = httpx2.Timeout(SILENT_SECONDS, connect=10)
+    config: ProviderConfig = getattr(providers or ProvidersConfig(), kind)
+    endpoint = provider_endpoint(kind, environment, config)
+    _, own_server = address(PROVIDERS[kind], environment)
+    if not endpoint.key and (own_server or kind == "anthropic"):
+        raise ConfigError(f"{name} needs a key: set {endpoint.key_name}. Or use the model `local`, which needs none.")
+
+    def connect(sdk: ModuleType, client_class: Any) -> Transport:
+        client = client_class(
+            **endpoint.client_settings(sdk),
+            timeout=httpx2.Timeout(SILENT_SECONDS, connect=10),
+            http_client=sdk.DefaultAsyncHttpxClient(follow_redirects=endpoint.follows_redirects),
+        )
+        return Transport(sdk, client, endpoint.failures())
 
     if kind == "anthropic":
         import anthropic
 
         from tenfold.models.anthropic import AnthropicMessages
 
-        transport = Transport(anthropic, anthropic.AsyncAnthropic(**settings), key_name)
-        return AnthropicMessages(name, window, model, options, transport)
+        return AnthropicMessages(name, window, model, options, connect(anthropic, anthropic.AsyncAnthropic))
 
     import openai
 
+    from tenfold.models.formats import EitherFormat, is_azure_v1
     from tenfold.models.openai_chat import ChatCompletions
     from tenfold.models.openai_responses import OpenAIResponses
 
-    adapter = OpenAIResponses if kind == "openai" and own_server else ChatCompletions
-    return adapter(name, window, model, options, Transport(openai, openai.AsyncOpenAI(**settings), key_name))
+    chosen = _chosen_format(PROVIDERS[kind], environment, config)
+    transport = connect(openai, openai.AsyncOpenAI)
+    chat = ChatCompletions(name, window, model, options, transport)
+    responses = OpenAIResponses(name, window, model, options, transport)
+    if chosen:
+        return chat if chosen == "chat" else responses
+    if own_server:
+        return responses if kind == "openai" else chat
+    return EitherFormat(responses, chat) if is_azure_v1(endpoint.url, model) else EitherFormat(chat, responses)
+
+
+def _chosen_format(provider: Provider, environment: Mapping[str, str], config: ProviderConfig) -> str:
+    if isinstance(config, OpenAIStyleConfig) and config.format:
+        return config.format
+    variable = f"{provider.prefix}_API_FORMAT"
+    chosen = environment.get(variable, "").strip()
+    if chosen not in ("", "chat", "responses"):
+        raise ConfigError(f"{variable} should be 'chat' or 'responses'.")
+    return chosen
+
+
+def provider_endpoint(kind: str, environment: Mapping[str, str], config: ProviderConfig) -> Endpoint:
+    url, _ = address(PROVIDERS[kind], environment)
+    return read_endpoint(url, PROVIDERS[kind].prefix, environment, config.headers)
 
 
 def address(provider: Provider, environment: Mapping[str, str]) -> tuple[str, bool]:

@@ -14,6 +14,7 @@ import openai
 from tenfold.engine import ModelError, Progress, Reply, Request
 from tenfold.engine.ports import Emit
 from tenfold.errors import ConfigError
+from tenfold.models.endpoints import Endpoint
 from tenfold.models.local.names import is_smollm
 from tenfold.models.openai_chat import ChatCompletions
 from tenfold.models.transport import Json, Transport
@@ -110,7 +111,8 @@ class LocalModel:
     def _connect(self, address: str, key: str) -> ChatCompletions:
         # Never through a proxy, and never on an old connection, which the server may be closing.
         direct = openai.DefaultAsyncHttpxClient(trust_env=False, limits=httpx2.Limits(max_keepalive_connections=0))
-        client = openai.AsyncOpenAI(api_key=key, base_url=f"{address}/v1", max_retries=0, http_client=direct)
-        transport = Transport(openai, client, "the local model")
+        endpoint = Endpoint(f"{address}/v1", key, "the local model")
+        client = openai.AsyncOpenAI(**endpoint.client_settings(openai), http_client=direct)
+        transport = Transport(openai, client, endpoint.failures())
         adapter = SmolLMChat if is_smollm(self._model) else ChatCompletions
         return adapter(self.name, self.context_window, "local", self._options, transport)

@@ -1,0 +1,109 @@
+"""Read a provider's error: what kind it is, when to try again, and what of it is safe to show."""
+
+import json
+import re
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
+
+from tenfold.engine import ContextOverflow, ModelError, RateLimited, Refused
+
+FILTERED = "The provider's content filter withheld the answer."
+SHORTEST_SECRET = 8  # a shorter value may be part of an ordinary word
+
+# Few providers give an overflow a code of its own, so this goes by their wording.
+_OVERFLOW = re.compile(
+    r"prompt is too long|request_too_large|context[ _](length|window|size|limit)|maximum model length"
+    r"|exceeds the maximum number of tokens|range of input length",
+    re.IGNORECASE,
+)
+_REFUSAL = re.compile(
+    r"content[ _](filter|management policy|policy)|ResponsibleAIPolicyViolation"  # Azure, Anthropic and gateways
+    r"|(cyber|bio)_policy|policy_violation|violating our usage policy|limited access to this content"  # OpenAI
+    r"|content exists risk"  # DeepSeek
+    r"|data_?inspection_?failed|inappropriate content"  # Qwen
+    r"|prohibited_content"  # Gemini
+    r"|input was flagged",  # OpenRouter
+    re.IGNORECASE,
+)
+_PERMANENT = re.compile(r"invalid_request|invalid_prompt|authentication|permission_error")
+_RATE_LIMIT = re.compile(r"rate_limit|too_many_requests|RESOURCE_EXHAUSTED")
+# No wait of minutes helps an account with no credit, or one whose quota at Google is for the day.
+_QUOTA_SPENT = re.compile(r"insufficient_quota|quotaId\W+\w*PerDay")
+
+_NUMBER = r"[0-9]+(?:\.[0-9]+)?"
+_UNIT_SECONDS = {"ms": 0.001, "milli": 0.001, "h": 3600, "m": 60, "s": 1}
+_AMOUNT = rf"({_NUMBER}) ?(ms|milli|h|m|s)"
+
+
+@dataclass(frozen=True, slots=True)
+class Failures:
+    """Makes the errors of one server. `secrets` are what is sent to it and must never be shown."""
+
+    server: str
+    key_name: str
+    secrets: tuple[str, ...] = field(repr=False)
+
+    def answered(self, body: object, status: int = 200, headers: Mapping[str, str] | None = None) -> ModelError:
+        """Status 200 is an error inside a stream that began well."""
+        verb = "failed" if status == 200 else f"answered {status}"
+        said = redact(_message(body), self.secrets)  # before the cut, which could leave part of a secret
+        message = f"{self.server} {verb}: {' '.join(said.split())[:500]}"
+        text = str(body)
+        if _QUOTA_SPENT.search(text):
+            return ModelError(message)
+        if status == 429 or (status == 200 and _RATE_LIMIT.search(text)):
+            return RateLimited(message, retry_after=_retry_after(headers or {}, text))
+        if status in (200, 400, 403, 422, 451) and _REFUSAL.search(text):
+            return Refused(message)
+        if status in (401, 403):
+            return ModelError(f"{message} (check {self.key_name})")
+        if status == 404:
+            return ModelError(f"{message} (check the model's name and the server's address)")
+        if status == 413 or _OVERFLOW.search(text):
+            return ContextOverflow(message)
+        transient = not _PERMANENT.search(text) if status == 200 else status in (408, 409) or status >= 500
+        wait = _retry_after(headers or {}, text) if transient else None
+        return ModelError(message, transient=transient, retry_after=wait)
+
+    def disconnected(self, error: Exception) -> ModelError:
+        cause = redact(str(error.__cause__ or "") or str(error), self.secrets)
+        return ModelError(f"The connection to {self.server} failed: {cause}", transient=True)
+
+    def cut_off(self) -> ModelError:
+        return ModelError(f"The response from {self.server} ended before it was complete.", transient=True)
+
+
+def redact(text: str, secrets: Iterable[str]) -> str:
+    """A server may repeat a secret as it is, escaped, or without a scheme such as `Bearer`."""
+    values = {value for secret in secrets for value in (secret, secret.rpartition(" ")[2]) if value}
+    forms = {form for value in values for form in (value, repr(value)[1:-1], json.dumps(value)[1:-1])}
+    for form in sorted(forms, key=len, reverse=True):
+        pattern = re.escape(form) if len(form) >= SHORTEST_SECRET else rf"(?<!\w){re.escape(form)}(?!\w)"
+        text = re.sub(pattern, "***", text)
+    return text
+
+
+def _message(body: object) -> str:
+    if isinstance(body, list) and body:
+        return _message(body[0])
+    if isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
+        return _message(inner)
+    return str(body)
+
+
+def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
+    """The wait that is named in a header, in Google's `retryDelay`, or in words such as "try again in 1m3s"."""
+    for name, unit in (("retry-after-ms", "ms"), ("retry-after", "s")):
+        if re.fullmatch(_NUMBER, value := headers.get(name, "").strip()):
+            return float(value) * _UNIT_SECONDS[unit]
+    try:
+        return max(0.0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
+    except ValueError:
+        pass
+    for lead in (r"retryDelay\W+", r"(?:retry|try again) (?:in|after) "):
+        if wait := re.search(rf"{lead}((?:{_AMOUNT})+)", body, re.IGNORECASE):
+            amounts = re.findall(_AMOUNT, wait[1].lower())
+            return sum(float(number) * _UNIT_SECONDS[unit] for number, unit in amounts)
+    return None
