@@ -23,7 +23,8 @@ from tenfold.tree.tree import Tree
 from tenfold.tree.words import Query
 
 LINES_PER_PAGE = 100
-RANKED_FILES = 10
+RANKED_FILES = 10  # on a page
+RANKED_HITS = 20
 TOO_MANY = 'For the best first, set mode to "ranked". '
 SNIPPET = 200
 SKIPS_NAMED = 5
@@ -70,7 +71,8 @@ async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
             notes.append(f"{count(shown, 'line')} shown, more exist. {'' if after else TOO_MANY}{go_on}")
         elif hits.stopped:
             where, line = paths.show(hits.stopped.path), hits.stopped.line
-            cursor = f"{where}:{'end' if line == math.inf else line}"
+            is_listed = mode == "files" and where in lines  # going on inside it would list it again
+            cursor = f"{where}:{'end' if line == math.inf or is_listed else line}"
             go_on = next_call("Grep", arguments | {"cursor": cursor})
             notes.append(f"Out of time at {cursor}; this covers nothing past it. {go_on}")
         elif not lines:
@@ -83,16 +85,17 @@ async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
 async def _ranked(
     tree: Tree, context: Context, path: TreePath, search: Search, query: Query, arguments: Arguments
 ) -> str:
-    if not (cursor := re.fullmatch(r"rank:([0-9]{1,3})", arguments.get("cursor", "rank:0"))):
+    if not (cursor := re.fullmatch(r"rank:([0-9]{1,9})", arguments.get("cursor", "rank:0"))):
         raise TenfoldError("That is not a cursor of ranked mode. Copy it from the last line of the previous page.")
     passed = int(cursor[1])
+    most = passed + RANKED_HITS + 1  # one past the fullest page, to show that there are more
     try:
-        ranking = await tree.rank(context, path, search, query, passed + RANKED_FILES + 1)
+        ranking = await tree.rank(context, path, search, query, most)
     finally:
         search.deadline = 0
-    hits = ranking.hits[passed:]
+    hits = ranking.hits[passed:most]
     files = [*dict.fromkeys(hit.path for hit in hits)][:RANKED_FILES]
-    shown = [*takewhile(lambda hit: hit.path in files, hits[: 2 * RANKED_FILES])]
+    shown = [*takewhile(lambda hit: hit.path in files, hits[:RANKED_HITS])]
     lines = [_format_hit(hit, tree.words.excerpt(hit.text, ranking.weights)) for hit in shown]
 
     def notice(number: int) -> str:
@@ -101,7 +104,7 @@ async def _ranked(
             notes.insert(
                 0, "No more matches." if passed else "Nothing has any of those words. Try others, or another language."
             )
-        elif number < len(hits) and passed + number < 1000:
+        elif number < len(hits):
             notes.append(f"The best first. {next_call('Grep', arguments | {'cursor': f'rank:{passed + number}'})}")
         return notices(notes)
 
@@ -154,6 +157,7 @@ def _format(line: Line, times: int, mode: str) -> str:
     end = start + SNIPPET
     snippet = ("…" if start else "") + line.text[start:end] + ("…" if end < len(line.text) else "")
     mark = "-" if line.column is None else ":"
+    start += line.left_out
     far = f" [at column {start + 1}]" if start > FAR_IN_A_LINE and not line.prefix else ""
     return f"{line.path}{mark}{line.number}{mark} {line.prefix}{printable(snippet)}{far}"
 

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import islice
 
 from tenfold.tree.pattern import LONGEST_PATTERN, Line, Pattern
@@ -29,7 +30,10 @@ class Hit:
 
 @dataclass(slots=True)
 class Ranking:
-    """Best first. `weights` are of the query's terms."""
+    """Best first. `weights` are of the query's terms.
+
+    A page is a slice of the hits, so their order must not depend on how many were asked for, or on the process.
+    """
 
     hits: list[Hit] = field(default_factory=list)
     weights: Mapping[str, float] = field(default_factory=dict)
@@ -82,12 +86,17 @@ def _best(lines: Sequence[Line], query: Query, words: Words, most: int) -> tuple
 
     hits = []
     for unit, _ in sorted(zip(units.values(), counts, strict=True), key=lambda pair: -score(pair[1]))[:most]:
-        best, _ = max(unit, key=lambda pair: sum(weights.get(term, 0) for term in {*pair[1]}))
+        best, _ = max(unit, key=lambda pair: _weight_of(pair[1], weights))
         near = [line for line, _ in unit if line.path == best.path]
         others = (f"[{line.path.rpartition('/')[2]}: {line.text[:100]}]" for line, _ in unit if line.path != best.path)
         text = "\n".join([*(each.prefix + each.text for each in near), *islice(others, 2)])
         hits.append(Hit(best.path, near[0].number, near[-1].number, text))
     return hits, weights
+
+
+def _weight_of(terms: Sequence[str], weights: Mapping[str, float]) -> float:
+    """Added in the query's order. A set's order varies, and the rounding with it, which would break ties at random."""
+    return sum(weight for term, weight in weights.items() if term in terms)
 
 
 def _unit(line: Line) -> object:
@@ -101,8 +110,9 @@ def merged(first: Ranking, second: Ranking, words: Words) -> Ranking:
     """Their scores are of different collections, so the next hit is whichever has more of the query's terms."""
     weights = {**second.weights, **first.weights}
 
+    @cache
     def cover(hit: Hit) -> float:
-        return sum(weights.get(term, 0) for term in {*words.terms(hit.text[:10_000])})
+        return _weight_of(words.terms(hit.text[:10_000]), weights)
 
     hits, ours, theirs = [], first.hits[::-1], second.hits[::-1]
     while ours and theirs:

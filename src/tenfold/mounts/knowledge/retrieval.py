@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Protocol
 
 from tenfold.errors import TenfoldError
@@ -18,11 +18,11 @@ if TYPE_CHECKING:
     from tenfold.mounts.knowledge.index import Index, Located
     from tenfold.mounts.knowledge.vectors import Embedder, Vectors
 
-FUSED = 100  # from each list
+FUSED_BY_WORDS, FUSED_BY_MEANING = 300, 100  # passages from each list
 FUSION = 60  # the usual constant of reciprocal rank fusion
 RERANKED = 20
-EARLY = 10  # a file's further passages are given only from among so many best
-MOST_LOOKED_AT = 20_000
+EARLY = 10  # a file's further passages keep their places only among so many best
+LOOKED_AT = (64, 512, 4096, 32_768)
 
 
 class Reranker(Protocol):
@@ -52,38 +52,39 @@ class Retriever:
     def rank(self, query: Query, under: Collection[str], selects: Callable[[str], bool], most: int) -> Ranking:
         """`under` is empty for all of the snapshot. A model that fails is left out, and the result says so."""
         ranking = Ranking(weights=self._index.weights(query.terms))
-        depth = max(FUSED, most) if self.embedder else max(RERANKED, most)
-        order = self._by_words(query, under, selects, depth, ranking.skipped)
+        by_words = self._by_words(query, under, selects, ranking.skipped)
+        best = [*islice(by_words, FUSED_BY_WORDS if self.embedder else RERANKED)]
         try:
             if self.embedder:
                 starts = tuple(f"{each}/" for each in under) or "/"
                 near = self._vectors.search(self.embedder, query.asked)
                 chosen = (each for each in near if f"{each[0]}/".startswith(starts) and selects(each[0]))
-                order = _fused(order, [*islice(chosen, depth)])
-            if self.reranker and (best := order[:RERANKED]):
-                scores = dict(zip(best, self.reranker.score(query.asked, [*map(self._text, best)]), strict=True))
-                order[:RERANKED] = _fused(best, sorted(best, key=lambda each: -scores[each]))
+                best = _fused(best, [*islice(chosen, FUSED_BY_MEANING)])
+            if self.reranker and (top := best[:RERANKED]):
+                scores = dict(zip(top, self.reranker.score(query.asked, [*map(self._text, top)]), strict=True))
+                best[:RERANKED] = _fused(top, sorted(top, key=lambda each: -scores[each]))
         except TenfoldError as error:
             logging.getLogger("tenfold").warning("%s", error)
             ranking.skipped.append(Skipped("by meaning", "a model is not available, so this may be by words alone"))
-        for path, passage in _spread(order, most):
+        placed = {*best}
+        order = chain(best, (each for each in by_words if each not in placed))
+        for path, passage in islice(_spread(order), most):
             origin = self.snapshot.origins.get(path, "")
             ranking.hits.append(Hit(path, passage.first, passage.last, self._text((path, passage)), origin))
         return ranking
 
     def _by_words(
-        self, query: Query, under: Collection[str], selects: Callable[[str], bool], files: int, skipped: list[Skipped]
-    ) -> "list[Located]":
-        limit = 3 * files
-        while True:
+        self, query: Query, under: Collection[str], selects: Callable[[str], bool], skipped: list[Skipped]
+    ) -> "Iterator[Located]":
+        """Best first. The index is asked for more only when they are needed, and in the same steps for every page."""
+        seen: set[Located] = set()
+        for limit in LOOKED_AT:
             found = [*self._index.search(query.terms, under, limit)]
-            chosen = [each for each in found if selects(each[0])]
-            if len({path for path, _ in chosen}) >= files or len(found) < limit:
-                return chosen
-            if limit >= MOST_LOOKED_AT:
-                skipped.append(Skipped(f"all but the best {limit:,} passages", "too many: narrow path"))
-                return chosen
-            limit *= 8
+            yield from (each for each in found if each not in seen and selects(each[0]))
+            if len(found) < limit:
+                return
+            seen.update(found)
+        skipped.append(Skipped(f"all but the best {LOOKED_AT[-1]:,} passages", "too many: narrow path"))
 
     def _text(self, located: "Located") -> str:
         path, passage = located
@@ -100,16 +101,14 @@ def _fused(*orders: "Sequence[Located]") -> "list[Located]":
     return sorted(scores, key=lambda each: -scores[each])
 
 
-def _spread(order: "Iterable[Located]", most: int) -> "Iterator[Located]":
-    """So that one long file does not crowd out the rest. Where there are few files, their other passages follow."""
+def _spread(order: "Iterable[Located]") -> "Iterator[Located]":
+    """So that one long file does not crowd out the rest, its further passages follow the best of every other file."""
     seen: Counter[str] = Counter()
     later = []
     for place, each in enumerate(order):
-        if len(seen) == most and each[0] not in seen:
-            return
         if not seen[each[0]] or (place < EARLY and seen[each[0]] < 3):
             yield each
         else:
             later.append(each)
         seen[each[0]] += 1
-    yield from later[: 2 * most]
+    yield from later
