@@ -1,6 +1,7 @@
 import json
 import random
 import re
+from datetime import date, timedelta
 from decimal import Decimal
 from pathlib import Path
 
@@ -54,6 +55,14 @@ def results():
         ("Marketing|1200|Jane|2020.5", "Marketing 1200, Jane 2020.50"),
         ("Taster's Box", "the **taster’s box**"),
         ("true", "Yes, it is."),
+        ("25/03/2025 14:30", "On March 25, 2025 at 2:30 PM"),
+        ("2025-03-25|2025-03-28", "25/03/2025-28/03/2025"),
+        ("2025-04-03", "03/04/2025"),
+        ("25-Mar|03/2025|March", "March 25, 2025"),
+        ("45741", "March 25, 2025"),
+        ("1,234.5|1234,5|1.234,5|1\xa0234,50 €|$1,234.50", "1234.5"),
+        ("(40.25)|40.25-|7.5%", "-40.25, or 0.075"),
+        ("12", "In March 12 orders came."),
     ],
 )
 def test_a_value_counts_however_it_is_written(expected, answer):
@@ -70,6 +79,10 @@ def test_a_value_counts_however_it_is_written(expected, answer):
         ("40", "-40"),
         ("2", "1. Ann\n2. Bo"),
         ("3", "On 2025-03-05"),
+        ("1,200", "1.2"),
+        ("007", "7"),
+        ("25", "On 25/03/2025"),
+        ("2025-03-25 14:30", "3/25/2025 2:30 AM"),
         ("1", "No one knows."),
         ("Ann", "Annabel"),
         ("false", "Yes. There is no doubt."),
@@ -85,6 +98,52 @@ def test_a_whole_number_counts_and_its_neighbours_do_not():
         number = seeded.randrange(-(10 ** seeded.randrange(1, 25)), 10 ** seeded.randrange(1, 25))
         answer = seeded.choice(["It is {:,}.", "{}", "**{:,}** in all", "共{}个", "({:.2f})"]).format(Decimal(number))
         assert missing([str(number + step) for step in (-1, 0, 1)], answer) == [str(number - 1), str(number + 1)]
+
+
+MARCH_25 = """2025-03-25|25/03/2025|25.03.2025|3/25/2025|2025/03/25|2025/3/25|2025.3.25|2025-3-25|25-03-2025
+    |03-25-2025|25. 3. 2025|3/25/25|25.03.25|25-Mar-25|25-Mar-2025|Mar-25-2025|2025-Mar-25|25MAR2025|20250325
+    |March 25, 2025|Mar. 25 2025|25th of March, 2025|Tuesday, March 25, 2025|25. März 2025|25 de marzo de 2025
+    |2025年3月25日|2025年3月25日星期二|二〇二五年三月二十五日|2025년 3월 25일|２０２５／０３／２５|2025\u201103\u201125
+    |3/25/2025 0:00|3/25/2025 12:00:00 AM|25.03.2025 00:00:00|2025-03-25T00:00:00.000Z|2025-03-25 00:00:00+00"""
+
+
+def test_a_date_is_understood_however_the_question_and_the_answer_write_it():
+    spellings = [each.strip() for each in MARCH_25.split("|")]
+    Path("q").write_text("".join(f"{json.dumps({'question': '?', 'expect': each})}\n" for each in spellings))
+    expected = [value for question in read_questions(Path("q")) for value in question.expect]
+    for written in spellings:
+        for sentence in ("It was {}.", "是{}下的单", "{} (/orders/7)"):
+            assert missing(expected, sentence.format(written)) == [], written
+    for wrong in ("2025-03-26", "26/03/2025", "March 25, 2024", "25 May 2025", "March 2025", "/docs/2025/03/25/1.md"):
+        assert missing(spellings[:4], wrong) == spellings[:4], wrong
+
+
+def test_a_date_counts_and_the_next_day_does_not():
+    seeded = random.Random(2)
+    forms = "%d/%m/%Y|%m/%d/%Y|%d.%m.%Y|%Y/%m/%d|%d-%b-%y|%B %d, %Y|%A %d %B %Y|%Y年%m月%d日|%m/%d/%Y %I:%M %p".split(
+        "|"
+    )
+    for _ in range(300):
+        day = date(seeded.randrange(1950, 2050), seeded.randrange(1, 13), seeded.randrange(13, 28))
+        right, wrong = (each.strftime(seeded.choice(forms)) for each in (day, day + timedelta(1)))
+        assert missing([right, wrong], f"On {day.strftime(seeded.choice(forms))}, I think.") == [wrong]
+
+
+@pytest.mark.parametrize(
+    ("value", "meanings"),
+    [
+        ("03/04/2025", "2025-04-03 or 2025-03-04"),
+        ("3.4.2025 9:30", "2025-04-03 09:30 or 2025-03-04 09:30"),
+        ("25/03/24", "2024-03-25 or 2025-03-24"),
+        ("Mar-25", "2025-03 or 03-25"),
+    ],
+)
+def test_an_ambiguous_date_is_refused_with_its_line_and_the_fix(value, meanings):
+    Path("q").write_text(f"question,expect\nWhen?,04/04/2025\nWhich version?,3.11.12\nAnd when?,{value}")
+    with pytest.raises(
+        ConfigError, match=f"line 4 is {value}, an ambiguous date: it may mean {meanings}. .*YYYY-MM-DD"
+    ):
+        read_questions(Path("q"))
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from tenfold.charsets import detect_encoding
 from tenfold.errors import ConfigError
+from tenfold.hosts.evaluation.scoring import meanings
+from tenfold.text import one_line
 
 LARGEST_FILE = 20_000_000
 MOST_QUESTIONS = 10_000
@@ -91,4 +93,11 @@ def _question(line: int, row: Mapping[str, object]) -> Question:
     asked, sql, kind, database, user = (text(name, row.get(name)) for name in "question sql kind database user".split())
     if not (asked and (sql or expect)):
         raise ValueError(f"line {line} needs a `question`, and `sql` or `expect`")
+    for value in expect:
+        if len(possible := meanings(value)) > 1:
+            raise ValueError(
+                f"`expect` on line {line} is {one_line(value, 80)}, an ambiguous date: it may mean "
+                f"{' or '.join(one_line(each, 80) for each in possible)}. Write it as YYYY-MM-DD, or with the month's "
+                "name and the whole year. If it is no date, select it in `sql`"
+            )
     return Question(line, asked, sql, expect, kind, database, user)

@@ -5,57 +5,71 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
+from tenfold.hosts.evaluation import dates
+
 TOLERANCE = Decimal("0.005")  # of a fraction that was rounded
 
-_MONTHS = "january february march april may june july august september october november december".split()
-_SHORT_MONTHS = [name[:3] for name in _MONTHS]
-_MONTH = rf"\b(?P<name>{'|'.join((*_MONTHS, 'sept', *_SHORT_MONTHS))})\b\.?"
-_YEAR = r"(?P<year>(?:19|20)\d\d)(?![.,]?\d)"
-_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
-_DATES = (
-    rf"{_MONTH} {_DAY},? {_YEAR}",
-    rf"\b{_DAY} (?:of )?{_MONTH},? {_YEAR}",
-    rf"{_MONTH},? (?:of )?{_YEAR}",
-    r"(?P<year>\d{4}) ?年 ?(?P<month>\d\d?) ?月(?: ?(?P<day>\d\d?) ?[日号])?",
-)
 _WORDS = "zero one two three four five six seven eight nine ten eleven twelve".split()
 _CHINESE = "零一两三四五六七八九十"
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]{1,99})?(e[-+]?[0-9]{1,3})?")
 _NUMBER = re.compile(r"(?<![\w.])(-[$€£¥]?)?(\d{1,3}(?:,\d{3})+(?!\d)|\d+)(\.\d+)?( ?%)?", re.ASCII)
-# These hold no figure: a citation, the month and day of a date, and a currency's code.
-_NO_FIGURES = re.compile(r"(?<![\w/])/[a-z_][^\s)\]、。]*|(?<=\d{4})-\d\d(-\d\d)?\b|\b(rmb|cny|usd|eur|gbp)", re.ASCII)
+# These hold no figure: a citation, and a currency's code.
+_NO_FIGURES = re.compile(r"(?<![\w/])/[a-z_][^\s)\]、。]*|\b(rmb|cny|usd|eur|gbp)", re.ASCII)
 _ITEM = re.compile(r"(?m)^ ?\d+[.)] ")
 _NO_COUNT = re.compile(r"\b(no|the|which|this|that) one\b|\bone of\b")
+_MIDNIGHT = re.compile(r"(?<=\d{4}-\d\d-\d\d) 00:00$")
 _SYNONYMS = {"true": "true|^yes", "false": "false|^no"}
 
 
 def missing(expected: Sequence[str], answer: str) -> list[str]:
+    """An ambiguous date counts if any reading of it is the right one."""
     text = _plain(answer)
-    figures = [*_figures(text)]
+    figures, texts = [*_figures(dates.without_days(text))], {text, *dates.readings(text)}
 
     def is_given(value: str) -> bool:
-        if _PLAIN_NUMBER.fullmatch(value):
-            return any(_is_rounding(figure, Decimal(value)) for figure in figures)
-        value = re.sub(r"(?<=\d{4}-\d\d-\d\d)[ t]00:00:00(\+00)?$", "", value)
-        pattern = _SYNONYMS.get(value) or r"\s?".join(map(re.escape, value.split()))
-        before, after = (bool(re.match("[a-z0-9]", end)) for end in (value[:1], value[-1:]))
-        return bool(re.search(f"{'(?<![a-z0-9])' * before}(?:{pattern}){'(?![a-z0-9])' * after}", text))
+        number = _number_in(value)
+        if number is not None and any(_is_rounding(figure, number) for figure in figures):
+            return True
+        spellings = {value, *(_MIDNIGHT.sub("", each) for each in dates.readings(value))}
+        if _PLAIN_NUMBER.fullmatch(value):  # its digits prove nothing as text, but it may stand for a date
+            spellings = {*spellings, dates.from_serial_number(value)} - {value}
+        return any(_is_in(each, spelling) for each in texts for spelling in spellings)
 
     return [value for value in expected if not is_given(_plain(value))]
 
 
+def meanings(value: str) -> list[str]:
+    """More than one if it holds a date that can be read in several ways."""
+    return dates.readings(_plain(value))
+
+
+def _number_in(value: str) -> Decimal | None:
+    """Also as a spreadsheet saves one: 1,234.5, 1.234,5, 1 234,5, $12, 25%, and (40) or 40- for a loss."""
+    if _PLAIN_NUMBER.fullmatch(value):
+        return Decimal(value)
+    bare = re.sub(r" ?[$€£¥] ?", "", value)
+    if loss := re.fullmatch(r"\((.+)\)|(.+)-", bare):
+        bare = f"-{loss[1] or loss[2]}"
+    digits = bare.removesuffix("%").strip()
+    for grouping, point in (("[, ']", "."), ("[. ']", ",")):
+        if re.fullmatch(rf"-?([1-9][0-9]{{0,2}}({grouping}[0-9]{{3}})+|[0-9]+)([{point}][0-9]+)?", digits):
+            plain = re.sub(grouping, "", digits).replace(point, ".")
+            if _PLAIN_NUMBER.fullmatch(plain):
+                return Decimal(plain).scaleb(-2) if bare.endswith("%") else Decimal(plain)
+    return None
+
+
+def _is_in(text: str, value: str) -> bool:
+    pattern = _SYNONYMS.get(value) or r"\s?".join(map(re.escape, value.split()))
+    before, after = (bool(re.match("[a-z0-9]", end)) for end in (value[:1], value[-1:]))
+    return bool(re.search(f"{'(?<![a-z0-9])' * before}(?:{pattern}){'(?![a-z0-9])' * after}", text))
+
+
 def _plain(text: str) -> str:
-    text = unicodedata.normalize("NFKC", text.replace("，", "、")).casefold().replace("’", "'").replace("−", "-")
+    text = unicodedata.normalize("NFKC", text.replace("，", "、")).casefold().replace("’", "'")
+    text = re.sub("[−‐]", "-", text)  # a minus sign, and the hyphen that models put in dates to keep them on one line
     text = re.sub(r"[^\S\n]+", " ", re.sub(r"[*`]", "", text)).strip()
-    for pattern in _DATES:
-        text = re.sub(pattern, _iso_date, text)
     return re.sub(r" ?\n\s*", "\n", text)
-
-
-def _iso_date(match: re.Match[str]) -> str:
-    parts = match.groupdict()
-    month = _SHORT_MONTHS.index(parts["name"][:3]) + 1 if "name" in parts else int(parts["month"])
-    return f"{parts['year']}-{month:02}" + (f"-{int(parts['day']):02}" if parts.get("day") else "")
 
 
 def _figures(text: str) -> Iterator[Decimal]:
