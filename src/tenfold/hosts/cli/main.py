@@ -1,7 +1,5 @@
 """The list of commands, and the turning of errors into one message and an exit code."""
 
-import atexit
-import gc
 import io
 import logging
 import os
@@ -13,6 +11,7 @@ from typing import Annotated
 import typer
 
 from tenfold.errors import ConfigError, TenfoldError
+from tenfold.hosts.cli import collector
 from tenfold.hosts.cli.terminal import tame
 
 # Each is a function, or a group of them, in a module of this folder.
@@ -66,9 +65,8 @@ def _root(
 
 
 def main() -> None:
-    # Importing makes many objects and no garbage. To look for it then, and again at the end, slows a short run.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    first_word = "".join(sys.argv[1:2])
+    collector.hold_back(for_good=first_word == "tool")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
@@ -77,7 +75,7 @@ def main() -> None:
             signal.signal(ending, lambda number, _: sys.exit(128 + number))
     logging.getLogger("mcp.client").addHandler(logging.NullHandler())  # it logs tracebacks for what we report in words
     try:
-        _command_line("".join(sys.argv[1:2]))(prog_name="tenfold")
+        _command_line(first_word)(prog_name="tenfold")
     except TenfoldError as error:
         print(f"tenfold: {tame(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, ConfigError) else 1)

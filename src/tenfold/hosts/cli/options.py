@@ -10,6 +10,7 @@ from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
+from tenfold.hosts.cli import collector
 from tenfold.runtime import Runtime
 
 T = TypeVar("T")
@@ -37,6 +38,7 @@ def running(runtime: Runtime, *, connect: bool = True) -> Iterator[asyncio.Runne
         try:
             if connect:
                 runner.run(runtime.open())
+            collector.resume()
             yield runner
         finally:
             runner.run(runtime.close())

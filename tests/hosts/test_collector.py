@@ -1,0 +1,39 @@
+"""The garbage collector is held back while a command starts, and not while it works."""
+
+import asyncio
+import gc
+import os
+from pathlib import Path
+
+import pytest
+
+from tenfold.knowledge import Knowledge
+from tests.support.forks import command_line, run_forked
+from tests.support.postgres import free_port
+
+USUAL = (777, 9, 8)
+
+
+def print_the_threshold_once_at_work():
+    """A command has started once it syncs, or runs anything after opening its databases."""
+
+    def report(*_, **__):
+        print(gc.get_threshold() == USUAL, flush=True)
+        os._exit(0)
+
+    def run_or_report(runner, work):
+        return run(runner, work) if work.__qualname__ == "Runtime.open" else report()
+
+    run, asyncio.Runner.run, Knowledge.sync = asyncio.Runner.run, run_or_report, report
+    gc.set_threshold(*USUAL)
+    command_line()
+
+
+@pytest.mark.usefixtures("provider")
+@pytest.mark.parametrize("command", ["serve", "worker", "mcp", "chat", "ask Why?", "sync", "eval q.csv", "tool List"])
+def test_every_command_but_tool_works_with_the_usual_threshold(command):
+    workers = f'workers = true\nstore = "postgresql://127.0.0.1:{free_port()}/unused"' if command == "worker" else ""
+    Path("tenfold.toml").write_text(f'model = "openai:m"\n{workers}')
+    Path("q.csv").write_text("question,expect\nWhy?,So.")
+    done = run_forked(print_the_threshold_once_at_work, *command.split(), stdin="Why?\n")
+    assert done.stdout.endswith(f"{command != 'tool List'}\n"), done.stderr
