@@ -1,4 +1,8 @@
-"""The store in a schema of a Postgres database, which many machines may share."""
+"""The store in a schema of a Postgres database, which many machines may share.
+
+A pooler such as PgBouncer may lend the server's session to another program after each transaction. So nothing outlasts
+a transaction on a connection that goes through one: no setting, lock or prepared statement.
+"""
 
 import asyncio
 import queue
@@ -21,10 +25,15 @@ from tenfold.store.migrations import MIGRATIONS, refuse_if_later
 SCHEMA = "tenfold_store"
 CONNECTIONS = 6
 PATIENT_SECONDS = 30  # for a server that has been reached before, and may be restarting
+PREPARE_AFTER = 5  # uses of a statement, which is psycopg's default
 BEAT_SECONDS = 1
 LEASE_SECONDS = 5
 IDLE_SECONDS = 3  # in a transaction. So a frozen process keeps no lock for longer.
 _MIGRATING, _ALONE = 0x54454E46, 0x54454E47
+
+# At this level, a statement that follows a lock sees the work of whoever held the lock before.
+_BEGIN = f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL search_path = {SCHEMA}"
+_BEGIN_WRITING = f"{_BEGIN}; SET LOCAL idle_in_transaction_session_timeout = '{IDLE_SECONDS}s'"
 
 # After a restart, the living are given time to connect again.
 IS_ALIVE = (
@@ -47,6 +56,11 @@ def _translated(sql: str) -> str:
 class _Connection:
     def __init__(self, raw: psycopg.Connection[Any]) -> None:
         self.raw = raw
+        # A pooler greets its client with a process id of its own making.
+        self.is_direct = _server_process(raw) == raw.info.backend_pid
+        if self.is_direct:  # the session is ours alone, so a read needs no transaction and statements can be prepared
+            raw.execute(f"SET search_path = {SCHEMA}")
+            raw.prepare_threshold = PREPARE_AFTER
 
     def execute(self, sql: str, values: Sequence[Any] = (), /) -> Any:
         return self.raw.execute(_translated(sql), values)
@@ -74,14 +88,21 @@ class PostgresBackend:
         return self._name
 
     async def read(self, work: Callable[[Sql], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, self._patiently, work)
+        def in_the_schema(connection: _Connection) -> T:
+            if not connection.is_direct:
+                connection.raw.execute(_BEGIN)
+            result = work(connection)
+            connection.raw.commit()  # a NOTIFY is sent only then
+            return result
+
+        return await self._run(in_the_schema)
 
     async def write(self, work: Callable[[Sql], T], *, durable: bool = False, alone: bool = False) -> T:
         """Every commit is durable, or a failover could lose the end of a log that a client has seen."""
-        opening = ["BEGIN", *[f"SELECT pg_advisory_xact_lock({_ALONE})"] * alone]
+        opening = [_BEGIN_WRITING, *[f"SELECT pg_advisory_xact_lock({_ALONE})"] * alone]
         opening += [f"SELECT FROM holders WHERE name = '{self.fence}' FOR KEY SHARE"] * bool(self.fence)
 
-        def in_transaction(connection: Any) -> T:
+        def in_transaction(connection: _Connection) -> T:
             opened = connection.raw.execute("; ".join(opening), prepare=False)
             if self.fence and not opened.set_result(-1).rowcount:
                 raise Fenced("This worker was taken for dead, so it may write nothing.")
@@ -92,7 +113,22 @@ class PostgresBackend:
                 raise self._failure(error) from None
             return result
 
-        return await self.read(in_transaction)
+        return await self._run(in_transaction)
+
+    async def shares_sessions(self) -> bool:
+        """Whether a pooler lends the server's sessions for a transaction at a time.
+
+        It shows when two clients meet the same server process, or one client meets two.
+        """
+
+        def compare(ours: _Connection) -> bool:
+            if ours.is_direct:
+                return False
+            with self._connect() as other:
+                first, second = ({_server_process(each) for _ in range(10)} for each in (ours.raw, other))
+            return len(first) > 1 or len(second) > 1 or first == second
+
+        return await self._run(compare)
 
     async def scrub(self) -> None:
         """That is the server's vacuum's to do."""
@@ -122,15 +158,19 @@ class PostgresBackend:
 
     def _beat(self) -> None:
         """On a thread and a connection of its own, so that a busy process is not taken for a dead one."""
+        renew = f"UPDATE {SCHEMA}.holders SET seen = clock_timestamp() WHERE name = ANY(%s)"
         while not self._closed.is_set():
             with suppress(psycopg.Error), self._connect() as connection:
                 while not self._closed.is_set():
                     if names := [*self._held]:
-                        connection.execute("UPDATE holders SET seen = clock_timestamp() WHERE name = ANY(%s)", [names])
+                        connection.execute(renew, [names])
                     self._closed.wait(BEAT_SECONDS)
             self._closed.wait(0.2)
 
-    def _patiently(self, work: Callable[[Sql], T]) -> T:
+    async def _run(self, work: Callable[[_Connection], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, self._patiently, work)
+
+    def _patiently(self, work: Callable[[_Connection], T]) -> T:
         deadline = time.monotonic() + PATIENT_SECONDS * self._is_migrated
         while True:
             connection = None
@@ -154,23 +194,20 @@ class PostgresBackend:
 
     def _connect(self) -> psycopg.Connection[Any]:
         settings: dict[str, Any] = dict(connect_timeout=5, tcp_user_timeout=15_000, keepalives_idle=5)
-        connection = psycopg.connect(self.conninfo, autocommit=True, client_encoding="UTF8", **settings)
-        connection.execute(f"SET search_path = {SCHEMA}; SET idle_in_transaction_session_timeout = '{IDLE_SECONDS}s'")
-        return connection
+        return psycopg.connect(
+            self.conninfo, autocommit=True, prepare_threshold=None, client_encoding="UTF8", **settings
+        )
 
     def _migrate(self, connection: psycopg.Connection[Any]) -> None:
-        """Of processes that start together, one does it while the others wait."""
+        """Of processes that start together, one does it while the others wait. If it fails, the caller rolls back."""
         if self._version(connection) < len(MIGRATIONS):
-            connection.execute(f"SELECT pg_advisory_lock({_MIGRATING})")  # before BEGIN, which then sees their work
-            try:
-                with connection.transaction():
-                    if not (version := self._version(connection)):
-                        self._begin_schema(connection)
-                    for statement in (each for steps in MIGRATIONS[version:] for each in steps):
-                        connection.execute(_with_own_types(statement))
-                    connection.execute("UPDATE format SET version = %s", [len(MIGRATIONS)])
-            finally:
-                connection.execute(f"SELECT pg_advisory_unlock({_MIGRATING})")
+            connection.execute(f"{_BEGIN_WRITING}; SELECT pg_advisory_xact_lock({_MIGRATING})")
+            if not (version := self._version(connection)):
+                self._begin_schema(connection)
+            for statement in (each for steps in MIGRATIONS[version:] for each in steps):
+                connection.execute(_with_own_types(statement))
+            connection.execute("UPDATE format SET version = %s", [len(MIGRATIONS)])
+            connection.commit()
         self._is_migrated = True
 
     def _begin_schema(self, connection: psycopg.Connection[Any]) -> None:
@@ -182,9 +219,11 @@ class PostgresBackend:
         connection.execute("CREATE TABLE holders (name text PRIMARY KEY, seen timestamptz NOT NULL)")
 
     def _version(self, connection: psycopg.Connection[Any]) -> int:
-        if connection.execute(f"SELECT to_regclass('{SCHEMA}.format')").fetchone() == (None,):
+        # Not by to_regclass, whose cache may not yet know of a table that another process has just made.
+        listed = f"SELECT FROM pg_tables WHERE schemaname = '{SCHEMA}' AND tablename = 'format'"
+        if not connection.execute(listed).rowcount:
             return 0
-        [(version,)] = connection.execute("SELECT version FROM format")
+        [(version,)] = connection.execute(f"SELECT version FROM {SCHEMA}.format")
         return refuse_if_later(version, str(self))
 
     def _failure(self, error: psycopg.Error) -> StoreError:
@@ -192,6 +231,11 @@ class PostgresBackend:
         cause = error.diag.message_primary or " ".join(str(error).split())
         cause = "its URL is malformed" if isinstance(error, psycopg.ProgrammingError) and not error.sqlstate else cause
         return StoreError(f"Cannot use the store {self}: {cause.rstrip('.')}.")
+
+
+def _server_process(connection: psycopg.Connection[Any]) -> int:
+    [(process,)] = connection.execute("SELECT pg_backend_pid()")
+    return int(process)
 
 
 def _with_own_types(statement: str) -> str:

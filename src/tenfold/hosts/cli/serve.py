@@ -74,7 +74,7 @@ def worker(
         for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(ending, told_to_end.set)
         if port is not None:
-            await _answer_health_checks(own, host, port)
+            await _answer_health_checks(runtime, own, host, port)
         try:
             await own.work(told_to_end, drain)
         except* Fenced:
@@ -87,13 +87,18 @@ def worker(
         runner.run(work())
 
 
-async def _answer_health_checks(own: "Worker", host: str, port: int) -> None:
+async def _answer_health_checks(runtime: Runtime, own: "Worker", host: str, port: int) -> None:
+    from tenfold.hosts.jobs.health import Health
     from tenfold.hosts.listening import listen
+
+    runtime.home.create()
+    health = Health(runtime)
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError, EOFError, asyncio.LimitOverrunError), closing(writer):
             await asyncio.wait_for(reader.readuntil(b"\r\n\r\n"), 5)
-            status = b"200 OK" if time.monotonic() < own.swept + STALE_SECONDS else b"503 Service Unavailable"
+            is_well = time.monotonic() < own.swept + STALE_SECONDS and not await health.fault()
+            status = b"200 OK" if is_well else b"503 Service Unavailable"
             writer.write(b"HTTP/1.1 %b\r\ncontent-length: 0\r\nconnection: close\r\n\r\n" % status)
 
     await asyncio.start_server(answer, sock=listen(host, port)[0])

@@ -21,6 +21,7 @@ from tenfold.errors import ConfigError
 from tenfold.hosts.jobs import telemetry
 from tenfold.hosts.jobs.jobs import SWEEP_SECONDS, Job, Jobs
 from tenfold.hosts.jobs.live import Live
+from tenfold.hosts.jobs.warnings import check_store_for_workers
 from tenfold.runtime import Runtime
 from tenfold.store.backend import Sql, StoreError, rows
 from tenfold.store.postgres import IDLE_SECONDS, IS_ALIVE, Fenced, PostgresBackend
@@ -39,7 +40,7 @@ class Worker:
         backend = runtime.store.backend
         assert isinstance(backend, PostgresBackend)
         self.swept = 0.0
-        self._backend, self._at_once = backend, at_once
+        self._runtime, self._backend, self._at_once = runtime, backend, at_once
         self._jobs = Jobs(runtime, Live(runtime))
         self._running: set[asyncio.Task[None]] = set()
         self._loop = asyncio.get_running_loop()
@@ -52,6 +53,7 @@ class Worker:
 
     async def work(self, told_to_end: asyncio.Event, drain_seconds: int) -> None:
         """Raises Fenced if it has been taken for dead."""
+        await check_store_for_workers(self._runtime)
         if not (await rows(self._backend, _MAY_MAKE_QUEUES))[0][0]:
             raise ConfigError(f"The store's login cannot make the schema {SCHEMA}. Grant it CREATE on the database.")
         with self._backend.holding() as name:
@@ -73,8 +75,11 @@ class Worker:
 
     def _launch(self, name: str) -> None:
         def connect() -> psycopg.Connection[object]:
-            options = f"-c idle_in_transaction_session_timeout={IDLE_SECONDS}s"
-            return psycopg.connect(self._backend.conninfo, connect_timeout=5, options=options)
+            connection = psycopg.connect(self._backend.conninfo, connect_timeout=5)
+            # Not as an option at start-up, which a pooler in session mode refuses.
+            connection.execute(f"SET idle_in_transaction_session_timeout = '{IDLE_SECONDS}s'")
+            connection.commit()
+            return connection
 
         engine = sqlalchemy.create_engine("postgresql+psycopg://", creator=connect, pool_pre_ping=True, max_overflow=3)
         DBOS(

@@ -7,7 +7,7 @@ from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
@@ -15,10 +15,11 @@ from starlette.requests import ClientDisconnect
 
 from tenfold.errors import ConfigError, TenfoldError
 from tenfold.hosts.jobs import telemetry
+from tenfold.hosts.jobs.health import Health
 from tenfold.hosts.jobs.jobs import Jobs
 from tenfold.hosts.jobs.live import Live
 from tenfold.hosts.jobs.local import work_here
-from tenfold.hosts.jobs.warnings import store_warnings
+from tenfold.hosts.jobs.warnings import check_store_for_workers, store_warnings
 from tenfold.hosts.listening import listen, serve_until_ended
 from tenfold.hosts.server import admin, bots, files, login, review, sessions, sharing, sources
 from tenfold.hosts.server.caller import Service
@@ -26,11 +27,10 @@ from tenfold.hosts.server.guard import Guard, Json
 from tenfold.processes import to_the_end
 from tenfold.runtime import Runtime
 from tenfold.store.accounts import Account
-from tenfold.store.backend import StoreError, rows
+from tenfold.store.backend import StoreError
 from tenfold.text import one_line
 
 PAGES = Path(__file__).with_name("pages")
-HEALTH_SECONDS = 3
 WARN_SECONDS = 60
 
 
@@ -39,6 +39,7 @@ def build(service: Service) -> Guard:
         title="Tenfold", version=version("tenfold"), docs_url=None, redoc_url=None, default_response_class=Json
     )
     app.state.service = service
+    checks = Health(service.runtime)
     for part in (login, sessions, sharing, files, review, admin, sources, bots):
         app.include_router(part.routes)
     for kind in (TenfoldError, RequestValidationError, ClientDisconnect):
@@ -51,11 +52,9 @@ def build(service: Service) -> Guard:
 
     @app.get("/healthz")
     async def health() -> dict[str, str]:
-        """503 if the store cannot be reached."""
-        try:
-            await asyncio.wait_for(rows(service.runtime.store.backend, "SELECT 1"), HEALTH_SECONDS)
-        except TimeoutError:
-            raise StoreError("The store is not answering.") from None
+        """503 if the store or the home folder cannot be written."""
+        if fault := await checks.fault():
+            raise HTTPException(503, fault)
         return {"status": "ok"}
 
     return Guard(app, service)
@@ -75,6 +74,7 @@ async def serve(runtime: Runtime, address: str, port: int) -> None:
     service, (listener, url) = Service(runtime, Live(runtime)), listen(address, port)
     runtime.home.create()
     await runtime.store.check()
+    await check_store_for_workers(runtime)
     print(f"Tenfold is at {url}", file=sys.stderr)
     if not await runtime.accounts.has_admin():
         admins = (each.name for each in await runtime.accounts.list() if each.role == "admin")

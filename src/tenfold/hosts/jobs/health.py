@@ -1,0 +1,63 @@
+"""What /healthz tries, on a server and on a worker: a real write to the home folder and one to the store."""
+
+import asyncio
+import logging
+import os
+import secrets
+import tempfile
+from pathlib import Path
+
+from tenfold.errors import TenfoldError
+from tenfold.hosts.jobs import telemetry
+from tenfold.runtime import Runtime
+from tenfold.store.backend import Sql
+from tenfold.store.sqlite import SqliteBackend
+
+WAIT_SECONDS = 3
+TRIAL_BYTES = 128 << 10  # a disk with less room than this cannot keep a turn
+
+
+class Health:
+    """Checks that overlap share one trial, so neither a flood of them nor a store that hangs piles up work."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._trial: asyncio.Task[str] | None = None
+        self._filling = os.urandom(TRIAL_BYTES)  # which no file system can compress
+
+    async def fault(self) -> str:
+        """What is wrong, in words that a stranger may see, or nothing if all is well."""
+        if not self._trial or self._trial.done():
+            self._trial = asyncio.create_task(self._try_writing())
+        done, _ = await asyncio.wait([self._trial], timeout=WAIT_SECONDS)
+        if fault := done.pop().result() if done else "The store or the home folder is not answering.":
+            telemetry.event(fault, logging.WARNING)
+        return fault
+
+    async def _try_writing(self) -> str:
+        backend = self._runtime.store.backend
+        folders = {self._runtime.home.folder: "The home folder"}
+        if isinstance(backend, SqliteBackend):  # on a full disk, a small write can still fit in SQLite's own log
+            folders.setdefault(backend.file.parent, "The store's folder")
+        for folder, name in folders.items():
+            try:
+                await asyncio.to_thread(self._write_file, folder)
+            except OSError as error:
+                return f"{name} cannot be written: {error.strerror}."
+        try:
+            await backend.write(_write_row)
+        except TenfoldError as error:
+            telemetry.log.warning("The store failed: %s", error)
+            return "The store cannot be reached or written."
+        return ""
+
+    def _write_file(self, folder: Path) -> None:
+        with tempfile.TemporaryFile(dir=folder) as file:
+            file.write(self._filling)
+
+
+def _write_row(sql: Sql) -> None:
+    """The row is gone by the commit, which must still be written to the database's log."""
+    key = f"health check {secrets.token_hex(8)}"
+    sql.execute("INSERT INTO settings (key, body) VALUES (?, 'null')", [key])
+    sql.execute("DELETE FROM settings WHERE key = ?", [key])
