@@ -112,22 +112,31 @@ def test_questions_are_scored(tenfold, provider, page, questions):
     assert "1 of 2" in tenfold("eval", "questions.jsonl").stdout
 
 
+def way_to_write(default):
+    """A pattern for the manual's cell. For a setting that is unset, a phrase may say how Tenfold chooses."""
+    if default is None:
+        return r"|none|[a-z']+( [a-z']+)+"
+    return "" if default in ([], {}) else re.escape(str(default).lower())
+
+
 def test_every_setting_is_documented_with_its_default():
     text = (ROOT / "docs/configuration.md").read_text("utf-8")
     assert all(f"| `{name}` |" in text for name in DatabaseConfig.model_fields)
+    for section, page in {McpConfig: "mcp", SourceConfig: "knowledge"}.items():
+        assert all(f"`{name}`" in (ROOT / f"docs/{page}.md").read_text("utf-8") for name in section.model_fields)
     for section, page in {
-        McpConfig: "mcp",
-        SourceConfig: "knowledge",
+        LimitsConfig: "configuration",
+        SandboxConfig: "sandbox",
         KnowledgeConfig: "knowledge",
         WebConfig: "web",
         ServerConfig: "server",
     }.items():
-        assert all(f"`{name}`" in (ROOT / f"docs/{page}.md").read_text("utf-8") for name in section.model_fields)
-    for name, default in LimitsConfig():
-        assert f"| `{name}` | {default or ''}" in text
-    for name, default in SandboxConfig():
-        written = "" if default in ([], {}) else str(default).lower()
-        assert f"| `{name}` | {written}" in (ROOT / "docs/sandbox.md").read_text("utf-8")
+        documented = dict(
+            re.findall(r"(?m)^\| `(\w+)` \| *([^|]*?) *\|", (ROOT / f"docs/{page}.md").read_text("utf-8"))
+        )
+        for name, default in section():
+            written = re.sub(r"\[(.*)\]\(.*\)", r"\1", documented[name]).strip('`"').lower()
+            assert re.fullmatch(way_to_write(default), written), (name, default, written)
 
 
 def test_links_lead_somewhere():

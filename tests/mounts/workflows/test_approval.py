@@ -1,12 +1,14 @@
 """A run waits for a person, and then runs once."""
 
 import asyncio
+import fcntl
 import json
 import os
 import pty
 import re
 import subprocess
 import sys
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -18,11 +20,15 @@ from tests.support.provider import chat
 from tests.support.results import listed, ok, refused
 from tests.support.review import at_once, calls, killed_at, request
 from tests.support.scripted import Script
+from tests.support.stores import let_leases_lapse
 
 PAY_BO = dict(path="/workflows/pay", args={"to": "Bo"})
 SLOW = """
 @workflow
 def slow():
+    import fcntl
+
+    fcntl.flock(alive := open("alive", "w"), fcntl.LOCK_EX)
     open("began", "w")
     while not os.path.exists("go"):
         time.sleep(0.02)
@@ -51,6 +57,15 @@ def payer(provider):
 async def until(file):
     while not Path(file).exists():
         await asyncio.sleep(0.02)
+
+
+async def until_slow_is_gone():
+    """Its lock is free once it has returned or its process is dead. After that it can write nothing."""
+    with Path("alive").open() as alive:
+        while True:
+            with suppress(BlockingIOError):
+                return fcntl.flock(alive, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            await asyncio.sleep(0.02)
 
 
 async def test_a_run_waits_and_an_identical_request_is_the_same_run(office, payments):
@@ -180,14 +195,23 @@ async def test_a_session_waits_for_a_run_in_another_process_which_dies_with_it(o
     approver = start_forked(command_line, "runs", "approve", id, streams=".")
     await until("began")
     assert (await app.runs.get(id)).state == "running"
+    looked, get = asyncio.Event(), app._runtime.ledger.get
+
+    async def noting_a_look(*arguments):
+        run = await get(*arguments)
+        looked.set()
+        return run
+
+    app._runtime.ledger.get = noting_a_look
     resumed = asyncio.create_task(app.ask())
+    await looked.wait()  # the session has seen that the run is under way
     if killed:
         approver.kill()
-    await asyncio.sleep(0.5)
+        await until_slow_is_gone()
+        let_leases_lapse()
     Path("go").touch()
     assert ("is unknown" if killed else "Ended.") in (await resumed).text
     approver.join()
-    await asyncio.sleep(0.2)
     assert Path("ended").exists() != killed
 
 
@@ -199,5 +223,5 @@ async def test_a_cancelled_run_is_stopped_and_unknown(office, code):
     approving.cancel()
     await asyncio.wait([approving])
     Path("go").touch()
-    await asyncio.sleep(0.2)
+    await until_slow_is_gone()
     assert ((await app.runs.get(id)).result, Path("ended").exists()) == ("It was interrupted while it ran.", False)
