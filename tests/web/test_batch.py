@@ -1,7 +1,9 @@
+import asyncio
 import json
 import os
 import re
 import signal
+import time
 
 import openpyxl
 import pytest
@@ -148,6 +150,86 @@ async def test_a_large_batch_waits_and_its_approval_binds_the_queries(agent, sit
     assert site.asked == []
     assert (run := (await app.runs.list())[0]).arguments["queries"] == 4
     assert "4 found" in (await app.runs.approve(run.id)).result
+
+
+@pytest.mark.parametrize(("status", "outcome"), [(429, "error"), (503, "error"), (403, "not_found")])
+async def test_a_query_whose_pages_failed_only_for_now_is_asked_again(agent, site, files, status, outcome):
+    (files / "q.txt").write_text("company 1")
+    app = await agent(company_web(site), model=Script(extractor))
+    page, site.pages["/c"] = site.pages["/c"], Page(status=status)
+    await ok(app, "WebSearch", **CALL)
+    assert saved(files)[0]["status"] == outcome
+    site.pages["/c"] = page
+    await ok(app, "WebSearch", **CALL)
+    assert saved(files)[0]["status"] == ("found" if outcome == "error" else "not_found")
+
+
+async def run_batch(session, name, numbers, **arguments):
+    """Write a file of queries in the session's workspace, and give what WebSearch says of it."""
+    await ok(session, "Write", path=f"/workspace/{name}.txt", content="\n".join(f"company {n}" for n in numbers))
+    return await ok(session, "WebSearch", input_path=f"{name}.txt", output_schema=SCHEMA, **arguments)
+
+
+async def test_splitting_a_batch_does_not_get_round_its_approval(agent, site, monkeypatch):
+    app = await agent(company_web(site) + "batch_approval = 3", model=Script(extractor))
+    ann = app.session(user="ann")
+    assert "2 found" in await run_batch(ann, "a", [1, 2])
+    assert "however they are split" in await run_batch(app.session(user="ann"), "b", [3, 4])
+    assert "is waiting" in await run_batch(ann, "a", [1, 2], output_path="again.jsonl")
+    assert "is waiting" in await run_batch(ann, "a", [1, 2, 3, 4])
+    assert len(searches(site)) == 2
+
+    assert "2 found" in (await app.runs.approve((await app.runs.list())[-1].id)).result
+    assert "1 found" in await run_batch(ann, "c", [5]), "what was approved does not count"
+    assert "is waiting" in await run_batch(ann, "d", [6])
+    assert "3 found" in await run_batch(app.session(user="lei"), "a", [1, 2, 3])
+
+    now = time.time
+    monkeypatch.setattr(time, "time", lambda: now() + 23 * 3600)
+    assert "is waiting" in await run_batch(ann, "e", [7, 8, 9])
+    monkeypatch.setattr(time, "time", lambda: now() + 25 * 3600)
+    assert "3 found" in await run_batch(ann, "f", [7, 8, 9])
+
+
+async def test_asking_again_for_errors_is_not_counted_twice(agent, site):
+    app = await agent(company_web(site) + "batch_approval = 2", model=Script(extractor))
+    search, site.pages["/search"] = site.pages["/search"], Page(status=400)
+    assert "2 error" in await run_batch(app.session(), "a", [1, 2])
+    site.pages["/search"] = search
+    assert "2 found" in await ok(app, "WebSearch", input_path="a.txt", output_schema=SCHEMA)
+    assert "is waiting" in await run_batch(app.session(), "b", [3])
+
+
+async def test_batches_that_run_at_once_share_the_count(agent, site):
+    app = await agent(company_web(site) + "batch_approval = 5", model=Script(extractor))
+    said = await asyncio.gather(*(run_batch(app.session(), f"q{n}", [2 * n, 2 * n + 1]) for n in range(8)))
+    assert (sum("is waiting" in each for each in said), len(searches(site))) == (6, 4)
+
+
+async def test_subagents_share_the_count(agent, site, files):
+    def respond(request):
+        if len(request.tools) == 1:
+            return extractor(request)
+        if len(request.messages) > 1:
+            return "Done."
+        return calling("WebSearch", CALL | {"input_path": re.search(r"q\d\.txt", request.messages[0])[0]})
+
+    for number in range(3):
+        (files / f"q{number}.txt").write_text(f"company {number}")
+        (files / f"brief{number}.md").write_text(f"Look up q{number}.txt")
+    app = await agent(company_web(site) + "batch_approval = 2", model=Script(respond))
+    await app.call("RunWorkflow", {"path": "/workflows/subagent", "args": {"brief_path": "/workspace/brief*.md"}})
+    assert (len(searches(site)), len(await app.runs.list(state="waiting"))) == (2, 1)
+
+
+def test_processes_share_the_count(tenfold, provider, site, files, tmp_path):
+    provider.respond = lambda body: chat(calls=[("Answer", extracted(body["messages"][1]["content"]))])
+    config = f'model = "openai:m"\nworkspace = "files"\n{company_web(site)}batch_approval = 1'
+    (tmp_path / "tenfold.toml").write_text(config)
+    for number, code in ((1, 0), (2, 3)):
+        (files / "q.txt").write_text(f"company {number}")
+        tenfold("tool", "WebSearch", json.dumps(CALL), code=code)
+    assert searches(site) == ["company 1"]
 
 
 def test_after_a_kill_no_finished_line_is_paid_for_or_approved_again(tenfold, provider, site, files, tmp_path):

@@ -2,11 +2,14 @@
 
 import asyncio
 import json
+from urllib.parse import urlsplit
 
+import httpx2
 import pytest
 
-from tests.support.research import asked
+from tests.support.research import SCHEMA, asked, extractor
 from tests.support.results import ok, refused
+from tests.support.scripted import Script
 from tests.support.web import Page, as_json
 
 SHOWN = "Tea & more\nhttps://example.com/tea\nGreen tea"
@@ -82,6 +85,82 @@ async def test_with_no_key_it_is_ddgs(agent, monkeypatch):
     app = await agent("[web]\nsearches_per_second = 1000")
     assert (await ok(app, "WebSearch", query="tea")).endswith(SHOWN)
     assert "No results" in await ok(app, "WebSearch", query="nothing")
+
+
+@pytest.fixture
+def engines(site, monkeypatch):
+    """Send each request of ddgs's engines to the stand-in, as /HOST. The encyclopedias start with no match."""
+    from ddgs.http_client import HttpClient
+
+    with httpx2.Client() as client:
+        monkeypatch.setattr(
+            HttpClient, "request", lambda _, method, url, **__: client.get(f"{site.url}/{urlsplit(url).hostname}")
+        )
+        site.pages = {"/en.wikipedia.org": as_json(["tea", [], [], []]), "/grokipedia.com": as_json({"results": []})}
+        yield site.pages
+
+
+def hang_up(request):
+    raise ConnectionError
+
+
+NOTHING = Page("<html><body><p>No results.</p></body></html>")
+BUSY = Page("<p>Slow down.", 429)
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        *((Page("<p>Slow down.", status), f"HTTP {status}") for status in (429, 202, 403, 503)),
+        (Page(""), "an empty page"),
+        (hang_up, "disconnected"),
+    ],
+)
+async def test_when_the_engines_behind_ddgs_fail_it_is_an_error(agent, engines, answer, cause):
+    app = await agent("[web]\nsearches_per_second = 1000")
+    engines["*"] = answer
+    assert cause in await refused(app, "WebSearch", query="tea")
+    engines["/grokipedia.com"] = as_json({"results": [{"title": "Tee", "slug": "Tee"}]})
+    assert cause in await refused(app, "WebSearch", query="tea")
+
+
+async def test_ddgs_has_found_nothing_only_if_most_of_its_engines_say_so(agent, engines):
+    app = await agent("[web]\nsearches_per_second = 1000")
+    engines |= {"*": NOTHING, "/search.brave.com": BUSY}
+    assert "No results" in await ok(app, "WebSearch", query="tea")
+    engines |= {"*": BUSY, "/search.brave.com": NOTHING}
+    assert "HTTP 429" in await refused(app, "WebSearch", query="tea")
+    engines["/html.duckduckgo.com"] = '<div class="body"><h2>Tea</h2><a href="https://example.com/tea">Green</a></div>'
+    assert "https://example.com/tea" in await ok(app, "WebSearch", query="tea")
+
+
+async def test_a_batch_asks_again_for_what_ddgs_was_refused(agent, engines, files, site):
+    (files / "q.txt").write_text("company 1")
+    call = {"input_path": "q.txt", "output_schema": SCHEMA}
+    app = await agent("[web]\nsearches_per_second = 1000", model=Script(extractor))
+    engines["*"] = BUSY
+    assert "0 not_found, 1 error" in await ok(app, "WebSearch", **call)
+    engines["*"] = NOTHING
+    assert "1 not_found, 0 error" in await ok(app, "WebSearch", **call)
+    site.asked.clear()
+    assert "1 not_found, 0 error" in await ok(app, "WebSearch", **call)
+    assert site.asked == []
+
+
+@pytest.mark.parametrize(
+    ("service", "body"),
+    [
+        ("brave", {"type": "ErrorResponse", "error": {"code": "RATE_LIMITED"}}),
+        ("brave", {"message": "The upstream timed out."}),
+        ("searxng", {"results": {}}),
+        ("tavily", {"results": [], "error": "Try again."}),
+    ],
+)
+async def test_an_error_that_comes_with_http_200_is_not_an_empty_result(using, service, body):
+    empty = {"type": "search", "query": {"original": "tea"}} if service == "brave" else {"results": []}
+    app = await using(service, as_json(body), as_json(empty))
+    assert service in await refused(app, "WebSearch", query="tea")
+    assert "No results" in await ok(app, "WebSearch", query="tea")
 
 
 async def test_searches_keep_to_the_rate(using, site):

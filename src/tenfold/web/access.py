@@ -18,15 +18,17 @@ from tenfold.mounts.files.documents import Documents
 from tenfold.mounts.workflows.action import Action, Ending, Part, Ready
 from tenfold.mounts.workflows.runner import Runner
 from tenfold.mounts.workflows.runs import result_of
+from tenfold.network.addresses import Barred, may_reach, private
 from tenfold.records import Run, Step
 from tenfold.store.ledger import author_of
 from tenfold.text import one_line, printable
 from tenfold.tree.mount import Context, User, Version
 from tenfold.tree.paging import page as paged
 from tenfold.tree.words import Words
-from tenfold.web.addresses import Barred, identity, is_under, may_reach, parse_url, private, urls_in
+from tenfold.web.addresses import identity, is_under, parse_url, urls_in
 from tenfold.web.journal import KEPT_SECONDS, Journal, open_journal
 from tenfold.web.pages import as_markdown
+from tenfold.web.quota import WINDOW_HOURS, Quota
 from tenfold.web.search import Link, Searcher
 
 if TYPE_CHECKING:
@@ -106,11 +108,17 @@ class Web:
 
     async def search_all(self, context: Context, arguments: Mapping[str, Any]) -> str | Result:
         batch = await self._batch(context, arguments)
-        async with open_journal(self.home.batches, batch.journal_name(context.workspace)) as journal:
-            if len(journal.unfinished(batch.queries)) <= self.config.batch_approval:
-                return await self._answer(context, batch, journal)
-        run = await self.runner.unless_approved(context, "WebSearch", batch.request(), KEPT_SECONDS)
-        return result_of(run) if run else await self._approved_batch(context, batch.request())
+        quota, name = Quota(self.home.batches, self.config.batch_approval), batch.journal_name(context.workspace)
+
+        async def fits_quota() -> bool:
+            async with open_journal(self.home.batches, name) as journal:
+                return await asyncio.to_thread(quota.take, context.user.name, name, journal.unfinished(batch.queries))
+
+        if run := await self.runner.unless_approved(context, "WebSearch", batch.request(), KEPT_SECONDS, fits_quota):
+            rule = f"Only {quota.limit:,} queries in {WINDOW_HOURS} hours need no approval, however they are split up."
+            return result_of(run, rule if run.state == "waiting" else "")
+        async with open_journal(self.home.batches, name) as journal:
+            return await self._answer(context, batch, journal)
 
     @asynccontextmanager
     async def ready(self, name: str, arguments: Mapping[str, Any]) -> AsyncIterator[Ready]:

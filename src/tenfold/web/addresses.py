@@ -1,27 +1,22 @@
-"""Which URLs and addresses a fetch may reach."""
+"""Read, compare and find the URLs that a fetch is given."""
 
-import ipaddress
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from tenfold.errors import TenfoldError
+from tenfold.network.addresses import Barred, is_public
 from tenfold.text import one_line
 
 if TYPE_CHECKING:
     import httpx2
 
+__all__ = ["identity", "is_public", "is_under", "parse_url", "urls_in"]
+
 LONGEST_URL = 4000
-_NAT64 = ipaddress.ip_network("64:ff9b::/96")
-_GLOBAL_IPV6 = ipaddress.ip_network("2000::/3")
 _WRITTEN = re.compile(
     r"(?:https?://|(?<![\w@./-])(?=[a-z0-9-]+\.[a-z]))[^\s<>\"`，。；！？、（）“”【】「」《》]+", re.IGNORECASE
 )
-
-
-class Barred(TenfoldError):
-    """The page is not there, or may not be reached."""
 
 
 def parse_url(text: str) -> "httpx2.URL":
@@ -64,26 +59,3 @@ def urls_in(text: str) -> Iterator["httpx2.URL"]:
 def is_under(host: str, domains: Iterable[str]) -> bool:
     host = "." + host.lower().removesuffix(".")
     return any(each == "*" or host.endswith("." + each.lower().removeprefix("*.")) for each in domains)
-
-
-def is_public(address: str) -> bool:
-    parsed = ipaddress.ip_address(address)
-    if isinstance(parsed, ipaddress.IPv6Address):
-        carried = ipaddress.IPv4Address(parsed.packed[-4:]) if parsed in _NAT64 else parsed.sixtofour
-        if not (inner := parsed.ipv4_mapped or carried):
-            return parsed in _GLOBAL_IPV6 and parsed.is_global
-        parsed = inner
-    return parsed.is_global and not parsed.is_multicast
-
-
-def may_reach(host: str, address: str, allowed: Iterable[str]) -> bool:
-    """`allowed` has the names, addresses and ranges that are private and may be reached all the same."""
-    for each in allowed:
-        with suppress(ValueError):
-            if each.lower() == host.lower() or ipaddress.ip_address(address) in ipaddress.ip_network(each, False):
-                return True
-    return is_public(address)
-
-
-def private(host: str) -> Barred:
-    return Barred(f"{host} is a private address. Only the operator can allow it, with allow_private under [web].")

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +11,9 @@ import httpcore2
 import httpx2
 
 from tenfold.errors import TenfoldError
+from tenfold.network.addresses import Barred, reachable
 from tenfold.text import one_line
-from tenfold.web.addresses import Barred, may_reach, parse_url, private
+from tenfold.web.addresses import parse_url
 
 LARGEST_BYTES = 30 << 20
 MOST_REDIRECTS = 10
@@ -21,6 +23,10 @@ _HEADERS = {
     "accept": "text/markdown, text/html;q=0.9, */*;q=0.8",
     "accept-encoding": "gzip, deflate",
 }
+
+
+class TemporaryFailure(TenfoldError):
+    """The site is busy, down or out of reach, so a later try may get the page."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,16 +46,14 @@ class _CheckedNetwork(httpcore2.AnyIOBackend):
     async def connect_tcp(self, host: str, port: int, *_: Any, **__: Any) -> Any:
         try:
             found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        except (OSError, UnicodeError):
-            raise TenfoldError(f"There is no host {host}, or no network.") from None
-        failure: Exception = private(host)
-        for address in dict.fromkeys(str(each[4][0]) for each in found):
-            if may_reach(host, address, self._allowed):
-                try:
-                    return await super().connect_tcp(address, port, CONNECT_SECONDS)
-                except (httpcore2.ConnectError, httpcore2.ConnectTimeout) as error:
-                    failure = error
-        raise failure
+        except (OSError, UnicodeError) as error:
+            kind = TemporaryFailure if getattr(error, "errno", None) == socket.EAI_AGAIN else TenfoldError
+            raise kind(f"There is no host {host}, or no network.") from None
+        *others, last = reachable(host, found, self._allowed)
+        for address in others:
+            with suppress(httpcore2.ConnectError, httpcore2.ConnectTimeout):
+                return await super().connect_tcp(address, port, CONNECT_SECONDS)
+        return await super().connect_tcp(last, port, CONNECT_SECONDS)
 
 
 class Downloader:
@@ -75,9 +79,10 @@ class Downloader:
                     if not may_follow(url := found):
                         raise Barred(f"It redirects to {url}, which is not an allowed domain. WebFetch that to ask.")
         except TimeoutError:
-            raise TenfoldError(f"{url.host} did not give the page within {self._seconds:g} s.") from None
+            raise TemporaryFailure(f"{url.host} did not give the page within {self._seconds:g} s.") from None
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
-            raise TenfoldError(f"Cannot fetch from {url.host}: {one_line(str(error) or repr(error), 200)}") from None
+            kind = TemporaryFailure if isinstance(error, httpx2.TransportError) else TenfoldError
+            raise kind(f"Cannot fetch from {url.host}: {one_line(str(error) or repr(error), 200)}") from None
         raise TenfoldError(f"It redirects more than {MOST_REDIRECTS} times.")
 
     async def _once(self, url: httpx2.URL) -> Download | httpx2.URL:
@@ -87,8 +92,7 @@ class Downloader:
             if response.has_redirect_location:
                 return parse_url(str(url.join(response.headers["location"])))
             if not response.is_success:
-                kind = Barred if response.status_code in (404, 410) else TenfoldError
-                raise kind(f"{url.host} answered HTTP {response.status_code}.")
+                raise _refusal(url.host, response.status_code)
             async for chunk in response.aiter_bytes():
                 if len(body) + len(chunk) > LARGEST_BYTES:
                     raise TenfoldError(f"It is over {LARGEST_BYTES >> 20} MB, which is the limit.")
@@ -100,3 +104,10 @@ class Downloader:
 
     async def close(self) -> None:
         await self._transport.aclose()
+
+
+def _refusal(host: str, status: int) -> TenfoldError:
+    message = f"{host} answered HTTP {status}."
+    if status in (404, 410):
+        return Barred(message)
+    return TemporaryFailure(message) if status in (408, 429) or 500 <= status < 600 else TenfoldError(message)

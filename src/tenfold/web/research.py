@@ -9,9 +9,10 @@ from urllib.parse import unquote
 from tenfold.engine.tokens import clip_to_tokens
 from tenfold.errors import TenfoldError
 from tenfold.mounts.files.documents import Documents
+from tenfold.network.addresses import Barred
 from tenfold.tree.words import Words
-from tenfold.web.addresses import Barred, identity, parse_url
-from tenfold.web.download import Download, Downloader
+from tenfold.web.addresses import identity, parse_url
+from tenfold.web.download import Download, Downloader, TemporaryFailure
 from tenfold.web.extraction import Extractor
 from tenfold.web.journal import Record
 from tenfold.web.pages import as_plain_text, is_html, most_relevant
@@ -64,6 +65,8 @@ class Research:
             if not _is_empty(extracted.answer):
                 found = {"status": "found", "answer": extracted.answer, "sources": [*map(_source, kept.values())]}
                 record |= found if kept else {"unsupported_answer": extracted.answer}
+        if record["status"] == "not_found" and (failure := _why_none_was_read(leads)):
+            record |= {"status": "error", "error": f"None of its pages could be read: {failure}"}
         states = (
             {"read": lead.text is not None} | ({"error": str(lead.problem)} if lead.problem else {}) for lead in leads
         )
@@ -81,6 +84,13 @@ class Research:
             lead.problem = error
         except Exception as error:  # a library's, on one odd page
             lead.problem = TenfoldError(f"It cannot be read: {error!r:.100}")
+
+
+def _why_none_was_read(leads: list[_Lead]) -> TemporaryFailure | None:
+    """If every page that was tried failed, and one of them only for now, the query is worth asking again."""
+    if any(lead.text is not None for lead in leads):
+        return None
+    return next((lead.problem for lead in leads if isinstance(lead.problem, TemporaryFailure)), None)
 
 
 def _key(url: str) -> str:

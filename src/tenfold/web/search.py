@@ -121,9 +121,13 @@ class Searcher:
             raise self._failure(response)
         try:
             body = response.json()
-            found = [*(body.get("web") or {}).get("results", ())] if self.name == "brave" else [*body["results"]]
+            found = _brave_results(body) if self.name == "brave" else body["results"]
         except (ValueError, LookupError, TypeError, AttributeError):
-            raise TenfoldError(f"What {self.name} answered is not a list of results. Check search_url.") from None
+            found = None
+        if not isinstance(found, list):
+            raise TenfoldError(f"What {self.name} answered is not a list of results. Check search_url.")
+        if not found and body.get("error"):
+            raise self._failure(response)
         if not found and (down := body.get("unresponsive_engines")):
             raise TenfoldError(f"SearXNG found nothing, but some engines failed: {one_line(str(down), 200)}")
         return found[(page - 1) * PER_PAGE :] if self.name == "tavily" else found
@@ -159,6 +163,12 @@ class Searcher:
             self._client = None
 
 
+def _brave_results(body: Any) -> Any:
+    """Brave leaves `web` out when it finds nothing. An error, such as a gateway's, lacks it too, and gives None."""
+    is_search = not body or body.get("type") == "search" or body.keys() & {"web", "query"}
+    return (body.get("web") or {}).get("results", []) if is_search else None
+
+
 def _windows(headers: Mapping[str, str]) -> list[tuple[int, ...]]:
     """Brave's limit, what is left of it and the seconds until it resets: for a second, then for a month. 0 is none."""
     columns = (re.findall(r"[0-9]{1,12}", headers.get(f"x-ratelimit-{n}", "")) for n in ("limit", "remaining", "reset"))
@@ -167,15 +177,9 @@ def _windows(headers: Mapping[str, str]) -> list[tuple[int, ...]]:
 
 
 async def _by_ddgs(query: str, page: int) -> list[Any]:
-    from ddgs import DDGS
-    from ddgs.exceptions import DDGSException
+    from tenfold.web.ddgs_search import search_with_ddgs
 
-    try:
-        return await asyncio.to_thread(DDGS(timeout=10).text, query, max_results=PER_PAGE, page=page)
-    except DDGSException as error:
-        if str(error) == "No results found.":
-            return []
-        raise TenfoldError(f"ddgs failed: {one_line(str(error), 200)} A search key is more reliable.") from None
+    return await asyncio.to_thread(search_with_ddgs, query, page, PER_PAGE)
 
 
 def _link(found: Any) -> Link | None:

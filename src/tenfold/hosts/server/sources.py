@@ -14,8 +14,9 @@ from tenfold.hosts.server.admin import Name
 from tenfold.hosts.server.caller import Admin, Body
 from tenfold.hosts.server.files import BYTES, FileName, received
 from tenfold.mounts.database.address import without_password
+from tenfold.network.addresses import may_reach, private
 from tenfold.records import new_id
-from tenfold.web.addresses import may_reach, parse_url, private
+from tenfold.web.addresses import parse_url
 
 routes = APIRouter(prefix="/api", tags=["admin"])
 
@@ -74,6 +75,7 @@ async def list_sources(caller: Admin) -> Sources:
 
 @routes.put("/sources/{name}", status_code=204)
 async def add_source(caller: Admin, name: Name, source: NewSource) -> None:
+    """A private host is refused here, and again at each connection that a sync makes."""
     host, allowed = parse_url(source.url).host, caller.runtime.config.web.allow_private
     try:
         found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)

@@ -12,7 +12,7 @@ import hashlib
 import json
 import time
 import uuid
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any
@@ -51,15 +51,25 @@ class Runner:
         return await self.ended(run)
 
     async def unless_approved(
-        self, context: Context, name: str, arguments: Mapping[str, Any], seconds: float
+        self,
+        context: Context,
+        name: str,
+        arguments: Mapping[str, Any],
+        seconds: float,
+        is_exempt: Callable[[], Awaitable[bool]] | None = None,
     ) -> Run | None:
-        """For a tool's call that is safe to repeat. None means go ahead: it was approved within `seconds`."""
+        """For a tool's call that is safe to repeat. None means go ahead: it was approved within `seconds`.
+
+        Failing that, `is_exempt` may let it go ahead, unless this very call has been put to a person already.
+        """
         if not await self._ledger.made_by(Run, context):
             async with self._actions.ready(name, arguments) as ready:
                 subject, carried_out = _subject(context.user, ready), ("done", "failed", "unknown")
             for earlier in await self._ledger.find(Run, under=subject, states=carried_out, limit=1):
                 if earlier.steps[1].at.timestamp() > time.time() - seconds:
                     return None
+            if is_exempt and await is_exempt():
+                return None
         run = await self.request(context, name, arguments)
         return None if run.state == "unknown" else run
 

@@ -1,0 +1,1 @@
+"""Keep connections that the operator did not choose away from private addresses."""
