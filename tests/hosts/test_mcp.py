@@ -11,7 +11,7 @@ from pathlib import Path
 
 import httpx2
 import pytest
-from mcp import Client, StdioServerParameters
+from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 from mcp_types import ElicitResult
 
@@ -75,8 +75,9 @@ def url(site):
 
 @asynccontextmanager
 async def over_http(url, user="ann", token="", **options):
+    headers = {"Authorization": f"Bearer {token or f'{user}-0123456789abcdef'}"}
     async with (
-        httpx2.AsyncClient(headers={"Authorization": f"Bearer {token or f'{user}-0123456789abcdef'}"}) as http,
+        httpx2.AsyncClient(headers=headers, timeout=60) as http,
         Client(streamable_http_client(url, http_client=http), **options) as client,
     ):
         yield client
@@ -143,7 +144,7 @@ async def test_a_client_gets_what_the_library_gives_and_decides_on_runs(connect,
         assert 'arguments: {"to": "Bo"}\nrisk: Moves money.' in asked[0]
         for each, words in zip(
             said,
-            ["Paid Bo.", "ann, so pay did not run. The reason: Too much.", "rejected", "waiting", "waiting"],
+            ["Paid Bo.", "ann, so pay did not run. The reason: Too much.", "waiting", "waiting", "waiting"],
             strict=True,
         ):
             assert words in each
@@ -231,9 +232,65 @@ async def test_a_token_names_its_user_and_reaches_nothing_of_anothers(url):
             ann, "QueryData", sql="SELECT id FROM notes"
         )
         id = id_in(await text(ann, "RunWorkflow", path="/workflows/pay", args={"to": "Di"}))
-        yes = {"approval": ElicitResult(action="accept", content={"approve": True})}
-        assert (await lei.call_tool("RunWorkflow", {}, input_responses=yes, request_state=id)).is_error
-        assert "state: waiting" in await text(ann, "Read", path=f"/runs/{id}")
+        assert (await lei.call_tool("Read", {"path": f"/runs/{id}"})).is_error
+
+
+async def test_a_host_that_declines_by_itself_decides_nothing_and_a_person_can_still_reject(url, site, tenfold):
+    answers = [ElicitResult(action="decline"), ElicitResult(action="accept", content={"approve": False})]
+
+    async def host(*_):
+        return answers.pop(0)
+
+    async with Tenfold(site[0]) as app, over_http(url, mode="legacy", elicitation_callback=host) as client:
+        run = await app.runs.get(id_in(await text(client, "RunWorkflow", path="pay", args={"to": "Flo"})))
+        assert (run.state, run.decided_by) == ("waiting", None)
+        log = tenfold("sessions", "show", run.session, "--config", site[0], "--user", "ann").stdout
+        assert ("gave no decision" in log, "person's decision" in log) == (True, False)
+        assert f"{run.id} was rejected by ann" in await text(client, "RunWorkflow", path="pay", args={"to": "Flo"})
+
+
+YES = {"approval": ElicitResult(action="accept", content={"approve": True})}
+
+
+async def unasked(*_):
+    raise AssertionError("The test answers by hand.")
+
+
+async def pay(client, to, state=None):
+    """One round of a call on revision 2026-07-28. With a `state`, it answers yes."""
+    return await client.session.call_tool(
+        "RunWorkflow",
+        {"path": "pay", "args": {"to": to}},
+        input_responses=YES if state else None,
+        request_state=state,
+        allow_input_required=True,
+    )
+
+
+async def test_request_state_holds_only_unaltered_for_its_own_user_and_call(url, site):
+    async with (
+        Tenfold(site[0]) as app,
+        over_http(url, elicitation_callback=unasked) as ann,
+        over_http(url, "lei") as lei,
+    ):
+        state = (await pay(ann, "Gus")).request_state
+        [run] = await app.runs.list(limit=1)
+        altered = state[:-8] + state[-8:][::-1]
+        for client, to, sent in [(ann, "Gus", run.id), (ann, "Gus", altered), (ann, "Hal", state), (lei, "Gus", state)]:
+            with pytest.raises(MCPError, match="Invalid or expired requestState"):
+                await pay(client, to, sent)
+        assert (await app.runs.get(run.id)).state == "waiting"
+
+        for _ in range(2):  # a replay is told how the same run ended
+            assert (await pay(ann, "Gus", state)).content[0].text == f"/runs/{run.id} is done.\nPaid Gus."
+
+
+async def test_request_state_holds_in_another_process(url, site):
+    stdio = StdioServerParameters(command=COMMAND[0], args=[*COMMAND[1:], "--config", str(site[0]), "--user", "ann"])
+    async with Client(stdio, elicitation_callback=unasked) as first:
+        state = (await pay(first, "Ida")).request_state
+    async with over_http(url, elicitation_callback=unasked) as second:
+        assert (await pay(second, "Ida", state)).content[0].text.endswith("Paid Ida.")
 
 
 async def test_over_http_a_member_decides_nothing_and_a_change_of_scope_holds_at_once(url, site, tenfold):

@@ -9,7 +9,11 @@ from tenfold.records import Run
 _FORM = {
     "type": "object",
     "properties": {
-        "approve": {"type": "boolean", "title": "Run it", "description": "Yes runs it now, and no rejects it."},
+        "approve": {
+            "type": "boolean",
+            "title": "Run it",
+            "description": "Yes runs it now, and no rejects it. If you decline to answer, it goes on waiting.",
+        },
         "reason": {"type": "string", "title": "Reason", "description": "If you reject it, the model is told why."},
     },
     "required": ["approve"],
@@ -29,9 +33,12 @@ def question(run: Run, warning: str) -> types.ElicitRequestFormParams | None:
 
 
 def decision(answer: object) -> tuple[bool | None, str]:
-    """Whether it approves, and why not. Anything but a plain yes or no leaves the run waiting."""
-    if not isinstance(answer, types.ElicitResult) or answer.action == "cancel":
+    """Whether it approves, and why not. Anything but a plain yes or no in the form leaves the run waiting.
+
+    That includes `decline`, which some hosts send without asking anyone, as Codex does with approvals off.
+    """
+    if not isinstance(answer, types.ElicitResult) or answer.action != "accept":
         return None, ""
     content = answer.content or {}
-    approves = False if answer.action == "decline" else content.get("approve")
+    approves = content.get("approve")
     return approves if isinstance(approves, bool) else None, str(content.get("reason") or "")[:2000]

@@ -18,6 +18,7 @@ from tenfold import prompt
 from tenfold.engine import Progress, Result, Text, ToolSpec
 from tenfold.errors import ConfigError, TenfoldError, Unreachable
 from tenfold.hosts.mcp import approval
+from tenfold.hosts.mcp.request_state import request_state_boundary
 from tenfold.hosts.mcp.session import HostedSession
 from tenfold.processes import to_the_end
 from tenfold.profiles import WEB_TOOLS
@@ -60,13 +61,15 @@ class Host:
                 raise
             logging.getLogger("tenfold").warning("%s", error)
             maps = ["Nothing yet: the database could not be reached."]
-        return Server(
+        server: Server[Any] = Server(
             "tenfold",
             version=version("tenfold"),
             instructions=prompt.host_instructions(runtime.tools.specs, maps),
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
         )
+        server.middleware.append(request_state_boundary(runtime.home, self._user_of))
+        return server
 
     async def finish(self) -> None:
         """Wait for runs that are under way, and for cancelled queries to be stopped."""

@@ -19,6 +19,7 @@ from tenfold.tree.mount import Context
 
 CANCELLED = Result.of("The host cancelled this call.", is_error=True)
 DECISION = "(a person's decision)"
+NO_DECISION = "(the host gave no decision)"
 
 
 class HostedSession(Session):
@@ -57,8 +58,8 @@ class HostedSession(Session):
             return result_of(await self._runtime.runner.ended(run))
 
         context, decision = await self._load(), dict(run=id, approves=approves, reason=reason)
-        fitted = self._runtime.tools.fitted
-        return await self._logged(context, DECISION, decision, True, lambda _: fitted(context, "RunWorkflow", decide()))
+        name, fitted = NO_DECISION if approves is None else DECISION, self._runtime.tools.fitted
+        return await self._logged(context, name, decision, True, lambda _: fitted(context, "RunWorkflow", decide()))
 
     async def _logged(
         self,
