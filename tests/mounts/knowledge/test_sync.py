@@ -1,15 +1,18 @@
+import errno
 import io
 import json
 import os
 import random
 import shutil
 import signal
+import stat
 
 import docx
 import openpyxl
 import pptx
 import pytest
 
+from tenfold import TenfoldError
 from tenfold.runtime import Runtime
 from tests.support.forks import run_forked
 from tests.support.results import listed, ok, refused
@@ -170,6 +173,49 @@ async def test_a_kill_leaves_the_last_snapshot_and_the_next_sync_goes_on(synced,
     assert await ok(app, "Grep", pattern="old new", mode="ranked") == "/docs/texts/a.md:1: old"
     assert app.sync()["texts"].changed == 1
     assert await ok(app, "Grep", pattern="old new", mode="ranked") == "/docs/texts/a.md:1: new"
+
+
+async def test_what_is_new_in_a_snapshot_is_flushed_before_the_switch_and_then_the_switch(
+    synced, texts, tmp_path, monkeypatch
+):
+    texts({"a/same.md": "same", "a/b/changed.md": "old"})
+    app, knowledge = await synced(), tmp_path / ".tenfold/knowledge"
+    last = (knowledge / "current").resolve()
+    texts({"a/b/changed.md": "new"})
+    before, after, fsync = set(), set(), os.fsync
+
+    def record(descriptor):
+        (before if (knowledge / "current").resolve() == last else after).add(os.fstat(descriptor).st_ino)
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", record)
+    app.sync()
+    current = (knowledge / "current").resolve()
+    linked = {each.stat().st_ino for each in last.rglob("*")}
+    new = [each for each in (current.parent, current, *current.rglob("*")) if each.stat().st_ino not in linked]
+    assert {"changed.md", "manifest.json", "meta.json", "b"} <= {each.name for each in new}
+    assert [each for each in new if each.stat().st_ino not in before] == []
+    assert (before & linked, after) == (set(), {knowledge.stat().st_ino})
+
+
+async def test_a_snapshot_that_cannot_be_flushed_is_not_published(synced, texts, monkeypatch):
+    def failing(is_kind, code):
+        def fsync(descriptor):
+            if is_kind(os.fstat(descriptor).st_mode):
+                raise OSError(code, os.strerror(code))
+
+        return fsync
+
+    texts({"a.md": "old"})
+    app = await synced()
+    texts({"a.md": "new"})
+    monkeypatch.setattr(os, "fsync", failing(stat.S_ISREG, errno.EIO))
+    with pytest.raises(TenfoldError, match="as they were"):
+        app.sync()
+    assert await ok(app, "Read", path="/docs/texts/a.md") == "old"
+    monkeypatch.setattr(os, "fsync", failing(stat.S_ISDIR, errno.EINVAL))  # as on a share that cannot flush a folder
+    app.sync()
+    assert await ok(app, "Read", path="/docs/texts/a.md") == "new"
 
 
 async def test_old_snapshots_are_pruned_but_not_under_a_reader(synced, texts, tmp_path):

@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tenfold.errors import TenfoldError
+from tenfold.mounts.knowledge.flushing import flush_folder, flush_tree
 
 FORMAT = 1
 KEPT = 2
@@ -106,11 +107,16 @@ class Snapshots:
             self._prune()
 
     def switch(self, draft: Path) -> None:
+        """Publish it. Each step is on disk before the next, so a power cut leaves this snapshot or the last, whole."""
+        flush_tree(draft)
         name = str(max(self._numbers(), default=0) + 1)
         draft.rename(self._all / name)
+        for folder in (self._all, self.folder, self.folder.parent):  # the first sync has made two of these
+            flush_folder(folder)
         (link := self.folder / "next").unlink(missing_ok=True)
         link.symlink_to(f"snapshots/{name}")
         link.replace(self._link)
+        flush_folder(self.folder)
 
     def _current(self) -> Path | None:
         try:
