@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from tenfold.config import GitHubConfig
-from tenfold.hosts.bots.mention import Mention, Post
+from tenfold.hosts.bots.github_api import headers_for
+from tenfold.hosts.bots.mention import Author, Mention, Post
 
 LONGEST = 65_536
 MARK = "<!-- tenfold -->"  # on its own comments, which it must not answer
@@ -34,7 +35,7 @@ def mention_in(config: GitHubConfig, event: str, payload: Any) -> Mention | None
     text, name = written.get("body") or "", re.compile(rf"(?i)(?<![\w`/])@{config.mention.lstrip('@')}(?![\w/-])")
     is_ours = text.startswith(MARK) or written["user"]["type"] == "Bot"
     spoken = re.sub(r"(?ms)^```.*?(^```|\Z)|^>[^\n]*", "", text)
-    if is_ours or not name.search(spoken) or not (config.anyone or written["author_association"] in _INSIDERS):
+    if is_ours or not name.search(spoken):
         return None
     repository, number = payload["repository"]["full_name"], int(thread["number"])
     path = f"/repos/{repository}/issues/{number}/comments"
@@ -47,7 +48,16 @@ def mention_in(config: GitHubConfig, event: str, payload: Any) -> Mention | None
     # By what is signed, which the header with the delivery's id is not.
     id = f"{part}-{hashlib.sha256(str([written['id'], written['html_url']]).encode()).hexdigest()}"
     question = f"{written['user']['login']} wrote: {name.sub('', text).strip()}"
-    return Mention(id, f"{int(payload['repository']['id'])}-{number}", question, {"path": path}, opening[:10_000])
+    is_trusted = config.anyone or written["author_association"] in _INSIDERS
+    unverified = None if is_trusted else _author(written, payload)
+    thread_id = f"{int(payload['repository']['id'])}-{number}"
+    return Mention(id, thread_id, question, {"path": path}, opening[:10_000], unverified)
+
+
+def _author(written: Any, payload: Any) -> Author:
+    repository = payload["repository"]["full_name"]
+    is_organization = "organization" in payload or payload["repository"].get("owner", {}).get("type") == "Organization"
+    return Author(str(written["user"]["login"]), repository, repository.partition("/")[0] if is_organization else "")
 
 
 def posts(config: GitHubConfig, reply_to: Mapping[str, Any], text: str) -> list[Post]:
@@ -58,8 +68,7 @@ def posts(config: GitHubConfig, reply_to: Mapping[str, Any], text: str) -> list[
         text = re.sub(r"(?i)@|&(#0*64|#x0*40|commat);", "@\u200b", text)
     if len(body := f"{MARK}\n{text}") > LONGEST:
         body = f"{body[: LONGEST - 100]}\n\n[The rest did not fit in a comment.]"
-    headers = {"authorization": f"Bearer {config.token}", "accept": "application/vnd.github+json"}
-    return [Post("POST", config.api_url.rstrip("/") + reply_to["path"], {"body": body}, headers)]
+    return [Post("POST", config.api_url.rstrip("/") + reply_to["path"], {"body": body}, headers_for(config))]
 
 
 def _mentions_anyone(text: str) -> bool:

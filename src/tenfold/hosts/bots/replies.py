@@ -3,12 +3,11 @@
 import asyncio
 import logging
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from tenfold.config import BotsConfig
 from tenfold.engine.state import State
-from tenfold.hosts.bots import discord, github
+from tenfold.hosts.bots import discord, github, github_api
 from tenfold.hosts.bots.mention import Post
 from tenfold.text import printable
 
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
     import httpx2
 
 ATTEMPTS = 4
-LONGEST_PAUSE = 120
+LONGEST_PAUSE = {"discord": 120, "github": 3700}  # seconds. GitHub's limit resets once an hour.
 _SAID = {"waiting": "That needs a person's approval first. Ask again once it is decided."}
 
 
@@ -30,29 +29,41 @@ async def reply(bots: BotsConfig, reply_to: Mapping[str, Any], state: State) -> 
     posts += discord.posts(bots.discord, reply_to, text) if reply_to["bot"] == "discord" and bots.discord else []
     async with httpx2.AsyncClient(timeout=30, headers={"user-agent": "DiscordBot (Tenfold, 1)"}) as client:
         for post in posts:
-            if failure := await _send(client, post):
+            if failure := await _send(client, post, reply_to["bot"]):
                 fields = {"bot": reply_to["bot"], "cause": failure}
                 logging.getLogger("tenfold").warning("A bot could not reply", extra={"fields": fields})
                 return
 
 
-async def _send(client: "httpx2.AsyncClient", post: Post) -> str:
+async def _send(client: "httpx2.AsyncClient", post: Post, bot: str) -> str:
     """Gives why it failed. It is sent again only where it surely made no second message."""
     import httpx2
 
+    is_edit = post.method == "PATCH"  # which is safe to repeat, and fails until Discord has the deferral
     for attempt in range(ATTEMPTS):
-        pause = 2.0**attempt
+        asked = None
         try:
             response = await client.request(post.method, post.url, json=post.body, headers=post.headers)
         except httpx2.HTTPError as error:
-            failure, may_repeat = type(error).__name__, isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
+            failure = type(error).__name__
+            may_repeat = is_edit or isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
         else:
             if response.is_success:
                 return ""
-            failure, may_repeat = f"HTTP {response.status_code}", response.status_code == 429
-            with suppress(KeyError, ValueError):
-                pause, may_repeat = float(response.headers["retry-after"]), True
-        if not (may_repeat or post.method == "PATCH") or pause > LONGEST_PAUSE:  # Discord may not have the deferral yet
+            status, asked = response.status_code, _retry_after(response)
+            if asked is None and bot == "github" and github_api.is_rate_limit(response):
+                asked = github_api.rate_limit_pause(response, attempt)
+            failure = f"HTTP {status}"
+            may_repeat = asked is not None or status == 429 or (is_edit and status != 403)
+        pause = 2.0**attempt if asked is None else asked
+        if not may_repeat or pause > LONGEST_PAUSE[bot] or attempt == ATTEMPTS - 1:
             break
         await asyncio.sleep(pause)
     return failure
+
+
+def _retry_after(response: "httpx2.Response") -> float | None:
+    try:
+        return max(0.0, float(response.headers["retry-after"]))
+    except (KeyError, ValueError):
+        return None

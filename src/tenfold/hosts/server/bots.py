@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from fastapi import APIRouter, HTTPException, Request
+from fastapi import APIRouter, HTTPException, Request, Response
 
 from tenfold.errors import Conflict
-from tenfold.hosts.bots import discord, github
+from tenfold.hosts.bots import discord, github, github_api
 from tenfold.hosts.bots.mention import Mention
 from tenfold.hosts.server.caller import Service, missing
 from tenfold.profiles import BOT
@@ -21,7 +21,7 @@ MOST_THREADS = 50  # that one bot is at work in
 
 
 @routes.post("/github", status_code=202)
-async def from_github(request: Request) -> dict[str, bool]:
+async def from_github(request: Request, response: Response) -> dict[str, bool]:
     service: Service = request.app.state.service
     if not (config := service.runtime.config.bots.github):
         raise missing("bot")
@@ -29,6 +29,12 @@ async def from_github(request: Request) -> dict[str, bool]:
         raise HTTPException(401, "The signature is wrong.")
     with _well_formed():
         mention = github.mention_in(config, request.headers.get("x-github-event", ""), json.loads(body))
+    if mention and mention.unverified:
+        try:
+            if not await github_api.is_insider(config, mention.unverified):
+                mention = None
+        except github_api.LookupFailed:  # GitHub then lists the delivery as failed, and it can be redelivered
+            response.status_code, mention = 503, None
     return {"answering": bool(mention and await _post(service, "github", mention))}
 
 
