@@ -18,6 +18,7 @@ from tenfold.mounts.files.mount import Files
 from tenfold.mounts.knowledge.mount import ROOT, Docs
 from tenfold.mounts.knowledge.snapshots import Snapshots
 from tenfold.mounts.knowledge.sources.item import Choice, Source
+from tenfold.network.guard import Guard
 from tenfold.places import Places
 from tenfold.processes import find_program
 from tenfold.records import new_id
@@ -116,20 +117,22 @@ class Knowledge:
 
     def _source(self, name: str, config: SourceConfig) -> Source:
         choice, start = Choice(config.include, config.exclude), self._places.start
+        # The operator's own sources may be anywhere. One that an admin added may not reach a private address.
+        guard = None if name in self._config.sources else Guard(self._config.web.allow_private)
         if config.git:
             from tenfold.mounts.knowledge.sources.git import GitSource
 
             program, cache = find_program("git", self._places.workspace(None).real), self._home.knowledge / "git" / name
             url = os.path.expanduser(config.git)
-            return GitSource(program, url, config.branch, config.path, config.token, choice, cache, start)
+            return GitSource(program, url, config.branch, config.path, config.token, choice, cache, start, guard)
         if config.site:
             from tenfold.mounts.knowledge.sources.site import SiteSource
 
-            return SiteSource.at(config.site, choice)
+            return SiteSource.at(config.site, choice, guard)
         if config.youtube:
             from tenfold.mounts.knowledge.sources.youtube import YouTubeSource
 
-            return YouTubeSource(config.youtube, config.languages, choice)
+            return YouTubeSource(config.youtube, config.languages, choice, guard)
 
         from tenfold.mounts.knowledge.sources.folder import FolderSource
 

@@ -1,6 +1,7 @@
 """A site on loopback, whose pages a test sets."""
 
 import json
+import subprocess
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -18,6 +19,18 @@ def as_json(value, status=200, **headers):
     return Page(
         json.dumps(value), status, "application/json", {key.replace("_", "-"): each for key, each in headers.items()}
     )
+
+
+def git_over_http(root, request):
+    """What git's own HTTP server answers, for the repositories in the folder `root`."""
+    path, _, query = request.path.partition("?")
+    variables = dict(GIT_PROJECT_ROOT=root, GIT_HTTP_EXPORT_ALL="1", PATH_INFO=path, QUERY_STRING=query)
+    variables |= dict(REQUEST_METHOD=request.command, CONTENT_TYPE=request.headers.get("content-type", ""))
+    said = subprocess.check_output(
+        ["env", *(f"{k}={v}" for k, v in variables.items()), "git", "http-backend"], input=request.body
+    )
+    head, _, body = said.partition(b"\r\n\r\n")
+    return Page(body, type=head.decode().partition("Content-Type: ")[2].split()[0])
 
 
 class _Server(ThreadingHTTPServer):

@@ -1,14 +1,15 @@
 import base64
 import gzip
 import json
-import subprocess
+import socket
 
 import pytest
 
+from tenfold.config import SourceConfig
 from tenfold.mounts.knowledge.sources.git import web_link
 from tests.support.results import listed, ok
 from tests.support.shell import git
-from tests.support.web import Page, Site
+from tests.support.web import Page, Site, git_over_http
 
 COMMIT = "git add -A && git -c user.name=t -c user.email=t@example.com commit -qm x"
 
@@ -41,14 +42,7 @@ async def test_a_token_opens_a_private_repository_and_is_kept_nowhere(synced, te
     def serve(request):
         if request.headers["authorization"] != login:
             return Page(status=401, headers={"www-authenticate": "Basic"})
-        path, _, query = request.path.partition("?")
-        variables = dict(GIT_PROJECT_ROOT=tmp_path, GIT_HTTP_EXPORT_ALL="1", PATH_INFO=path, QUERY_STRING=query)
-        variables |= dict(REQUEST_METHOD=request.command, CONTENT_TYPE=request.headers.get("content-type", ""))
-        said = subprocess.check_output(
-            ["env", *(f"{k}={v}" for k, v in variables.items()), "git", "http-backend"], input=request.body
-        )
-        head, _, body = said.partition(b"\r\n\r\n")
-        return Page(body, type=head.decode().partition("Content-Type: ")[2].split()[0])
+        return git_over_http(tmp_path, request)
 
     site.pages["*"] = serve
     source = f'git = "{site.url}/texts"'
@@ -163,3 +157,28 @@ async def test_a_playlists_transcripts_link_to_the_moment(synced, site):
     site.asked.clear()
     assert app.sync()["tv"].changed == 0
     assert "/en.vtt" not in site.asked
+
+
+async def test_an_added_site_leads_to_no_private_address_by_a_link_or_a_redirect(synced, site, monkeypatch):
+    """A site's `www.` name counts as the same site, but may have another address."""
+    resolve, hosts = socket.getaddrinfo, set()
+    monkeypatch.setattr(socket, "getaddrinfo", lambda _, *rest, **options: resolve("127.0.0.1", *rest, **options))
+    public, private = f"http://docs.test:{site.port}", f"http://www.docs.test:{site.port}"
+    pages = {
+        "/sitemap.xml": sitemap(f"{public}/a", f"{public}/moved", f"{private}/listed"),
+        "/moved": Page(status=302, headers={"location": f"{private}/a"}),
+        "/a": "<p>Text",
+    }
+
+    def answer(request):
+        hosts.add(request.headers["host"])
+        return pages.get(request.path, Page(status=404))
+
+    site.pages["*"] = answer
+    app = await synced('[web]\nallow_private = ["docs.test"]')
+    app._runtime.knowledge.add("s", SourceConfig(site=public))
+    skipped = app.sync()["s"].skipped
+    assert (await names(app, "s"), hosts) == (["a.md"], {f"docs.test:{site.port}"})
+    assert {name for name, cause in skipped.items() if "is a private address" in cause} == {"listed.md", "moved.md"}
+    pages["/sitemap.xml"] = sitemap(f"{private}/more.xml", tag="sitemap", top="sitemapindex")
+    assert "www.docs.test is a private address" in app.sync()["s"].error

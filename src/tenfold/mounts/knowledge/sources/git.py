@@ -6,6 +6,7 @@ import re
 import subprocess
 import threading
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from urllib.parse import quote
 
 from tenfold.errors import TenfoldError
 from tenfold.mounts.knowledge.sources.item import LARGEST_BYTES, Choice, Item
+from tenfold.network.guard import Guard
 from tenfold.text import one_line
 from tenfold.tree.folder import segment_for
 
@@ -32,6 +34,7 @@ class GitSource:
     choice: Choice
     cache: Path
     start: Path
+    guard: Guard | None = None
     _reader: subprocess.Popen[bytes] | None = None
     _turn: threading.Lock = field(default_factory=threading.Lock)
 
@@ -40,7 +43,8 @@ class GitSource:
         for left_by_a_kill in self.cache.glob("*.lock"):
             left_by_a_kill.unlink()
         self._git("init", "--bare", "--quiet", "--template=")
-        self._git("fetch", "--quiet", "--no-tags", "--depth=1", "--", self.url, self.branch or "HEAD")
+        with self.guard.proxy() if self.guard else nullcontext("") as proxy:
+            self._git("fetch", "--quiet", "--no-tags", "--depth=1", "--", self.url, self.branch or "HEAD", proxy=proxy)
         commit = self._git("rev-parse", "FETCH_HEAD^{commit}").decode().strip()
         self._git("update-ref", "--no-deref", "HEAD", commit)  # so that the next fetch brings only what is new
         top = self.subfolder.strip("/").removeprefix("./")
@@ -80,7 +84,7 @@ class GitSource:
             raise TenfoldError("There is no git on PATH. Install it.")
         return [self.program, f"--git-dir={self.cache}", *arguments]
 
-    def _variables(self) -> dict[str, str]:
+    def _variables(self, proxy: str = "") -> dict[str, str]:
         """The token goes in the environment, which other users cannot read as they can a command line."""
         variables = {
             name: value for name, value in os.environ.items() if not re.match("GIT_(WORK_TREE|INDEX|OBJECT)", name)
@@ -89,19 +93,23 @@ class GitSource:
         if self.token:
             login = base64.b64encode((self.token if ":" in self.token else f"x-access-token:{self.token}").encode())
             settings |= {"http.extraHeader": f"Authorization: Basic {login.decode()}", "http.followRedirects": "false"}
+        if proxy:  # nothing in the account's own settings may send the fetch round it
+            settings |= {"http.proxy": proxy, f"http.{self.url}.proxy": proxy}
+            variables = {name: value for name, value in variables.items() if name.lower() != "no_proxy"}
+            variables["GIT_ALLOW_PROTOCOL"] = "http:https"
         first = int(variables.get("GIT_CONFIG_COUNT") or 0)
         for number, (key, value) in enumerate(settings.items(), first):
             variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
         return variables | {"GIT_CONFIG_COUNT": str(first + len(settings)), "GIT_TERMINAL_PROMPT": "0"}
 
-    def _git(self, *arguments: str) -> bytes:
+    def _git(self, *arguments: str, proxy: str = "") -> bytes:
         try:
             done = subprocess.run(
                 self._command(*arguments),
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 cwd=self.start,
-                env=self._variables(),
+                env=self._variables(proxy),
                 timeout=FETCH_SECONDS,
             )
         except subprocess.TimeoutExpired:

@@ -18,6 +18,7 @@ from tenfold.errors import TenfoldError
 from tenfold.mounts.knowledge.markup import decode_html, from_html
 from tenfold.mounts.knowledge.sources.fetching import LARGEST_PAGE, Page, Site
 from tenfold.mounts.knowledge.sources.item import Choice, Item, slug
+from tenfold.network.guard import Guard
 from tenfold.tree.folder import Names
 
 MOST_PAGES = 50_000
@@ -35,16 +36,21 @@ class SiteSource:
     url: str
     choice: Choice
     login: tuple[str, str] | None = field(default=None, repr=False)
+    guard: Guard | None = None
 
     @classmethod
-    def at(cls, url: str, choice: Choice) -> "SiteSource":
+    def at(cls, url: str, choice: Choice, guard: Guard | None = None) -> "SiteSource":
         """A name and password in the URL are for logging in, and must not reach a citation."""
         parts = urlsplit(url)
         login = (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
-        return cls(parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl(), choice, login)
+        return cls(parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl(), choice, login, guard)
 
     def items(self, stamps: Mapping[str, str]) -> Iterator[Item]:
-        with httpx2.Client(timeout=30, auth=self.login) as client, ThreadPoolExecutor(AT_ONCE) as pool:
+        transport = self.guard.transport() if self.guard else None  # with one, the client uses no proxy
+        with (
+            httpx2.Client(timeout=30, auth=self.login, transport=transport) as client,
+            ThreadPoolExecutor(AT_ONCE) as pool,
+        ):
             site = Site(self.url, client)
             named = _named(self._listed(site), self._top)
             wanted = [names for names, url in named.items() if self.choice.takes(names, *self._spellings(url))]

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from tenfold.errors import TenfoldError
 from tenfold.mounts.knowledge.captions import from_captions
 from tenfold.mounts.knowledge.sources.item import Choice, Item, slug
+from tenfold.network.guard import Guard
 from tenfold.text import one_line, plain_text
 
 LARGEST_CAPTIONS = 20 << 20
@@ -29,6 +31,7 @@ class YouTubeSource:
     url: str
     languages: Sequence[str]
     choice: Choice
+    guard: Guard | None = None
     _turn: threading.Lock = field(default_factory=threading.Lock)  # YouTube blocks those who hurry
 
     def items(self, stamps: Mapping[str, str]) -> Iterator[Item]:
@@ -66,15 +69,23 @@ class YouTubeSource:
             except Exception as error:
                 raise TenfoldError(f"yt-dlp said: {one_line(plain_text(str(error).encode()), 400)}") from None
 
-    def _downloader(self) -> Any:
+    @contextmanager
+    def _downloader(self) -> Iterator[Any]:
         try:
             from yt_dlp import YoutubeDL
         except ImportError:
             raise TenfoldError("Install Tenfold's `youtube` extra: in a checkout, pip install '.[youtube]'.") from None
-        settings = dict(extract_flat="in_playlist", noplaylist=True, ignore_no_formats_error=True, cachedir=False)
-        return YoutubeDL(
-            settings | dict(logger=_Silent(), socket_timeout=30, writesubtitles=True, writeautomaticsub=True)
+        settings: dict[str, Any] = dict(
+            extract_flat="in_playlist", noplaylist=True, ignore_no_formats_error=True, cachedir=False
         )
+        settings |= dict(logger=_Silent(), socket_timeout=30, writesubtitles=True, writeautomaticsub=True)
+        with self.guard.proxy() if self.guard else nullcontext("") as proxy:
+            if proxy:  # a check of a format could start ffmpeg, which makes its own connections
+                settings |= dict(proxy=proxy, check_formats=False)
+            with YoutubeDL(settings) as downloader:
+                if proxy:  # yt-dlp takes FTP round a SOCKS proxy. Sent there as to an HTTP proxy, it is hung up on.
+                    downloader.proxies["ftp"] = proxy.replace("socks5h:", "http:")
+                yield downloader
 
 
 def _tracks(about: Mapping[str, Any], languages: Sequence[str]) -> Iterator[Mapping[str, Any]]:
