@@ -167,6 +167,24 @@ async def main(folder, postgres):
             print(
                 f"| {database}: {what} `SELECT *` | {large:.0f} MB | {small:.0f} MB | {large / small:.2f} |", flush=True
             )
+    grep_of_huge_fields(folder, postgres)
+
+
+def grep_of_huge_fields(folder, postgres):
+    print("\n| Peak memory of `tenfold tool Grep` | 40 fields of 50 MB | 1 field | Ratio |\n|---|---|---|---|")
+    script = "".join(
+        f"""CREATE TABLE {table} (id integer PRIMARY KEY, body text);
+        WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {rows})
+        INSERT INTO {table} SELECT i, 'needle ' || FILLER FROM n;"""
+        for table, rows in (("many", 40), ("one", 1))
+    )
+    with closing(sqlite3.connect(folder / "huge.db")) as connection:
+        connection.executescript(script.replace("FILLER", "hex(zeroblob(25000000))"))
+    on_postgres = postgres.create(script.replace("FILLER", "repeat('0', 50000000)"))
+    for database, url in (("Postgres", on_postgres), ("SQLite", str(folder / "huge.db"))):
+        searches = ({"pattern": "needle", "path": path, "mode": "files"} for path in ("/many", "/one"))
+        many, one = (peak_megabytes("Grep", search, "--db", url) for search in searches)
+        print(f"| {database} | {many:.0f} MB | {one:.0f} MB | {many / one:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,8 @@ from tenfold.errors import TenfoldError
 LONGEST_PATTERN = 2000
 MOST_REPEATS = 100_000
 SECONDS_PER_LINE = 1.0
+KEPT_OF_A_LINE = 100_000  # characters, so that a page of hits in huge values does not hold those values
+KEPT_BEFORE_A_MATCH = 1000
 
 # What people know from grep, and Python does not.
 _CLASSES = {
@@ -38,7 +40,10 @@ Syntax = Iterable[tuple[Any, Any]]
 
 @dataclass(frozen=True, slots=True)
 class Line:
-    """A line that matched at `column`, or with None, a line of context. Its count goes under `group`."""
+    """A line that matched at `column`, or with None, a line of context. Its count goes under `group`.
+
+    Of a very long line, `text` is only the part round the match, and `column` counts from the start of that part.
+    """
 
     path: str
     number: int
@@ -47,6 +52,14 @@ class Line:
     group: str
     prefix: str = ""  # shown before the text, however that is cut
     about: str = ""  # what it is a part of, if its path does not say
+    left_out: int = 0  # how many characters of the line come before `text`
+
+    @classmethod
+    def of(cls, path: str, number: int, text: str, column: int | None, group: str) -> "Line":
+        if len(text) <= KEPT_OF_A_LINE:
+            return cls(path, number, text, column, group)
+        start = max(0, (column or 0) - KEPT_BEFORE_A_MATCH)
+        return cls(path, number, text[start : start + KEPT_OF_A_LINE], column and column - start, group, left_out=start)
 
 
 class TooSlow(TenfoldError):
@@ -84,7 +97,7 @@ class Pattern:
             text = line.removesuffix("\r")
             column = self.find(text) if number > after - context else None
             if column is not None:
-                yield from (Line(path, *each, None, group or path) for each in before if each[0] > after)
+                yield from (Line.of(path, *each, None, group or path) for each in before if each[0] > after)
                 before.clear()
                 trailing = context + 1
             if not trailing:
@@ -92,7 +105,7 @@ class Pattern:
                 continue
             trailing -= 1
             if number > after:
-                yield Line(path, number, text, column, group or path)
+                yield Line.of(path, number, text, column, group or path)
 
     def likely_lines(self, text: str) -> Iterable[tuple[int, str]]:
         """By number, at least the lines that match. One search of the whole is far quicker than one of each."""

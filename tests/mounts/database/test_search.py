@@ -3,6 +3,7 @@
 import asyncio
 import random
 import re
+import tracemalloc
 from itertools import pairwise
 
 import pytest
@@ -255,3 +256,24 @@ async def test_slow_matching_holds_up_no_other_call_and_ends_in_a_cursor(app_on,
         reads += await ok(app, "Read", path="/t/1/id") == "1"
     assert "Out of time at /t/" in await slow
     assert reads > 20
+
+
+@pytest.mark.parametrize("mode", ["files", "lines", "count", "ranked"])
+async def test_a_search_of_huge_values_holds_a_few_at_a_time(app_on, kind, mode):
+    size, rows = 4_000_000, 30
+    filler = f"repeat('x', {size})" if kind == "postgres" else f"hex(zeroblob({size // 2}))"
+    script = f"""CREATE TABLE t (id integer PRIMARY KEY, body text);
+        WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {rows})
+        INSERT INTO t SELECT i, {filler} || ' needle' FROM n"""
+    app = await app_on(kind, script)
+    await ok(app, "Grep", pattern="warm", path="/t/_schema.md", mode=mode)
+    tracemalloc.start()
+    try:
+        found = await ok(app, "Grep", pattern="needle", path="/t", mode=mode)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 8 * size
+    assert {"files": "/t/30/body", "lines": "needle [at column 3999808]", "count": "/t: 30", "ranked": "needle"}[
+        mode
+    ] in found
