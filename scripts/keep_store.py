@@ -11,7 +11,7 @@ from pathlib import Path
 from tenfold import Result, Tenfold
 from tenfold.demo.shop import build_demo
 from tenfold.engine import Call, Image, Reply, Text, Usage
-from tenfold.engine.entries import Compaction, HostCall, LastStep, Returned, Routed, Stopped, UserMessage
+from tenfold.engine.entries import Compaction, HostCall, LastStep, Returned, Routed, Stopped, UserMessage, Withdrawn
 from tenfold.engine.state import State
 from tenfold.store.accounts import Account
 from tenfold.tree.mount import User
@@ -26,7 +26,8 @@ RARER_ENTRIES = (
     Returned(0, Result((Text("A picture."), Image("image/png", "AA==")), is_error=True, pinned=True)),
     Compaction("A summary.", 2, Usage(5, 4)),
     LastStep("Answer now."),
-    Stopped("failed", "The provider is down."),
+    Stopped("failed", "The model refused.", refused=True),
+    Withdrawn("A question was withdrawn."),
     HostCall(Call("h", "List", "{}"), Result.of("/orders/")),
 )
 

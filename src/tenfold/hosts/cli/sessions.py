@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from tenfold.engine import Entry, Reply, Stopped, dumps, replay
-from tenfold.engine.entries import Compaction, HostCall, LastStep, Returned, Routed, UserMessage
+from tenfold.engine.entries import Compaction, HostCall, LastStep, Returned, Routed, UserMessage, Withdrawn
 from tenfold.errors import ConfigError, TenfoldError, did_you_mean
 from tenfold.hosts.cli import options
 from tenfold.hosts.cli.ask import answer_and_exit
@@ -175,7 +175,7 @@ def _print_log(log: list[Entry]) -> None:
                 display.note(f"[To {model}: {reason}.]")
             case HostCall(call, result) if result or call.id not in answered:
                 display.call(call, result, most_lines=None)
-            case LastStep(text) | Compaction(text):
+            case LastStep(text) | Compaction(text) | Withdrawn(text):
                 display.note(text, "yellow")
             case Stopped(status, reason) if status != "done":
                 display.note(f"[{status}] {reason}".strip(), "yellow")
