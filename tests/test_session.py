@@ -131,7 +131,7 @@ async def test_bad_arguments_are_refused_before_anything_is_stored(open_app, sho
         await app.ask(" ")
     with pytest.raises(TenfoldError, match="no question"):
         await app.ask()
-    assert not (tmp_path / ".tenfold").exists()
+    assert not (tmp_path / ".tenfold/state.db").exists()
 
 
 async def test_a_stream_left_open_is_an_error_and_not_a_hang(open_app, shop):

@@ -16,6 +16,30 @@ KEY_FILE = "hash.key"
 
 
 @dataclass(frozen=True, slots=True)
+class Record:
+    """A small file in the home folder, which is replaced whole or not at all."""
+
+    home: "Home"
+    file: Path
+
+    def read(self) -> str | None:
+        try:
+            return self.file.read_text("utf-8")
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def write(self, text: str) -> None:
+        self.home.create()
+        self.file.parent.mkdir(0o700, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self.file.parent) as scratch:
+            with (new := Path(scratch, "new")).open("w", encoding="utf-8") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+            new.replace(self.file)
+
+
+@dataclass(frozen=True, slots=True)
 class Home:
     folder: Path
 
@@ -69,6 +93,10 @@ class Home:
     @property
     def locks(self) -> Path:
         return self.folder / "locks"
+
+    def withheld(self, database: str, identity: str) -> Record:
+        """What the policy withheld of a database when it was last read."""
+        return Record(self, self.folder / "withheld" / f"{folder_name(database, identity)}.json")
 
     def workspace(self, user: str) -> Path:
         return self.folder / "users" / folder_name(user, user)

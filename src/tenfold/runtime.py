@@ -14,7 +14,7 @@ from tenfold.config import Config, DatabaseConfig, McpConfig
 from tenfold.config_file import DEFAULT_FILE, load_config, parse_config
 from tenfold.engine import Model, Progress, Setup
 from tenfold.errors import ConfigError, Unreachable
-from tenfold.home import Home, home_for
+from tenfold.home import Home, Record, home_for
 from tenfold.imports import ImportGuard
 from tenfold.knowledge import Knowledge
 from tenfold.mounts.changes.database import VersionedDatabase
@@ -26,7 +26,7 @@ from tenfold.mounts.changes.publisher import Publisher
 from tenfold.mounts.changes.sources import Publish
 from tenfold.mounts.database.address import Address, parse_address, written_path
 from tenfold.mounts.database.catalog import Options
-from tenfold.mounts.database.mount import location
+from tenfold.mounts.database.mount import location, own_name
 from tenfold.mounts.database.policy.conditions import attribute_names
 from tenfold.mounts.database.policy.hashing import Hasher
 from tenfold.mounts.database.policy.rules import Rules, Through
@@ -97,8 +97,9 @@ class Runtime:
             self.environment = dict(os.environ)
         self.profile = PROFILES[self.config.profile]
         window, self._is_named = self.config.limits.context_tokens, bool(model or self.config.model)
-        self.main = Seat(model or self.config.model, window, self.config.model_options, self.environment)
-        self.fast = Seat(self.config.fast_model, window, {}, self.environment) if self.config.fast_model else None
+        new_seat = partial(Seat, window=window, environment=self.environment, providers=self.config.providers)
+        self.main = new_seat(model or self.config.model, options=self.config.model_options)
+        self.fast = new_seat(self.config.fast_model, options={}) if self.config.fast_model else None
         self.report: Callable[[Progress], None] = lambda _: None  # for work that is no part of a question
         folder = self.config_file.parent.resolve() if self.config_file else Path.cwd()
 
@@ -116,8 +117,8 @@ class Runtime:
                 seat.wrap = partial(Paced, settings=self.settings, seconds=60 / rate)
         hasher, proposer = Hasher(self._hash_key), Proposer(self.ledger)
         self.databases = [
-            VersionedDatabase(name, addresses[name], _options(each), {*addresses} - {name}, hasher, proposer)
-            for name, each in self.config.databases.items()
+            VersionedDatabase(name, address, self._options(name, address), {*addresses} - {name}, hasher, proposer)
+            for name, address in addresses.items()
         ]
         self.places = Places(self.config, self.config_file, self.profile, self.home, self._sqlite_files(folder, store))
         self.retention = Retention(self.store, self.places, self.config.sessions.keep_days)
@@ -166,6 +167,12 @@ class Runtime:
         if self.config_file:
             return Home((folder / ".tenfold").resolve())
         return Home(home_for(location(addresses["main"]) if addresses else str(folder)))
+
+    def _options(self, name: str, address: Address) -> Options:
+        # Two configs in one folder share a home, and may have different policies for one database.
+        identity = f"{self.config_file.name if self.config_file else ''}/{name}/{own_name(address)}"
+        record = self.home.withheld(name, identity)
+        return _options(self.config.databases[name], record, self.config.limits.query_seconds)
 
     def _sqlite_files(self, folder: Path, store: Address) -> list[Path]:
         """Each as it really is, and as it was written, through whatever links."""
@@ -324,10 +331,12 @@ def _server(config: McpConfig, folder: Path, seconds: float) -> Settings:
     )
 
 
-def _options(config: DatabaseConfig) -> Options:
+def _options(config: DatabaseConfig, record: Record, query_seconds: float) -> Options:
     scope = {
         pattern: each if isinstance(each, str) else Through(each.through, each.column)
         for pattern, each in config.scope.items()
     }
     rules = Rules(config.mask, config.hide, scope, config.shared, config.include)
-    return Options(config.notes, config.keys, config.labels, config.functions, rules, config.editable)
+    return Options(
+        record, config.notes, config.keys, config.labels, config.functions, rules, config.editable, query_seconds
+    )

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import random
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -21,7 +21,7 @@ CREATE FUNCTION double(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1 * 2
 CREATE VIEW sneaky AS SELECT nextval('s')
 """
 ENDLESS = """WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2000)
-SELECT count(*) FROM n a, n b, n c, n d"""
+SELECT count(*) FROM t, n a, n b, n c, n d"""
 
 WRITES = [
     "SELECT 1; COMMIT; DELETE FROM t",
@@ -214,7 +214,12 @@ async def test_sql_past_the_limits_or_mangled_is_an_error_not_a_crash(app_on, ki
     assert app.database.run("SELECT count(*) FROM t") == [(3,)]
 
 
-async def running_on_server(app):
+async def is_still_running(app):
+    if app.database.kind == "sqlite":  # A query that is reading the file keeps a writer from locking it.
+        with closing(sqlite3.connect(app.database.url, timeout=0)) as writer, suppress(sqlite3.OperationalError):
+            writer.execute("BEGIN EXCLUSIVE")
+            return False
+        return True
     for _ in range(100):
         [(running,)] = app.database.run(
             "SELECT count(*) FROM pg_stat_activity WHERE state <> 'idle' AND application_name = 'tenfold'"
@@ -229,7 +234,7 @@ async def running_on_server(app):
 async def test_a_query_past_the_time_limit_is_stopped(app_on, kind):
     app = await app_on(kind, TABLE, "[limits]\nquery_seconds = 0.3")
     assert "time limit of 0.3 s" in await refused(app, "QueryData", sql=ENDLESS)
-    assert kind == "sqlite" or not await running_on_server(app)
+    assert not await is_still_running(app)
     assert await ok(app, "Read", path="/t/1/name") == "a"
 
 
@@ -239,5 +244,5 @@ async def test_a_cancelled_query_leaves_nothing_running(app_on, kind):
     for save_to in (None, "out.csv") * 5:  # more than there are connections
         with pytest.raises(TimeoutError):
             await asyncio.wait_for(app.call("QueryData", {"sql": ENDLESS, "save_to": save_to}), 0.1)
-    assert kind == "sqlite" or not await running_on_server(app)
+    assert not await is_still_running(app)
     assert await ok(app, "Read", path="/t/1/name") == "a"

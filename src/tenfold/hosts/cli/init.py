@@ -15,7 +15,7 @@ from tenfold.errors import ConfigError
 from tenfold.hosts.cli import options
 from tenfold.mounts.database.address import Address
 from tenfold.mounts.database.policy.rules import written
-from tenfold.mounts.database.policy.sensitive import suggested_mask
+from tenfold.mounts.database.policy.sensitive import suggested_mask, supabase_auth
 from tenfold.mounts.database.tables import Table
 from tenfold.runtime import Runtime
 from tenfold.sandbox.guards import remove_placeholder
@@ -55,7 +55,7 @@ url = {url}
 #   include = ["orders", "users"]  # only these, so that a new table stays out
 #   scope = {{ orders = "tenant_id = :tenant", items = {{ through = "orders" }} }}  # by each user's attributes
 #   shared = ["users"]  # once there is a scope, a table that is neither scoped nor shared is hidden
-
+{hide}
 # "redact" shows nothing, "partial" shows 138****5678, and "hash" shows a code that still joins and groups.
 [databases.main.mask]
 {masks}
@@ -85,6 +85,10 @@ url = {url}
 [sessions]
 # keep_days = 90  # sessions hold query results; the default is to keep them
 """
+HIDE_SUPABASE_AUTH = """
+# Supabase keeps your users' identities, sessions and sign-in codes here.
+hide = ["auth.*"]
+"""
 
 
 def init(
@@ -102,12 +106,15 @@ def init(
     runtime = Runtime(None, db, model)
     [database] = runtime.databases
     with options.running(runtime) as runner:
-        tables = runner.run(database.catalog()).tables
+        catalog = runner.run(database.catalog())
+    hidden = {table.id for table in supabase_auth(catalog.shown.stored.values())}
+    tables = [table for table in catalog.tables if table.id not in hidden]
 
     config.parent.mkdir(parents=True, exist_ok=True)
     text = TEMPLATE.format(
         model=f"model = {_string(runtime.main.name)}" if model else '# model = "anthropic:MODEL"',
         url=_url(database.address, db, config.parent.resolve()),
+        hide=HIDE_SUPABASE_AUTH if hidden else "",
         masks=_masks(tables),
         notes=_examples((table, '""') for table in tables),
         labels=_examples((table, _names(table, [column.name for column in table.label])) for table in tables),

@@ -1,13 +1,14 @@
 """One call's way into a database, and the pieces of SQL that every read is built from."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from tenfold.mounts.database.backend import Backend, Watch
+from tenfold.mounts.database.backend import Backend, Budget, Watch
 from tenfold.mounts.database.catalog import Catalog
 from tenfold.mounts.database.keys import Key, key_segment, parse_key
-from tenfold.mounts.database.policy.notes import MASKED, scope_note
+from tenfold.mounts.database.policy.notes import MASKED, rows_note
 from tenfold.mounts.database.policy.sight import Sight, alias
 from tenfold.mounts.database.tables import Column, Table, qualified, quote
 from tenfold.text import one_line
@@ -24,21 +25,36 @@ class Access:
     backend: Backend
     catalog: Catalog
     context: Context
+    waits_for_locks: bool = True
 
     @property
     def sight(self) -> Sight:
         return Sight(self.backend, self.catalog.shown, self.context.user.attributes)
 
     def scope_note(self, table: Table) -> str:
-        return scope_note([table], self.context.user.attributes)
+        return rows_note([table], self.context.user.attributes)
 
     def relation(self, table: Table, unmasked: Sequence[Column] = ()) -> str:
         """What this user sees of the table, as `t`. List, Read and Grep reach its rows through nothing else.
 
         The columns in `unmasked` are also there as they are stored, for `stored_name`. No tool may show those.
         """
-        if not table.cover:
-            return f"{qualified(table.id)} AS t"
+        relation = self._covered(table, unmasked) if table.cover else f"{qualified(table.id)} AS t"
+        if not any(column.wkt for column in table.columns):
+            return relation
+        # A geometry's own text is hex. One that is in a key or a link stays so, to be compared by its index.
+        kept = {*table.key, *table.named(tuple(each for link in table.links for each in link.columns))}
+        columns = [
+            f"{each.wkt.replace('{}', name(each))} AS {quote(each.name)}"
+            if each.wkt and each not in kept
+            else name(each)
+            for each in table.columns
+        ]
+        columns += (stored_name(each) for each in unmasked if each.mask != "none")
+        return f"(SELECT {', '.join(columns)} FROM {relation}) AS t"
+
+    def _covered(self, table: Table, unmasked: Sequence[Column]) -> str:
+        assert table.cover
         rowid = [f"{alias(table)}.{each.name} AS {each.name}" for each in table.key if each is table.rowid]
         stored = (
             f"{alias(table)}.{quote(each.name)} AS {stored_name(each)[2:]}" for each in unmasked if each.mask != "none"
@@ -54,9 +70,15 @@ class Access:
         number = f"row_number() OVER ({order}) AS {quote(ROW_NUMBER.name)}"
         return self.backend.fenced(f"SELECT {number}, {names(table.columns)} FROM {self.relation(table)}") + " AS t"
 
+    def budget(self, seconds: float | None = None) -> Budget:
+        """For one statement. Users who share a name, or have none, are told apart by their attributes."""
+        user, limit = self.context.user, self.context.limits.query_seconds
+        identity = user.name, json.dumps(dict(user.attributes), sort_keys=True) if user.attributes else ""
+        return Budget(identity, seconds or limit, min(seconds or limit, limit), self.waits_for_locks)
+
     async def fetch(self, *statements: str, watch: Sequence[Table] = ()) -> list[list[Row]]:
         watched = Watch(self.catalog.shown.version, watch) if watch else None
-        return await self.backend.fetch(statements, self.context.limits.query_seconds, watched)
+        return await self.backend.fetch(statements, self.budget(), watched)
 
     def starts(self, columns: Iterable[Column], length: int) -> list[str]:
         return [self.backend.part(name(column), column, 1, length) for column in columns]

@@ -1,7 +1,9 @@
 """The seam between the mount and one kind of database."""
 
-from collections.abc import AsyncGenerator, Mapping, Sequence
-from dataclasses import dataclass
+import time
+from collections.abc import AsyncGenerator, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from tenfold.errors import TenfoldError
@@ -11,7 +13,11 @@ from tenfold.mounts.database.tables import Column, Source, Table, TableId
 from tenfold.tree.mount import Batch
 from tenfold.tree.values import Row, Value
 
-Cause = Literal["table", "column", "function", "syntax", "value", "permission", "time", "changed", "other"]
+Cause = Literal[
+    "table", "column", "function", "syntax", "value", "permission", "time", "busy", "locked", "changed", "other"
+]
+
+CATALOG_SECONDS = 60
 
 
 class QueryError(TenfoldError):
@@ -22,9 +28,52 @@ class QueryError(TenfoldError):
         self.cause = cause
         self.name = name
 
+    @property
+    def used_up_time(self) -> bool:
+        """Whether the statement ran or waited for as long as it may, so that a second try would pass the limit."""
+        return self.cause in ("time", "busy", "locked")
 
-def too_slow(seconds: float) -> QueryError:
-    return QueryError(f"The query was stopped at the time limit of {seconds:g} s.", "time")
+
+@dataclass(slots=True)
+class Budget:
+    """Whose statement it is, and the time that it has. Waiting for a connection or a lock counts against that time."""
+
+    user: Hashable  # None for Tenfold's own reading of the catalog
+    seconds: float
+    patience: float  # how much of that time may go on waiting
+    waits_for_locks: bool = True
+    waited: float = field(default=0, init=False)
+
+    @classmethod
+    def for_catalog(cls) -> "Budget":
+        return cls(None, CATALOG_SECONDS, CATALOG_SECONDS)
+
+    @property
+    def seconds_left(self) -> float:
+        return self.seconds - self.waited
+
+    @property
+    def patience_left(self) -> float:
+        return self.patience - self.waited
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        began = time.monotonic()
+        try:
+            yield
+        finally:
+            self.waited += time.monotonic() - began
+
+
+def too_slow(budget: Budget) -> QueryError:
+    message = f"The query was stopped at the time limit of {budget.seconds:g} s."
+    if budget.waited > budget.seconds / 2:
+        return QueryError(f"{message} Most of that went on waiting for other queries or a lock. Try again.", "busy")
+    return QueryError(message, "time")
+
+
+def locked(what: str = "A table that this needs") -> QueryError:
+    return QueryError(f"{what} is locked by another program, as during a migration. Try again later.", "locked")
 
 
 def too_deep() -> QueryError:
@@ -60,8 +109,8 @@ class Backend(Protocol):
     default_schema: str
     dynamic_types: bool  # a column may hold values of any type, and a key may be NULL
 
-    async def version(self) -> str:
-        """Cheap, and different whenever `tables` would be."""
+    async def has_changed(self, version: str) -> bool:
+        """Whether `tables`, which last gave that mark, should be called again. This is cheap."""
 
     async def tables(self) -> tuple[str, list[Table]]:
         """A mark of how they are defined now, and all of them: a view may read those that the login may not."""
@@ -70,19 +119,22 @@ class Backend(Protocol):
         """For each of them that is made from others."""
 
     async def fault(self, select: str, *, strictly: bool) -> str:
-        """Why our own statement would not run, if it would not. `strictly` takes no unknown name for a string."""
+        """Why our own statement would not run, if it would not. `strictly` takes no unknown name for a string.
+
+        Fails as "locked", with no wait, if a lock keeps it from telling.
+        """
 
     async def review_login(self, shown: Shown) -> list[str]:
         """What the operator should know of the rights that Tenfold was given."""
 
-    async def fetch(self, statements: Sequence[str], seconds: float, watch: Watch | None = None) -> list[list[Row]]:
+    async def fetch(self, statements: Sequence[str], budget: Budget, watch: Watch | None = None) -> list[list[Row]]:
         """Run our own small statements in one round trip. Fail as "changed" if a watched table is not as it was."""
 
-    def stream(self, statement: str, seconds: float, *, same_order: bool = False) -> AsyncGenerator[Batch]:
+    def stream(self, statement: str, budget: Budget, *, same_order: bool = False) -> AsyncGenerator[Batch]:
         """Run our own statement. `same_order` makes unordered rows come as they did the last time."""
 
     def query(
-        self, sql: str, sight: Sight, limit: int | None, seconds: float, *, as_csv: bool = False
+        self, sql: str, sight: Sight, limit: int | None, budget: Budget, *, as_csv: bool = False
     ) -> AsyncGenerator[Batch]:
         """Guard SQL that someone else wrote, and run it over what `sight` shows."""
 

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from tenfold.errors import TenfoldError, did_you_mean
+from tenfold.home import Record
+from tenfold.mounts.database.backend import locked
 from tenfold.mounts.database.editable import Editable
 from tenfold.mounts.database.policy.rules import Rules, written
 from tenfold.mounts.database.policy.sight import Shown
@@ -42,12 +44,14 @@ _LABELS = (
 class Options:
     """What the operator says about a database. The mappings are by table."""
 
+    record: Record  # where what was withheld is kept between runs
     notes: Mapping[str, str] = field(default_factory=dict)
     keys: Mapping[str, Sequence[str]] = field(default_factory=dict)
     labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
     functions: Sequence[str] = ()
     rules: Rules = field(default_factory=Rules)
     editable: Sequence[str] | None = None
+    query_seconds: float = 30
 
 
 class Catalog:
@@ -65,6 +69,7 @@ class Catalog:
         self._apply(options)
         self.tables = sorted(self._by_id.values(), key=lambda table: table.path)
         self._by_folder = {table.path[-1]: table for table in self.tables}
+        self._locked = {_folder(shown.stored[table], default_schema, taken) for table in shown.locked}
         self._outgoing = {table.id: self._readable_links(table) for table in self.tables}
         self._incoming: dict[TableId, list[Link]] = {}
         for table in self.tables:
@@ -78,6 +83,8 @@ class Catalog:
         if table := self._by_folder.get(folder):
             return table
         parent = paths.show((*self.root, ""))
+        if folder in self._locked:
+            raise locked(f"{parent}{folder}, or a table that it reads,")
         hint = did_you_mean(folder, self._by_folder, parent) or f" List {parent} to see the tables."
         raise TenfoldError(f"No table {parent}{folder}.{hint}")
 

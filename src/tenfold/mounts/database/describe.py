@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from tenfold.engine.tokens import estimate_tokens
 from tenfold.mounts.database.catalog import Catalog
 from tenfold.mounts.database.keys import ROWS_FILE
-from tenfold.mounts.database.policy.notes import MASKED, listed
+from tenfold.mounts.database.policy.notes import MASKED, collation_note, listed, missing_collations, row_security_note
 from tenfold.mounts.database.policy.sight import REDACTED
 from tenfold.mounts.database.tables import Column, Link, Table, quote_text
 from tenfold.text import count, one_line
@@ -13,6 +13,7 @@ from tenfold.tree import paths
 from tenfold.tree.paging import as_many_as_fit
 
 CHOICES_IN_MAP = 8
+CHECKS_LOCKED = "Its checks and allowed values cannot be read while another program has the table locked."
 
 
 def schema_file(catalog: Catalog, table: Table, dialect: str) -> str:
@@ -22,11 +23,12 @@ def schema_file(catalog: Catalog, table: Table, dialect: str) -> str:
     lines = [f"# {folder}", "", f"SQL name: {table.sql} ({dialect} {table.kind}{size})", f"Rows: {rows}"]
     lines += [f"{title}: {text}" for title, text in (("Comment", table.comment), ("Note", table.note)) if text]
     lines += _cover(table)
+    lines += filter(None, (row_security_note([table]), collation_note(missing_collations(table))))
     sections: dict[str, Iterable[str]] = {
         "Columns": (_column(column, table) for column in table.columns),
         "Links": (_link(catalog, link, table) for link in catalog.links_from(table)),
         "Referenced by": (_link(catalog, link, table) for link in catalog.links_to(table)),
-        "Checks": table.checks,
+        "Checks": [CHECKS_LOCKED] if table.checks_are_locked else table.checks,
     }
     for title, entries in sections.items():
         if bullets := [f"- {entry}" for entry in entries]:
@@ -64,6 +66,10 @@ def _column(column: Column, table: Table) -> str:
         facts.append("not null")
     if column.mask != "none":
         facts.append(_mask(column))
+    if column.missing_collation:
+        facts.append(f"collation {column.missing_collation.upper()}")
+    if column.wkt:
+        facts.append("shown as well-known text (in SQL, use ST_AsText or ST_AsGeoJSON)")
     if column.choices:
         facts.append("one of " + ", ".join(map(quote_text, column.choices)))
     return ", ".join(facts) + (f": {' '.join(column.comment.split())}" if column.comment else "")
@@ -79,7 +85,8 @@ def _link(catalog: Catalog, link: Link, seen_from: Table) -> str:
 
 def heading(catalog: Catalog, name: str, dialect: str) -> str:
     where = paths.show((*catalog.root, ""))
-    return f'Database "{name}" ({dialect}), at {where}: {count(len(catalog.tables), "table")}'
+    more = ", and perhaps more that are locked just now" if catalog.shown.locked else ""
+    return f'Database "{name}" ({dialect}), at {where}: {count(len(catalog.tables), "table")}{more}'
 
 
 def readme_section(catalog: Catalog, name: str, dialect: str) -> str:
@@ -104,7 +111,9 @@ def prompt_map(catalog: Catalog, name: str, dialect: str, tokens: int) -> str:
 def table_in_map(catalog: Catalog, table: Table) -> str:
     targets = {link.columns[-1]: catalog[link.target].sql for link in catalog.links_from(table)}
     columns = ", ".join(_in_map(column, targets.get(column.name)) for column in table.columns)
-    return f"{table.sql}({columns})" + " [this user's rows only]" * table.is_scoped
+    scoped = " [this user's rows only]" if table.is_scoped else ""
+    filtered = f" [row security shows {table.row_security}]" if table.is_filtered else ""
+    return f"{table.sql}({columns}){scoped}{filtered}"
 
 
 def notes_in_map(catalog: Catalog) -> list[str]:

@@ -31,6 +31,8 @@ def explain(error: QueryError, sql: str, catalog: Catalog, dialect: str) -> str:
     if error.cause in ("table", "column", "syntax"):
         hints.append(_needs_quotes(used, bare))
     match error.cause:
+        case "table" if catalog.shown.locked:
+            hints += ["If it exists, another program has it locked just now.", _other_table(error.name, catalog)]
         case "table":
             hints.append(_other_table(error.name, catalog))
             if "." in error.name and f'"{error.name}"' in sql:

@@ -7,8 +7,9 @@ from tenfold.errors import TenfoldError
 from tenfold.mounts.database.access import LABEL_WIDTH, Access, label, mask_mark, name, names
 from tenfold.mounts.database.catalog import Catalog
 from tenfold.mounts.database.keys import ROWS_FILE, SCHEMA_FILE, field_segment
+from tenfold.mounts.database.policy.notes import collation_note, missing_collations
 from tenfold.mounts.database.prefilter import Prefilter
-from tenfold.mounts.database.rows import fetch_row
+from tenfold.mounts.database.rows import fetch_row, only_way_to
 from tenfold.mounts.database.tables import Column, Table
 from tenfold.text import one_line
 from tenfold.tree import paths
@@ -28,10 +29,15 @@ def list_tables(catalog: Catalog, glob: Glob | None, after: str) -> Listing:
         if glob is None or glob.matches(table.path):
             about = one_line(table.note or table.comment, LABEL_WIDTH)
             kind = "" if table.kind == "table" else table.kind
-            items.append(Item(paths.show(table.path) + "/", ": ".join(filter(None, (kind, about)))))
+            kind += f" (row security shows {table.row_security})" if table.is_filtered else ""
+            items.append(Item(paths.show(table.path) + "/", ": ".join(filter(None, (kind.lstrip(), about)))))
         items += [item for path, item in _files(table) if glob and glob.matches(path)]
     reaches_rows = glob and any(glob.may_match_under(table.path) for table in catalog.tables)
-    return Listing.of(items, after, "Rows are left out: a glob reaches them only as TABLE/12*." if reaches_rows else "")
+    notes = [
+        "Rows are left out: a glob reaches them only as TABLE/12*." if reaches_rows else "",
+        "Tables or views may be missing here until another program's lock has gone." if catalog.shown.locked else "",
+    ]
+    return Listing.of(items, after, " ".join(filter(None, notes)))
 
 
 async def list_rows(access: Access, table: Table, glob: Glob | None, after: str, limit: int) -> Listing:
@@ -48,7 +54,8 @@ async def list_rows(access: Access, table: Table, glob: Glob | None, after: str,
     start = [] if last == SCHEMA_FILE else [access.compare(table, ">=", access.key(table, last))]
     shown = table.label or _preview_columns(table)
     columns = ", ".join([*map(name, table.key), *access.starts(shown, LABEL_WIDTH + 1)])
-    batch, note = GLOB_BATCH if glob else limit + 1, access.scope_note(table)
+    batch = GLOB_BATCH if glob else limit + 1
+    note = usual = " ".join(filter(None, (access.scope_note(table), collation_note(missing_collations(table)))))
     narrowing = _may_match(access, table, glob)
     for _ in range(GLOB_ROWS // GLOB_BATCH):
         where = " AND ".join([*start, *narrowing]) or "TRUE"
@@ -56,7 +63,7 @@ async def list_rows(access: Access, table: Table, glob: Glob | None, after: str,
         [rows] = await access.fetch(f"{select} LIMIT {batch}")
         row_paths = [access.row_path(table, row) for row in rows]
         if len(set(row_paths)) < len(rows):
-            note = "Several rows share a key, so some cannot be listed or read. Only SQL shows them."
+            note = f"Several rows share a key, so some cannot be listed or read. {only_way_to(table)} {usual}".rstrip()
         for path, row in zip(row_paths, rows, strict=True):
             values = row[len(table.key) :]
             item = Item(paths.show(path), label(values) if table.label else _preview(shown, values))

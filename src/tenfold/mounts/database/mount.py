@@ -56,13 +56,14 @@ class Database(ABC):
         self.address = address
         self.root: TreePath = () if name == "main" else (name,)
         self.backend = _backend(address, options, hasher)
-        self._policy = Policy(options.rules, self.backend)
+        self._policy = Policy(options.rules, self.backend, options.record)
         self._options = options
         self._others = others
         self._taken = frozenset() if self.root else paths.RESERVED.union(others)
         self._catalog: Catalog | None = None
-        self._version = ""
         self._checked = 0.0
+        self._failure: TenfoldError | None = None
+        self._failed = 0.0
         self._loading = asyncio.Lock()
 
     async def open(self) -> None:
@@ -79,11 +80,17 @@ class Database(ABC):
         if self._catalog and asked - self._checked < trusted_seconds:
             return self._catalog
         async with self._loading:
+            if self._failure and self._failed > asked:  # Callers that queued behind a failure do not each wait it out.
+                raise self._failure
             if not self._catalog or self._checked <= asked:  # else a caller ahead of us has just checked
-                checked, version = time.monotonic(), await self.backend.version()
-                if not self._catalog or version != self._version:
-                    self._catalog = await self._load()
-                self._checked, self._version = checked, version
+                checked = time.monotonic()
+                try:
+                    if not self._catalog or await self.backend.has_changed(self._catalog.shown.version):
+                        self._catalog = await self._load()
+                except TenfoldError as error:
+                    self._failure, self._failed = error, time.monotonic()
+                    raise
+                self._checked = checked
             return self._catalog
 
     async def _load(self) -> Catalog:
@@ -119,15 +126,18 @@ class Database(ABC):
         return Item(f"/{self.name}/", f"{self.backend.dialect} database, {about}")
 
     async def list(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
-        access = Access(self.backend, await self.catalog(), context)
-        match path[len(self.root) :]:
-            case ():
-                return listing.list_tables(access.catalog, glob, after)
-            case (folder,):
-                return await listing.list_rows(access, access.catalog.at(folder), glob, after, limit)
-            case (folder, key) if key not in (SCHEMA_FILE, ROWS_FILE):
-                return await listing.list_fields(access, access.catalog.at(folder), key, glob, after)
-        raise TenfoldError(f"{paths.show(path)} is not a folder. Read it.")
+        async def list_folder(catalog: Catalog) -> Listing:
+            access = Access(self.backend, catalog, context)
+            match path[len(self.root) :]:
+                case ():
+                    return listing.list_tables(catalog, glob, after)
+                case (folder,):
+                    return await listing.list_rows(access, catalog.at(folder), glob, after, limit)
+                case (folder, key) if key not in (SCHEMA_FILE, ROWS_FILE):
+                    return await listing.list_fields(access, catalog.at(folder), key, glob, after)
+            raise TenfoldError(f"{paths.show(path)} is not a folder. Read it.")
+
+        return await self._attempt(list_folder, 0)
 
     async def read(self, context: Context, path: TreePath, line: int) -> Document:
         if path == self.root:
@@ -138,7 +148,7 @@ class Database(ABC):
             access, table = Access(self.backend, catalog, context), catalog.at(folder)
             if inside == [SCHEMA_FILE]:
                 return Document(describe.schema_file(catalog, table, self.backend.dialect))
-            if inside == [ROWS_FILE] and not table.key:
+            if inside == [ROWS_FILE] and table.has_rows_file:
                 return rows.read_rows_file(access, table, line)
             if len(inside) == 1:
                 return await self._read_row(access, table, inside[0])
@@ -175,9 +185,8 @@ class Database(ABC):
             raise TenfoldError(f"The SQL holds {'a NUL' if odd[0] == chr(0) else 'half of a'} character.")
 
         async def start(catalog: Catalog) -> tuple[Batch, AsyncGenerator[Batch]]:
-            batches = self.backend.query(
-                sql, Access(self.backend, catalog, context).sight, limit, seconds, as_csv=as_csv
-            )
+            access = Access(self.backend, catalog, context)
+            batches = self.backend.query(sql, access.sight, limit, access.budget(seconds), as_csv=as_csv)
             return await anext(batches), batches
 
         try:
@@ -187,6 +196,8 @@ class Database(ABC):
                 async for batch in rest:
                     yield batch
         except QueryError as error:
+            if error.cause in ("busy", "locked"):
+                raise
             message = explain(error, sql, await self.catalog(TRUSTED_SECONDS), self.backend.dialect)
             if self._others and error.cause in ("table", "syntax"):
                 others = ", ".join(sorted(self._others))
@@ -196,10 +207,12 @@ class Database(ABC):
     async def _attempt(self, action: Callable[[Catalog], Awaitable[T]], trusted_seconds: float) -> T:
         """Run `action`, and once more if it failed on a catalog that was out of date."""
         catalog = await self.catalog(trusted_seconds)
+        if catalog.shown.locked:  # The lock may have gone since.
+            catalog = await self.catalog()
         try:
             return await action(catalog)
         except TenfoldError as error:
-            if (isinstance(error, QueryError) and error.cause == "time") or await self.catalog() is catalog:
+            if (isinstance(error, QueryError) and error.used_up_time) or await self.catalog() is catalog:
                 raise
         return await action(await self.catalog(TRUSTED_SECONDS))
 
@@ -214,11 +227,16 @@ def location(address: Address) -> str:
     return location(address)
 
 
+def own_name(address: Address) -> str:
+    """What the database itself is called, which stays the same when it moves to another folder or server."""
+    return location(address).rpartition("/")[2]
+
+
 def _backend(address: Address, options: Options, hasher: Hasher) -> Backend:
     if isinstance(address, Path):
         from tenfold.mounts.database.sqlite.backend import SQLite
 
-        return SQLite(address, hasher)
+        return SQLite(address, hasher, options.query_seconds)
 
     from tenfold.mounts.database.postgres.backend import Postgres
 

@@ -4,13 +4,13 @@ import json
 import re
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tenfold.errors import TenfoldError
 from tenfold.mounts.database.access import LABEL_WIDTH, ROW_NUMBER, Access, label, mask_mark, name, names
 from tenfold.mounts.database.backend import QueryError
-from tenfold.mounts.database.keys import field_segment
-from tenfold.mounts.database.policy.notes import mask_note
+from tenfold.mounts.database.keys import ROWS_FILE, field_segment
+from tenfold.mounts.database.policy.notes import mask_note, row_security_note
 from tenfold.mounts.database.tables import Column, Link, Table
 from tenfold.text import count
 from tenfold.tree import paths
@@ -79,8 +79,14 @@ async def fetch_row(
         hint = f"The key is {key}. List or Grep {paths.show(table.path)} to find the row."
         raise NoRow(f"No row {path}. {hint} {access.scope_note(table)}".rstrip())
     if len(rows) > 1:
-        raise TenfoldError(f"Several rows share the key of {path}. Only SQL shows them.")
+        raise TenfoldError(f"Several rows share the key of {path}. {only_way_to(table)}")
     return rows[0]
+
+
+def only_way_to(table: Table) -> str:
+    """How to see the rows that share a key."""
+    rows_file = f" or {paths.show(table.path)}/{ROWS_FILE}" if table.has_rows_file else ""
+    return f"Only SQL{rows_file} shows them."
 
 
 async def read_row(access: Access, table: Table, segment: str) -> ShownRow:
@@ -108,6 +114,8 @@ async def read_row(access: Access, table: Table, segment: str) -> ShownRow:
             lines.append(_referrer(access, link, [values[each] for each in link.target_columns], counts.get(link)))
     if len(incoming) > MOST_REFERRERS:
         lines.append(f"[{len(incoming) - MOST_REFERRERS:,} more links may refer to it: see its table's _schema.md]")
+    if note := row_security_note([table, *(access.catalog[link.source] for link in incoming[:MOST_REFERRERS])]):
+        lines.append(notices([note]))
     return ShownRow(path, cells, lines)
 
 
@@ -138,9 +146,9 @@ async def _look_up(
         statements.append(f"SELECT {columns} FROM {access.relation(table)} WHERE {condition}")
 
     labelled = [access.catalog[link.target] for link in outgoing] if access.catalog.shown.withholds else []
-    results = iter(await access.fetch(*statements, watch=labelled) if statements else ())
+    results = iter(await _fetch_unless_locked(access, statements, labelled) if statements else ())
     targets = {link: _target(access, access.catalog[link.target], next(results)) for link in outgoing}
-    counts = {link: int(next(results)[0][0] or 0) for link in counted}
+    counts = {link: int(rows[0][0] or 0) for link in counted if (rows := next(results))}
     measured = next(results, None) or [[0] * len(long)]  # nothing, if the row has just been deleted
     lengths = {
         column: max(int(length or 0), len(value_text(values[column.name] or "")))
@@ -149,13 +157,35 @@ async def _look_up(
     return targets, counts, lengths
 
 
+async def _fetch_unless_locked(access: Access, statements: list[str], watch: list[Table]) -> Sequence[list[Row] | None]:
+    """A row is read even while a table that it is linked to is locked. A statement on that table gives None.
+
+    The tables in `watch` are those of the first statements, in order.
+    """
+    try:
+        return await replace(access, waits_for_locks=False).fetch(*statements, watch=watch)
+    except QueryError as error:
+        if error.cause != "locked":
+            raise
+    if len(statements) == 1:
+        return [None]
+    half = len(statements) // 2
+    return [
+        *await _fetch_unless_locked(access, statements[:half], watch[:half]),
+        *await _fetch_unless_locked(access, statements[half:], watch[half:]),
+    ]
+
+
 def _is_indexed(table: Table, columns: tuple[str, ...]) -> bool:
     return any(set(index[: len(columns)]) == set(columns) for index in table.indexes)
 
 
-def _target(access: Access, target: Table, rows: list[Row]) -> str:
+def _target(access: Access, target: Table, rows: list[Row] | None) -> str:
+    if rows is None:
+        return f"(in {paths.show(target.path)}, which another program has locked)"
     if not rows:
         within = " that this user may see" if target.is_scoped else ""
+        within = " that row security shows this login" if target.is_filtered else within
         return f"(no such row in {paths.show(target.path)}{within})"
     path = paths.show(access.row_path(target, rows[0]) if target.key else target.path)
     text = label(rows[0][len(target.key) :]) if target.label else ""
@@ -212,7 +242,7 @@ def read_rows_file(access: Access, table: Table, line: int) -> Document:
 
     async def chunks() -> AsyncGenerator[str]:
         select = f"SELECT {names(table.columns)} FROM {access.numbered(table)} WHERE {name(ROW_NUMBER)} >= {line}"
-        stream = access.backend.stream(select, access.context.limits.query_seconds, same_order=True)
+        stream = access.backend.stream(select, access.budget(), same_order=True)
         async with aclosing(stream) as batches:
             async for batch in batches:
                 yield "".join("\t".join(map(copy_text, row)) + "\n" for row in batch.rows)

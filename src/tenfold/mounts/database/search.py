@@ -47,12 +47,15 @@ async def search_database(
     if inside == (SCHEMA_FILE,):
         return
 
+    if catalog.shown.locked and len(path) == depth:
+        yield Skipped("tables or views that are missing from List", "locked by another program")
     tables = sorted(tables, key=lambda table: table.kind != "table")
     if after:
         begun = catalog.at(after.path[depth])
         finished = after.path == begun.path
         tables, after = tables[tables.index(begun) + finished :], None if finished else after
     prefilter = Prefilter.of(search.pattern)
+    access = replace(access, waits_for_locks=len(path) > depth)  # A locked table must not hold up the others.
     for number, table in enumerate(tables):
         if number and search.out_of_time():
             yield OutOfTime(Position(tables[number - 1].path))
@@ -65,7 +68,8 @@ async def search_database(
         except QueryError as error:
             if len(path) > depth and error.cause != "time":
                 raise
-            yield Skipped(paths.show(table.path), f"in part or whole: {one_line(str(error), 120)}")
+            why = "locked by another program" if error.cause == "locked" else one_line(str(error), 120)
+            yield Skipped(paths.show(table.path), f"in part or whole: {why}")
         after = None
 
 
@@ -93,6 +97,8 @@ class _TableSearch:
             needed = ", ".join(sorted(lacking(table, self.access.context.user.attributes)))
             why = f"this user has no attribute {needed}" if needed else "rows outside this user's scope"
             yield Skipped(paths.show(table.path), why)
+        if table.is_filtered and columns and not inside:
+            yield Skipped(paths.show(table.path), "rows that the database's row security keeps from this login")
         for column in columns:
             if why := _NOT_SEARCHED.get(column.mask) or ("binary" if column.kind == "binary" else ""):
                 yield Skipped(f"{paths.show(table.path)}/*/{field_segment(column)}", why)
@@ -204,7 +210,7 @@ class _TableSearch:
         for first, *values in rows:
             number = int(first or 0)
             hits = (
-                Line(paths.show(file), number, line.text, line.column, group, f"{column.name}: ")
+                replace(line, path=paths.show(file), number=number, group=group, prefix=f"{column.name}: ")
                 for column, value in zip(self.table.columns, values, strict=True)
                 if column in columns
                 for line in self.search.pattern.scan(enumerate(_lines(value), 1), "")
@@ -215,8 +221,8 @@ class _TableSearch:
 
     async def _scan_rows(self, select: str, scan: Callable[[Sequence[Row]], Iterator[Found]]) -> AsyncGenerator[Found]:
         # Twice the search's own time, so that slow matching ends in a place to go on from, not in an error.
-        seconds = 2 * self.access.context.limits.query_seconds
-        async with aclosing(self.access.backend.stream(select, seconds, same_order=not self.table.key)) as batches:
+        budget = self.access.budget(2 * self.access.context.limits.query_seconds)
+        async with aclosing(self.access.backend.stream(select, budget, same_order=not self.table.key)) as batches:
             async for batch in batches:
                 if batch.rows:
                     async for item in in_thread(scan(batch.rows)):

@@ -7,6 +7,7 @@ from typing import Literal
 # "small" is any other type of bounded size, and "large" any other type at all.
 Kind = Literal["text", "integer", "number", "time", "uuid", "binary", "small", "large", "hash"]
 Mask = Literal["none", "partial", "hash", "redact", "hide"]  # each gives away less than the one before
+RowSecurity = Literal["", "every row", "some rows", "no rows"]  # what the database's own policies give the login
 TableId = tuple[str, str]
 ColumnId = tuple[TableId, str]
 
@@ -28,11 +29,13 @@ class Column:
     readable: bool = True  # by the login
     comparable: bool = True  # with =, so that rows can be grouped by it
     collation: int = 0
+    missing_collation: str = ""  # the name of an application's own, which a SQLite file does not hold
     made_from: tuple[str, ...] = ()  # the inputs of a generated column
     computed: bool = False  # on each read, which can fail
     generated: bool = False  # so it cannot be given a value
     defaulted: bool = False
     identity: int = 0  # within its table. It outlasts a change of name
+    wkt: str = ""  # for a geometry, SQL that gives its well-known text, with {} for the value
     mask: Mask = "none"
 
 
@@ -58,6 +61,7 @@ class Source:
     barrier: bool = False  # its author keeps others' conditions away from the rows that it drops
     owners_rows: bool = False  # row security gives it the rows of its owner, not those of our login
     obstacle: str = ""  # why what it reads cannot be known
+    is_locked: bool = False  # a lock on it, or on a table that it reads, kept its SQL from being read
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,12 +112,17 @@ class Table:
     rowid: Column | None = None  # a key of last resort, which is none of its columns
     indexes: tuple[tuple[str, ...], ...] = ()  # the columns of those that can find equal values
     checks: tuple[str, ...] = ()
+    checks_are_locked: bool = False  # it has some, and a lock kept them from being read
     comment: str = ""
     estimated_rows: int | None = None
     in_search_path: bool = True
     identity: int = 0  # outlasts a change of name
     parents: tuple[TableId, ...] = ()  # that it inherits from
     virtual: bool = False  # its rows come from a module's code
+    has_row_security: bool = False  # for some logins, if not for ours
+    row_security: RowSecurity = ""
+    is_misordered: bool = False  # a key of it is sorted by a collation that we lack, so it must be read whole
+    has_null_keys: bool = False  # SQLite lets a primary key be NULL in any number of rows
 
     # Filled in by the policy.
     key: tuple[Column, ...] = ()
@@ -138,6 +147,16 @@ class Table:
     @property
     def is_scoped(self) -> bool:
         return bool(self.cover and self.cover.drops_rows)
+
+    @property
+    def has_rows_file(self) -> bool:
+        """Whether its rows can be read by number, since it has no key or one that several may leave NULL."""
+        return not self.key or (self.is_scoped and not self.key_is_configured and any(c.nullable for c in self.key))
+
+    @property
+    def is_filtered(self) -> bool:
+        """Whether the database itself may be keeping rows from the login."""
+        return self.row_security in ("some rows", "no rows")
 
     def column(self, name: str) -> Column | None:
         return next((column for column in (*self.columns, *self.key) if column.name == name), None)

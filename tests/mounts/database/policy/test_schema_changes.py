@@ -2,7 +2,7 @@
 
 import pytest
 
-from tenfold.mounts.database.backend import QueryError
+from tenfold.mounts.database.backend import Budget, QueryError
 from tenfold.mounts.database.policy.sight import Sight
 from tests.support.results import ok, refused
 
@@ -76,7 +76,7 @@ async def test_a_query_is_not_run_under_a_catalog_that_another_call_has_replaced
     app.database.run("CREATE TABLE later (what text)")
     await ok(app, "List")
     with pytest.raises(QueryError, match="just changed"):
-        await anext(database.backend.query("SELECT * FROM later", sight, 1, 5))
+        await anext(database.backend.query("SELECT * FROM later", sight, 1, Budget("ann", 5, 5)))
 
 
 async def test_a_scoped_table_is_not_shared_by_being_renamed(app_on, kind):

@@ -4,7 +4,7 @@ import pytest
 
 from tenfold import ConfigError
 from tests.support.postgres import execute
-from tests.support.results import listed, ok, refused, rows_of, table
+from tests.support.results import all_lines, listed, ok, refused, rows_of, table
 
 SHOP = """
 CREATE TABLE orders (id integer PRIMARY KEY, tenant_id integer, region text);
@@ -236,3 +236,28 @@ async def test_a_column_that_is_computed_on_reading_is_not_computed_for_other_te
     app = await app_on("postgres", script, """scope = { t = "lower(upper(lower(upper(owner)))) ~ 'ann'" }""")
     assert await ids(app, "t WHERE n = 1") == [1]
     assert "/t/1/n:1: 1" in await ok(app, "Grep", pattern="1", path="/t", glob="n")
+
+
+@pytest.mark.parametrize("key", ["code", "code, tenant"])
+async def test_null_keys_in_other_tenants_rows_do_not_change_this_tenants_paths(app_on, key):
+    table = f"CREATE TABLE t (code text, tenant integer, note text, PRIMARY KEY ({key}))"
+    listings = []
+    for others in ("('x', 8, ''), ('y', 8, '')", "(NULL, 8, ''), (NULL, 8, '')"):
+        script = f"{table}; INSERT INTO t VALUES ('a', 7, 'mine'), {others}"
+        app = await app_on("sqlite", script, 'scope = { t = "tenant = 7" }')
+        listings.append([await ok(app, "List", path="/t"), await ok(app, "Read", path="/t/_schema.md")])
+    assert listings[0] == listings[1]
+    assert "/t/a" in listings[1][0]
+
+
+async def test_a_tenants_own_rows_with_null_keys_are_in_the_rows_file(app_on):
+    script = """CREATE TABLE t (code text PRIMARY KEY, tenant integer, note text);
+        INSERT INTO t VALUES ('a', 7, 'one'), (NULL, 7, 'two'), (NULL, 7, 'three'), (NULL, 8, 'hush')"""
+    app = await app_on("sqlite", script, 'scope = { t = "tenant = 7" }')
+    assert "/t/_rows.tsv shows them" in await ok(app, "List", path="/t")
+    assert await all_lines(app, "Read", path="/t/_rows.tsv") == [
+        "code\ttenant\tnote",
+        "a\t7\tone",
+        "\\N\t7\ttwo",
+        "\\N\t7\tthree",
+    ]

@@ -4,8 +4,9 @@ Each stored table becomes a shown one or is hidden, with a reason. A shown table
 has a Cover, from which `Sight` builds the relation that every tool reads in its place.
 """
 
+from tenfold.home import Record
 from tenfold.mounts.database.backend import Backend
-from tenfold.mounts.database.policy.covering import Covering
+from tenfold.mounts.database.policy.covering import LOCKED, Covering
 from tenfold.mounts.database.policy.lists import Lists
 from tenfold.mounts.database.policy.masks import Masks
 from tenfold.mounts.database.policy.renames import Renames
@@ -17,10 +18,10 @@ from tenfold.mounts.database.tables import ColumnId, Table, TableId
 
 
 class Policy:
-    def __init__(self, rules: Rules, backend: Backend) -> None:
+    def __init__(self, rules: Rules, backend: Backend, record: Record) -> None:
         self._rules = rules
         self._backend = backend
-        self._renames = Renames()
+        self._renames = Renames(record)
 
     async def apply(self) -> Shown:
         """To the database as it is now. Raises PolicyError if the rules do not fit."""
@@ -31,9 +32,11 @@ class Policy:
         masks = Masks(stored, rules, names, hidden_columns)
         scopes = Scopes(stored, rules, names, self._backend)
         await scopes.decide()
-        hidden |= self._renames.carry_over(stored, masks, hidden, scopes.of.keys())
+        carried = self._renames.carry_over(stored, masks, hidden, scopes.of.keys())
+        hidden |= carried.hidden
 
         withholds = bool(masks.withheld() or hidden or rules.scope or rules.include is not None)
+        withholds |= any(table.is_misordered for table in tables)  # It is read through a fence, as if it were scoped.
         sources = await self._backend.sources(tables) if withholds else {}
         lists = Lists(stored, sources, hidden, None if rules.include is None else included, scopes)
         covering = Covering(self._backend, lists, masks)
@@ -45,7 +48,10 @@ class Policy:
                     shown[table.id] = covered
                 else:
                     reasons[table.id] = covered if isinstance(covered, str) else lists.unlisted(table.id)
-        return Shown(shown, stored, version, withholds, reasons, tuple(warnings(rules, names, masks, shown)))
+        locked = {table for table, reason in reasons.items() if reason == LOCKED and not lists.unlisted(table)}
+        reasons |= dict.fromkeys(carried.hidden & reasons.keys(), "may be a withheld table under a new name")
+        notes = (*carried.warnings, *warnings(rules, names, masks, shown))
+        return Shown(shown, stored, version, withholds, reasons, notes, locked)
 
     def _hidden(self, names: Names) -> tuple[set[TableId], list[ColumnId]]:
         found = [names.either("hide", pattern) for pattern in self._rules.hide]

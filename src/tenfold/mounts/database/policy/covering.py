@@ -17,6 +17,8 @@ from tenfold.mounts.database.policy.showing import show
 from tenfold.mounts.database.policy.sight import Shown, Sight
 from tenfold.mounts.database.tables import ColumnId, Cover, Mask, Scope, Source, Table, TableId
 
+LOCKED = "cannot be checked against the policy until another program's lock has gone"
+
 
 class Covering:
     def __init__(self, backend: Backend, lists: Lists, masks: Masks) -> None:
@@ -31,6 +33,8 @@ class Covering:
             self._covered[table] = "defined in terms of itself"
             if self._lists.is_hidden(table):
                 self._covered[table] = "named in `hide`"
+            elif self._lists.is_locked(table):
+                self._covered[table] = LOCKED
             elif source := self._lists.sources.get(table):
                 self._covered[table] = source.obstacle or await self._cover_view(stored, source)
             else:
@@ -42,7 +46,7 @@ class Covering:
         for each in sorted(source.tables):
             covered = await self.cover(each)
             if isinstance(covered, str):
-                return f"reads {written(self._lists.stored[each])}, which is hidden"
+                return LOCKED if covered == LOCKED else f"reads {written(self._lists.stored[each])}, which is hidden"
             tables[each] = covered
         if used := sorted(column for column in source.uses if self._decided.get(column) == "hide"):
             return f"computes, filters or joins on {written(tables[used[0][0]])}.{used[0][1]}, which is hidden"
@@ -79,9 +83,7 @@ class Covering:
             always_fenced=unlisted or source.barrier,
         )
         rebuilt = self._show(view, cover, source.copies)
-        if isinstance(rebuilt, Table) and (fault := await self._fault(rebuilt)):
-            return f"must be computed from the masked and scoped tables, and that fails: {fault}"
-        return rebuilt
+        return await self._fault(rebuilt) or rebuilt if isinstance(rebuilt, Table) else rebuilt
 
     def _tests_masks(self, scope: Scope, view: Table, source: Source, *, computes_on_masks: bool) -> bool:
         tested = (column.name for column in view.columns if mentions(scope.condition, column.name))
@@ -92,11 +94,17 @@ class Covering:
         return {column for column in columns if self._decided.get(column, "none") != "none"}
 
     async def _fault(self, view: Table) -> str:
+        """Why a rebuilt view cannot be shown, if it cannot."""
         try:
             select = Sight(self._backend, Shown({}, self._lists.stored), {}).select(view)
+            fault = await self._backend.fault(select, strictly=False)
         except QueryError as error:
-            return str(error)
-        return await self._backend.fault(select, strictly=False)
+            if error.cause == "locked":
+                return LOCKED
+            if error.used_up_time:
+                raise
+            fault = str(error)
+        return fault and f"must be computed from the masked and scoped tables, and that fails: {fault}"
 
     def _show(self, stored: Table, cover: Cover, copies: Mapping[str, ColumnId]) -> Table | str:
         columns = []
@@ -114,11 +122,22 @@ class Covering:
         if not shown and any(column.readable for column in stored.columns):
             return "has only hidden columns"
         withheld = {column.name for column in columns if column.mask != "none"}
+        is_computed = stored.is_view or stored.virtual
         cover = replace(
             cover,
             columns=tuple(columns),
             left_out=self._lists.left_out(stored.id),
-            always_fenced=cover.always_fenced or bool(cover.scope and (stored.is_view or stored.virtual)),
+            always_fenced=cover.always_fenced or stored.is_misordered or bool(cover.scope and is_computed),
             needs_sorting=stored.is_view or any(withheld.intersection(index) for index in stored.indexes),
         )
+        inputs = [*cover.sources, *(self._lists.stored[each] for each in _read_by(cover.scope))]
+        if not stored.is_filtered and any(each.is_filtered for each in inputs):
+            stored = replace(stored, row_security="some rows")
         return show(stored, shown, cover if withheld or cover.fenced or cover.definition else None)
+
+
+def _read_by(scope: Scope | None) -> list[TableId]:
+    """The other tables that decide which rows are in a scope."""
+    if not scope:
+        return []
+    return [*scope.reads, *([scope.link.target] if scope.link else []), *_read_by(scope.parent)]

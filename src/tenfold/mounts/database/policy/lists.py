@@ -5,6 +5,7 @@ A table that is only unlisted may still be read by a view that is listed. A hidd
 
 from collections.abc import Mapping, Set
 
+from tenfold.mounts.database.policy import conditions
 from tenfold.mounts.database.policy.rules import written
 from tenfold.mounts.database.policy.scopes import Scopes
 from tenfold.mounts.database.tables import Source, Table, TableId
@@ -29,6 +30,11 @@ class Lists:
 
     def is_hidden(self, table: TableId) -> bool:
         return not self._hidden.isdisjoint(self._lineage(table))
+
+    def is_locked(self, table: TableId) -> bool:
+        """Whether a lock has kept its scope from being checked, or its SQL from being read."""
+        scope, source = self.scopes.of.get(table), self.sources.get(table)
+        return bool((scope and conditions.root(scope) in self.scopes.unchecked) or (source and source.is_locked))
 
     def unlisted(self, table: TableId) -> str:
         """Why it is, if it is."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import get_args
 
 from tenfold.mounts.database.policy.rules import Names, PolicyError, Rules, is_exact
-from tenfold.mounts.database.policy.sensitive import is_secret
+from tenfold.mounts.database.policy.sensitive import secrets_of
 from tenfold.mounts.database.tables import ColumnId, Mask, Table, TableId
 
 _ORDER: tuple[Mask, ...] = get_args(Mask)
@@ -17,9 +17,7 @@ def strictest(masks: Iterable[Mask]) -> Mask:
 class Masks:
     def __init__(self, tables: Mapping[TableId, Table], rules: Rules, names: Names, hidden: Iterable[ColumnId]) -> None:
         self._tables = tables
-        self._secrets = {
-            (table.id, column.name) for table in tables.values() for column in table.columns if is_secret(column)
-        }
+        self._secrets = {(table.id, column.name) for table in tables.values() for column in secrets_of(table)}
         self._keys = set(_keys(tables.values()))
         self._exact: dict[ColumnId, Mask] = {}
         self._chosen = self._configured(rules, names)

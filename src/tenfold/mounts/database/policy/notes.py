@@ -1,9 +1,9 @@
 """What a result says of the policy, so that a mask is not taken for data, nor a user's rows for all of them."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Collection, Iterable, Mapping, Set
 
 from tenfold.mounts.database.policy import conditions
-from tenfold.mounts.database.tables import Mask, Table
+from tenfold.mounts.database.tables import Mask, RowSecurity, Table
 from tenfold.text import one_line
 
 MASKED: dict[Mask, str] = {"redact": "redacted", "partial": "partly masked", "hash": "hashed"}
@@ -42,6 +42,36 @@ def scope_note(tables: Iterable[Table], attributes: Mapping[str, object]) -> str
     return f"Scoped: only this user's rows of {one_line(', '.join(scoped), 200)}. Others may exist." if scoped else ""
 
 
+def row_security_note(tables: Collection[Table]) -> str:
+    def names(effect: RowSecurity) -> str:
+        return one_line(", ".join(dict.fromkeys(each.sql for each in tables if each.row_security == effect)), 200)
+
+    some, none = names("some rows"), names("no rows")
+    notes = (
+        some and f"Filtered: the database's row security gives this login only some rows of {some}. Others may exist.",
+        none and f"Filtered: the database's row security gives this login no rows of {none}, however many exist.",
+    )
+    return " ".join(filter(None, notes))
+
+
+def missing_collations(*tables: Table) -> set[str]:
+    return {column.missing_collation for table in tables for column in table.columns if column.missing_collation}
+
+
+def collation_note(names: Iterable[str]) -> str:
+    if not (missing := ", ".join(sorted(map(str.upper, names)))):
+        return ""
+    return (
+        f"Collation: {missing} is the application's own and is not available, so such text is compared and sorted "
+        "exactly, by code point. Case and accents count, unless the query says COLLATE NOCASE."
+    )
+
+
+def rows_note(tables: Collection[Table], attributes: Mapping[str, object]) -> str:
+    """All that keeps rows of these tables from the user."""
+    return " ".join(filter(None, (scope_note(tables, attributes), row_security_note(tables))))
+
+
 def query_note(used: Mapping[Table, Set[str]], attributes: Mapping[str, object]) -> str:
     """For a query that used these columns of these tables."""
-    return " ".join(filter(None, (mask_note(used), scope_note(used, attributes))))
+    return " ".join(filter(None, (mask_note(used), rows_note(used, attributes))))

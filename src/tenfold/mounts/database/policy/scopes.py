@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tenfold.mounts.database.backend import Backend
+from tenfold.mounts.database.backend import Backend, QueryError
 from tenfold.mounts.database.policy import conditions
 from tenfold.mounts.database.policy.rules import Names, PolicyError, Rules, Through, is_exact, written
 from tenfold.mounts.database.tables import Link, Scope, Table, TableId, qualified, quote
@@ -30,6 +30,7 @@ class Scopes:
         self.by_wildcard: set[TableId] = set()
         self.shared: set[TableId] = set()
         self.unfit: dict[TableId, str] = {}  # why the scope of a wildcard does not run on a table
+        self.unchecked: set[Scope] = set()  # because of a lock. No table that they apply to is shown.
         self._tables, self._rules, self._names, self._backend = tables, rules, names, backend
         self._scopes = self._best("scope", [_Entry(*item) for item in rules.scope.items()])
         self._shares = self._best("shared", [_Entry(pattern, "") for pattern in rules.shared])
@@ -100,11 +101,27 @@ class Scopes:
             if link.target not in self.of:
                 raise PolicyError(f"{setting.table} has no scope of its own, or one that leads back here.")
             scope = Scope(table.id, link=link, parent=self.of[link.target], only=link.target in self._parents)
-        condition = conditions.write(scope, {}, self._backend.literal)
-        select = f"SELECT 1 FROM {qualified(table.id)} AS {quote(table.name)} WHERE {condition}"
-        if fault := await self._backend.fault(select, strictly=True):
+        rest = f"AS {quote(table.name)} WHERE {conditions.write(scope, {}, self._backend.literal)}"
+        fault = await self._fault(f"SELECT 1 FROM {qualified(table.id)} {rest}")
+        if fault:
             raise PolicyError(fault)
+        # While a table is locked, its columns stand in for it. A foreign key is known to fit without that.
+        if fault is None and not scope.link:
+            others = (self._tables[each] for each in scope.reads)
+            stand_ins = ", ".join(f"{quote(each.name)} AS {_stand_in(each)}" for each in others if each.in_search_path)
+            with_clause = f"WITH {stand_ins} " if stand_ins else ""
+            if await self._fault(f"{with_clause}SELECT 1 FROM {_stand_in(table)} {rest}") != "":
+                self.unchecked.add(scope)
         return scope
+
+    async def _fault(self, select: str) -> str | None:
+        """Why it would not run, which is empty if it would, or None if a lock keeps that from being known."""
+        try:
+            return await self._backend.fault(select, strictly=True)
+        except QueryError as error:
+            if error.cause != "locked":
+                raise
+            return None
 
     def _link(self, table: Table, through: Through) -> Link:
         targets = {each.id for each in self._names.tables("through", through.table)}
@@ -120,3 +137,9 @@ class Scopes:
                 f"as in: COLUMN IN (SELECT id FROM {through.table} WHERE …)"
             )
         return links[0]
+
+
+def _stand_in(table: Table) -> str:
+    """A subquery with the table's readable columns, which takes no lock on it."""
+    columns = (f"CAST(NULL AS {column.type}) AS {quote(column.name)}" for column in table.columns if column.readable)
+    return f"(SELECT {', '.join(columns)})"

@@ -1,6 +1,6 @@
 """One user's sight of a database. This is the one place that builds the masked, scoped relation."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -23,6 +23,7 @@ class Shown:
     withholds: bool = False  # anything at all. If not, views and casts are trusted to read what they like.
     hidden: Mapping[TableId, str] = field(default_factory=dict)  # tables that the login may read, and why
     warnings: tuple[str, ...] = ()
+    locked: Set[TableId] = frozenset()  # those of `hidden` whose policy cannot be checked until a lock has gone
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,13 +3,22 @@
 from collections.abc import Iterator, Mapping
 
 from tenfold.mounts.database.policy.masks import Masks
+from tenfold.mounts.database.policy.notes import collation_note, missing_collations
 from tenfold.mounts.database.policy.rules import Names, Rules, is_exact, written
+from tenfold.mounts.database.policy.sensitive import supabase_auth
 from tenfold.mounts.database.tables import Table, TableId
 
 
 def warnings(rules: Rules, names: Names, masks: Masks, shown: Mapping[TableId, Table]) -> Iterator[str]:
     if keys := [f"{written(shown[table])}.{name}" for table, name in masks.secret_keys() if table in shown]:
         yield f'These keys are named like secrets, and are shown: {", ".join(keys)}. "hash" would keep their links.'
+    if supabase_auth(shown.values()):
+        yield (
+            "Supabase's auth schema is shown, which holds your users' identities and sessions. Only what is named like "
+            'a secret is redacted there. Add hide = ["auth.*"] to the database\'s config.'
+        )
+    if note := collation_note(missing_collations(*shown.values())):
+        yield note
     if rules.shared and not rules.scope:
         yield "`shared` hides nothing until there is a `scope`. To show only some tables, use `include`."
 

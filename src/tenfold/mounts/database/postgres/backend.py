@@ -1,24 +1,27 @@
 """PostgreSQL behind the Backend seam. Every value is the server's own text, taken by position."""
 
+import asyncio
 import re
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence, Set
 from contextlib import aclosing
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from psycopg.pq import DiagnosticField, ExecStatus
 from psycopg.pq.abc import PGresult
 
 from tenfold.mounts.database.address import PostgresAddress
-from tenfold.mounts.database.backend import Cause, QueryError, Watch, just_changed, too_slow
+from tenfold.mounts.database.backend import Budget, Cause, QueryError, Watch, just_changed, locked, too_slow
 from tenfold.mounts.database.policy.hashing import Hasher
 from tenfold.mounts.database.policy.sight import Shown, Sight
-from tenfold.mounts.database.postgres import catalog, masks, roles, routines
+from tenfold.mounts.database.postgres import catalog, locks, masks, roles, routines, row_security
 from tenfold.mounts.database.postgres.connections import Connection, Pool, Request, rows_of
 from tenfold.mounts.database.postgres.functions import Functions
 from tenfold.mounts.database.postgres.planning import NO_JIT, SAME_ORDER, for_fences
 from tenfold.mounts.database.prefilter import Prefilter
 from tenfold.mounts.database.tables import Column, Source, Table, TableId, qualified, quote_text
+from tenfold.text import printable
 from tenfold.tree.mount import Batch, ResultColumn
 from tenfold.tree.values import Row, Value, value_text
 
@@ -26,8 +29,6 @@ from tenfold.tree.values import Row, Value, value_text
 if TYPE_CHECKING:
     from tenfold.mounts.database.postgres.rewrite import Rewriter
     from tenfold.mounts.database.postgres.statement import Statement
-
-CATALOG_SECONDS = 60
 
 _RESULT_KINDS: dict[int, Literal["number", "boolean", "json"]] = {
     **dict.fromkeys((20, 21, 23, 700, 701, 1700), "number"),  # int8, int2, int4, float4, float8, numeric
@@ -46,8 +47,11 @@ _CAUSES: dict[str, Cause] = {
 
 @dataclass(slots=True)
 class _Loaded:
-    """What is made at first need, once for each reading of the catalog."""
+    """What belongs to one reading of the catalog. The functions and the rewriter are made at first need."""
 
+    version: Row = ()
+    locks: Set[Value] = frozenset()  # the tables that were locked at the time
+    met_a_lock: bool = False  # so that something could not be read or checked
     functions: Functions | None = None
     rewriter: "Rewriter | None" = None
 
@@ -62,91 +66,126 @@ class Postgres:
         self._extra_functions = extra_functions
         self._hasher = hasher
         self._loaded = _Loaded()
+        self._reading_functions = asyncio.Lock()
         self._encoding = ""
 
-    async def version(self) -> str:
-        return str(await self._version())
+    async def has_changed(self, version: str) -> bool:
+        """What a lock kept from the catalog is read when the lock has gone. New row estimates wait until then too."""
+        loaded, now = self._loaded, await self._version(Budget.for_catalog())
+        if _definitions(now) != version:
+            return True
+        if now == loaded.version and not loaded.met_a_lock:
+            return False
+        [rows] = await self._read_catalog(locks.LOCKED)
+        held = {relation for [relation] in rows}
+        return not (loaded.locks and loaded.locks <= held) if loaded.met_a_lock else not held
 
-    async def _version(self) -> Row:
-        [[row]] = await self._fetch(Request([catalog.VERSION], CATALOG_SECONDS, [NO_JIT]))
+    async def _version(self, budget: Budget) -> Row:
+        [[row]] = await self._fetch_once(Request([catalog.VERSION], budget, [NO_JIT]))
         return row
 
-    async def tables(self) -> tuple[str, list[Table]]:
+    async def _read_catalog(self, *statements: str) -> list[list[Row]]:
+        """They pass over locked tables, so they are tried again only if a lock is taken while they run."""
         # One snapshot, so that the statements agree with each other while someone runs a migration.
-        settings = ["transaction_isolation = 'repeatable read'", NO_JIT]
-        statements = [*catalog.TABLES, catalog.VERSION, "SHOW server_encoding"]
-        *found, [version], [[encoding]] = await self._fetch(Request(statements, CATALOG_SECONDS, settings))
-        self._loaded, self._encoding = _Loaded(), str(encoding)
-        return _definitions(version), catalog.read_tables(found)
+        request = Request(statements, Budget.for_catalog(), ["transaction_isolation = 'repeatable read'", NO_JIT])
+        while True:
+            try:
+                return await self._fetch_once(request)
+            except QueryError as error:
+                await locks.pause_or_raise(error, request.budget)
+
+    async def tables(self) -> tuple[str, list[Table]]:
+        statements = [locks.LOCKED, *catalog.TABLES, catalog.VERSION, "SHOW server_encoding"]
+        held, *found, [version], [[encoding]] = await self._read_catalog(*statements)
+        tables = catalog.read_tables(found)
+        met_a_lock = any(table.checks_are_locked for table in tables)
+        self._loaded, self._encoding = _Loaded(version, {relation for [relation] in held}, met_a_lock), str(encoding)
+        return _definitions(version), tables
 
     async def sources(self, tables: Sequence[Table]) -> Mapping[TableId, Source]:
         if not any(table.is_view for table in tables):
             return {}
         from tenfold.mounts.database.postgres import views
 
-        [rows] = await self._fetch(Request([views.VIEWS], CATALOG_SECONDS, [NO_JIT]))
-        return views.read_sources(rows, tables, await self._functions())
+        [rows] = await self._read_catalog(views.VIEWS)
+        sources = views.read_sources(rows, tables, await self._functions())
+        self._loaded.met_a_lock |= any(source.is_locked for source in sources.values())
+        return sources
 
     async def _functions(self) -> Functions:
         loaded = self._loaded  # if the catalog is read again meanwhile, these are not kept for the new one
-        if not loaded.functions:
-            statements = [routines.FUNCTIONS, routines.HIDDEN_CALLS]
-            named, hidden = await self._fetch(Request(statements, CATALOG_SECONDS, [NO_JIT]))
-            loaded.functions = Functions(
-                routines.read_functions(named), routines.read_hidden_calls(hidden), self._extra_functions
-            )
+        async with self._reading_functions:
+            if not loaded.functions:
+                named, hidden = await self._read_catalog(routines.FUNCTIONS, routines.HIDDEN_CALLS)
+                loaded.functions = Functions(
+                    routines.read_functions(named), routines.read_hidden_calls(hidden), self._extra_functions
+                )
         return loaded.functions
 
     async def fault(self, select: str, *, strictly: bool) -> str:
         try:
-            await self._fetch(self._request([f"EXPLAIN {select}"], CATALOG_SECONDS, [NO_JIT]))
+            await self._fetch_once(self._request([f"EXPLAIN {select}"], Budget.for_catalog(), [NO_JIT]))
         except QueryError as error:
-            if error.cause == "time":
+            self._loaded.met_a_lock |= error.cause == "locked"
+            if error.used_up_time:
                 raise
             return " ".join(str(error).split())
         return ""
 
     async def review_login(self, shown: Shown) -> list[str]:
-        [[login]] = await self.fetch([roles.LOGIN], CATALOG_SECONDS)
+        [[login]] = await self._read_catalog(roles.LOGIN)
         return [*roles.review(login, shown, (await self._functions()).hidden)]
 
-    async def fetch(self, statements: Sequence[str], seconds: float, watch: Watch | None = None) -> list[list[Row]]:
+    async def fetch(self, statements: Sequence[str], budget: Budget, watch: Watch | None = None) -> list[list[Row]]:
         if watch:
-            await self._check_views(watch)
-        tables = watch.tables if watch else ()
-        return await self._fetch(self._request(statements, seconds, (), tables), tables)
+            await self._check_views(watch, budget)
+        tables, loaded = watch.tables if watch else (), self._loaded
+        request = self._request(statements, budget, (), tables)
+        while True:
+            try:
+                return await self._fetch_once(request, tables)
+            except QueryError as error:
+                await self._wait_for_lock(error, budget, loaded)
 
-    async def _check_views(self, watch: Watch) -> None:
+    async def _wait_for_lock(self, error: QueryError, budget: Budget, loaded: _Loaded) -> None:
+        """Raises any other error. Whoever held the lock may have changed what the statement's names stand for."""
+        await locks.pause_or_raise(error, budget)
+        if _definitions(await self._version(budget)) != _definitions(loaded.version):
+            raise just_changed()
+
+    async def _check_views(self, watch: Watch, budget: Budget) -> None:
         """A view can be given another meaning under the same columns, which no description of it shows."""
         has_view = any(table.kind == "view" for table in watch.tables)
-        if has_view and _definitions(await self._version()) != watch.version:
+        if has_view and _definitions(await self._version(budget)) != watch.version:
             raise just_changed()
 
     def _request(
-        self, statements: Sequence[str], seconds: float, settings: Sequence[str], watch: Sequence[Table] = ()
+        self, statements: Sequence[str], budget: Budget, settings: Sequence[str], watch: Sequence[Table] = ()
     ) -> Request:
         # Describing a statement does not run it, so it is cheap and needs no right to every column.
         # It takes the table's lock, so the table stays as described until the transaction ends.
         described = [f"TABLE {table.sql}" for table in watch]
         text = "".join(statements)
         secrets = self._hasher.pads if masks.KEYED in text else ()
-        return Request(statements, seconds, (*settings, *for_fences(text)), described, secrets)
+        settings = (*settings, *for_fences(text))
+        return Request(statements, budget, settings, described, secrets, row_security.probe(watch))
 
-    async def _fetch(self, request: Request, watch: Sequence[Table] = ()) -> list[list[Row]]:
+    async def _fetch_once(self, request: Request, watch: Sequence[Table] = ()) -> list[list[Row]]:
         async with self._pool.transaction(request) as connection:
-            await _check_unchanged(connection, watch, request.seconds)
+            await _check_unchanged(connection, watch, request)
             results = [await connection.whole_result() for _ in request.statements]
             await connection.finish()
         for result in results:
             if result.status == ExecStatus.FATAL_ERROR:
-                raise _error(result, request.seconds)
+                raise _error(result, request.budget)
         return [rows_of(result) for result in results]
 
-    def stream(self, statement: str, seconds: float, *, same_order: bool = False) -> AsyncGenerator[Batch]:
-        return self._stream(self._request([statement], seconds, (NO_JIT, *(SAME_ORDER if same_order else ()))))
+    def stream(self, statement: str, budget: Budget, *, same_order: bool = False) -> AsyncGenerator[Batch]:
+        request = self._request([statement], budget, (NO_JIT, *(SAME_ORDER if same_order else ())))
+        return self._when_unlocked(partial(self._stream, request), budget)
 
     async def query(
-        self, sql: str, sight: Sight, limit: int | None, seconds: float, *, as_csv: bool = False
+        self, sql: str, sight: Sight, limit: int | None, budget: Budget, *, as_csv: bool = False
     ) -> AsyncGenerator[Batch]:
         loaded = self._loaded
         if not loaded.rewriter:
@@ -155,13 +194,30 @@ class Postgres:
             loaded.rewriter = Rewriter(await self._functions())
         rewritten = loaded.rewriter.rewrite(sql, sight)
         # Its tables are watched even where nothing is withheld: one may have had a `password` added a moment ago.
-        await self._check_views(Watch(sight.shown.version, rewritten.tables))
+        await self._check_views(Watch(sight.shown.version, rewritten.tables), budget)
         text, offset = rewritten.text(limit)
-        request = self._request([text], seconds, (), rewritten.tables)
-        run = self._copy if as_csv and not request.secrets else self._stream  # COPY takes no parameters
-        async with aclosing(run(request, rewritten.tables, rewritten.statement, offset)) as batches:
+        request = self._request([text], budget, (), rewritten.tables)
+        # COPY takes no parameters, and would put bytes that are not UTF-8 into the file.
+        run = self._copy if as_csv and not request.secrets and self._encoding != "SQL_ASCII" else self._stream
+        start = partial(run, request, rewritten.tables, rewritten.statement, offset)
+        async with aclosing(self._when_unlocked(start, budget)) as batches:
             async for batch in batches:
                 yield Batch(batch.columns, batch.rows, rewritten.note, batch.csv)
+
+    async def _when_unlocked(self, start: Callable[[], AsyncGenerator[Batch]], budget: Budget) -> AsyncGenerator[Batch]:
+        """Start again each time that a lock stops the statement before its first batch."""
+        loaded, has_begun = self._loaded, False
+        while True:
+            try:
+                async with aclosing(start()) as batches:
+                    async for batch in batches:
+                        has_begun = True
+                        yield batch
+                return
+            except QueryError as error:
+                if has_begun:
+                    raise
+                await self._wait_for_lock(error, budget, loaded)
 
     async def _copy(
         self, request: Request, watch: Sequence[Table], statement: "Statement | None", offset: int
@@ -170,7 +226,7 @@ class Postgres:
         [select] = request.statements
         request = replace(request, statements=(), described=[*request.described, select], stays_open=True)
         async with self._pool.transaction(request) as connection:
-            await _check_unchanged(connection, watch, request.seconds)
+            await _check_unchanged(connection, watch, request)
             result, described = await connection.whole_result(), await connection.whole_result()
             if result.status != ExecStatus.FATAL_ERROR:
                 columns, offset = _columns(described), offset + len("COPY (")
@@ -182,7 +238,7 @@ class Postgres:
                             result = part
             await connection.finish()
         if result.status == ExecStatus.FATAL_ERROR:
-            raise _error(result, request.seconds, statement, offset)
+            raise _error(result, request.budget, statement, offset)
 
     async def _stream(
         self, request: Request, watch: Sequence[Table] = (), statement: "Statement | None" = None, offset: int = 0
@@ -191,7 +247,7 @@ class Postgres:
         columns: tuple[ResultColumn, ...] = ()
         rows: list[Row] = []
         async with self._pool.transaction(request) as connection:
-            await _check_unchanged(connection, watch, request.seconds)
+            await _check_unchanged(connection, watch, request)
             connection.row_by_row()
             while True:
                 if rows and connection.must_wait():
@@ -207,17 +263,19 @@ class Postgres:
         if rows or result.status != ExecStatus.FATAL_ERROR:
             yield Batch(columns, rows)
         if result.status == ExecStatus.FATAL_ERROR:
-            raise _error(result, request.seconds, statement, offset)
+            raise _error(result, request.budget, statement, offset)
 
     async def close(self) -> None:
         await self._pool.close()
 
     def literal(self, value: Value) -> str:
         """Untyped, so that the server reads it as the type of the column that it is compared with."""
-        if value is None or re.search("[\0\ud800-\udfff]", text := value_text(value)):
+        never_stored = "[\0\ud800-\udc7f\udd00-\udfff]" if self._encoding == "SQL_ASCII" else "[\0\ud800-\udfff]"
+        if value is None or re.search(never_stored, text := value_text(value)):
             return "NULL"  # no value holds those characters, so nothing is equal
         # With an E, a backslash means the same under every setting.
-        return "E" + quote_text(text.replace("\\", "\\\\")) if "\\" in text else quote_text(text)
+        escaped = printable(text.replace("\\", "\\\\"))  # A byte that is not UTF-8 becomes \xNN.
+        return "E" + quote_text(escaped) if "\\" in escaped else quote_text(escaped)
 
     def part(self, expression: str, column: Column, start: int, length: int) -> str:
         # SQL_ASCII counts bytes, so the server could cut a character in two.
@@ -274,18 +332,21 @@ def _definitions(version: Row) -> str:
     return str(version[:-1])  # without the row estimates
 
 
-async def _check_unchanged(connection: Connection, tables: Sequence[Table], seconds: float) -> None:
-    """Take their descriptions. If this fails, the connection is dropped, and the statement behind them with it."""
+async def _check_unchanged(connection: Connection, tables: Sequence[Table], request: Request) -> None:
+    """Take their descriptions. If one differs, the connection is dropped, and the statement behind them with it."""
+    if request.probe and rows_of(await connection.whole_result()) != [["f"]]:
+        raise just_changed()
     for table in tables:
         prepared, described = await connection.whole_result(), await connection.whole_result()
         if prepared.status == ExecStatus.FATAL_ERROR:
-            raise _error(prepared, seconds)
+            await connection.finish()  # The server has skipped the statement.
+            raise _error(prepared, request.budget)
         if tuple(_names(described)) != table.stored_names or described.ftable(0) != table.identity:
             raise just_changed()
 
 
 def _names(result: PGresult) -> list[str]:
-    return [(result.fname(place) or b"").decode() for place in range(result.nfields)]
+    return [(result.fname(place) or b"").decode(errors="surrogateescape") for place in range(result.nfields)]
 
 
 def _columns(result: PGresult) -> tuple[ResultColumn, ...]:
@@ -293,13 +354,15 @@ def _columns(result: PGresult) -> tuple[ResultColumn, ...]:
     return tuple(ResultColumn(name, _RESULT_KINDS.get(result.ftype(place), "text")) for place, name in names)
 
 
-def _error(result: PGresult, seconds: float, statement: "Statement | None" = None, offset: int = 0) -> QueryError:
+def _error(result: PGresult, budget: Budget, statement: "Statement | None" = None, offset: int = 0) -> QueryError:
     def field(code: DiagnosticField) -> str:
         return (result.error_field(code) or b"").decode(errors="replace")
 
     state, message = field(DiagnosticField.SQLSTATE), field(DiagnosticField.MESSAGE_PRIMARY)
     if state == "57014":
-        return too_slow(seconds)
+        return too_slow(budget)
+    if state == "55P03":
+        return locked()
     name = ""
     if statement:
         from tenfold.mounts.database.postgres.parser import locate

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from tenfold.mounts.database.postgres import partitions, row_security
+from tenfold.mounts.database.postgres.locks import LOCKED
 from tenfold.mounts.database.tables import Column, Kind, Link, Table
 from tenfold.tree.values import Row
 
@@ -15,7 +17,8 @@ FIRST_USER_OID = 16384
 # Every change to a catalog row gives it a new xmin. Temporary tables come and go without mattering.
 VERSION = f"""
 WITH c AS (SELECT oid, xmin, reltuples FROM pg_class WHERE oid >= {FIRST_USER_OID} AND relpersistence <> 't')
-SELECT count(*), sum(x::text::bigint), (SELECT sum(floor(20 * ln(reltuples::float8 + 2))) FROM c)
+SELECT count(*), sum(x::text::bigint), (SELECT rolsuper OR rolbypassrls FROM pg_roles WHERE rolname = current_user),
+  (SELECT sum(floor(20 * ln(reltuples::float8 + 2))) FROM c)
 FROM (
   SELECT xmin FROM c
   UNION ALL SELECT xmin FROM pg_attribute
@@ -30,6 +33,7 @@ FROM (
   UNION ALL SELECT xmin FROM pg_inherits WHERE inhrelid IN (SELECT oid FROM c)
   UNION ALL SELECT xmin FROM pg_index WHERE indrelid IN (SELECT oid FROM c)
   UNION ALL SELECT xmin FROM pg_enum
+  UNION ALL SELECT xmin FROM pg_policy
   UNION ALL SELECT xmin FROM pg_namespace
   UNION ALL SELECT xmin FROM pg_auth_members
 ) AS changes (x)
@@ -39,7 +43,7 @@ FROM (
 # Tenfold's own store may share the database, and holds every user's sessions.
 _LISTED = """
 WITH listed AS (
-  SELECT c.oid, n.nspname, c.relname, c.relkind, c.reltuples, c.relhassubclass,
+  SELECT c.oid, n.nspname, c.relname, c.relkind, c.reltuples, c.relhassubclass, c.relrowsecurity,
     has_schema_privilege(n.oid, 'USAGE') AS reachable
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
   WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition
@@ -51,7 +55,7 @@ WITH listed AS (
 _TABLES = """
 SELECT r.oid, nspname AS schema, relname AS name, r.oid::regclass::text AS sql, relkind AS kind,
   pg_table_is_visible(r.oid) AS in_search_path, reltuples::bigint AS rows, d.description AS comment,
-  relkind = 'r' AND relhassubclass AS inherited,
+  relkind = 'r' AND relhassubclass AS inherited, relrowsecurity AS has_row_security,
   ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = r.oid ORDER BY inhseqno) AS parents
 FROM listed r
 LEFT JOIN pg_description d ON d.objoid = r.oid AND d.classoid = 'pg_class'::regclass AND d.objsubid = 0
@@ -75,6 +79,8 @@ SELECT a.attrelid AS oid, a.attnum AS number, a.attname AS name, quote_ident(a.a
   ) AS comparable,
   CASE WHEN a.attgenerated <> '' THEN
     (SELECT adbin::text FROM pg_attrdef WHERE adrelid = r.oid AND adnum = a.attnum) END AS expression,
+  CASE WHEN base.typname IN ('geometry', 'geography') AND base.typtype = 'b' THEN base.typnamespace::regnamespace::text
+    END AS postgis,
   d.description AS comment, current_setting('DateStyle') LIKE 'ISO%' AS iso_dates,
   CASE WHEN base.typtype = 'e' THEN
     ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = base.oid ORDER BY enumsortorder) END AS choices
@@ -96,15 +102,16 @@ JOIN pg_index i ON i.indrelid = r.oid AND i.indisvalid AND i.indpred IS NULL
 JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_am am ON am.oid = c.relam
 """
 
-_CONSTRAINTS = """
+_CONSTRAINTS = f"""
 SELECT conrelid AS oid, conname AS name, conkey AS columns, confrelid AS target, confkey AS target_columns,
-  CASE WHEN contype = 'c' THEN pg_get_expr(conbin, conrelid, true) END AS condition
+  contype = 'c' AS is_check,
+  CASE WHEN contype = 'c' AND conrelid NOT IN ({LOCKED}) THEN pg_get_expr(conbin, conrelid, true) END AS condition
 FROM listed r JOIN pg_constraint ON conrelid = r.oid AND contype IN ('f', 'c')
 """
 
 TABLES = [
     f"{_LISTED} SELECT row_to_json(found) FROM ({select}) AS found"
-    for select in (_TABLES, _COLUMNS, _INDEXES, _CONSTRAINTS)
+    for select in (_TABLES, _COLUMNS, _INDEXES, _CONSTRAINTS, partitions.LINKS, row_security.FILTERED)
 ]
 
 _TABLE_KINDS = {"v": "view", "m": "materialized view", "f": "foreign table"}
@@ -135,7 +142,7 @@ Record = dict[str, Any]
 
 def read_tables(results: Sequence[Sequence[Row]]) -> list[Table]:
     """`results` answer the statements in TABLES."""
-    tables, columns, indexes, constraints = (_by_table(rows) for rows in results)
+    tables, columns, indexes, constraints, on_partitions, filtered = (_by_table(rows) for rows in results)
     names = {oid: {column["number"]: column["name"] for column in records} for oid, records in columns.items()}
 
     def links(oid: str) -> tuple[Link, ...]:
@@ -150,14 +157,21 @@ def read_tables(results: Sequence[Sequence[Row]]) -> list[Table]:
             if link["target"] in names
         )
 
-    return [
-        replace(
+    found = {
+        oid: replace(
             _table(table, columns[oid], indexes[oid], constraints[oid]),
             links=links(oid),
             parents=tuple(_id(tables[parent][0]) for parent in table["parents"] if parent in names),
+            row_security=next((each["effect"] or "" for each in filtered[oid]), ""),
         )
         for oid, [table] in tables.items()
         if oid in names
+    }
+    return [
+        replace(table, links=(*table.links, *partitions.links_of_partitions(table, on_partitions[oid], found)))
+        if oid in on_partitions
+        else table
+        for oid, table in found.items()
     ]
 
 
@@ -210,10 +224,12 @@ def _table(table: Record, records: list[Record], indexes: list[Record], constrai
             if index["method"] in ("btree", "hash")
         ),
         checks=tuple(sorted(check["condition"] for check in checks if not _ONE_OF.fullmatch(check["condition"]))),
+        checks_are_locked=any(each["is_check"] and not each["condition"] for each in constraints),
         comment=table["comment"] or "",
         estimated_rows=table["rows"] if table["rows"] > 0 else None,
         identity=int(table["oid"]),
         in_search_path=table["in_search_path"],
+        has_row_security=table["has_row_security"],
     )
 
 
@@ -239,4 +255,10 @@ def _column(record: Record, choices: list[str], trigram_index: bool, names: dict
         identity=record["number"],
         defaulted=record["defaulted"],
         made_from=tuple(names[number] for number in inputs),
+        wkt=_well_known_text(record["postgis"]) if record["postgis"] else "",
     )
+
+
+def _well_known_text(schema: str) -> str:
+    """With its SRID, and enough decimal places for every digit, so that PostGIS reads it back as the same value."""
+    return f"coalesce('SRID=' || nullif({schema}.st_srid({{}}), 0) || ';', '') || {schema}.st_astext({{}}, 25)"

@@ -21,9 +21,11 @@ from psycopg.pq.abc import PGresult
 
 from tenfold.errors import ConfigError, Unreachable
 from tenfold.mounts.database.address import FORMS, PostgresAddress
+from tenfold.mounts.database.backend import Budget
+from tenfold.mounts.database.postgres.locks import NO_WAITING
+from tenfold.mounts.database.slots import Slots
 from tenfold.tree.values import Row
 
-POOL_SIZE = 8
 CONNECT_SECONDS = 10
 EXACT_FLOATS = "extra_float_digits = 3"  # a database can be set to round them
 GRACE_SECONDS = 10  # past a statement's own limit, before a silent server is given up on
@@ -36,10 +38,11 @@ class Request:
     """A transaction. The `described` statements are only prepared, and their results come before the others'."""
 
     statements: Sequence[str]
-    seconds: float
+    budget: Budget
     settings: Sequence[str] = ()
     described: Sequence[str] = ()
     secrets: Sequence[bytes] = ()  # $1, $2 and so on, so that they are in no statement's text
+    probe: str = ""  # a statement that runs first, and whose result comes first
     stays_open: bool = False  # for a COPY, which cannot go in a pipeline
 
 
@@ -56,19 +59,21 @@ class Connection:
 
         The extended protocol takes one statement at a time, so none can carry a COMMIT behind it.
         """
-        seconds, settings, secrets = request.seconds, request.settings, request.secrets
-        statements = [statement.encode() for statement in request.statements]
+        seconds, settings, secrets = request.budget.seconds_left, request.settings, request.secrets
+        statements, described = [*map(encoded, request.statements)], [*map(encoded, request.described)]
         wire, self._patience, self._in_flight = self._wire, seconds + GRACE_SECONDS, True
         timeout = f"statement_timeout = {max(1, round(seconds * 1000))}"
-        settings = [timeout, EXACT_FLOATS, *settings]
+        settings = [timeout, NO_WAITING, *exact_text(self._connection), *settings]
         # The guard and scopes read backslashes and U&'…' as the standard says, so the server must too.
-        if re.search(rb"\\|&'", b"".join([*statements, *map(str.encode, request.described)])):
+        if re.search(rb"\\|&'", b"".join([*statements, *described])):
             settings.append("standard_conforming_strings = on")
         opening = ["BEGIN READ ONLY", *(f"SET LOCAL {setting}" for setting in settings)]
         for statement in opening:
             wire.send_query_params(statement.encode(), None)
-        for statement in request.described:
-            wire.send_prepare(b"", statement.encode())
+        if request.probe:
+            wire.send_query_params(request.probe.encode(), None)
+        for text in described:
+            wire.send_prepare(b"", text)
             wire.send_describe_prepared(b"")
         for text in statements:
             wire.send_query_params(text, secrets, [BYTEA] * len(secrets), [Format.BINARY] * len(secrets))
@@ -200,12 +205,12 @@ class Pool:
         self._address = address
         _parameters(address)  # a malformed one is refused now
         self._idle: list[Connection] = []
-        self._slots = asyncio.Semaphore(POOL_SIZE)
+        self._slots = Slots()
 
     @asynccontextmanager
     async def transaction(self, request: Request) -> AsyncIterator[Connection]:
         """The caller takes the results, then calls `finish`. If it does not, the statement is cancelled."""
-        async with self._slots:
+        async with self._slots.take(request.budget):
             connection = None
             try:
                 if self._idle:
@@ -239,6 +244,20 @@ async def connect(address: PostgresAddress) -> psycopg.AsyncConnection[Any]:
         raise Unreachable(f"Cannot connect to {address}: {_cause(error)}") from None
 
 
+def exact_text(connection: psycopg.AsyncConnection[Any]) -> list[str]:
+    """The settings under which every value comes whole.
+
+    A SQL_ASCII database holds any bytes, and refuses to send those that are not UTF-8 to a client that asked for UTF-8.
+    """
+    holds_any_bytes = connection.pgconn.parameter_status(b"server_encoding") == b"SQL_ASCII"
+    return [EXACT_FLOATS, "client_encoding = 'SQL_ASCII'"] if holds_any_bytes else [EXACT_FLOATS]
+
+
+def encoded(statement: str) -> bytes:
+    """A byte that is not UTF-8 was read as a lone surrogate, and goes back as the same byte."""
+    return statement.encode(errors="surrogateescape")
+
+
 def location(address: PostgresAddress) -> str:
     parameters = _parameters(address)
     user, host, port, name = (
@@ -252,7 +271,7 @@ def location(address: PostgresAddress) -> str:
 def rows_of(result: PGresult) -> list[Row]:
     places, get = range(result.nfields), result.get_value
     return [
-        [None if (value := get(row, place)) is None else value.decode() for place in places]
+        [None if (value := get(row, place)) is None else value.decode("utf-8", "surrogateescape") for place in places]
         for row in range(result.ntuples)
     ]
 

@@ -19,6 +19,7 @@ LISTED = frozenset(
     jsonb_to_recordset row_to_json to_json to_jsonb json_to_tsvector jsonb_to_tsvector phraseto_tsquery
     plainto_tsquery to_tsquery to_tsvector ts_headline websearch_to_tsquery enum_first enum_last enum_range
     current_database current_schema pg_collation_for pg_size_pretty pg_typeof version
+    st_asgeojson st_clusterkmeans st_generatepoints st_symmetricdifference
     """.split()
 )
 

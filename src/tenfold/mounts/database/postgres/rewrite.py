@@ -45,7 +45,8 @@ class Rewriter:
             guard.check(statement, self._functions, withholds=sight.shown.withholds)
             references = find_references(statement, sight.shown.tables)
             swapped = swap(statement, references, sight)
-            tables, note = tuple({each.table: 0 for each in references}), query_note(swapped.used, sight.attributes)
+            used = {each.table: swapped.used.get(each.table, set()) for each in references}
+            tables, note = tuple(used), query_note(used, sight.attributes)
             if len(self._recent) == REMEMBERED:
                 del self._recent[next(iter(self._recent))]
             self._recent[key] = Rewritten(statement, statement.text(), swapped.with_clause, tables, note)

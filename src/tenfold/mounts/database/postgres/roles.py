@@ -30,6 +30,10 @@ def review(login: Row, shown: Shown, hidden_calls: Sequence[HiddenCall]) -> Iter
                     f"The {call.kind} {call.name} runs {call.schema}.{call.function}(), which a query may reach "
                     "unseen. See that it reads no table, then add it to `functions`."
                 )
+    if empty := sorted(each.id for each in shown.tables.values() if each.row_security == "no rows"):
+        problem = f"Row security gives the login {user!s} no rows of {count(len(empty), 'table')}."
+        policies = (f"-- {_policy(table, quote(str(user)))}" for table in empty)
+        yield "\n".join([f"{problem} If the agent is to see them all, have their owner run:", *policies])
     needed: dict[TableId, set[str]] = {}
     for table in shown.tables.values():
         for read, name in _needs(table, shown):
@@ -92,3 +96,11 @@ def _role(database: str, needed: dict[TableId, set[str]], shown: Shown) -> Itera
         columns = [column.sql for column in stored if column.name in names]
         some = "" if len(columns) == len(stored) else f" ({', '.join(columns + ['tableoid'] * ('tableoid' in names))})"
         yield f"GRANT SELECT{some} ON {qualified(table)} TO {ROLE};"
+    if secured := [table for table in sorted(needed) if shown.stored[table].has_row_security]:
+        yield "-- These tables have row security, so the role sees only the rows that a policy gives it. For them all:"
+        yield from (f"-- {_policy(table, ROLE)}" for table in secured)
+
+
+def _policy(table: TableId, role: str) -> str:
+    """It is printed as a comment, since only the table's owner can say whether all its rows may be read."""
+    return f"CREATE POLICY tenfold_reads ON {qualified(table)} FOR SELECT TO {role} USING (true);"

@@ -10,6 +10,7 @@ from tenfold.mounts.database.backend import QueryError
 from tenfold.mounts.database.postgres import guard
 from tenfold.mounts.database.postgres.catalog import FIRST_USER_OID
 from tenfold.mounts.database.postgres.functions import Functions
+from tenfold.mounts.database.postgres.locks import LOCKED
 from tenfold.mounts.database.postgres.parser import Node
 from tenfold.mounts.database.postgres.statement import Statement, column_name, strings
 from tenfold.mounts.database.tables import ColumnId, Source, Table, TableId
@@ -19,7 +20,8 @@ from tenfold.tree.values import Row
 # A partition counts as its root, whose policy it is under.
 VIEWS = rf"""
 SELECT row_to_json(found) FROM (
-  SELECT c.oid::bigint, pg_get_viewdef(c.oid) AS sql, ev_action::text AS tree,
+  SELECT c.oid::bigint, is_locked, CASE WHEN NOT is_locked THEN pg_get_viewdef(c.oid) END AS sql,
+    ev_action::text AS tree,
     coalesce(array_to_string(c.reloptions, ' ') ~* 'security_barrier=(t|on|y|1)', false) AS barrier,
     ARRAY(SELECT DISTINCT ARRAY[coalesce(pg_partition_root(m[1]::oid), m[1]::oid)::oid::text, m[1]::oid::regclass::text]
       FROM regexp_matches(ev_action::text, ':relid (\d+)', 'g') AS m WHERE m[1]::oid NOT IN (0, c.oid)) AS tables,
@@ -40,6 +42,10 @@ SELECT row_to_json(found) FROM (
         WHERE classid = 'pg_rewrite'::regclass AND objid = r.oid AND refclassid = 'pg_class'::regclass
           AND t.relrowsecurity AND (t.relforcerowsecurity OR t.relowner <> c.relowner)) AS owners_rows
   FROM pg_rewrite r JOIN pg_class c ON c.oid = ev_class AND relkind IN ('v', 'm') AND relpersistence <> 't'
+  CROSS JOIN LATERAL (
+    SELECT c.oid || ARRAY(SELECT m[1]::oid FROM regexp_matches(ev_action::text, ':relid (\d+)', 'g') AS m)
+      && ARRAY({LOCKED})
+  ) AS l (is_locked)
   WHERE r.oid >= {FIRST_USER_OID} AND rulename = '_RETURN'
 ) AS found
 """
@@ -54,6 +60,8 @@ def read_sources(rows: Sequence[Row], tables: Sequence[Table], functions: Functi
         record = json.loads(str(text))
         if (view := by_oid.get(record["oid"])) and record["sql"]:
             sources[view.id] = _source(view, record, by_oid, functions)
+        elif view and record["is_locked"]:
+            sources[view.id] = Source(is_locked=True)
     return sources
 
 

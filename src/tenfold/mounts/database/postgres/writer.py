@@ -10,7 +10,7 @@ from psycopg import sql
 
 from tenfold.errors import TenfoldError
 from tenfold.mounts.database.address import PostgresAddress
-from tenfold.mounts.database.postgres.connections import EXACT_FLOATS, connect, rows_of
+from tenfold.mounts.database.postgres.connections import connect, encoded, exact_text, rows_of
 from tenfold.mounts.database.tables import Table, qualified, quote_text
 from tenfold.tree.values import Row
 
@@ -35,7 +35,7 @@ class _Transaction:
 
     async def run(self, statement: str) -> list[Row]:
         try:
-            result = (await self.connection.execute(statement.encode())).pgresult
+            result = (await self.connection.execute(encoded(statement))).pgresult
         except psycopg.Error as error:
             words = (error.diag.message_primary or str(error), error.diag.message_detail)
             raise TenfoldError(f"The database said: {'. '.join(filter(None, words)).rstrip('.')}.") from None
@@ -50,6 +50,11 @@ class _Transaction:
         if styles["DateStyle"].startswith("ISO"):  # then a time has its offset, and triggers can keep their zone
             del styles["TimeZone"]
         await self.run("; ".join(f"SET LOCAL {name} = {quote_text(value)}" for name, value in styles.items()))
+
+    async def lock_parents(self) -> bool:
+        """The check of a foreign key locks its row, and needs no right to do so. This runs any that are deferred."""
+        await self.run("SET CONSTRAINTS ALL IMMEDIATE")
+        return True
 
     async def reserve(self, table: Table, row: Mapping[str, object]) -> None:
         """By taking numbers, since to set a sequence could turn it back under another writer."""
@@ -75,9 +80,13 @@ class _Transaction:
 async def writing(address: PostgresAddress, seconds: float) -> AsyncIterator[_Transaction]:
     transaction, limit = _Transaction(await connect(address)), max(1, round(seconds * 1000))
     # Should this process freeze, the server ends its hold on the row.
-    settings = (f"statement_timeout = {limit}", f"idle_in_transaction_session_timeout = {limit + 60_000}", EXACT_FLOATS)
+    settings = (f"statement_timeout = {limit}", f"idle_in_transaction_session_timeout = {limit + 60_000}")
     try:
-        await transaction.run("; SET LOCAL ".join(["BEGIN ISOLATION LEVEL READ COMMITTED", *settings]))
+        await transaction.run(
+            "; SET LOCAL ".join(
+                ["BEGIN ISOLATION LEVEL READ COMMITTED", *settings, *exact_text(transaction.connection)]
+            )
+        )
         yield transaction
     finally:
         await transaction.connection.close()

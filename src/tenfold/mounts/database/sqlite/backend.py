@@ -9,18 +9,28 @@ from functools import partial
 from pathlib import Path
 
 from tenfold.errors import ConfigError, TenfoldError, Unreachable
-from tenfold.mounts.database.backend import QueryError, Watch, just_changed, no_table, not_a_query, too_deep, too_slow
+from tenfold.mounts.database.backend import (
+    Budget,
+    QueryError,
+    Watch,
+    just_changed,
+    locked,
+    no_table,
+    not_a_query,
+    too_deep,
+    too_slow,
+)
 from tenfold.mounts.database.policy.hashing import Hasher
 from tenfold.mounts.database.policy.sight import Shown, Sight
 from tenfold.mounts.database.prefilter import Prefilter
 from tenfold.mounts.database.sqlite import catalog, guard, masks, shadows, views
-from tenfold.mounts.database.sqlite.connections import BUSY_SECONDS, BadFile, Connection, Pool
+from tenfold.mounts.database.sqlite.connections import BadFile, Connection, Pool
 from tenfold.mounts.database.sqlite.tokens import strictly_quoted
 from tenfold.mounts.database.tables import Column, Source, Table, TableId, quote_text
 from tenfold.tree.mount import Batch, ResultColumn
 from tenfold.tree.values import Row, Value
 
-CATALOG_SECONDS = 60
+BUSY_SECONDS = 5
 BATCH_ROWS = 500
 BATCH_BYTES = 1 << 20
 
@@ -30,27 +40,29 @@ class SQLite:
     default_schema = catalog.SCHEMA
     dynamic_types = True
 
-    def __init__(self, file: Path, hasher: Hasher) -> None:
+    def __init__(self, file: Path, hasher: Hasher, query_seconds: float) -> None:
         if sqlite3.sqlite_version_info < (3, 37):
             raise ConfigError(f"Tenfold needs SQLite 3.37 or later, and this Python has {sqlite3.sqlite_version}.")
         self._file = file
-        self._pool = Pool(file, hasher)
+        self._pool = Pool(file, hasher, min(BUSY_SECONDS, query_seconds))
         self._hasher = hasher
+        self._lacks_collations = False
 
-    async def version(self) -> str:
-        async with self._connection(CATALOG_SECONDS) as connection:
-            return await connection.run(partial(_version, connection))
+    async def has_changed(self, version: str) -> bool:
+        async with self._connection(Budget.for_catalog()) as connection:
+            return await connection.run(partial(_version, connection)) != version
 
     async def tables(self) -> tuple[str, list[Table]]:
         def work(connection: Connection) -> tuple[str, list[Table]]:
-            connection.sqlite.execute("BEGIN")
-            return _version(connection), catalog.read_tables(connection.sqlite)
+            connection.stand_in_for_collations()
+            self._lacks_collations = bool(connection.stand_ins.names)
+            return _version(connection), catalog.read_tables(connection.sqlite, connection.stand_ins.tables)
 
-        async with self._connection(CATALOG_SECONDS) as connection:
+        async with self._connection(Budget.for_catalog()) as connection:
             return await connection.run(partial(work, connection))
 
     async def sources(self, tables: Sequence[Table]) -> Mapping[TableId, Source]:
-        async with self._connection(CATALOG_SECONDS) as connection:
+        async with self._connection(Budget.for_catalog()) as connection:
             return await connection.run(partial(views.read_sources, connection.sqlite, tables))
 
     async def fault(self, select: str, *, strictly: bool) -> str:
@@ -66,30 +78,33 @@ class SQLite:
                 return str(error)
             return ""
 
-        async with self._connection(CATALOG_SECONDS) as connection:
+        async with self._connection(Budget.for_catalog()) as connection:
             return await connection.run(partial(work, connection))
 
     async def review_login(self, shown: Shown) -> list[str]:
         return []  # a file has none, and is opened read-only
 
-    async def fetch(self, statements: Sequence[str], seconds: float, watch: Watch | None = None) -> list[list[Row]]:
+    async def fetch(self, statements: Sequence[str], budget: Budget, watch: Watch | None = None) -> list[list[Row]]:
         def work(connection: Connection) -> list[list[Row]]:
             if watch:
                 _hold_schema(connection, watch.version)
+            for statement in statements:
+                connection.stand_ins.check(connection.sqlite, statement)
             return [connection.sqlite.execute(statement).fetchall() for statement in statements]
 
-        async with self._connection(seconds) as connection:
+        async with self._connection(budget) as connection:
             return await connection.run(partial(work, connection))
 
-    def stream(self, statement: str, seconds: float, *, same_order: bool = False) -> AsyncGenerator[Batch]:
-        def start(_: Connection, cursor: sqlite3.Cursor) -> str:
+    def stream(self, statement: str, budget: Budget, *, same_order: bool = False) -> AsyncGenerator[Batch]:
+        def start(connection: Connection, cursor: sqlite3.Cursor) -> str:
+            connection.stand_ins.check(connection.sqlite, statement)
             cursor.execute(statement)
             return ""
 
-        return self._stream(start, None, seconds)
+        return self._stream(start, None, budget)
 
     async def query(
-        self, sql: str, sight: Sight, limit: int | None, seconds: float, *, as_csv: bool = False
+        self, sql: str, sight: Sight, limit: int | None, budget: Budget, *, as_csv: bool = False
     ) -> AsyncGenerator[Batch]:
         select = guard.one_select(sql)
         prepared = shadows.Prepared(select)
@@ -100,17 +115,19 @@ class SQLite:
             if sight.shown.withholds:
                 prepared = shadows.prepare(connection, select, sight, may_skip_fences=may_skip_fences)
             connection.sqlite.set_authorizer(guard.authorize)
+            collation_note = connection.stand_ins.check(connection.sqlite, prepared.sql)
             cursor.execute(prepared.sql)
-            return " ".join(filter(None, (prepared.note, _quoting_note(connection.sqlite, prepared.sql))))
+            notes = (prepared.note, collation_note, _quoting_note(connection.sqlite, prepared.sql))
+            return " ".join(filter(None, notes))
 
-        batches = self._stream(partial(start, limit is not None), limit, seconds)
+        batches = self._stream(partial(start, limit is not None), limit, budget)
         try:
             first = await anext(batches)
         except QueryError as error:
-            if not prepared.unfenced or error.cause == "time":
+            if not prepared.unfenced or error.used_up_time:
                 raise
             # No row out of scope should be able to cause that. In case one did, give the outcome behind the fences.
-            batches = self._stream(partial(start, False), limit, seconds)
+            batches = self._stream(partial(start, False), limit, budget)
             first = await anext(batches)
         async with aclosing(batches):
             yield first
@@ -118,10 +135,10 @@ class SQLite:
                 yield batch
 
     async def _stream(
-        self, start: Callable[[Connection, sqlite3.Cursor], str], limit: int | None, seconds: float
+        self, start: Callable[[Connection, sqlite3.Cursor], str], limit: int | None, budget: Budget
     ) -> AsyncGenerator[Batch]:
         """`start` runs a statement, and gives the note on its rows."""
-        async with self._connection(seconds) as connection:
+        async with self._connection(budget) as connection:
             with closing(connection.sqlite.cursor()) as cursor:  # an open cursor would hold off writers
                 note = await connection.run(partial(start, connection, cursor))
                 columns = tuple(ResultColumn(column[0]) for column in cursor.description)
@@ -135,19 +152,21 @@ class SQLite:
         self._pool.close()
 
     @asynccontextmanager
-    async def _connection(self, seconds: float) -> AsyncIterator[Connection]:
+    async def _connection(self, budget: Budget) -> AsyncIterator[Connection]:
         """One from the pool, with SQLite's errors turned into ours."""
         try:
-            async with self._pool.connection(seconds) as connection:
+            async with self._pool.connection(budget) as connection:
+                if self._lacks_collations:
+                    await connection.run(connection.stand_in_for_collations)
                 yield connection
         except sqlite3.Error as error:
-            raise self._error(error, seconds) from None
+            raise self._error(error, budget) from None
 
-    def _error(self, error: sqlite3.Error, seconds: float) -> TenfoldError:
+    def _error(self, error: sqlite3.Error, budget: Budget) -> TenfoldError:
         message = str(error).replace(masks.HASH_FUNCTION, "hash")
         match getattr(error, "sqlite_errorcode", 0) & 0xFF:
             case sqlite3.SQLITE_INTERRUPT:
-                return too_slow(seconds)
+                return too_slow(budget)
             case sqlite3.SQLITE_NOTADB:
                 return BadFile(f"{self._file} is not a SQLite database, or it is encrypted.")
             case sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_READONLY:
@@ -158,7 +177,7 @@ class SQLite:
             case sqlite3.SQLITE_CORRUPT:
                 return QueryError(f"The database {self._file.name} is damaged: {message}.")
             case sqlite3.SQLITE_BUSY:
-                return QueryError(f"Another program has kept the database locked for {BUSY_SECONDS} s. Try again.")
+                return locked("The database")
         if found := re.match(r"no such (table|column): (.*)|access to (\w+)\.", message):
             if found[1] == "column":
                 return QueryError(message, "column", found[2])
@@ -231,7 +250,7 @@ def _version(connection: Connection) -> str:
 
 def _hold_schema(connection: Connection, version: str) -> None:
     """From here until the connection is given back, the tables are as they were at that version."""
-    connection.sqlite.execute("BEGIN")
+    connection.begin()
     if _version(connection) != version:
         raise just_changed()
 

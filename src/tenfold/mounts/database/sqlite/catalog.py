@@ -2,11 +2,12 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import lru_cache
 
+from tenfold.mounts.database.sqlite import collations
 from tenfold.mounts.database.sqlite.tokens import folded, tokens, unquoted
 from tenfold.mounts.database.tables import Column, Kind, Link, Table, quote
 
@@ -20,14 +21,16 @@ WHERE list.schema = 'main' AND list.name NOT LIKE 'sqlite\_%' ESCAPE '\'
 """
 
 
-def read_tables(connection: sqlite3.Connection) -> list[Table]:
+def read_tables(connection: sqlite3.Connection, misordered: Container[str]) -> list[Table]:
+    """`misordered` names the tables with a key that is sorted by a missing collation."""
     tables = []
     for name, kind, without_rowid, sql, page in connection.execute(_TABLES).fetchall():
         # With no columns, it is known of and never shown. Shadow tables are the insides of a virtual table.
         table = Table(SCHEMA, name, spelling(name), "table", ())
         try:
             if kind != "shadow":
-                table = replace(_table(connection, name, kind, bool(without_rowid), sql), identity=page)
+                table = _table(connection, name, kind, bool(without_rowid), sql)
+                table = replace(table, identity=page, is_misordered=name in misordered)
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
                 raise
@@ -42,7 +45,8 @@ def _table(connection: sqlite3.Connection, name: str, kind: str, without_rowid: 
         'SELECT name, type, "notnull", pk, dflt_value, hidden FROM pragma_table_xinfo(?) WHERE hidden <> 1', [name]
     ).fetchall()
     choices = dict(_choices(sql)) if kind == "table" else {}
-    definitions = _definitions(sql) if any(hidden for *_, hidden in info) else []
+    is_collated = kind == "table" and "collate" in sql.lower()
+    definitions = _definitions(sql) if is_collated or any(hidden for *_, hidden in info) else []
     columns = {
         column: Column(
             column,
@@ -54,6 +58,7 @@ def _table(connection: sqlite3.Connection, name: str, kind: str, without_rowid: 
             base_type=type.lower(),
             textual=_kind(type) == "text" or type.upper() in ("", "STRING"),
             made_from=tuple(row[0] for row in info if folded(row[0]) in definitions[place]) if hidden else (),
+            missing_collation=next(iter(collations.named_in(definitions[place])), "") if is_collated else "",
             computed=hidden == 2,
             generated=bool(hidden),
             defaulted=default is not None,
@@ -79,8 +84,8 @@ def _table(connection: sqlite3.Connection, name: str, kind: str, without_rowid: 
         for _, unique, names in indexes
         if unique and all(each in columns and not columns[each].nullable for each in names)
     ]
-    # SQLite lets a primary key be NULL in any number of rows, as when it was meant to fill itself in.
-    unfilled = (
+    # This happens when the key was meant to fill itself in.
+    has_null_keys = bool(
         primary
         and columns[primary[0]].nullable
         and connection.execute(f"SELECT 1 FROM {quote(name)} WHERE {quote(primary[0])} IS NULL LIMIT 1, 1").fetchall()
@@ -94,14 +99,15 @@ def _table(connection: sqlite3.Connection, name: str, kind: str, without_rowid: 
         "view" if kind == "view" else "table",
         tuple(columns.values()),
         primary=primary,
-        unique=(*([primary] if primary and not unfilled else []), *sorted(unique_keys, key=len)),
+        unique=(*([primary] if primary else []), *sorted(unique_keys, key=len)),
         rowid=Column(free[0], free[0], "INTEGER", "integer", nullable=False, defaulted=True) if has_rowid else None,
         indexes=(primary, *(names for _, _, names in indexes)),
         virtual=kind == "virtual",
+        has_null_keys=has_null_keys,
     )
 
 
-def _definitions(create: str) -> list[set[str]]:
+def _definitions(create: str) -> list[list[str]]:
     """The words after the name in each column's definition."""
     found: list[list[str]] = [[]]
     depth = 0
@@ -112,7 +118,7 @@ def _definitions(create: str) -> list[set[str]]:
         elif depth:
             found[-1].append(folded(unquoted(token[0])))
         depth += token[0] == "("
-    return [set(words[1:]) for words in found]
+    return [words[1:] for words in found]
 
 
 def _kind(declared: str) -> Kind:

@@ -12,24 +12,25 @@ from pathlib import Path
 from typing import TypeVar
 
 from tenfold.errors import ConfigError, Unreachable
+from tenfold.mounts.database.backend import Budget
 from tenfold.mounts.database.policy.hashing import Hasher
+from tenfold.mounts.database.slots import Slots
+from tenfold.mounts.database.sqlite.collations import StandIns
 from tenfold.mounts.database.sqlite.masks import HASH_FUNCTION, hash_bytes
 from tenfold.mounts.database.tables import quote
 
 T = TypeVar("T")
 
-POOL_SIZE = 8
-BUSY_SECONDS = 5
-
 
 class Connection:
-    def __init__(self, file: Path, identity: tuple[int, int], hasher: Hasher) -> None:
+    def __init__(self, file: Path, identity: tuple[int, int], hasher: Hasher, busy_seconds: float) -> None:
         self.identity = identity
         self.deadline = 0.0
         self._shadows: list[str] = []
+        self.stand_ins = StandIns()
         self._thread = ThreadPoolExecutor(1, "tenfold-sqlite")  # its own, so that a slow query holds up no other
         self.sqlite = sqlite3.connect(
-            f"{file.as_uri()}?mode=ro", timeout=BUSY_SECONDS, uri=True, isolation_level=None, check_same_thread=False
+            f"{file.as_uri()}?mode=ro", timeout=busy_seconds, uri=True, isolation_level=None, check_same_thread=False
         )
         self.sqlite.text_factory = lambda data: data.decode(errors="surrogateescape")  # SQLite stores any bytes
         self.sqlite.create_function(HASH_FUNCTION, 2, partial(hash_bytes, hasher), deterministic=True)
@@ -49,6 +50,18 @@ class Connection:
             running.exception()
             raise
 
+    def begin(self) -> None:
+        """From the first read until the next reset, the file is seen as it was at that read."""
+        if not self.sqlite.in_transaction:
+            self.sqlite.execute("BEGIN")
+
+    def stand_in_for_collations(self) -> None:
+        """Until the next reset."""
+        if not self.stand_ins.names:
+            self.begin()
+            self.stand_ins = StandIns.needed_by(self.sqlite)
+            self.stand_ins.install(self.sqlite)
+
     def shadow(self, name: str, select: str) -> None:
         """Until the next reset, `name` means this SELECT. A TEMP view is found before a table of the file."""
         self._shadows.append(name)
@@ -63,6 +76,9 @@ class Connection:
         self.deadline = math.inf
         try:
             self.sqlite.set_authorizer(None)
+            if self.stand_ins.names:
+                self.stand_ins.remove(self.sqlite)
+                self.stand_ins = StandIns()
             if self._shadows:
                 self.sqlite.execute("PRAGMA query_only = OFF")
                 while self._shadows:
@@ -85,20 +101,24 @@ class BadFile(Unreachable, ConfigError):
 
 
 class Pool:
-    def __init__(self, file: Path, hasher: Hasher) -> None:
+    def __init__(self, file: Path, hasher: Hasher, busy_seconds: float) -> None:
+        """`busy_seconds` is how long a statement waits for a writer that has locked the file."""
         self._file = file
+        self._busy_seconds = busy_seconds
         self._hasher = hasher
         self._idle: list[Connection] = []
-        self._slots = asyncio.Semaphore(POOL_SIZE)
+        self._slots = Slots()
 
     @asynccontextmanager
-    async def connection(self, seconds: float) -> AsyncIterator[Connection]:
-        async with self._slots:
+    async def connection(self, budget: Budget) -> AsyncIterator[Connection]:
+        async with self._slots.take(budget):
             identity = self._identity()
             if self._idle and self._idle[-1].identity != identity:  # another file has taken its name
                 self.close()
-            connection = self._idle.pop() if self._idle else Connection(self._file, identity, self._hasher)
-            connection.deadline = time.monotonic() + seconds
+            if not self._idle:
+                self._idle.append(Connection(self._file, identity, self._hasher, self._busy_seconds))
+            connection = self._idle.pop()
+            connection.deadline = time.monotonic() + budget.seconds_left
             try:
                 yield connection
             finally:

@@ -58,7 +58,7 @@ def prepare(connection: Connection, sql: str, sight: Sight, *, may_skip_fences: 
         shape = Shape(sql)
     relations = _Relations.of(sql, shape, shown, sight)
     named = [table for name, table in shown.items() if name in relations.shape.names]
-    plain = may_skip_fences and relations.shape.is_plain and all(map(_only_stores, named))
+    plain = may_skip_fences and relations.shape.is_plain and all(map(_needs_no_fence, named))
     for name in hidden.values():
         connection.shadow(name, f"SELECT * FROM temp.{quote(_MISSING + name)}")
     for table in (shown[name] for name in in_temp & shown.keys()):
@@ -139,9 +139,10 @@ def _bare(name: str) -> str:
     return folded(name).translate(_QUOTES)
 
 
-def _only_stores(table: Table) -> bool:
-    """Whether reading its columns computes nothing that could fail, on its own rows or on those joined to them."""
-    return not (table.is_view or table.virtual or any(column.computed for column in table.columns))
+def _needs_no_fence(table: Table) -> bool:
+    """Whether it can be searched, and reading its columns computes nothing that could fail on any row."""
+    computes = table.is_view or table.virtual or any(column.computed for column in table.columns)
+    return not (computes or table.is_misordered)
 
 
 def _requalified(sql: str, names: Mapping[str, str]) -> str:

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 
+from tenfold.mounts.database.sqlite import collations
 from tenfold.mounts.database.sqlite.catalog import ROWID_NAMES
 from tenfold.mounts.database.sqlite.shape import Shape
 from tenfold.mounts.database.sqlite.tokens import folded, tokens, words
@@ -51,6 +52,7 @@ def _view(create: str, view: Table, tables: Mapping[str, Table]) -> Source:
         return sqlite3.SQLITE_OK
 
     with closing(sqlite3.connect(":memory:")) as empty:
+        collations.register(empty, collations.named_in(words(select)))
         while True:
             reads.clear()
             try:
