@@ -35,6 +35,21 @@ class Written:
 
 
 @dataclass(frozen=True, slots=True)
+class Dependency:
+    """Which row of `table` a new row's foreign key `columns` referred to, when its author gave them.
+
+    `change` is the one that adds that row, if any does. A row that was stored already has its `path` here, and
+    some `values` to recognise it by. For one that was only proposed, both are None.
+    """
+
+    columns: tuple[str, ...]
+    table: tuple[str, str]
+    change: str | None = None
+    path: str | None = None
+    values: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Step:
     """The model may be shown `note`. `detail`, such as a traceback or a database's error, is for people alone."""
 
@@ -111,6 +126,7 @@ class Change(Proposal):
     replaces: str | None = None  # the author's previous version
     undoes: str | None = None
     fingerprint: str | None = None  # of a row that has only a rowid to be known by
+    dependencies: tuple[Dependency, ...] = ()
 
     @property
     def written(self) -> Written | None:

@@ -89,7 +89,10 @@ class Changes(_Review[Change]):
         self._publisher = publisher
 
     async def publish(self, id: str, *, by: str = OPERATOR) -> Change:
-        """Raises Conflict, and changes nothing, if the source no longer holds the change's base."""
+        """Raises Conflict, and changes nothing, if the source no longer holds the change's base.
+
+        A row that refers to a proposed row can be published only after that one.
+        """
         return await self._publisher.publish(await self._current(id), _named(by))
 
     async def rollback(self, id: str, reason: str = "", *, by: str = OPERATOR) -> Change:
@@ -102,10 +105,9 @@ class Changes(_Review[Change]):
         return change if change.state == "unknown" else undecided(change)
 
     async def _current(self, id: str) -> Change:
-        latest = change = await self.get(id)
-        while latest.state == "superseded":
-            latest = await self.get(latest.steps[-1].note)
-        if latest is not change:
+        change = await self.get(id)
+        if change.state == "superseded":
+            latest = await self._settled(await self._ledger.latest_version(change.id))
             raise TenfoldError(f"Change {change.id} was superseded by {latest.id}, which is {latest.state}.")
         return change
 

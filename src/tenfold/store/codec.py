@@ -6,7 +6,7 @@ from dataclasses import fields, replace
 from datetime import datetime
 from typing import Any, TypeVar
 
-from tenfold.records import Change, Proposal, Step, Written
+from tenfold.records import Change, Dependency, Proposal, Step, Written
 
 P = TypeVar("P", bound=Proposal)
 
@@ -16,7 +16,10 @@ def dump(record: Proposal | Step) -> str:
 
 
 def load(kind: type[P], body: str, steps: Sequence[str]) -> P:
-    proposal = kind(**_with_key(json.loads(body)), steps=tuple(map(_step, steps)))
+    record = _with_key(json.loads(body))
+    if "dependencies" in record:
+        record["dependencies"] = tuple(map(_dependency, record["dependencies"]))
+    proposal = kind(**record, steps=tuple(map(_step, steps)))
     if isinstance(proposal, Change) and (written := proposal.written):
         return replace(proposal, path=written.path, key=written.key)  # the database may have chosen a new row's
     return proposal
@@ -34,6 +37,11 @@ def _step(body: str) -> Step:
     step = json.loads(body)
     written = step["written"] and Written(**_with_key(step["written"]))
     return Step(**step | {"at": datetime.fromisoformat(step["at"]), "written": written})
+
+
+def _dependency(record: dict[str, Any]) -> Dependency:
+    record["columns"], record["table"] = tuple(record["columns"]), tuple(record["table"])
+    return Dependency(**record)
 
 
 def _with_key(record: dict[str, Any]) -> dict[str, Any]:

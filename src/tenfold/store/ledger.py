@@ -30,7 +30,7 @@ class Moved(TenfoldError):
 
 
 class Busy(TenfoldError):
-    """Another proposal on the same subject is being carried out."""
+    """Another proposal that bears on this one is being carried out."""
 
 
 class Ledger:
@@ -92,15 +92,17 @@ class Ledger:
             self.on_waiting()
         return added
 
-    async def advance(self, proposal: P, *steps: Step, holder: str = "", alone_on: str = "") -> P:
-        """Raises Moved, or Busy if any other proposal on the subject `alone_on` has a holder."""
+    async def advance(
+        self, proposal: P, *steps: Step, holder: str = "", clashes_with: Callable[[P], bool] | None = None
+    ) -> P:
+        """Raises Moved, or Busy if a proposal that it clashes with is in the state that this one is to enter."""
 
         def work(sql: Sql) -> P:
-            held = f"SELECT holder FROM proposals WHERE holder <> '' AND id <> ? AND {_ABOUT}"
-            if any(
-                self._backend.is_held(sql, name) for (name,) in sql.execute(held, (proposal.id, alone_on)).fetchall()
-            ):
-                raise Busy(f"Another change to {alone_on} is being published. Try again.")
+            if clashes_with:
+                where, values = "state = ? AND id <> ?", [steps[-1].state, proposal.id]
+                for other, its_holder in _with_holders(sql, type(proposal), where, values, None):
+                    if clashes_with(other) and self._backend.is_held(sql, its_holder):
+                        raise Busy("Another change that bears on this one is being published. Try again.")
             return _advance(sql, proposal, steps, holder)
 
         return await self._write(work, holder)
@@ -109,6 +111,13 @@ class Ledger:
         if found := await self._read(kind, "id = ?", [id if id.isascii() and id.isprintable() else ""]):
             return found[0]
         raise TenfoldError(f"No {kind.__name__.lower()} {one_line(id, 60)}.")
+
+    async def latest_version(self, id: str) -> Change:
+        """That change, or the last of those that superseded it in turn."""
+        latest = await self.get(Change, id)
+        while latest.state == "superseded":
+            latest = await self.get(Change, latest.steps[-1].note)
+        return latest
 
     async def find(
         self,

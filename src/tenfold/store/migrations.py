@@ -122,6 +122,8 @@ MIGRATIONS: Sequence[Sequence[str]] = (
         "CREATE TABLE settings (key TEXT PRIMARY KEY, body TEXT NOT NULL)",
         "CREATE TABLE rates (name TEXT PRIMARY KEY, free REAL NOT NULL)",  # when the next call of a model may be made
     ),
+    # A change's body gained `dependencies`. No table differs, but a release that cannot read them must keep out.
+    (),
 )
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from tenfold.hosts.cli import options, review
+from tenfold.mounts.changes.dependencies import publish_first
 from tenfold.mounts.changes.history import heading
 from tenfold.records import OPERATOR, Change
 from tenfold.runtime import Runtime
@@ -49,10 +50,7 @@ def show(
 
     title, *lines = heading(change)
     lines += (f"cause: {visible(step.detail)}" for step in change.steps if step.detail)
-    if options.run_once(runtime, runtime.destinations.is_outdated(change)):
-        lines.append("The source has changed since, so publishing it would be a conflict.")
-    if (change.kind, change.state) == ("document", "waiting"):
-        lines.append("Once it is published, every user can read it.")
+    lines += options.run_once(runtime, _warnings(runtime, change))
     print_diff(title.removeprefix("## "), lines, change.diff)
 
 
@@ -104,6 +102,18 @@ def rollback(
         runtime, runtime.changes.rollback(id, options.typed_text(reason), by=options.typed_text(user))
     )
     _report(change, f"Rolled back {_where(change)}, as change {change.id}.", as_json=as_json)
+
+
+async def _warnings(runtime: Runtime, change: Change) -> list[str]:
+    """What to know before publishing it."""
+    if await runtime.destinations.is_outdated(change, beyond_scope=True):
+        lines = ["The source has changed since, so publishing it would be a conflict."]
+    else:
+        first = await runtime.destinations.waits_for(change)
+        lines = [visible(publish_first(first))] if first else []
+    if (change.kind, change.state) == ("document", "waiting"):
+        lines.append("Once it is published, every user can read it.")
+    return lines
 
 
 def _title(change: Change) -> str:

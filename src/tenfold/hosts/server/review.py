@@ -11,6 +11,8 @@ from pydantic import BaseModel, Field
 
 from tenfold.errors import ConfigError, Conflict, TenfoldError
 from tenfold.hosts.server.caller import Body, Caller, Id, Member, Reviewer, missing
+from tenfold.mounts.changes.dependencies import NotReady
+from tenfold.mounts.changes.destinations import PolicyMisfit
 from tenfold.processes import to_the_end
 from tenfold.records import OPERATOR, Change, Proposal, Run
 from tenfold.store.backend import StoreError
@@ -54,7 +56,10 @@ class RunView(Proposed):
 
 
 class ChangeView(Proposed):
-    """It has no `diff` if its row is now gone or withheld."""
+    """It has no `diff` if its row is now gone or withheld.
+
+    Except for an admin, `is_outdated` goes only by what its author can see.
+    """
 
     kind: Literal["field", "row", "document"]
     path: str
@@ -116,7 +121,7 @@ async def _change_view(caller: Caller, change: Change) -> ChangeView:
         change = await runtime.changes.get(change.id) if change.state == "unknown" else change
         shown = await runtime.history.sight_of(runtime.as_recorded(change.id, author_of(change)), change)
     fields = dict(kind=change.kind, path=visible(change.path), diff=shown and shown.diff, undoes=change.undoes)
-    outdated = {"is_outdated": await runtime.destinations.is_outdated(change)}
+    outdated = {"is_outdated": await runtime.destinations.is_outdated(change, beyond_scope=caller.role == "admin")}
     return ChangeView.model_validate(_proposed(caller, change) | fields | outdated)
 
 
@@ -124,7 +129,8 @@ async def _decided(caller: Caller, deciding: Coroutine[Any, Any, T]) -> T:
     try:
         return await to_the_end(deciding)
     except TenfoldError as error:
-        if caller.role == "admin" or isinstance(error, StoreError | ConfigError | Conflict):
+        quotes_no_data = isinstance(error, StoreError | ConfigError | Conflict | NotReady)
+        if caller.role == "admin" or (quotes_no_data and not isinstance(error, PolicyMisfit)):
             raise
         raise HTTPException(409, "That could not be done. Look at how it stands now. An admin can see why.") from None
     finally:

@@ -3,7 +3,7 @@
 from collections.abc import Set
 
 from tenfold.errors import TenfoldError
-from tenfold.mounts.changes.fields import Fields
+from tenfold.mounts.changes.fields import Fields, KeyTaken
 from tenfold.mounts.changes.new_rows import NEW, NewRows
 from tenfold.mounts.changes.proposing import Proposer
 from tenfold.mounts.database.access import Access
@@ -32,6 +32,7 @@ class VersionedDatabase(Database):
         proposer: Proposer,
     ) -> None:
         super().__init__(name, address, options, others, hasher)
+        self.ledger = proposer.ledger
         self._proposer = proposer
         self._fields = Fields(name, proposer)
         self._new_rows = NewRows(name, proposer)
@@ -45,8 +46,8 @@ class VersionedDatabase(Database):
             try:
                 return await self._fields.edit(access, table, _stored(table, inside[0]), column, old, new)
             except NoRow as missing:
-                row = await self._proposed(access, table, inside[0], missing)
-                return await self._new_rows.edit(access, table, row, column, old, new)
+                row, warning = await self._proposed(access, table, inside[0], missing)
+                return await self._new_rows.edit(access, table, row, column, old, new) + warning
 
         return await self._proposer.once(context, lambda: self._attempt(edit, 0))
 
@@ -81,17 +82,22 @@ class VersionedDatabase(Database):
         try:
             return await self._fields.read_row(access, table, _stored(table, segment))
         except NoRow as missing:
-            return self._new_rows.read(table, await self._proposed(access, table, segment, missing), None)
+            row, warning = await self._proposed(access, table, segment, missing)
+            return self._new_rows.read(table, row, None, warning)
 
     async def _read_field(self, access: Access, table: Table, segment: str, column: Column) -> Document:
         try:
             return await self._fields.read_field(access, table, _stored(table, segment), column)
         except NoRow as missing:
-            return self._new_rows.read(table, await self._proposed(access, table, segment, missing), column)
+            row, warning = await self._proposed(access, table, segment, missing)
+            return self._new_rows.read(table, row, column, warning)
 
-    async def _proposed(self, access: Access, table: Table, segment: str, missing: NoRow) -> Change:
+    async def _proposed(self, access: Access, table: Table, segment: str, missing: NoRow) -> tuple[Change, str]:
+        """The user's own new row at that path, and any sentence to add to what is said of it."""
+        if isinstance(missing, KeyTaken):
+            return missing.proposed, f" {missing}"
         if row := await self._new_rows.own(access, table, segment):
-            return row
+            return row, ""
         raise missing
 
 

@@ -5,20 +5,26 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from tenfold.errors import ConfigError, TenfoldError
+from tenfold.mounts.changes.database import VersionedDatabase
+from tenfold.mounts.changes.dependencies import Dependencies
 from tenfold.mounts.changes.documents import PublishedFolder
 from tenfold.mounts.changes.row_sources import FunctionSource, Rows, UrlSource
 from tenfold.mounts.changes.sources import DocumentSource, Publish, Source
 from tenfold.mounts.database.access import Access
 from tenfold.mounts.database.address import Address
-from tenfold.mounts.database.mount import Closed, Database
+from tenfold.mounts.database.mount import Closed
 from tenfold.records import Change
 from tenfold.store.ledger import author_of
 from tenfold.tree.mount import Context, User
 
 
+class PolicyMisfit(ConfigError):
+    """The policy does not fit the database. The message can name what the policy hides."""
+
+
 @dataclass(frozen=True, slots=True)
 class Destinations:
-    databases: Mapping[str, Database]
+    databases: Mapping[str, VersionedDatabase]
     addresses: Mapping[str, Address]
     function: Publish | None
     documents: PublishedFolder
@@ -29,21 +35,31 @@ class Destinations:
             return DocumentSource(self.documents)
         rows = await self._rows(change)
         if self.function:
-            return FunctionSource(rows.access, rows.table, self.function)
+            return FunctionSource(rows.access, rows.table, rows.dependencies, self.function)
         if address := self.addresses.get(change.database):
-            return UrlSource(rows.access, rows.table, address)
+            return UrlSource(rows.access, rows.table, rows.dependencies, address)
         raise ConfigError(
             f"Tenfold has no way to write to this database. Set publish_url in [databases.{change.database}] of a "
             "config, or in Python give Tenfold a `publish` function."
         )
 
-    async def is_outdated(self, change: Change) -> bool:
-        """As far as the login that reads can tell."""
+    async def is_outdated(self, change: Change, *, beyond_scope: bool = False) -> bool:
+        """As far as its author can tell, or with `beyond_scope`, the login that reads."""
+        if change.state != "waiting":
+            return False
         with suppress(TenfoldError):
-            if change.state == "waiting" and (change.key or not change.database):
-                source = await self._rows(change) if change.database else DocumentSource(self.documents)
-                return not await source.holds(change, change.key, change.base)
+            if not change.database:
+                return not await DocumentSource(self.documents).holds(change, change.key, change.base)
+            return await (await self._rows(change)).is_outdated(change, beyond_scope=beyond_scope)
         return False
+
+    async def waits_for(self, change: Change) -> list[Change]:
+        """The changes to publish before it, in order."""
+        with suppress(TenfoldError):
+            if change.state == "waiting" and change.kind == "row":
+                dependencies = (await self._rows(change)).dependencies
+                return await dependencies.pending(await dependencies.of(change))
+        return []
 
     async def _rows(self, change: Change) -> Rows:
         if not (database := self.databases.get(change.database or "")):
@@ -52,7 +68,8 @@ class Destinations:
             catalog = await database.catalog()
             table = catalog[change.schema or "", change.table or ""]
         except Closed as closed:
-            raise ConfigError(closed.why) from None
+            raise PolicyMisfit(closed.why) from None
         except KeyError:
             raise TenfoldError(f"The table {change.table} has gone, or is hidden now.") from None
-        return Rows(Access(database.backend, catalog, self.context_of(change.id, author_of(change))), table)
+        access = Access(database.backend, catalog, self.context_of(change.id, author_of(change)))
+        return Rows(access, table, Dependencies(database.ledger, access, table))

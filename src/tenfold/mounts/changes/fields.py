@@ -22,7 +22,7 @@ from tenfold.mounts.changes.values import converted, typed
 from tenfold.mounts.database import rows
 from tenfold.mounts.database.access import Access, name, stored_name
 from tenfold.mounts.database.keys import field_segment
-from tenfold.mounts.database.rows import VALUE_WIDTH, Cell, ShownRow, fetch_row
+from tenfold.mounts.database.rows import VALUE_WIDTH, Cell, NoRow, ShownRow, fetch_row
 from tenfold.mounts.database.tables import Column, Table
 from tenfold.records import Change
 from tenfold.store.ledger import origin
@@ -87,6 +87,17 @@ async def fingerprint(access: Access, table: Table, segment: str, but: str) -> s
     return f"{stamp(access.catalog.shown.version)} {stamp(values)}"
 
 
+class KeyTaken(NoRow):
+    """A stored row has taken the path of the user's proposed row. Until they withdraw it, the path means theirs."""
+
+    def __init__(self, proposed: Change) -> None:
+        super().__init__(
+            f"Another row has taken the key of {proposed.path}, so yours cannot be published. "
+            "To see that row, withdraw yours: Write nothing to its path."
+        )
+        self.proposed = proposed
+
+
 class Fields:
     def __init__(self, database: str, proposer: Proposer) -> None:
         self._database = database
@@ -94,7 +105,7 @@ class Fields:
 
     async def read_row(self, access: Access, table: Table, segment: str) -> Document:
         row = await rows.read_row(access, table, segment)
-        if drafts := await self._proposer.own(access.context, row.path):
+        if drafts := await self._drafts(access, row.path):
             drafted = [
                 each for each in table.columns if f"{row.path}/{field_segment(each)}" in drafts and each.mask == "none"
             ]
@@ -149,9 +160,16 @@ class Fields:
         self, access: Access, table: Table, segment: str, columns: Sequence[Column], *, to_change: bool = False
     ) -> list[Field]:
         row, key, values = await locate(access, table, segment, access.starts(columns, LONGEST))
-        drafts = await self._proposer.own(access.context, row, to_change=to_change)
+        drafts = await self._drafts(access, row, to_change=to_change)
         fields = (Field(column, row, key, value, None) for column, value in zip(columns, values, strict=True))
         return [replace(each, draft=drafts.get(each.path)) if each.column.mask == "none" else each for each in fields]
+
+    async def _drafts(self, access: Access, row: str, *, to_change: bool = False) -> dict[str, Change]:
+        """The user's own versions of a stored row's fields."""
+        drafts = await self._proposer.own(access.context, row, to_change=to_change)
+        if row in drafts:
+            raise KeyTaken(drafts[row])
+        return drafts
 
 
 def choose_field(row: str, values: Mapping[Column, Value], old: str, new: str) -> tuple[Column, str, str]:

@@ -6,9 +6,11 @@ from contextlib import suppress
 from typing import Any
 
 from tenfold.errors import TenfoldError
+from tenfold.mounts.changes.dependencies import Dependencies, LostDependency, NotReady
 from tenfold.mounts.changes.fields import choose_field, edit_value, locate, place, text_of, version_of
 from tenfold.mounts.changes.proposing import Proposer, forget, stale
-from tenfold.mounts.changes.row_checks import check_new_row
+from tenfold.mounts.changes.required_columns import check_required_columns
+from tenfold.mounts.changes.row_checks import check_columns, check_scope
 from tenfold.mounts.changes.row_content import parse_row
 from tenfold.mounts.changes.values import Scalar, converted, typed
 from tenfold.mounts.database.access import Access
@@ -31,15 +33,17 @@ class NewRows:
         path = paths.show((*table.path, segment))
         return (await self._proposer.own(access.context, path)).get(path)
 
-    def read(self, table: Table, row: Change, column: Column | None) -> Document:
+    def read(self, table: Table, row: Change, column: Column | None, warning: str = "") -> Document:
         values, version = _shown(table, row), _version(row.path, _shown(table, row))
-        header = f"[Your unpublished new row, change {row.id}. It is not in the database.]"
+        header = f"[Your unpublished new row, change {row.id}. It is not in the database.{warning}]"
         if column:
             return Document(text_of(values.get(column)), header=header, if_empty="It has no value.", version=version)
         return Document(_as_row(row.path, values).text(), header=header, version=version)
 
     async def write(self, access: Access, table: Table, segment: str, content: str) -> str:
         named = _named_key(access, table, segment)
+        if not self._proposer.host_publishes:
+            await check_required_columns(access, table)
         if named:
             await self._check_free(access, table, segment)
         given = parse_row(table, content, has_booleans=not access.backend.dynamic_types)
@@ -86,13 +90,35 @@ class NewRows:
         self, access: Access, table: Table, path: str, values: Mapping[Column, Scalar], id: str, previous: Change | None
     ) -> str:
         row = _by_name(table, values)
-        targets = {paths.show(access.catalog[link.target].path) for link in access.catalog.links_from(table)}
-        waiting = [each for target in targets for each in (await self._proposer.own(access.context, target)).values()]
-        note = await check_new_row(access, table, row, waiting)
+        check_columns(access, table, row)
+        dependencies = Dependencies(self._proposer.ledger, access, table)
+        recorded = await dependencies.record(row, previous)
         key = {column.name: values[column] for column in table.key} if values.keys() >= {*table.key} else {}
         fields = place(self._database, table, key) | origin(access.context)
-        change = Change(id=id, kind="row", path=path, base=None, value=row, **fields)
-        return await self._proposer.store(change, previous) + note
+        change = Change(id=id, kind="row", path=path, base=None, value=row, dependencies=recorded, **fields)
+        obstacle = await _obstacle(dependencies, change)
+        await check_scope(access, table, row, has_parents=not obstacle)
+        return await self._proposer.store(change, previous) + (obstacle or await self._namesake(access, change))
+
+    async def _namesake(self, access: Access, change: Change) -> str:
+        """A warning to append, since the user may not have heard that another row took the key that they proposed."""
+        for path in filter(None, (each.path for each in change.dependencies if not each.change)):
+            lost = await self._proposer.ledger.own(Change, access.context.user, ("conflict",), path)
+            if any(isinstance(each.value, Mapping) for each in lost):
+                return f" It refers to the stored {path}, which is not the row that you proposed at that path."
+        return ""
+
+
+async def _obstacle(dependencies: Dependencies, change: Change) -> str:
+    """A sentence to append, if the rows that it refers to keep it from being published now."""
+    try:
+        await dependencies.check(change)
+    except LostDependency as error:
+        return f" It cannot be published: {error} Withdraw it, and Write it again."
+    except NotReady as error:
+        first = ", ".join(each.path for each in await dependencies.pending(change.dependencies))
+        return f" It can be published only after {first}." if first else f" It cannot be published yet: {error}"
+    return ""
 
 
 def _named_key(access: Access, table: Table, segment: str) -> dict[Column, str | None]:

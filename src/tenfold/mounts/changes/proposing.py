@@ -15,13 +15,16 @@ LONGEST = 4_000_000  # characters, in a field or a document
 
 
 class Proposer:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    """`host_publishes` says that the host's own function writes each change, and so may add values to a row."""
+
+    def __init__(self, ledger: Ledger, *, host_publishes: bool = False) -> None:
+        self.ledger = ledger
+        self.host_publishes = host_publishes
 
     async def own(self, context: Context, under: str, *, to_change: bool = False) -> dict[str, Change]:
         """This user's unpublished versions, by path."""
         states = ("waiting", "publishing") if to_change else ("waiting",)
-        found = await self._ledger.own(Change, context.user, states, under)
+        found = await self.ledger.own(Change, context.user, states, under)
         if busy := [change for change in found if change.state == "publishing"]:
             raise TenfoldError(f"{busy[0].path} is being published just now. Read it again in a moment.")
         return {change.path: change for change in found if not change.undoes}
@@ -29,7 +32,7 @@ class Proposer:
     async def once(self, context: Context, propose: Callable[[], Awaitable[str]]) -> str:
         """A call that is made again, after a crash, finds its version and makes no other."""
         async with context.reads.changing:
-            made = await self._ledger.made_by(Change, context)
+            made = await self.ledger.made_by(Change, context)
             return proposed(made) if made else await propose()
 
     async def withdraw(self, context: Context, path: str) -> str:
@@ -44,7 +47,7 @@ class Proposer:
             change = replace(change, replaces=previous.id)
         if same(change.base, change.value):
             change = replace(change, steps=(Step("withdrawn"),))
-        return proposed(await self._ledger.add(change, change.path, replaces=previous))
+        return proposed(await self.ledger.add(change, change.path, replaces=previous))
 
 
 async def forget(context: Context, path: str) -> None:

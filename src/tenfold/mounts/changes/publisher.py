@@ -5,23 +5,27 @@
                          → published → undone, when its rollback is published
 
 The store and the source share no transaction. So what is about to be written is put in the store first, and after a
-kill the source itself tells whether it was. Changes to one path are published one at a time.
+kill the source itself tells whether it was. Changes to one path are published one at a time, and no row
+is added to a database while another is being deleted from it.
 """
 
 import asyncio
 import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from tenfold.errors import Conflict, TenfoldError
+from tenfold.mounts.changes.dependencies import LostDependency, NotReady
 from tenfold.mounts.changes.destinations import Destinations
 from tenfold.mounts.changes.proposing import same
 from tenfold.processes import to_the_end
 from tenfold.records import OPERATOR, Change, Step, Written, new_id
-from tenfold.store.ledger import Busy, Ledger, Moved, undecided
+from tenfold.store.ledger import Busy, Ledger, Moved, author_of, undecided
 
 TURN_SECONDS = 60
 NOT_WRITTEN = "An attempt to publish it wrote nothing."
+SOURCE_CHANGED = "The source had changed, so nothing was written."
 ALTERED = "The source altered the value, as a trigger may. The diff shows what it stored."
 CANNOT_TELL = "The source holds neither its base nor its value, or cannot be asked. Look at the source."
 
@@ -43,7 +47,7 @@ class Publisher:
             try:
                 await source.write(change, about_to)
             except Conflict as conflict:
-                note = "The source had changed, so nothing was written."
+                note = str(conflict) if isinstance(conflict, LostDependency) else SOURCE_CHANGED
                 await self._ledger.advance(change, Step("conflict", by, note, str(conflict)))
                 raise Conflict(f"Conflict: {conflict} Nothing was changed.{await self._rival(change)}") from None
             except TenfoldError as error:
@@ -52,7 +56,8 @@ class Publisher:
                 if change.state == "published":
                     return change
                 outcome = "still waits" if change.state == "waiting" else "may or may not have been written"
-                raise TenfoldError(f"{error} Change {change.id} {outcome}.") from error
+                kind = NotReady if isinstance(error, NotReady) else TenfoldError
+                raise kind(f"{error} Change {change.id} {outcome}.") from error
             written = change.steps[-1].written
             note = ALTERED if written and change.kind == "field" and not same(written.value, change.value) else ""
             return await to_the_end(self._ledger.advance(change, Step("published", by, note, written=written)))
@@ -68,7 +73,9 @@ class Publisher:
             if begun.undoes == change.id:
                 begun = await self.settle(begun)
                 return begun if begun.state == "published" else await self.publish(begun, by)
-        undoing = replace(change, base=written.value, value=change.base, undoes=change.id, replaces=None)
+        undoing = replace(
+            change, base=written.value, value=change.base, undoes=change.id, replaces=None, dependencies=()
+        )
         user = None if by == OPERATOR else by
         undoing = replace(
             undoing, id=new_id(), user=user, session=None, model=None, call=None, steps=(Step("waiting", note=reason),)
@@ -97,21 +104,29 @@ class Publisher:
             return await self._ledger.get(Change, change.id)
 
     async def _rival(self, change: Change) -> str:
-        latest = await self._ledger.find(Change, under=change.path, states=("published",), limit=1)
+        """A sentence to append. It names no change from another scope, since a scoped reviewer may read it."""
+        published = await self._ledger.find(Change, under=change.path, states=("published",))
+        latest = [each for each in published if self._ledger.is_alike(each, author_of(change))][:1]
         rivals = (each for each in latest if each.steps[-1].at > change.created or change.undoes not in (None, each.id))
         return "".join(f" Change {each.id}, for {each.user or OPERATOR}, has been published since." for each in rivals)
 
     async def _claim(self, change: Change, by: str, holder: str) -> Change:
         for other in await self._ledger.find(Change, states=("unknown",)):
-            if other.table == change.table:
+            if other.database == change.database:
                 await self.settle(other)  # while the source can still tell
-        deadline = time.monotonic() + TURN_SECONDS
+        deadline, clashes = time.monotonic() + TURN_SECONDS, partial(_clash, change)
         while True:
             try:
-                return await self._ledger.advance(change, Step("publishing", by), holder=holder, alone_on=change.path)
+                return await self._ledger.advance(change, Step("publishing", by), holder=holder, clashes_with=clashes)
             except Moved:
                 change = undecided(await self._ledger.get(Change, change.id))
             except Busy:
                 if time.monotonic() > deadline:
                     raise
                 await asyncio.sleep(0.05)
+
+
+def _clash(first: Change, second: Change) -> bool:
+    """Whether the two must not be published at once. A row that is being added may refer to one being deleted."""
+    are_rows = first.kind == second.kind == "row" and first.database == second.database
+    return first.path == second.path or (are_rows and (first.value is None) != (second.value is None))

@@ -1,22 +1,19 @@
 """Whether a user may propose a row. This is asked when it is proposed, and again when it is published."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Mapping
 from typing import Any
 
 from tenfold.errors import TenfoldError
+from tenfold.mounts.changes.values import typed_literal
 from tenfold.mounts.database.access import Access
 from tenfold.mounts.database.policy import conditions
 from tenfold.mounts.database.policy.sight import alias
-from tenfold.mounts.database.tables import Column, Link, Scope, Table, quote
-from tenfold.records import Change
+from tenfold.mounts.database.tables import Column, Link, Table, quote
 from tenfold.tree import paths
 
 
-async def check_new_row(access: Access, table: Table, row: Mapping[str, Any], waiting: Sequence[Change] = ()) -> str:
-    """That it is whole, refers only to rows that this user can see, and would be one itself.
-
-    It may also refer to a row that is `waiting`. Then the result is a sentence that says so.
-    """
+def check_columns(access: Access, table: Table, row: Mapping[str, Any]) -> None:
+    """That it gives every column that it must, and none that it may not."""
     editable, folder = access.catalog.editable, paths.show(table.path)
     if why := editable.not_added_to(table):
         raise TenfoldError(f"No row can be added to {folder}: {why}.")
@@ -26,19 +23,13 @@ async def check_new_row(access: Access, table: Table, row: Mapping[str, Any], wa
     needed = (each for each in table.columns if not each.defaulted and (each in table.key or not each.nullable))
     if missing := [each.name for each in needed if each.name not in row and not editable.not_given(each)]:
         raise TenfoldError(f"A row of {folder} also needs: {', '.join(missing)}.")
-    shown = access.catalog.shown.tables
-    parents = [await _check_link(access, link, row, waiting) for link in table.links if link.target in shown]
-    if first := ", ".join(parent.path for parent in parents if parent):
-        return f" It can be published only after {first}."
-    if table.cover and table.cover.scope:
-        await _check_scope(access, table, table.cover.scope, row)
-    return ""
+    for link in table.links:
+        if link.target in access.catalog.shown.tables:
+            _check_link(access, link, row)
 
 
-async def _check_link(access: Access, link: Link, row: Mapping[str, Any], waiting: Sequence[Change]) -> Change | None:
-    def is_target(other: object) -> bool:
-        return isinstance(other, Mapping) and values == [other.get(name) for name in link.target_columns]
-
+def _check_link(access: Access, link: Link, row: Mapping[str, Any]) -> None:
+    """That the row that it leads to can be looked up."""
     target, values = access.catalog[link.target], [row.get(name) for name in link.columns]
     source = access.catalog[link.source]
     if target.is_scoped and (
@@ -47,18 +38,13 @@ async def _check_link(access: Access, link: Link, row: Mapping[str, Any], waitin
         raise TenfoldError(f"The row also needs {filled[0].name}, since its default may be another user's row.")
     if None not in values and link not in access.catalog.links_from(source):
         raise TenfoldError(f"{', '.join(link.columns)} cannot be given: what it refers to is masked.")
-    if None in values or (link.source == link.target and is_target(row)):
-        return None
-    condition = access.equal(target.named(link.target_columns), values)
-    if (await access.fetch(f"SELECT 1 FROM {access.relation(target)} WHERE {condition} LIMIT 1"))[0]:
-        return None
-    if parents := [each for each in waiting if (each.schema, each.table) == link.target and is_target(each.value)]:
-        return parents[0]
-    hint = f"No row of {paths.show(target.path)} has that {', '.join(link.columns)}."
-    raise TenfoldError(f"{hint} {access.scope_note(target)}".rstrip())
 
 
-async def _check_scope(access: Access, table: Table, scope: Scope, row: Mapping[str, Any]) -> None:
+async def check_scope(access: Access, table: Table, row: Mapping[str, Any], *, has_parents: bool = True) -> None:
+    """That the user could see it. If the rows that it refers to are not all there yet, that may not be known."""
+    scope = table.cover.scope if table.cover else None
+    if not scope or (not has_parents and (scope.link or scope.reads)):
+        return
     backend, attributes, folder = access.backend, access.context.user.attributes, paths.show(table.path)
     stored, condition = (
         access.catalog.shown.stored[table.id].columns,
@@ -90,9 +76,6 @@ async def _check_scope(access: Access, table: Table, scope: Scope, row: Mapping[
 
 
 def _value(access: Access, table: Table, column: Column, row: Mapping[str, Any]) -> str:
-    literal = access.backend.literal(row.get(column.name))
-    if access.backend.dynamic_types:  # a cast gives it the column's affinity, by which '7' equals 7
-        kind = {int: "INTEGER", float: "REAL", str: "TEXT"}.get(type(row.get(column.name)))
-        return f"CAST({literal} AS {kind})" if kind else literal
-    # A cast of NULL would fail on a domain that forbids it.
-    return f"CAST({literal} AS {column.type})" if column.name in row else f"(NULL::{table.sql}).{quote(column.name)}"
+    if access.backend.dynamic_types or column.name in row:
+        return typed_literal(access.backend, column, row.get(column.name))
+    return f"(NULL::{table.sql}).{quote(column.name)}"  # a cast of NULL would fail on a domain that forbids it

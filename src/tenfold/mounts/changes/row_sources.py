@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from tenfold.errors import Conflict, TenfoldError
+from tenfold.mounts.changes.dependencies import Dependencies, NotReady
 from tenfold.mounts.changes.fields import fingerprint, locate
-from tenfold.mounts.changes.row_checks import check_new_row
+from tenfold.mounts.changes.row_checks import check_columns, check_scope
 from tenfold.mounts.changes.sources import AboutTo, Publish, moved_on
+from tenfold.mounts.changes.values import typed
 from tenfold.mounts.database.access import Access, name
 from tenfold.mounts.database.address import Address
 from tenfold.mounts.database.rows import NoRow
@@ -30,9 +32,27 @@ class Rows:
 
     access: Access
     table: Table
+    dependencies: Dependencies
 
     async def holds(self, change: Change, key: Key, content: Content) -> bool:
         return await self._holds(self._select, change, key, content)
+
+    async def is_outdated(self, change: Change, *, beyond_scope: bool) -> bool:
+        """Whether publishing it would be a conflict. Unless `beyond_scope`, only by what its author can see."""
+        try:
+            with suppress(NotReady):
+                await self._check_as_author(change)
+        except Conflict:
+            return True
+        if not change.key:
+            return False
+        if isinstance(change.value, Mapping) and not beyond_scope:
+            with suppress(NoRow):
+                return bool(await locate(self.access, self.table, self._segment(change)))
+            return False
+        compared = change.base if isinstance(change.base, Mapping) else [change.column] if change.column else []
+        unmasked = {column.name for column in self.table.columns if column.mask == "none"}
+        return (beyond_scope or {*compared} <= unmasked) and not await self.holds(change, change.key, change.base)
 
     async def _select(self, statement: str) -> list[Row]:
         return (await self.access.fetch(statement))[0]
@@ -54,22 +74,38 @@ class Rows:
         return not rows if values is None else len(rows) == 1 and all(str(each) == "1" for each in rows[0])
 
     async def _check(self, select: Select, change: Change, lock: str = "") -> None:
-        """The lock comes first, so that the row cannot then leave its author's scope."""
-        if change.key and not await self._holds(select, change, change.key, change.base, lock):
+        """The lock comes first, so that the row cannot then leave its author's scope.
+
+        What the author can see is reported first, so that an error tells no more about other rows than it must.
+        """
+        holds_base = not change.key or await self._holds(select, change, change.key, change.base, lock)
+        await self._check_as_author(change)
+        if not holds_base:
             raise moved_on(change)
-        if isinstance(change.value, Mapping):
-            await check_new_row(self.access, self.table, change.value)
-        elif not await self._is_the_same_row(change):
-            raise Conflict(f"The row of {change.path} is not the one that was meant, or has left its author's scope.")
-        elif not change.column:
+        if change.kind == "row" and change.value is None:
             await self._check_unreferenced(select, change)
-        elif not change.undoes:  # the policy may have changed since
+
+    async def _check_as_author(self, change: Change) -> None:
+        if isinstance(change.value, Mapping):
+            check_columns(self.access, self.table, change.value)
+            await self.dependencies.check(change)
+            await check_scope(self.access, self.table, change.value)
+            return
+        await self.dependencies.check(change)
+        if not await self._is_the_same_row(change):
+            raise Conflict(
+                f"The row of {change.path} is gone, is not the one that was meant, or has left its author's scope."
+            )
+        if change.column and not change.undoes:  # the policy may have changed since
             column = self.table.column(change.column)
             if why := self.access.catalog.editable.not_edited(self.table, column) if column else "it is not shown":
                 raise TenfoldError(f"{change.path} can no longer be edited: {why}.")
 
+    def _segment(self, change: Change) -> str:
+        return paths.parse(change.path)[len(self.table.path)]
+
     async def _is_the_same_row(self, change: Change) -> bool:
-        access, table, segment = self.access, self.table, paths.parse(change.path)[len(self.table.path)]
+        access, table, segment = self.access, self.table, self._segment(change)
         with suppress(NoRow):
             now = await fingerprint(access, table, segment, change.column or "") or ""
             is_alike = not change.fingerprint or {*change.fingerprint.split()} & {*now.split()}
@@ -82,12 +118,15 @@ class Rows:
             if await select(f"SELECT 1 WHERE {self.access.backend.hides_rows(link.source)}"):
                 raise TenfoldError(f"Row security on {link.source[1]} may hide rows that refer to {change.path}.")
             pairs = zip(link.columns, link.target_columns, strict=True)
-            tests = [f"other.{quote(own)} = t.{quote(target)}" for own, target in pairs]
+            # SQLite compares by the collation of the left side, and a foreign key by that of its target.
+            tests = [f"t.{quote(target)} = other.{quote(own)}" for own, target in pairs]
             if link.source == link.target:
                 tests.append(f"NOT ({' AND '.join(f'other.{quote(at)} = t.{quote(at)}' for at in change.key)})")
             tables = f"{qualified(self.table.id)} AS t JOIN {qualified(link.source)} AS other ON {' AND '.join(tests)}"
             if await select(f"SELECT 1 FROM {tables} WHERE {self._row(change.key)} LIMIT 1"):
-                raise Conflict(f"Rows of {link.source[1]} refer to {change.path} now.")
+                is_shown = link.source in self.access.catalog.shown.tables
+                rows = f"Rows of {link.source[1]}" if is_shown else "Other rows"
+                raise Conflict(f"{rows} refer to {change.path} now. Roll back or delete those first.")
 
     async def _read_back(self, select: Select, change: Change, key: Key) -> Written:
         table = self.table
@@ -144,8 +183,10 @@ class UrlSource(Rows):
         rows = await transaction.run(f"{statement} RETURNING {', '.join(quote(each.name) for each in table.key)}")
         if len(rows) != 1:
             raise TenfoldError(f"It would change {len(rows)} rows, not one. A trigger or a row policy may be why.")
-        if isinstance(change.value, Mapping):  # last, since a rollback does not undo it
-            await transaction.reserve(table, change.value)
+        if isinstance(change.value, Mapping):
+            if await transaction.lock_parents():  # one of them may have been replaced since the first check
+                await self.dependencies.check(change)
+            await transaction.reserve(table, change.value)  # last, since a rollback does not undo it
         return {column.name: value for column, value in zip(table.key, rows[0], strict=True)}
 
 
@@ -162,8 +203,11 @@ class FunctionSource(Rows):
             raise
         except Exception as error:
             raise TenfoldError(f"The host's function raised {type(error).__name__}: {error}") from error
-        if key := change.key or self._as_key(returned):
-            written = Written(change.path if change.key else self._path(key), key, change.value)
+        row = change.value if isinstance(change.value, Mapping) else None
+        # The function may have stored a new row under another key than the one that was proposed.
+        if key := (row is not None and await self._as_key(returned)) or change.key:
+            path = change.path if key == change.key else self._path(key)
+            written = Written(path, key, change.value if row is None else {**row, **key})
             with suppress(TenfoldError):  # `url` may be a replica that has yet to catch up
                 if not await self.holds(change, key, change.base):
                     written = await self._read_back(self._select, change, key)
@@ -173,8 +217,17 @@ class FunctionSource(Rows):
         result = await asyncio.to_thread(self.function, change)
         return await result if inspect.isawaitable(result) else result
 
-    def _as_key(self, given: object) -> Key:
+    async def _as_key(self, given: object) -> Key:
+        """What the function returned, spelt as the database would, if it is a key."""
         if not (isinstance(given, Mapping) and {*given} == {column.name for column in self.table.key}):
             return {}
         keeps = (int, bytes) if self.access.backend.dynamic_types else ()
-        return {at: value if isinstance(value, keeps) else str(value) for at, value in given.items()}
+        key: dict[str, Any] = {}
+        for column in self.table.key:
+            if (value := given[column.name]) is None:
+                return {}
+            key[column.name] = value if isinstance(value, keeps) else str(value)
+            if isinstance(key[column.name], str):
+                with suppress(TenfoldError):  # the row is written, so this must not fail
+                    key[column.name] = await typed(self.access, column, str(value))
+        return key

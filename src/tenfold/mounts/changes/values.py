@@ -4,7 +4,7 @@ import re
 
 from tenfold.errors import TenfoldError
 from tenfold.mounts.database.access import Access
-from tenfold.mounts.database.backend import QueryError
+from tenfold.mounts.database.backend import Backend, QueryError
 from tenfold.mounts.database.tables import Column, quote_text
 from tenfold.text import one_line
 from tenfold.tree.values import value_text
@@ -35,6 +35,16 @@ async def typed(access: Access, column: Column, text: str | None, old: Scalar = 
     if column.textual and str(value).rstrip(" ") != text.rstrip(" "):  # a cast cuts it without a word
         raise TenfoldError(f"That has {len(text):,} characters, which is too long for {column.name} ({column.type}).")
     return str(value)
+
+
+def typed_literal(backend: Backend, column: Column, value: Scalar) -> str:
+    """SQL for a value that `typed` gave, which compares as it would once it is stored in the column."""
+    literal = backend.literal(value)
+    if not backend.dynamic_types:
+        return f"CAST({literal} AS {column.type})"
+    # A cast gives it the column's affinity, by which '7' equals 7.
+    kind = {int: "INTEGER", float: "REAL", str: "TEXT"}.get(type(value))
+    return f"CAST({literal} AS {kind})" if kind else literal
 
 
 def converted(column: Column, text: str | None, value: Scalar) -> str:

@@ -46,12 +46,16 @@ class Editable:
         keys.update(name for link in self.links_to(table) for name in link.target_columns)
         if column.name in keys:
             return "it is a key"
-        affected = [column.name]
-        for name in affected:  # it grows, by the columns that are generated from those in it
-            affected += (each.name for each in stored.columns if name in each.made_from and each.name not in affected)
-        if any(mentions(condition, name) for condition in self._conditions.get(table.id, ()) for name in affected):
+        if self.decides_scope(table, column):
             return "it decides who may see which rows"
         return "" if self._listed is None or self._listed & {table.id, (table.id, column.name)} else _NOT_LISTED
+
+    def decides_scope(self, table: Table, column: Column) -> bool:
+        """Whether any scope may test the column, or one that is generated from it."""
+        stored, affected = self._shown.stored[table.id], [column.name]
+        for name in affected:  # it grows, by the columns that are generated from those in it
+            affected += (each.name for each in stored.columns if name in each.made_from and each.name not in affected)
+        return any(mentions(condition, name) for condition in self._conditions.get(table.id, ()) for name in affected)
 
     def links_to(self, table: Table) -> list[Link]:
         """Those from hidden tables too."""

@@ -25,6 +25,9 @@ class Transaction(Protocol):
     async def read_text_like(self, other: Select) -> None:
         """Take a date such as 04/03/2024 to mean what it means to another login."""
 
+    async def lock_parents(self) -> bool:
+        """Keep the rows that an inserted row refers to from being deleted. Gives whether they could be until now."""
+
     async def reserve(self, table: Table, row: Mapping[str, object]) -> None:
         """See that the database will not later choose a number that this new row gives."""
 

@@ -39,6 +39,10 @@ class _Transaction:
     async def read_text_like(self, other: object) -> None:
         """There is only one way."""
 
+    async def lock_parents(self) -> bool:
+        """The whole file has been locked from the start."""
+        return False
+
     async def reserve(self, table: Table, row: Mapping[str, object]) -> None:
         """It chooses one past the largest."""
 
