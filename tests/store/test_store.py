@@ -22,6 +22,7 @@ from tenfold.hosts.jobs.local import take_jobs_lock
 from tenfold.records import Run, Step
 from tenfold.store import postgres as on_postgres
 from tenfold.store.backend import change, rows
+from tenfold.store.chats import Chats
 from tenfold.store.ledger import Ledger, Moved
 from tenfold.store.migrations import MIGRATIONS
 from tenfold.store.settings import Settings
@@ -36,8 +37,8 @@ ANN = User("ann", {"tenant": 7})
 
 
 @pytest.fixture
-def url(kind, request, tmp_path):
-    return request.getfixturevalue("postgres").create() if kind == "postgres" else tmp_path / "state.db"
+def url(kind, new_postgres, tmp_path):
+    return new_postgres() if kind == "postgres" else tmp_path / "state.db"
 
 
 @pytest.fixture
@@ -131,6 +132,19 @@ async def test_one_decision_wins_and_a_run_whose_holder_is_gone_is_unknown(store
     if kind == "postgres":
         await change(store.backend, "DELETE FROM holders")
     assert [each.state for each in await ledger.find(Run, owner=User("ann", {}), under="s")] == ["unknown"]
+
+
+async def test_finishing_a_deleted_chats_message_leaves_another_chats_alone(store):
+    chats = Chats(store.backend)
+    for session in ("old", "new"):
+        await chats.create(session, "ann", [])
+    await chats.post("old", "First.")
+    [stale] = await chats.messages("old")
+    await store.delete("old")
+    await chats.post("new", "Second.")  # SQLite gives it the number that the first had
+    await chats.take(stale, 3)
+    await chats.finish(stale)
+    assert [(each.text, each.began) for each in await chats.messages("new")] == [("Second.", None)]
 
 
 async def test_a_models_rate_is_shared_by_all_who_use_the_store(url, store):

@@ -47,7 +47,7 @@ def scattered(new_database, open_app, kind, tmp_path):
         for root, folder in (("/docs/texts", "texts"), ("/workspace", "files")):
             for number in range(seeded.randint(12, 30)):
                 (file := tmp_path / folder / f"{number % 3}/{number}.md").parent.mkdir(parents=True, exist_ok=True)
-                file.write_text(text := sections(some(seeded.choice([1, 2, 12]))))
+                file.write_text(text := sections(some(seeded.choice([1, 2, 12, 40]))))
                 texts[f"{root}/{number % 3}/{number}.md"] = text
         limits = f"[limits]\nresult_tokens = {seeded.choice([800, 10_000])}"
         app = await open_app(new_database(kind, script).url, SOURCE + limits)
@@ -88,8 +88,10 @@ async def test_every_hit_is_reached_once_in_every_mode(scattered, seed):
             return path, (at - 1) // 4 if path.startswith("/docs") else at // 20
         return (path, at) if path.startswith("/log") else path.rpartition("/")[0]
 
-    ranked = await places(app, pattern="wombat zebra quokka", mode="ranked")
-    assert Counter(unit(*each) for each in ranked) == Counter({unit(*each) for each in hits})
+    for top in ("/", "/docs", *(f"/{root}/{number}" for root in ("workspace", "docs/texts") for number in range(3))):
+        ranked = await places(app, pattern="wombat zebra quokka", mode="ranked", path=top)
+        expected = {unit(path, at) for path, at in hits if path.startswith(top)}
+        assert Counter(unit(*each) for each in ranked) == Counter(expected), top
 
 
 async def test_a_search_that_keeps_running_out_of_time_reaches_every_hit_once(scattered, monkeypatch):
