@@ -3,6 +3,7 @@
 PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11,\
 	$(shell $(name) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $(name))))
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal
 unexport PYTHONDONTWRITEBYTECODE  # the tests start hundreds of processes
 
 .PHONY: setup demo test pytest lint test-postgres test-model bench eval cluster services browser constraints
@@ -16,9 +17,10 @@ test:
 	@scripts/require python3-venv '$(PYTHON) -c "import ensurepip"'
 	$(MAKE) --no-print-directory --jobs 2 setup tests/node/node_modules browser
 	$(MAKE) --no-print-directory --jobs 2 lint pytest
+	$(MAKE) --no-print-directory test-postgres
 
 pytest: setup
-	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal
+	$(PYTEST)
 
 lint: setup
 	$(BIN)/ruff check
@@ -26,9 +28,12 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-test-postgres: setup browser
-	$(BIN)/pytest --numprocesses logical --store postgres tests/test_session.py tests/test_webhook.py tests/hosts/server \
-		tests/mounts/changes tests/mounts/workflows/test_approval.py tests/mounts/workflows/test_subagent.py tests/web
+# The tests that use the store, again with it on Postgres. Left out are the slow ones that give it no statement of their
+# own, and of those that run on both kinds of database, the half whose data is on Postgres too.
+STORE_TESTS := tests/test_session.py tests/test_webhook.py tests/hosts/server/test_api.py tests/hosts/server/test_bots.py \
+	tests/mounts/changes tests/mounts/workflows/test_approval.py tests/mounts/workflows/test_subagent.py
+test-postgres: setup services
+	$(PYTEST) --store postgres $(STORE_TESTS) -k 'not (postgres or 200_briefs or exempt_run or typed_ahead)'
 
 cluster: setup services
 	$(BIN)/python -m scripts.cluster

@@ -31,10 +31,28 @@ def _isolated(monkeypatch, tmp_path):
 
 
 @pytest.fixture(autouse=True)
-def _store_on_postgres(request, monkeypatch):
+def new_postgres(request):
+    """Make a database for this test alone. The fixture is automatic so that it ends after every app has closed.
+
+    To drop a database before it has reached the disk takes a fraction of the time of deleting it at the very end.
+    """
+    made = []
+
+    def create(script=""):
+        server = request.getfixturevalue("postgres")
+        made.append((server, url := server.create(script)))
+        return url
+
+    yield create
+    for server, url in made:
+        execute(server.url(), f"DROP DATABASE IF EXISTS {url.rpartition('/')[2]} WITH (FORCE)")
+
+
+@pytest.fixture(autouse=True)
+def _store_on_postgres(request, monkeypatch, new_postgres):
     """With --store postgres, each app that is opened in a test's own process or by `tenfold` has its store there."""
     if request.config.getoption("store") == "postgres":
-        monkeypatch.setenv(STORE_VARIABLE, request.getfixturevalue("postgres").create())
+        monkeypatch.setenv(STORE_VARIABLE, new_postgres())
         monkeypatch.setattr("tenfold.runtime.open_store", opening_the_tests_store)
 
 
@@ -83,12 +101,12 @@ class Database:
 
 
 @pytest.fixture
-def new_database(request, tmp_path):
+def new_database(new_postgres, tmp_path):
     numbers = count()
 
     def create(kind, script):
         if kind == "postgres":
-            return Database(kind, request.getfixturevalue("postgres").create(script))
+            return Database(kind, new_postgres(script))
         database = Database(kind, str(tmp_path / f"source{next(numbers)}.db"))
         database.run(f"PRAGMA user_version = 1; BEGIN; {script}; COMMIT")
         return database
