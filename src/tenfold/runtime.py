@@ -115,7 +115,7 @@ class Runtime:
         if rate := self.config.limits.model_calls_per_minute:
             for seat in filter(None, (self.main, self.fast)):
                 seat.wrap = partial(Paced, settings=self.settings, seconds=60 / rate)
-        hasher, proposer = Hasher(self._hash_key), Proposer(self.ledger)
+        hasher, proposer = Hasher(self._hash_key), Proposer(self.ledger, host_publishes=bool(publish))
         self.databases = [
             VersionedDatabase(name, address, self._options(name, address), {*addresses} - {name}, hasher, proposer)
             for name, address in addresses.items()

@@ -56,3 +56,11 @@ async def test_a_required_column_that_the_login_cannot_read_is_not_named(postgre
     execute(url, f"CREATE ROLE r{name} LOGIN PASSWORD 'pw'; GRANT SELECT (id, a) ON t TO r{name}")
     text = await refused(await open_app(postgres.url(name, f"r{name}:pw")), "Write", path="/t/1", content="a: x")
     assert ("requires a column" in text, "ssn" in text) == (True, False)
+
+
+async def test_a_hosts_function_may_supply_a_required_column(writable, kind):
+    def publish(change):
+        app.database.run(f"INSERT INTO t VALUES ({change.key['id']}, 'made by the host')")
+
+    app = await writable(kind, "CREATE TABLE t (id int PRIMARY KEY, password text NOT NULL)", publish=publish)
+    assert (await app.changes.publish(await write(app, "/t/_new", "id: 1"))).state == "published"
