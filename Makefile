@@ -41,7 +41,7 @@ cluster: setup services
 test-model: setup
 	$(BIN)/pytest -m model -s tests/models/local
 
-BENCHMARKS ?= peers.servers peers.steps database workspace proposals over_mcp knowledge ranking web cluster scale
+BENCHMARKS ?= peers.servers peers.steps database contention workspace proposals over_mcp knowledge ranking web cluster scale
 bench: setup services
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done
 
@@ -51,6 +51,7 @@ eval: setup
 
 services:
 	@scripts/require postgresql 'command -v initdb || ls /usr/lib/postgresql/*/bin/initdb || pg_config --bindir | xargs -I{} ls {}/initdb'
+	@scripts/require postgresql-postgis 'ls /usr/share/postgresql/*/extension/postgis.control || ls $$(pg_config --sharedir)/extension/postgis.control'
 	@scripts/require pgbouncer 'command -v pgbouncer || ls /usr/sbin/pgbouncer'
 	@scripts/require openssl 'command -v openssl'
 	@scripts/require ripgrep 'command -v rg'

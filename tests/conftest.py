@@ -18,12 +18,14 @@ from tests.support.provider import Provider  # noqa: E402
 from tests.support.stores import STORE_VARIABLE, opening_the_tests_store  # noqa: E402
 from tests.support.web import Site  # noqa: E402
 
+PROVIDER_VARIABLES = tuple("_API_KEY _BASE_URL _AUTH_TOKEN _CUSTOM_HEADERS _API_FORMAT _ORG_ID _PROJECT_ID".split())
+
 
 @pytest.fixture(autouse=True)
 def _isolated(monkeypatch, tmp_path):
     """No test sees the developer's keys or data folder."""
     for name in list(os.environ):
-        if name.endswith(("_API_KEY", "_BASE_URL", "_AUTH_TOKEN")) or name.startswith(("PG", "DATABASE_URL")):
+        if name.endswith(PROVIDER_VARIABLES) or name.startswith(("PG", "DATABASE_URL")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     monkeypatch.setenv("DDGS_PROXY", "http://127.0.0.1:9")  # so that no search leaves this machine
