@@ -30,8 +30,8 @@ lint: setup
 
 # The tests that use the store, again with it on Postgres. Left out are the slow ones that give it no statement of their
 # own, and of those that run on both kinds of database, the half whose data is on Postgres too.
-STORE_TESTS := tests/test_session.py tests/test_webhook.py tests/hosts/server/test_api.py tests/hosts/server/test_bots.py \
-	tests/mounts/changes tests/mounts/workflows/test_approval.py tests/mounts/workflows/test_subagent.py
+STORE_TESTS := tests/app/test_session.py tests/proposals/test_webhook.py tests/hosts/server/test_api.py tests/hosts/server/test_bots.py \
+	tests/proposals/changes tests/mounts/workflows/test_approval.py tests/mounts/workflows/test_subagent.py
 test-postgres: setup services
 	$(PYTEST) --store postgres $(STORE_TESTS) -k 'not (postgres or 200_briefs or exempt_run or typed_ahead)'
 

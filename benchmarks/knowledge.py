@@ -8,13 +8,13 @@ from pathlib import Path
 from benchmarks.measure import TIMES, calling, medians, report
 from benchmarks.workspace import running, write_tree
 from tenfold import Tenfold
-from tenfold.runtime import Runtime
+from tenfold.app.wiring import assemble
 
 
 def sync(config, *, full=False):
     """Seconds, from reading the config on."""
     began = time.perf_counter()
-    [outcome] = Runtime(config, None).knowledge.sync((), lambda _: None, full=full)
+    [outcome] = assemble(config, None).knowledge.sync((), lambda _: None, full=full)
     assert outcome.changed == (outcome.files if full else 1), outcome
     return time.perf_counter() - began
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks.measure import SHARED
 from tenfold import Tenfold
-from tenfold.runtime import Runtime
+from tenfold.app.wiring import assemble
 
 EMBEDDER = 'embedder = "local:sentence-transformers/all-MiniLM-L6-v2"'
 MULTILINGUAL = 'embedder = "local:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"'
@@ -57,7 +57,7 @@ async def score(documents, questions, knowledge=""):
         for key, text in documents.items():
             (folder / f"{key}.txt").write_text(text + "\n", "utf-8")
         (config := Path(name, "tenfold.toml")).write_text(f'[sources.texts]\npath = "texts"\n[knowledge]\n{knowledge}')
-        outcomes = Runtime(config, None).knowledge.sync((), lambda _: None, full=False)
+        outcomes = assemble(config, None).knowledge.sync((), lambda _: None, full=False)
         assert not any(each.error for each in outcomes), outcomes
         scores = []
         async with Tenfold(config) as app:

@@ -14,7 +14,7 @@ from tenfold.engine import Call, Image, Reply, Text, Usage
 from tenfold.engine.entries import Compaction, HostCall, LastStep, Returned, Routed, Stopped, UserMessage, Withdrawn
 from tenfold.engine.state import State
 from tenfold.store.accounts import Account
-from tenfold.tree.mount import User
+from tenfold.tree.context import User
 from tests.support.released import RELEASED, observed
 from tests.support.review import calls, edit, request, write
 from tests.support.scripted import Script
@@ -37,17 +37,17 @@ async def fill(config):
     refund = calls("RunWorkflow", path="/workflows/refund-order", args={"order_id": 1042})
     async with Tenfold(config, model=Script(calls("Read", path="/orders/1042"), "张伟的订单。", refund)) as app:
         runtime, ann = app._runtime, app.session(user="ann")
-        await runtime.accounts.put(Account("kim", "reviewer", {"tenant": 2}))
-        await runtime.chats.create("chat", "kim", [])
+        await runtime.storage.accounts.put(Account("kim", "reviewer", {"tenant": 2}))
+        await runtime.storage.chats.create("chat", "kim", [])
         await app.session(id="chat").ask("Whose is order 1042?")
-        await runtime.usage.record_turn("chat", "kim", State(await runtime.store.log("chat")))
-        await runtime.usage.rate("chat", 4, {"good": True, "comment": "好"})
-        await runtime.chats.share("chat", "a-key")
-        await runtime.chats.post("chat", "And 1043?")
-        await runtime.settings.put("instructions", "Be brief.")
+        await runtime.storage.usage.record_turn("chat", "kim", State(await runtime.storage.store.log("chat")))
+        await runtime.storage.usage.rate("chat", 4, {"good": True, "comment": "好"})
+        await runtime.storage.chats.share("chat", "a-key")
+        await runtime.storage.chats.post("chat", "And 1043?")
+        await runtime.storage.settings.put("instructions", "Be brief.")
         await app.session(user="lei", id="waiting").ask("Refund order 1042.")
         for position, entry in enumerate(RARER_ENTRIES):
-            await runtime.store.append("rare", position, entry, User(None, {}))
+            await runtime.storage.store.append("rare", position, entry, User(None, {}))
 
         await app.runs.approve(await request(app, "render-report", report_id=1), by="kim")
         await app.runs.reject(await request(app, "render-report", report_id=2), "Not yet.")
@@ -58,7 +58,7 @@ async def fill(config):
         await write(ann, "/tenants/_new", '{"name": "East"}')
         await edit(ann, "/products/1", "chestnut", "walnut")
         await edit(ann, "/products/1", "walnut", "hazelnut")
-        return {"seen": await observed(app), "token": await runtime.accounts.issue("kim", "api")}
+        return {"seen": await observed(app), "token": await runtime.storage.accounts.issue("kim", "api")}
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ def _store_on_postgres(request, monkeypatch, new_postgres):
     """With --store postgres, each app that is opened in a test's own process or by `tenfold` has its store there."""
     if request.config.getoption("store") == "postgres":
         monkeypatch.setenv(STORE_VARIABLE, new_postgres())
-        monkeypatch.setattr("tenfold.runtime.open_store", opening_the_tests_store)
+        monkeypatch.setattr("tenfold.app.storage.open_store", opening_the_tests_store)
 
 
 def pytest_addoption(parser):

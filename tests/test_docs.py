@@ -12,7 +12,7 @@ from anthropic.types import Message
 from openai.types.responses import FunctionTool
 
 from tenfold import Tenfold
-from tenfold.config import (
+from tenfold.config.schema import (
     DatabaseConfig,
     KnowledgeConfig,
     LimitsConfig,

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from benchmarks.measure import TIMES, report
 from benchmarks.peers.environments import python_peer
+from tenfold.app.wiring import assemble
 from tenfold.engine import Agent, Budget, Call, Entry, Reply, Result, Usage
-from tenfold.runtime import Runtime
-from tenfold.tree.mount import User
+from tenfold.tree.context import User
 from tests.support.scripted import SETUP
 
 STEPS = 500
@@ -43,7 +43,7 @@ async def ours(folder, steps):
     """Gives the seconds for a step, and the bytes on disk."""
     (config := folder / f"{next(NUMBERS)}/tenfold.toml").parent.mkdir()
     config.touch()
-    store, both, length = Runtime(config, None).store, Counting(steps), 0
+    store, both, length = assemble(config, None).store, Counting(steps), 0
     await store.check()
     began = time.perf_counter()
     async for item in Agent(SETUP, both, both, Budget(steps + 2, 10**12)).advance([], "Go."):

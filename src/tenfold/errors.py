@@ -17,7 +17,7 @@ class Conflict(TenfoldError):
 
 
 class Unreachable(TenfoldError):
-    """A database cannot be reached just now. The others may be fine."""
+    """A database or another mount cannot answer just now. The rest of the tree may be fine."""
 
 
 def _closest(name: str, candidates: Iterable[str]) -> list[str]:

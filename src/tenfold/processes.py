@@ -1,6 +1,8 @@
 """Blocking work that a cancel can stop, and finding the programs that it runs."""
 
 import asyncio
+import contextvars
+import inspect
 import os
 import shutil
 import threading
@@ -17,6 +19,16 @@ TICK_SECONDS = 0.05  # how often such work looks up
 
 # Its own threads, since a command holds one for minutes.
 _threads = ThreadPoolExecutor(MOST_AT_ONCE, "tenfold-work")
+# The embedding program's code has threads of its own too, so that it can be slow, or call Tenfold in turn.
+_program_threads = ThreadPoolExecutor(MOST_AT_ONCE, "tenfold-program")
+
+
+async def call_program(function: Callable[..., Any], *arguments: object) -> Any:
+    """Call a function of the program that embeds Tenfold. A plain one runs in a thread, with the caller's context."""
+    if inspect.iscoroutinefunction(function):
+        return await function(*arguments)
+    result = await asyncio.wrap_future(_program_threads.submit(contextvars.copy_context().run, function, *arguments))
+    return await result if inspect.isawaitable(result) else result
 
 
 async def stoppable(work: Callable[[threading.Event], T]) -> T:

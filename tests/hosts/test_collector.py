@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tenfold.knowledge import Knowledge
+from tenfold.app.knowledge import Knowledge
 from tests.support.forks import command_line, run_forked
 from tests.support.postgres import free_port
 

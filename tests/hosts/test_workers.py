@@ -7,7 +7,7 @@ import pytest
 from tenfold.engine.entries import UserMessage
 from tenfold.store.backend import change
 from tenfold.store.postgres import Fenced
-from tenfold.tree.mount import User
+from tenfold.tree.context import User
 from tests.support.cluster import begin, check, cluster, harm, is_finished, jobs_of
 from tests.support.serving import eventually
 from tests.support.stores import store_at

@@ -127,7 +127,7 @@ async def test_images_reach_each_format(connect, provider, format):
     app = await connect(model, answer("A dot."))
     result = Result((Text("A picture"), Image("image/png", "iVBORw0=")))
     exchange = Exchange(Reply("Let me see.", (Call("functions.Read:0", "Read", "{}"),)), (result,))
-    await app._runtime.main.model.reply(Request("system", (), ("Look", exchange)), lambda _: None)
+    await app._runtime.models.main.model.reply(Request("system", (), ("Look", exchange)), lambda _: None)
     assert "iVBORw0=" in json.dumps(conforms(request_type, provider.requests[0]))
 
 
@@ -161,7 +161,7 @@ async def test_anthropic_thinking_goes_back_exactly_and_to_that_model_only(conne
 
 async def test_anthropic_thinking_is_left_out_once_its_prefix_has_changed(connect, provider):
     app = await connect("anthropic:claude-sonnet-5-6", messages(THINKING, USE), messages(text_block("Done.")))
-    model = app._runtime.main.model
+    model = app._runtime.models.main.model
     reply = await model.reply(Request("", (), ("Go",)), lambda _: None)
     await model.reply(
         Request("", (), ("A summary", Exchange(reply, (Result.of("x"),), prefix_changed=True))), lambda _: None

@@ -63,7 +63,7 @@ async def test_a_value_that_a_server_repeats_is_not_shown_logged_or_stored(
     app = await connect(model, repeated, error(400, "Refused Bearer hunter2-token here"))
     *events, answer = [event async for event in app.session().stream("Go")]
     assert answer.reason.endswith("Refused *** here")
-    assert "hunter2" not in repr((events, await app._runtime.store.log(answer.session), caplog.text))
+    assert "hunter2" not in repr((events, await app._runtime.storage.store.log(answer.session), caplog.text))
 
 
 async def test_headers_do_not_follow_a_redirect(connect, monkeypatch):

@@ -53,7 +53,7 @@ async def test_thinking_fits_its_prefix_after_images_are_dropped(agent, provider
     assert [json.dumps(body).count('"type": "image"') for body in provider.requests] == [0, 1, 2, 0, 1, 1]
     assert [len(thinking_in(body)) for body in provider.requests] == [0, 1, 2, 0, 1, 2]
 
-    replayed = [request for request, _ in replay(await app._runtime.store.log(answer.session))]
+    replayed = [request for request, _ in replay(await app._runtime.storage.store.log(answer.session))]
     assert [repr(request).count(f"{ImageBlock.__name__}(") for request in replayed] == [0, 1, 0, 1, 1]
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from tenfold.engine import Reply, Stopped
 from tenfold.engine.entries import UserMessage
-from tenfold.tree.mount import User
+from tenfold.tree.context import User
 from tests.models.test_adapters import USE, output_message, text_block
 from tests.support.provider import Response, chat, chunk, error, messages, responses
 
@@ -68,7 +68,7 @@ async def test_a_session_that_the_first_release_left_refused_goes_on(connect, pr
     app = await connect("anthropic", claude("Yes."))
     refused = (UserMessage("forbidden"), Stopped("failed", reason), UserMessage("Hello?"), Stopped("failed", reason))
     for position, entry in enumerate((UserMessage("First"), Reply("One."), Stopped("done"), *refused)):
-        await app._runtime.store.append("s", position, entry, User(None, {}))
+        await app._runtime.storage.store.append("s", position, entry, User(None, {}))
     assert (await app.session(id="s").ask("Last")).text == "Yes."
     sent = json.dumps(provider.requests[0])
     assert ("One." in sent, "forbidden" in sent) == (True, False)

@@ -10,7 +10,7 @@ from tenfold import Tenfold
 from tenfold.demo.shop import build_demo
 from tenfold.engine.entries import UserMessage
 from tenfold.store.backend import rows
-from tenfold.tree.mount import User
+from tenfold.tree.context import User
 from tests.support.postgres import execute
 from tests.support.review import calls, edit
 from tests.support.scripted import Script

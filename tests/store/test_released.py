@@ -35,7 +35,7 @@ async def test_a_released_store_opens_whole_and_goes_on(release, kind, tmp_path,
 
     async with Tenfold(config, model=Script(lambda asked: asked.messages[-1].results[0].text)) as app:
         assert as_far_as(await observed(app), kept["seen"]) == kept["seen"]
-        assert (await app._runtime.accounts.holder_of(kept["token"], "api")).name == "kim"
+        assert (await app._runtime.storage.accounts.holder_of(kept["token"], "api")).name == "kim"
         [run] = await app.runs.list(state="waiting")
         await app.runs.approve(run.id)
         assert (await app.session(id="waiting").ask()).text.endswith("Refunded 87.80 on order 1042.")

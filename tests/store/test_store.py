@@ -13,20 +13,20 @@ from pathlib import Path
 import pytest
 
 from tenfold import ConfigError, Tenfold, TenfoldError
+from tenfold.config.home import Home
 from tenfold.demo.shop import build_demo
 from tenfold.engine import Stopped
 from tenfold.engine.entries import UserMessage
 from tenfold.errors import Conflict
-from tenfold.home import Home
 from tenfold.hosts.jobs.local import take_jobs_lock
-from tenfold.records import Run, Step
+from tenfold.proposals.ledger import Ledger, Moved
+from tenfold.proposals.records import Run, Step
 from tenfold.store import postgres as on_postgres
 from tenfold.store.backend import change, rows
 from tenfold.store.chats import Chats
-from tenfold.store.ledger import Ledger, Moved
 from tenfold.store.migrations import MIGRATIONS
 from tenfold.store.settings import Settings
-from tenfold.tree.mount import User, Version
+from tenfold.tree.context import User, Version
 from tests.support.forks import start_forked
 from tests.support.results import listed, refused
 from tests.support.review import calls, edit, request
@@ -201,8 +201,8 @@ async def test_the_manuals_backup_restores_all_and_then_nothing_is_done_twice(te
     async with Tenfold(config) as app:
         await app.session(user="ann").call("Write", {"path": "/workspace/knowledge/notes.md", "content": "Kept."})
         await app.runs.approve(approved := await request(app, "refund-order", order_id=1042))
-        await app._runtime.chats.create("s", "ann", [])
-        await app._runtime.chats.post("s", "Pay it.")
+        await app._runtime.storage.chats.create("s", "ann", [])
+        await app._runtime.storage.chats.post("s", "Pay it.")
     run(backup)
     shutil.rmtree(config.parent / ".tenfold")
     url = postgres.create()

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tenfold import runtime
+from tenfold.app import storage
 from tests.support.stores import opening_the_tests_store
 
 _FORKS = multiprocessing.get_context("forkserver")
@@ -37,7 +37,7 @@ def run_forked(function, *arguments, pid_file=None, **options):
 
 
 def command_line():
-    runtime.open_store = opening_the_tests_store
+    storage.open_store = opening_the_tests_store
     runpy.run_module("tenfold", run_name="__main__")
 
 

@@ -8,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from tenfold.engine import Call, Reply
-from tenfold.mounts.changes.documents import PublishedFolder
-from tenfold.mounts.database.postgres import writer as postgres
-from tenfold.mounts.database.sqlite import writer as sqlite
+from tenfold.mounts.drafts import PublishedFolder
 from tenfold.mounts.workflows import folder
-from tenfold.store.ledger import Ledger
+from tenfold.proposals.ledger import Ledger
+from tenfold.sql.dialects.postgres import writer as postgres
+from tenfold.sql.dialects.sqlite import writer as sqlite
 from tenfold.store.sessions import Store
 from tests.support.forks import command_line, run_forked
 from tests.support.results import ok

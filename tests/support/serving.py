@@ -10,7 +10,7 @@ from pathlib import Path
 
 import httpx2
 
-from tenfold.runtime import Runtime
+from tenfold.app.wiring import assemble
 from tenfold.store.accounts import Account
 from tests.support.forks import command_line, start_forked
 from tests.support.postgres import free_port
@@ -108,10 +108,10 @@ def enrol(people):
     """Each has a role and a tenant. Gives their tokens."""
 
     async def add_all():
-        runtime, tokens = Runtime(None, None), {}
+        runtime, tokens = assemble(None, None), {}
         for name, (role, tenant) in people.items():
-            await runtime.accounts.put(Account(name, role, {"tenant": tenant}))
-            tokens[name] = await runtime.accounts.issue(name, "api")
+            await runtime.storage.accounts.put(Account(name, role, {"tenant": tenant}))
+            tokens[name] = await runtime.storage.accounts.issue(name, "api")
         await runtime.close()
         return tokens
 

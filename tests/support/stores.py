@@ -1,9 +1,9 @@
 import os
 from pathlib import Path
 
-from tenfold.home import Home
-from tenfold.mounts.database.address import parse_address
-from tenfold.runtime import open_store
+from tenfold.app.storage import open_store
+from tenfold.config.home import Home
+from tenfold.sql.address import parse_address
 from tenfold.store.postgres import LEASE_SECONDS, SCHEMA
 from tenfold.store.sessions import Store
 from tests.support.postgres import execute

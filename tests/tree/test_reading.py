@@ -2,8 +2,8 @@ import json
 import random
 
 from tenfold.engine.tokens import estimate_tokens
-from tenfold.tree.mount import Document
 from tenfold.tree.reading import read_page
+from tenfold.tree.results import Document
 from tests.support.results import NEXT
 
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tenfold.config import ProvidersConfig
+from tenfold.config.schema import ProvidersConfig
 from tenfold.engine import ModelError
 from tenfold.engine.retries import Retries
 from tenfold.errors import ConfigError, TenfoldError

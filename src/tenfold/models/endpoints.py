@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
 
-from tenfold.config import checked_headers
+from tenfold.config.schema import checked_headers
 from tenfold.errors import ConfigError
 from tenfold.models.failures import Failures
 

@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
-from tenfold.config import OpenAIStyleConfig, ProviderConfig, ProvidersConfig
+from tenfold.config.schema import OpenAIStyleConfig, ProviderConfig, ProvidersConfig
 from tenfold.engine import Model
 from tenfold.errors import ConfigError, did_you_mean
 from tenfold.models.endpoints import Endpoint, read_endpoint

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 
 from tenfold.errors import TenfoldError, did_you_mean
 from tenfold.tree import paths
+from tenfold.tree.context import Context
 from tenfold.tree.glob import Glob
-from tenfold.tree.mount import Context, Document, Item, Listing
+from tenfold.tree.mount import Mount
 from tenfold.tree.paths import TreePath
 from tenfold.tree.pattern import split_lines
+from tenfold.tree.results import Document, Item, Listing
 from tenfold.tree.search import Found, OutOfTime, Position, Search, Skipped, in_thread
 
 
@@ -30,21 +32,19 @@ class Shelf:
         return sorted((page for page in self.pages if page.path[: len(path)] == path), key=lambda page: page.path)
 
 
-class Pages(ABC):
+class Pages(Mount, ABC):
     """A listing goes to any depth, since there is little in it."""
-
-    root: TreePath
 
     @abstractmethod
     async def shelf(self, context: Context, path: TreePath) -> Shelf:
         """At least the pages at and under `path`."""
 
-    async def list(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
+    async def list_page(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
         shelf, pages = await self._existing(context, path)
         items = (Item(paths.show(page.path), page.label) for page in pages if not glob or glob.matches(page.path))
         return Listing.of(items, after, " ".join(f"Not listed ({each.why}): {each.what}." for each in shelf.skipped))
 
-    async def read(self, context: Context, path: TreePath, line: int) -> Document:
+    async def read_document(self, context: Context, path: TreePath, line: int) -> Document:
         _, pages = await self._existing(context, path)
         if not pages or pages[0].path != path:
             raise TenfoldError(f"{paths.show(path)} is a folder. List it.")
@@ -69,8 +69,8 @@ class Pages(ABC):
 
     async def _existing(self, context: Context, path: TreePath) -> tuple[Shelf, Sequence[Page]]:
         shelf = await self.shelf(context, path)
-        if (pages := shelf.under(path)) or path == self.root or shelf.skipped:
+        if (pages := shelf.under(path)) or path == self.root_path or shelf.skipped:
             return shelf, pages
-        folder = paths.show((*self.root, ""))
+        folder = paths.show((*self.root_path, ""))
         hint = did_you_mean("/".join(path[1:]), ("/".join(page.path[1:]) for page in shelf.pages), folder)
         raise TenfoldError(f"{paths.show(path)} is not there.{hint or f' List {paths.show(path[:-1])}.'}")

@@ -1,12 +1,13 @@
 """/README.md: what is mounted, with the operator's notes."""
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
-from dataclasses import dataclass
 
 from tenfold.errors import TenfoldError
+from tenfold.tree.context import Context
 from tenfold.tree.glob import Glob
-from tenfold.tree.mount import Context, Document, Item, Listing
+from tenfold.tree.mount import Mount
 from tenfold.tree.paths import TreePath, show
+from tenfold.tree.results import Document, Item, Listing
 from tenfold.tree.search import Found, Position, Search
 
 TABLES = """\
@@ -25,22 +26,36 @@ CHANGES = """\
 RUNS = "- /workflows/ holds any actions that RunWorkflow can ask for, and /runs/ how each request stands.\n"
 
 
-@dataclass(frozen=True, slots=True)
-class Readme:
-    """`sections` gives the part about each database, and `folders` are the read-only ones."""
+class Readme(Mount):
+    """`sections` gives each mount's own part, and `folders` are the read-only ones."""
 
-    sections: Callable[[Context], Awaitable[list[str]]]
-    folders: Sequence[TreePath]
-    tools: Sequence[str]
-    root: TreePath = ("README.md",)
+    root = "/README.md"
+
+    def __init__(
+        self,
+        sections: Callable[[Context], Awaitable[list[str]]],
+        folders: Sequence[TreePath],
+        tools: Sequence[str],
+        *,
+        has_tables: bool,
+    ) -> None:
+        self._sections = sections
+        rules = [
+            TABLES if has_tables else "",
+            *(f"- {show(folder)}/ holds read-only files.\n" for folder in folders),
+            WORKSPACE,
+            CHANGES if "Edit" in tools else "",
+            RUNS if "RunWorkflow" in tools else "",
+        ]
+        self._opening = f"# This tree\n\n{''.join(rules)}"
 
     async def summary(self, context: Context) -> Item:
-        return Item("/README.md", "what is here, with notes")
+        return Item(self.root, "what is here, with notes")
 
-    async def list(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
+    async def list_page(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
         raise TenfoldError("/README.md is a file. Read it.")
 
-    async def read(self, context: Context, path: TreePath, line: int) -> Document:
+    async def read_document(self, context: Context, path: TreePath, line: int) -> Document:
         return Document(await self._text(context, path))
 
     async def grep(
@@ -51,11 +66,6 @@ class Readme:
             yield item
 
     async def _text(self, context: Context, path: TreePath) -> str:
-        if path != self.root:
+        if path != self.root_path:
             raise TenfoldError("/README.md is a file, with nothing under it.")
-        sections = await self.sections(context)
-        folders = "".join(f"- {show(folder)}/ holds read-only files.\n" for folder in self.folders)
-        proposals = CHANGES * ("Edit" in self.tools) + RUNS * ("RunWorkflow" in self.tools)
-        return "\n".join(
-            [f"# This tree\n\n{TABLES if sections else ''}{folders}{WORKSPACE}{proposals}", *sections]
-        ).rstrip()
+        return "\n".join([self._opening, *await self._sections(context)]).rstrip()

@@ -11,7 +11,7 @@ from typing import Any
 from tenfold.errors import Conflict
 from tenfold.store.backend import Backend, Sql, change, rows
 from tenfold.store.sessions import CHILD, PAST_CHILD, RECORD, SessionRecord, begin, record_of
-from tenfold.tree.mount import User
+from tenfold.tree.context import User
 
 MOST_QUEUED = 20  # in one session
 DELIVERIES_KEPT_SECONDS = 30 * 86_400

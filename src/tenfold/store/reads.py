@@ -4,7 +4,7 @@ import asyncio
 from collections import OrderedDict
 
 from tenfold.store.sessions import Store
-from tenfold.tree.mount import Version
+from tenfold.tree.context import Version
 
 MOST_UNSTORED = 50_000
 

@@ -9,7 +9,7 @@ from tenfold.engine.entries import HostCall, Started, UserMessage
 from tenfold.errors import Conflict, TenfoldError
 from tenfold.store.backend import Backend, Sql, change, rows
 from tenfold.text import one_line, printable
-from tenfold.tree.mount import User, Version
+from tenfold.tree.context import User, Version
 
 UNFINISHED = "unfinished"  # a turn is running, or its process was killed
 CHILD = "~"  # a subagent's session is its parent's id, this, and a key

@@ -16,7 +16,7 @@ from tenfold.sandbox.settings import Settings
 from tenfold.sandbox.shell import Shell
 from tenfold.text import one_line, plain_text
 from tenfold.tools.tool import Arguments, Tool
-from tenfold.tree.mount import Context
+from tenfold.tree.context import Context
 from tenfold.tree.spill import MOST_BYTES, Output, View, view
 from tenfold.tree.tree import Tree
 

@@ -5,14 +5,14 @@ from contextlib import suppress
 from tenfold.engine.ports import Effect
 from tenfold.errors import TenfoldError
 from tenfold.tools.tool import Arguments, Tool
-from tenfold.tree.mount import Context
+from tenfold.tree.context import Context
 from tenfold.tree.tree import Tree
 from tenfold.tree.workspace import ROOT
 
 
 async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
     path = context.workspace.locate(arguments["path"])
-    return await tree.editable(path).edit(context, path, arguments["old_string"], arguments["new_string"])
+    return await tree.editable(path).handle_edit(context, path, arguments["old_string"], arguments["new_string"])
 
 
 def effect(context: Context, arguments: Arguments) -> Effect:

@@ -12,8 +12,8 @@ from tenfold.errors import TenfoldError
 from tenfold.text import count, printable
 from tenfold.tools.tool import Arguments, Tool
 from tenfold.tree import paths
+from tenfold.tree.context import Context
 from tenfold.tree.glob import Filter, Glob
-from tenfold.tree.mount import Context
 from tenfold.tree.paging import next_call, notices, page
 from tenfold.tree.paths import TreePath
 from tenfold.tree.pattern import Line, Pattern

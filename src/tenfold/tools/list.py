@@ -3,8 +3,8 @@
 import re
 
 from tenfold.tools.tool import Arguments, Tool
+from tenfold.tree.context import Context
 from tenfold.tree.glob import Glob
-from tenfold.tree.mount import Context
 from tenfold.tree.paging import next_call, notices, page
 from tenfold.tree.tree import Tree
 
@@ -16,7 +16,7 @@ async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
     path = context.workspace.locate(arguments.get("path", ""))
     glob = Glob.under(path, context.workspace.in_tree(arguments["glob"])) if "glob" in arguments else None
     limit = min(arguments.get("limit", DEFAULT_LIMIT), LARGEST_LIMIT)
-    listing = await tree.list(context, glob.base if glob else path, glob, arguments.get("cursor", ""), limit + 1)
+    listing = await tree.list_page(context, glob.base if glob else path, glob, arguments.get("cursor", ""), limit + 1)
     items = listing.items[:limit]
 
     def notice(shown: int) -> str:

@@ -8,8 +8,9 @@ from functools import cache
 from tenfold.engine.tokens import MOST_CHARACTERS_PER_TOKEN, estimate_tokens
 from tenfold.text import count, printable
 from tenfold.tools.tool import Arguments, Tool
+from tenfold.tree.abilities import Queryable
+from tenfold.tree.context import Context
 from tenfold.tree.export import ending, export
-from tenfold.tree.mount import Context, Queryable
 from tenfold.tree.paging import next_call, notices, page
 from tenfold.tree.tree import Tree
 from tenfold.tree.values import Value, copy_text, value_text

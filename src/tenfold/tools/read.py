@@ -3,7 +3,7 @@
 from tenfold.engine import Result, Text
 from tenfold.tools.tool import Arguments, Tool
 from tenfold.tree import paths
-from tenfold.tree.mount import Context
+from tenfold.tree.context import Context
 from tenfold.tree.reading import read_page
 from tenfold.tree.tree import Tree
 
@@ -11,7 +11,7 @@ from tenfold.tree.tree import Tree
 async def run(tree: Tree, context: Context, arguments: Arguments) -> str | Result:
     path = context.workspace.locate(arguments["path"])
     offset, column = arguments.get("offset") or 1, arguments.get("column") or 1
-    document = await tree.read(context, path, offset)
+    document = await tree.read_document(context, path, offset)
     text = await read_page(document, paths.show(path), offset, column, arguments.get("limit"), context.limits.tokens)
     if document.version:
         await context.reads.record(document.version)

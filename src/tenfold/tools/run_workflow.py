@@ -3,7 +3,7 @@
 from tenfold.engine import Result
 from tenfold.tools.tool import Arguments, Tool
 from tenfold.tree import paths
-from tenfold.tree.mount import Context
+from tenfold.tree.context import Context
 from tenfold.tree.tree import Tree
 
 

@@ -11,7 +11,7 @@ from tenfold.engine import Result, ToolSpec
 from tenfold.engine.ports import Effect
 from tenfold.errors import TenfoldError, did_you_mean
 from tenfold.text import one_line
-from tenfold.tree.mount import Context
+from tenfold.tree.context import Context
 from tenfold.tree.tree import Tree
 
 Arguments = dict[str, Any]

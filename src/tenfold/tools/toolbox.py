@@ -18,7 +18,7 @@ from tenfold.tools.run_workflow import RUN_WORKFLOW
 from tenfold.tools.skill import SKILL
 from tenfold.tools.tool import Arguments, Tool
 from tenfold.tools.write import WRITE
-from tenfold.tree.mount import Context
+from tenfold.tree.context import Context
 from tenfold.tree.spill import fits, spill_text
 from tenfold.tree.tree import Tree
 

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from tenfold.engine import Result
 from tenfold.tools.tool import Tool
-from tenfold.tree.mount import Context
+from tenfold.tree.context import Context
 
 
 class Fetches(Protocol):

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 from tenfold.engine import Result
 from tenfold.errors import TenfoldError
 from tenfold.tools.tool import Arguments, Tool
-from tenfold.tree.mount import Context
+from tenfold.tree.context import Context
 from tenfold.tree.tree import Tree
 
 

@@ -1,13 +1,13 @@
 """Write: make a file, or replace one whole."""
 
 from tenfold.tools.tool import Arguments, Tool
-from tenfold.tree.mount import Context
+from tenfold.tree.context import Context
 from tenfold.tree.tree import Tree
 
 
 async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
     path = context.workspace.locate_new(arguments["path"])
-    return await tree.editable(path).write(context, path, arguments["content"])
+    return await tree.editable(path).handle_write(context, path, arguments["content"])
 
 
 WRITE = Tool(

@@ -14,8 +14,9 @@ from tenfold.engine import Progress
 from tenfold.errors import TenfoldError
 from tenfold.text import count, one_line, printable
 from tenfold.tree import paths
-from tenfold.tree.mount import Batch, Context, ResultColumn
+from tenfold.tree.context import Context
 from tenfold.tree.paths import TreePath
+from tenfold.tree.results import Batch, ResultColumn
 from tenfold.tree.values import Row, Value, value_text
 
 LARGEST_BYTES = 4 * 2**30

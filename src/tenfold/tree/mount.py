@@ -1,211 +1,96 @@
-"""What a mount is, what it is told, and what it gives back. A mount never formats, pages or spills."""
+"""The base class of everything in the tree. The built-in mounts and a program's own are both made from it.
 
-import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal, Protocol, runtime_checkable
+A mount needs only `list` and `read`. The tools never call those two. They call `list_page`, `read_document` and `grep`,
+which this class builds from them, and which a mount overrides where it can do better: a database pages by key and
+searches in the server. No mount formats, cuts or spills a result. The tools do that, in the same way for all.
+"""
 
-from tenfold.engine import Image, Progress, Result
+from collections.abc import AsyncGenerator
+from typing import Any
+
+from tenfold.errors import TenfoldError
+from tenfold.tree import paths
+from tenfold.tree.context import Context
 from tenfold.tree.glob import Glob
 from tenfold.tree.paths import TreePath
-from tenfold.tree.ranking import Ranking
+from tenfold.tree.results import Document, Item, Listing
 from tenfold.tree.search import Found, Position, Search
-from tenfold.tree.values import Row
-from tenfold.tree.words import Query
-from tenfold.tree.workspace import Workspace
+from tenfold.tree.walk import Walk
 
 
-@dataclass(frozen=True, slots=True)
-class User:
-    """Who a call is made for. The operator has no name."""
+class Mount:
+    """A folder at the top of the tree, such as /crm.
 
-    name: str | None
-    attributes: Mapping[str, object]
+    `root` is its path, and `description` is its line in List / and in the prompt. Each method that a subclass writes
+    may be plain or async. A plain one runs in a thread.
 
+    A subclass may also have `write(context, path, content)`. Edit and Write then make proposals, and that method is
+    called when a person publishes one.
+    """
 
-@dataclass(frozen=True, slots=True)
-class Limits:
-    tokens: int
-    rows: int
-    query_seconds: float
-    export_seconds: float
+    root: str = ""
+    description: str = ""
+    is_searched: bool = True  # by a Grep of the whole tree. If not, only a Grep that names the mount searches it.
 
+    def list(self, context: Context, path: str) -> Any:
+        """Give the paths that are in the folder `path`, for this user. A folder's path ends in a slash.
 
-@dataclass(frozen=True, slots=True)
-class Version:
-    """`stamp` differs whenever the text does. `key` is the same under every path that leads to that text."""
+        Each may come as a pair, with a label to show beside it. Raise FileNotFoundError if there is no such folder.
+        """
+        raise NotImplementedError
 
-    key: str
-    stamp: str
+    def read(self, context: Context, path: str) -> Any:
+        """Give the text of the file `path`. Raise FileNotFoundError if there is none that this user may see."""
+        raise NotImplementedError
 
+    def open(self) -> Any:
+        """Called once as the app opens. It is the place to connect, or to fail early."""
 
-class Reads(Protocol):
-    """What a session has read, so that it cannot overwrite a change that it has not seen."""
-
-    @property
-    def changing(self) -> asyncio.Lock:
-        """Held from checking a stamp until the new one is recorded."""
+    def close(self) -> Any:
+        """Called once as the app closes, even if `open` failed."""
 
     @property
-    def root(self) -> "Reads":
-        """For a subagent, those of the session that it all began in. Else these."""
-
-    async def stamp(self, key: str) -> str | None: ...
-
-    async def record(self, version: Version) -> None: ...
-
-
-@dataclass(frozen=True, slots=True)
-class Delegated:
-    """How a subagent ended. `run` is one that it waits for."""
-
-    status: str
-    text: str = ""
-    reason: str = ""
-    tokens: int = 0
-    run: str = ""
-
-
-# Takes a key and a brief. A key that was given before carries that subagent on.
-Delegate = Callable[[str, str], Awaitable[Delegated]]
-
-
-@dataclass(frozen=True, slots=True)
-class Context:
-    """Comes with every call."""
-
-    session: str
-    user: User
-    workspace: Workspace
-    limits: Limits
-    reads: Reads
-    report: Callable[[Progress], None]
-    model: str | None = None
-    call: str | None = None  # its key in the session's log, which is the same on every attempt
-    delegator: Callable[[], Delegate] | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Item:
-    """A line of a listing. A folder's path ends in a slash."""
-
-    path: str
-    label: str = ""
-
-
-@dataclass(frozen=True, slots=True)
-class Listing:
-    """The items after a cursor. `resume` is the cursor for what follows them, if anything may."""
-
-    items: Sequence[Item]
-    total: int | None = None
-    resume: str | None = None
-    note: str = ""
-
-    @classmethod
-    def of(cls, items: Iterable[Item], after: str, note: str = "") -> "Listing":
-        """For a folder small enough to know whole."""
-        ordered = sorted(items, key=lambda item: item.path)
-        return cls([item for item in ordered if item.path > after], len(ordered), note=note)
-
-
-@dataclass(frozen=True, slots=True)
-class Document:
-    """Text to read, whole or in chunks, from line `first_line` on. `header` heads each page of it."""
-
-    text: str | AsyncGenerator[str]
-    first_line: int = 1
-    header: str = ""
-    if_empty: str = "This file is empty."
-    version: Version | None = None
-    image: Image | None = None
-
-
-class Mount(Protocol):
-    """A part of the tree. Paths are whole, and a failure is a TenfoldError that says what to try next."""
-
-    @property
-    def root(self) -> TreePath: ...
+    def root_path(self) -> TreePath:
+        return paths.parse(self.root)
 
     async def summary(self, context: Context) -> Item | None:
-        """Its line in the listing of /, or None to stay out of it."""
+        """Give its line in the listing of /, or None to stay out of that."""
+        return Item(paths.show((*self.root_path, "")), self.description)
 
-    async def list(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
-        """At least `limit` items after the cursor `after`, where there are that many."""
+    async def prompt_map(self, context: Context, tokens: int) -> str:
+        """Give its part of the prompt, in at most `tokens`, or an empty text to stay out of that."""
+        return self.description and f"{paths.show((*self.root_path, ''))}: {self.description}"
 
-    async def read(self, context: Context, path: TreePath, line: int) -> Document:
-        """The text at `path`. Lines before `line` may be left out."""
+    async def readme_section(self, context: Context) -> str:
+        """Give its part of /README.md, or an empty text to stay out of that."""
+        return self.description and f"## {paths.show((*self.root_path, ''))}\n\n{self.description}\n"
+
+    async def list_page(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
+        """Give at least `limit` items that follow the cursor `after`, where there are that many."""
+        return await Walk(self, context, path).listing(glob, after)
+
+    async def read_document(self, context: Context, path: TreePath, line: int) -> Document:
+        """Give the text at `path`. The lines before `line` may be left out."""
+        return Document(await Walk(self, context, path).text())
 
     def grep(self, context: Context, path: TreePath, search: Search, after: Position | None) -> AsyncGenerator[Found]:
-        """What matches at or under `path`, in an order that `after` can resume."""
+        """Yield what matches at or under `path`, in an order that `after` can resume."""
+        return Walk(self, context, path).search(search, after)
+
+    async def handle_edit(self, context: Context, path: TreePath, old: str, new: str) -> str:
+        """Answer a call of Edit, with a line on what was done."""
+        raise unchangeable(path)
+
+    async def handle_write(self, context: Context, path: TreePath, content: str) -> str:
+        """Answer a call of Write, with a line on what was done."""
+        raise unchangeable(path)
 
 
-@runtime_checkable
-class Editable(Protocol):
-    """A mount that also takes changes. Each gives a line on what it did."""
-
-    async def edit(self, context: Context, path: TreePath, old: str, new: str) -> str: ...
-
-    async def write(self, context: Context, path: TreePath, content: str) -> str: ...
-
-
-@dataclass(frozen=True, slots=True)
-class Undecided(Result):
-    """The result of a call that has done nothing yet, since a person must decide on `run` first."""
-
-    run: str = ""
-
-
-@runtime_checkable
-class Runnable(Protocol):
-    """A mount whose files are actions."""
-
-    async def run(self, context: Context, path: TreePath, arguments: Mapping[str, object]) -> Result: ...
-
-
-@runtime_checkable
-class Indexed(Protocol):
-    """A mount that ranks some of its files itself."""
-
-    async def rank(self, context: Context, path: TreePath, search: Search, query: Query, most: int) -> Ranking:
-        """The best passages of `most` files at or under `path`."""
-
-
-@runtime_checkable
-class Instructive(Protocol):
-    """A mount of skills."""
-
-    async def load(self, context: Context, name: str) -> str: ...
-
-
-@dataclass(frozen=True, slots=True)
-class ResultColumn:
-    """`kind` says what a value that arrives as text stands for."""
-
-    name: str
-    kind: Literal["text", "number", "boolean", "json"] = "text"
-
-
-@dataclass(frozen=True, slots=True)
-class Batch:
-    columns: tuple[ResultColumn, ...]
-    rows: Sequence[Row]
-    note: str = ""
-    csv: Sequence[memoryview] = ()  # in place of rows: each as UTF-8 CSV, with a line feed
-
-
-@runtime_checkable
-class Queryable(Protocol):
-    """A mount that also answers SQL."""
-
-    @property
-    def name(self) -> str: ...
-
-    def query(
-        self, context: Context, sql: str, limit: int | None, seconds: float, *, as_csv: bool = False
-    ) -> AsyncGenerator[Batch]:
-        """The rows of one read-only statement, in at least one batch. With `as_csv`, they may come as that."""
-
-
-def notes_of(listings: Iterable[Listing]) -> str:
-    return " ".join(dict.fromkeys(each.note for each in listings if each.note))
+def unchangeable(path: TreePath) -> TenfoldError:
+    if path[:1] == ("runs",):
+        return TenfoldError(
+            "A run cannot be changed or withdrawn. If it is a mistake, ask the user to have it rejected."
+        )
+    return TenfoldError(
+        f"{paths.show(path)} cannot be changed. Files go under /workspace/, and documents under /drafts/."
+    )

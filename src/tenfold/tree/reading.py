@@ -6,8 +6,8 @@ from contextlib import aclosing
 from tenfold.engine.tokens import MOST_CHARACTERS_PER_TOKEN, clip_to_tokens, estimate_tokens
 from tenfold.errors import TenfoldError
 from tenfold.text import count, printable
-from tenfold.tree.mount import Document
 from tenfold.tree.paging import next_call, page
+from tenfold.tree.results import Document
 
 DEFAULT_LINES = 2000
 

@@ -11,7 +11,7 @@ from tenfold.engine.tokens import MOST_CHARACTERS_PER_TOKEN, clip_to_tokens, est
 from tenfold.errors import TenfoldError
 from tenfold.text import count, plain_text
 from tenfold.tree import paths
-from tenfold.tree.mount import Context
+from tenfold.tree.context import Context
 from tenfold.tree.paging import next_call
 from tenfold.tree.paths import TreePath
 from tenfold.tree.shape import summarise

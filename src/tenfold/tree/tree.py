@@ -1,37 +1,74 @@
 """Route each path to its mount, and make the mounts look like one folder at /."""
 
-from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
+import asyncio
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import AsyncExitStack, aclosing
+from dataclasses import replace
+from typing import TypeVar
 
 from tenfold.errors import TenfoldError, Unreachable, did_you_mean
+from tenfold.processes import call_program
 from tenfold.tree import paths
+from tenfold.tree.abilities import Indexed, Queryable, Runnable, SkillSource
+from tenfold.tree.context import Context
 from tenfold.tree.glob import Glob
-from tenfold.tree.mount import (
-    Context,
-    Document,
-    Editable,
-    Indexed,
-    Instructive,
-    Item,
-    Listing,
-    Mount,
-    Queryable,
-    Runnable,
-    notes_of,
-)
+from tenfold.tree.mount import Mount, unchangeable
 from tenfold.tree.paths import TreePath
 from tenfold.tree.ranking import Ranking, merged, rank_lines
+from tenfold.tree.results import Document, Item, Listing, notes_of
 from tenfold.tree.search import Found, OutOfTime, Position, Search, Skipped
 from tenfold.tree.words import Query, Words
 
+M = TypeVar("M", bound=Mount)
+
 
 class Tree:
-    def __init__(self, mounts: Sequence[Mount], aside: Sequence[Mount], words: Words) -> None:
-        """A mount's root is one name, or / itself. They are searched in order, and those `aside` only if named."""
-        self._mounts = {mount.root: mount for mount in (*mounts, *aside)}
-        self._searched = mounts
+    def __init__(self, mounts: Sequence[Mount], words: Words) -> None:
+        """A mount's root is one name, or / itself for the main database. They are searched in the order given."""
         self.words = words
+        self._roots = [(mount.root_path, mount) for mount in mounts]
         self._databases = {mount.name: mount for mount in mounts if isinstance(mount, Queryable)}
+
+    @property
+    def _mounts(self) -> Mapping[TreePath, Mount]:
+        """By the folder that shows each now. Where a table or a database has its name, it takes an underscore."""
+        main, shown = self._databases.get("main"), {}
+        for root, mount in self._roots:
+            while root in shown or (root and main and main.has_table_at(root[0])):
+                root = (f"_{root[0]}",)
+            shown[root] = mount
+        return shown
+
+    def mounts_of(self, kind: type[M]) -> list[M]:
+        return [mount for _, mount in self._roots if isinstance(mount, kind)]
+
+    async def open(self) -> Mapping[TreePath, BaseException]:
+        """Open all the mounts at once. Gives the errors of those that failed, by root."""
+        opening = {root: mount.open for root, mount in self._roots if type(mount).open is not Mount.open}
+        outcomes = await asyncio.gather(*map(call_program, opening.values()), return_exceptions=True)
+        return {root: each for root, each in zip(opening, outcomes, strict=True) if isinstance(each, BaseException)}
+
+    async def close(self) -> None:
+        """Each mount is closed, even if another fails to."""
+        async with AsyncExitStack() as closing:
+            for _, mount in self._roots:
+                if type(mount).close is not Mount.close:
+                    closing.push_async_callback(call_program, mount.close)
+
+    async def prompt_maps(self, context: Context, tokens: int) -> list[str]:
+        """What each mount says of itself in the prompt."""
+        return self._as_shown([await mount.prompt_map(context, tokens) for _, mount in self._roots])
+
+    async def readme_sections(self, context: Context) -> list[str]:
+        return self._as_shown([await mount.readme_section(context) for _, mount in self._roots])
+
+    def _as_shown(self, texts: Sequence[str]) -> list[str]:
+        """There is a text for each mount, in order, in which it names itself by its own root."""
+        return [
+            text.replace(f"{paths.show(mount.root_path)}/", f"{paths.show(root)}/")
+            for text, (root, mount) in zip(texts, self._mounts.items(), strict=True)
+            if text
+        ]
 
     def database(self, name: str | None) -> Queryable:
         if not self._databases:
@@ -43,8 +80,8 @@ class Tree:
         problem = f"No database {name}." if name else "Several databases are mounted."
         raise TenfoldError(f"{problem} Set database to one of: {', '.join(self._databases)}.")
 
-    def editable(self, path: TreePath) -> Editable:
-        if not path or not isinstance(mount := self._mounts.get(path[:1]) or self._mounts.get(()), Editable):
+    def editable(self, path: TreePath) -> Mount:
+        if not path or not (mount := self._find(path)):
             raise unchangeable(path)
         return mount
 
@@ -53,79 +90,90 @@ class Tree:
             raise TenfoldError(f"{paths.show(path)} is not a workflow. List /workflows to see them.")
         return mount
 
-    def skills(self) -> Instructive:
-        if not isinstance(mount := self._mounts.get(("skills",)), Instructive):
+    def skills(self) -> SkillSource:
+        if not isinstance(mount := self._mounts.get(("skills",)), SkillSource):
             raise TenfoldError("There are no skills.")
         return mount
 
-    async def list(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
+    async def list_page(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
         if path:
-            return await self._route(path).list(context, path, glob, after, limit)
+            return await self._route(path).list_page(context, path, glob, after, limit)
+        # The tables come first, since a new one may have taken a mount's name.
+        listings = [await self._list_all(context, (), main, glob, limit)] if (main := self._mounts.get(())) else []
         items: list[Item] = []
-        listings = []
         for root, mount in self._mounts.items():
-            summary = await mount.summary(context) if root else None
-            if summary and (glob is None or glob.matches(root)):
-                items.append(summary)
-            if not root or (summary and summary.path.endswith("/") and glob and glob.may_match_under(root)):
-                try:
-                    listings.append(await mount.list(context, root, glob, "", limit))
-                except Unreachable as error:
-                    if len(self._databases) == 1:
-                        raise
-                    listings.insert(0, Listing([], note=f"Tables are missing here. {error}"))
+            if not (root and (summary := await mount.summary(context))):
+                continue
+            is_folder = summary.path.endswith("/")
+            if glob is None or glob.matches(root):
+                items.append(replace(summary, path=paths.show((*root, "") if is_folder else root)))
+            if is_folder and glob and glob.may_match_under(root):
+                listings.append(await self._list_all(context, root, mount, glob, limit))
         items += [item for listing in listings for item in listing.items]
         return Listing.of(items, after, notes_of(listings))
 
-    async def read(self, context: Context, path: TreePath, line: int) -> Document:
+    async def _list_all(self, context: Context, root: TreePath, mount: Mount, glob: Glob | None, limit: int) -> Listing:
+        try:
+            return await mount.list_page(context, root, glob, "", limit)
+        except Unreachable as error:
+            if self._is_the_only_database(mount):
+                raise
+            return Listing(
+                [], note=f"{'Tables' if isinstance(mount, Queryable) else 'Paths'} are missing here. {error}"
+            )
+
+    async def read_document(self, context: Context, path: TreePath, line: int) -> Document:
         if not path:
             raise TenfoldError("/ is a folder. List it, or Read /README.md.")
-        return await self._route(path).read(context, path, line)
+        return await self._route(path).read_document(context, path, line)
 
     async def grep(
         self, context: Context, path: TreePath, search: Search, after: Position | None
     ) -> AsyncGenerator[Found]:
         if after and not all(ours == its for ours, its in zip(path, after.path, strict=False)):
             raise TenfoldError(f"That cursor is not from a search of {paths.show(path)}. Leave it out.")
-        mounts = [self._route(path)] if path else [*self._searched]
+        places = self._searched(path)
         if after:
-            if self._route(after.path) not in mounts:
+            begun = self._route(after.path)
+            if (first := next((at for at, (_, mount) in enumerate(places) if mount is begun), None)) is None:
                 raise TenfoldError("That cursor is not from a search of /. Leave it out.")
-            mounts = mounts[mounts.index(self._route(after.path)) :]
-        for mount in mounts:
+            places = places[first:]
+        for start, mount in places:
             try:
-                async with aclosing(mount.grep(context, path or mount.root, search, after)) as found:
+                async with aclosing(mount.grep(context, start, search, after)) as found:
                     async for item in found:
                         yield item
                         if isinstance(item, OutOfTime):
                             return
             except Unreachable as error:
-                if path or len(self._databases) == 1:
+                if path or self._is_the_only_database(mount):
                     raise
-                yield Skipped(paths.show(mount.root), str(error))
+                yield Skipped(paths.show(start), str(error))
             after = None
 
     async def rank(self, context: Context, path: TreePath, search: Search, query: Query, most: int) -> Ranking:
         search.beside_index = True
         ranking = await rank_lines(self.grep(context, path, search, None), query, self.words, most)
-        for mount in [self._route(path)] if path else self._searched:
+        for start, mount in self._searched(path):
             if isinstance(mount, Indexed):
-                own = await mount.rank(context, path or mount.root, search, query, most)
-                ranking = merged(own, ranking, self.words)
+                ranking = merged(await mount.rank(context, start, search, query, most), ranking, self.words)
         return ranking
 
+    def _searched(self, path: TreePath) -> list[tuple[TreePath, Mount]]:
+        """Each mount that a search of `path` goes through, and where in it that starts."""
+        if path:
+            return [(path, self._route(path))]
+        return [(root, mount) for root, mount in self._mounts.items() if mount.is_searched]
+
+    def _is_the_only_database(self, mount: object) -> bool:
+        return len(self._databases) == 1 and isinstance(mount, Queryable)
+
+    def _find(self, path: TreePath) -> Mount | None:
+        mounts = self._mounts
+        return mounts.get(path[:1], mounts.get(()))
+
     def _route(self, path: TreePath) -> Mount:
-        if mount := self._mounts.get(path[:1]) or self._mounts.get(()):
+        if (mount := self._find(path)) is not None:
             return mount
         names = [root[0] for root in self._mounts]
         raise TenfoldError(f"No {paths.show(path[:1])}.{did_you_mean(path[0], names, '/') or ' List / first.'}")
-
-
-def unchangeable(path: TreePath) -> TenfoldError:
-    if path[:1] == ("runs",):
-        return TenfoldError(
-            "A run cannot be changed or withdrawn. If it is a mistake, ask the user to have it rejected."
-        )
-    return TenfoldError(
-        f"{paths.show(path)} cannot be changed. Files go under /workspace/, and documents under /drafts/."
-    )

@@ -10,19 +10,19 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote_plus
 
-from tenfold.config import WebConfig
+from tenfold.config.home import Home
+from tenfold.config.schema import WebConfig
 from tenfold.engine import Model, Result
 from tenfold.errors import TenfoldError
-from tenfold.home import Home
 from tenfold.mounts.files.documents import Documents
-from tenfold.mounts.workflows.action import Action, Ending, Part, Ready
-from tenfold.mounts.workflows.runner import Runner
-from tenfold.mounts.workflows.runs import result_of
+from tenfold.mounts.runs import result_of
 from tenfold.network.addresses import Barred, may_reach, private
-from tenfold.records import Run, Step
-from tenfold.store.ledger import author_of
+from tenfold.proposals.ledger import Ledger, author_of
+from tenfold.proposals.records import Run, Step
+from tenfold.proposals.runs.action import Action, Ending, Part, Ready
+from tenfold.proposals.runs.runner import Runner
 from tenfold.text import one_line, printable
-from tenfold.tree.mount import Context, User, Version
+from tenfold.tree.context import Context, User, Version
 from tenfold.tree.paging import page as paged
 from tenfold.tree.words import Words
 from tenfold.web.addresses import identity, is_under, parse_url, urls_in
@@ -55,7 +55,7 @@ class Web:
     home: Home
     documents: Documents
     words: Words
-    runner: Runner
+    ledger: Ledger
     model: Callable[[], Model]
     context_of: Callable[[str, User], Context]
 
@@ -64,6 +64,10 @@ class Web:
         from tenfold.web.download import Downloader
 
         return Downloader(self.config.allow_private, self.config.fetch_seconds)
+
+    @property
+    def _runner(self) -> Runner:
+        return Runner(self, self.ledger, self.context_of)
 
     @property
     def _is_guarded(self) -> bool:
@@ -103,7 +107,7 @@ class Web:
             return await self._page(url)
         if self._is_allowed(url):  # an open redirect there must not pass it on
             return await self._page(url, self._is_allowed)
-        run = await self.runner.unless_approved(context, "WebFetch", {"url": str(url)}, KEPT_SECONDS)
+        run = await self._runner.unless_approved(context, "WebFetch", {"url": str(url)}, KEPT_SECONDS)
         return result_of(run) if run else await self._page(url)
 
     async def search_all(self, context: Context, arguments: Mapping[str, Any]) -> str | Result:
@@ -114,7 +118,7 @@ class Web:
             async with open_journal(self.home.batches, name) as journal:
                 return await asyncio.to_thread(quota.take, context.user.name, name, journal.unfinished(batch.queries))
 
-        if run := await self.runner.unless_approved(context, "WebSearch", batch.request(), KEPT_SECONDS, fits_quota):
+        if run := await self._runner.unless_approved(context, "WebSearch", batch.request(), KEPT_SECONDS, fits_quota):
             rule = f"Only {quota.limit:,} queries in {WINDOW_HOURS} hours need no approval, however they are split up."
             return result_of(run, rule if run.state == "waiting" else "")
         async with open_journal(self.home.batches, name) as journal:

@@ -13,7 +13,7 @@ from tenfold.errors import TenfoldError
 from tenfold.mounts.files.texts import read_text
 from tenfold.text import count, one_line
 from tenfold.tree import paths
-from tenfold.tree.mount import Context
+from tenfold.tree.context import Context
 from tenfold.tree.paths import TreePath
 from tenfold.tree.shape import summarise
 from tenfold.tree.workspace import ROOT, Workspace

@@ -12,8 +12,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from tenfold.config.home import folder_name
 from tenfold.errors import TenfoldError
-from tenfold.home import folder_name
 
 WINDOW_HOURS = 24
 

@@ -12,12 +12,12 @@ import httpx2
 import pytest
 from bs4 import BeautifulSoup
 
+from tenfold.app.wiring import assemble
 from tenfold.engine.entries import UserMessage
 from tenfold.errors import Conflict
 from tenfold.hosts.server.markdown import render
-from tenfold.runtime import Runtime
 from tenfold.store.chats import Chats
-from tenfold.tree.mount import User
+from tenfold.tree.context import User
 from tests.support.provider import Response, chat
 from tests.support.serving import Client, Running, eventually, obedient
 
@@ -258,7 +258,7 @@ def test_a_message_that_fails_before_its_turn_leaves_the_session_its_owners(team
     served = team()
     session = served.amy.do("POST", "/sessions")["id"]
     assert served.amy.post(f"/sessions/{session}/messages", json={"text": "\x1c"}).status_code == 422
-    with closing(Runtime(None, None).store) as store:
+    with closing(assemble(None, None).store) as store:
         asyncio.run(Chats(store.backend).post(session, "\x1c"))
         assert served.amy.settled(session, "failed")
         assert asyncio.run(store.session(session)).user.name == "amy"

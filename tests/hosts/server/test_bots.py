@@ -10,7 +10,7 @@ import httpx2
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from tenfold.config import BotsConfig, GitHubConfig
+from tenfold.config.schema import BotsConfig, GitHubConfig
 from tenfold.engine.state import State
 from tenfold.hosts.bots import github
 from tenfold.hosts.bots.replies import reply

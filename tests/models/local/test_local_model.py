@@ -84,7 +84,7 @@ async def ask(tmp_path, model):
     (tmp_path / "tenfold.toml").write_text("[model_options]\nmax_tokens = 4\n[limits]\nsteps = 1")
     async with Tenfold(model=model) as app:
         *events, answer = [event async for event in app.session().stream("Hello")]
-        child = app._runtime.main.model.model._process
+        child = app._runtime.models.main.model.model._process
     assert child is None or child.returncode is not None
     return [event for event in events if isinstance(event, Progress)], answer
 

@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from tenfold.config import SourceConfig
+from tenfold.config.schema import SourceConfig
 from tenfold.mounts.knowledge.sources.git import web_link
 from tests.support.results import listed, ok
 from tests.support.shell import git

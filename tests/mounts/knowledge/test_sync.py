@@ -13,7 +13,7 @@ import pptx
 import pytest
 
 from tenfold import TenfoldError
-from tenfold.runtime import Runtime
+from tenfold.app.wiring import assemble
 from tests.support.forks import run_forked
 from tests.support.results import listed, ok, refused
 from tests.support.shell import needs_sandbox, sh
@@ -161,7 +161,7 @@ def sync_and_die():
 
     owner, name = {"writing": (sync, "_link"), "switching": (snapshots.Path, "replace")}[sys.argv[1]]
     setattr(owner, name, lambda *_: os.kill(os.getpid(), signal.SIGKILL))
-    Runtime("tenfold.toml", None).knowledge.sync((), print, full=False)
+    assemble("tenfold.toml", None).knowledge.sync((), print, full=False)
 
 
 @pytest.mark.parametrize("moment", ["writing", "switching"])

@@ -93,7 +93,7 @@ async def test_a_rejections_reason_reaches_the_model(office, payments):
     for answer in (await session.ask("Pay Bo."), await session.ask()):
         assert (answer.status, len(answer.runs)) == ("waiting", 1)
         assert "tenfold" not in answer.reason
-    assert "/workflows/pay(to, cents): Pay someone." in app._runtime.main.model.requests[0].system
+    assert "/workflows/pay(to, cents): Pay someone." in app._runtime.models.main.model.requests[0].system
     await app.runs.reject(answer.runs[0], "Bo was paid in cash.", by="boss")
     answer = await session.ask()
     assert (answer.status, answer.runs, payments()) == ("done", (), [])
@@ -195,14 +195,14 @@ async def test_a_session_waits_for_a_run_in_another_process_which_dies_with_it(o
     approver = start_forked(command_line, "runs", "approve", id, streams=".")
     await until("began")
     assert (await app.runs.get(id)).state == "running"
-    looked, get = asyncio.Event(), app._runtime.ledger.get
+    looked, get = asyncio.Event(), app._runtime.storage.ledger.get
 
     async def noting_a_look(*arguments):
         run = await get(*arguments)
         looked.set()
         return run
 
-    app._runtime.ledger.get = noting_a_look
+    app._runtime.storage.ledger.get = noting_a_look
     resumed = asyncio.create_task(app.ask())
     await looked.wait()  # the session has seen that the run is under way
     if killed:

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 from urllib.parse import quote
 
-from tenfold.config import DiscordConfig
+from tenfold.config.schema import DiscordConfig
 from tenfold.hosts.bots.mention import Mention, Post
 
 LONGEST = 2000

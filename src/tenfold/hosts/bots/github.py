@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from tenfold.config import GitHubConfig
+from tenfold.config.schema import GitHubConfig
 from tenfold.hosts.bots.github_api import headers_for
 from tenfold.hosts.bots.mention import Author, Mention, Post
 

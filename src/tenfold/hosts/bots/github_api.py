@@ -9,7 +9,7 @@ from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from tenfold.config import GitHubConfig
+from tenfold.config.schema import GitHubConfig
 from tenfold.errors import TenfoldError
 from tenfold.hosts.bots.mention import Author
 

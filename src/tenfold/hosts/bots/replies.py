@@ -5,7 +5,7 @@ import logging
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from tenfold.config import BotsConfig
+from tenfold.config.schema import BotsConfig
 from tenfold.engine.state import State
 from tenfold.hosts.bots import discord, github, github_api
 from tenfold.hosts.bots.mention import Post

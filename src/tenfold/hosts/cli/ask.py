@@ -13,11 +13,12 @@ from typing import Annotated, TextIO
 
 import typer
 
+from tenfold.app.runtime import Runtime
+from tenfold.app.session import Answer, Session
+from tenfold.app.wiring import assemble
 from tenfold.hosts.cli import options
 from tenfold.hosts.cli.terminal import tame
-from tenfold.mounts.workflows.runs import request_lines
-from tenfold.runtime import Runtime
-from tenfold.session import Answer, Session
+from tenfold.mounts.runs import request_lines
 from tenfold.tree import paths
 
 FILES_SHOWN = 30
@@ -38,7 +39,7 @@ def ask(
     as_json: options.Json = False,
 ) -> None:
     """Answer one question, showing each tool call."""
-    runtime = Runtime(config, db, model, profile)
+    runtime = assemble(config, db, model, profile)
     answer_and_exit(runtime, Session(runtime, session, user, None), question, files=files or (), as_json=as_json)
 
 
@@ -109,7 +110,7 @@ async def turn(
 async def _say_how_to_decide(runtime: Runtime, answer: Answer, resume: str) -> None:
     lines, source = [], options.naming(runtime, with_model=False)
     for id in answer.runs:
-        lines += ["", f"Run {id} is waiting for a person.", *request_lines(await runtime.runs.get(id))]
+        lines += ["", f"Run {id} is waiting for a person.", *request_lines(await runtime.review.runs.get(id))]
         lines += [
             f"To approve: tenfold runs approve {id} {source}",
             f"To reject: tenfold runs reject {id} {source} --reason '…'",

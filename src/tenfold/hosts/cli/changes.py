@@ -4,11 +4,12 @@ from typing import Annotated
 
 import typer
 
+from tenfold.app.runtime import Runtime
+from tenfold.app.wiring import assemble
 from tenfold.hosts.cli import options, review
-from tenfold.mounts.changes.dependencies import publish_first
-from tenfold.mounts.changes.history import heading
-from tenfold.records import OPERATOR, Change
-from tenfold.runtime import Runtime
+from tenfold.mounts.history import heading
+from tenfold.proposals.changes.dependencies import publish_first
+from tenfold.proposals.records import OPERATOR, Change
 from tenfold.text import visible
 
 cli = typer.Typer(no_args_is_help=True, help="Review, publish and undo the changes that the agent has proposed.")
@@ -27,8 +28,8 @@ def list_changes(
     as_json: options.Json = False,
 ) -> None:
     """List changes, those that wait first."""
-    runtime = Runtime(config, db, None, profile)
-    found = options.run_once(runtime, review.newest(runtime.changes, state, user, limit))
+    runtime = assemble(config, db, None, profile)
+    found = options.run_once(runtime, review.newest(runtime.review.changes, state, user, limit))
     review.print_list(found, "changes", _title, as_json=as_json)
 
 
@@ -41,8 +42,8 @@ def show(
     as_json: options.Json = False,
 ) -> None:
     """Show a change as a diff, with where it came from and what became of it."""
-    runtime = Runtime(config, db, None, profile)
-    change = options.run_once(runtime, runtime.changes.get(id))
+    runtime = assemble(config, db, None, profile)
+    change = options.run_once(runtime, runtime.review.changes.get(id))
     if as_json:
         review.print_json(change)
         return
@@ -64,8 +65,8 @@ def publish(
     as_json: options.Json = False,
 ) -> None:
     """Write a change to its source, if that still holds what the change was based on."""
-    runtime = Runtime(config, db, None, profile)
-    change = options.run_once(runtime, runtime.changes.publish(id, by=options.typed_text(user)))
+    runtime = assemble(config, db, None, profile)
+    change = options.run_once(runtime, runtime.review.changes.publish(id, by=options.typed_text(user)))
     _report(change, f"Published {_where(change)}.", as_json=as_json)
 
 
@@ -80,8 +81,8 @@ def reject(
     as_json: options.Json = False,
 ) -> None:
     """Reject a change. It stays in the history."""
-    runtime = Runtime(config, db, None, profile)
-    rejecting = runtime.changes.reject(id, options.typed_text(reason), by=options.typed_text(user))
+    runtime = assemble(config, db, None, profile)
+    rejecting = runtime.review.changes.reject(id, options.typed_text(reason), by=options.typed_text(user))
     change = options.run_once(runtime, rejecting)
     _report(change, f"Rejected the change to {change.path}.", as_json=as_json)
 
@@ -97,19 +98,19 @@ def rollback(
     as_json: options.Json = False,
 ) -> None:
     """Publish a new version that undoes a change, if the source still holds what that change wrote."""
-    runtime = Runtime(config, db, None, profile)
+    runtime = assemble(config, db, None, profile)
     change = options.run_once(
-        runtime, runtime.changes.rollback(id, options.typed_text(reason), by=options.typed_text(user))
+        runtime, runtime.review.changes.rollback(id, options.typed_text(reason), by=options.typed_text(user))
     )
     _report(change, f"Rolled back {_where(change)}, as change {change.id}.", as_json=as_json)
 
 
 async def _warnings(runtime: Runtime, change: Change) -> list[str]:
     """What to know before publishing it."""
-    if await runtime.destinations.is_outdated(change, beyond_scope=True):
+    if await runtime.review.destinations.is_outdated(change, beyond_scope=True):
         lines = ["The source has changed since, so publishing it would be a conflict."]
     else:
-        first = await runtime.destinations.waits_for(change)
+        first = await runtime.review.destinations.waits_for(change)
         lines = [visible(publish_first(first))] if first else []
     if (change.kind, change.state) == ("document", "waiting"):
         lines.append("Once it is published, every user can read it.")

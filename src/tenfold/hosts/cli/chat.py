@@ -5,15 +5,16 @@ import sys
 import termios
 from contextlib import suppress
 
+from tenfold.app.runtime import Runtime
+from tenfold.app.session import Session
+from tenfold.app.wiring import assemble
 from tenfold.errors import TenfoldError
 from tenfold.hosts.cli import options
 from tenfold.hosts.cli.ask import turn
 from tenfold.hosts.cli.doctor import describe_sandbox
 from tenfold.hosts.cli.terminal import tame
-from tenfold.mounts.workflows.runs import request_lines
-from tenfold.records import OPERATOR
-from tenfold.runtime import Runtime
-from tenfold.session import Session
+from tenfold.mounts.runs import request_lines
+from tenfold.proposals.records import OPERATOR
 
 RESUME = "/resume"
 EXIT = "/exit"
@@ -31,10 +32,10 @@ def chat(
     with suppress(ImportError):
         import readline  # noqa: F401 (it gives `input` editing and history)
 
-    runtime = Runtime(config, db, model, profile)
+    runtime = assemble(config, db, model, profile)
     conversation = Session(runtime, session, user, None)
     with options.running(runtime) as runner:
-        _say(f"{runtime.main.model.name}, session {conversation.id}. Ctrl-C stops an answer, Ctrl-D leaves.")
+        _say(f"{runtime.models.main.model.name}, session {conversation.id}. Ctrl-C stops an answer, Ctrl-D leaves.")
         if "Bash" in runtime.profile.tools:
             _say(f"Workspace: {conversation.workspace}. Bash: {describe_sandbox(runtime)}.")
         ahead = ""
@@ -43,7 +44,7 @@ def chat(
             try:
                 if line:
                     answer = runner.run(turn(runtime, conversation, None if line == RESUME else line, resume=RESUME))
-                    runner.run(runtime.send_notices())  # nothing runs while the keyboard is awaited
+                    runner.run(runtime.review.send_notices())  # nothing runs while the keyboard is awaited
                     if answer.status == "waiting":
                         ahead = _decide(runtime, runner, answer.runs[-1], user or OPERATOR) if answer.runs else RESUME
             except TenfoldError as error:
@@ -52,19 +53,19 @@ def chat(
 
 def _decide(runtime: Runtime, runner: asyncio.Runner, id: str, by: str) -> str:
     """Gives the line to go on with. Whatever is not a plain yes or no is the next message."""
-    run = runner.run(runtime.runs.get(id))
-    _say("\n".join(["", *request_lines(run), runner.run(runtime.runner.unseen_by(run))]).rstrip())
+    run = runner.run(runtime.review.runs.get(id))
+    _say("\n".join(["", *request_lines(run), runner.run(runtime.review.runner.unseen_by(run))]).rstrip())
     if sys.stdin.isatty():  # what was typed ahead was no answer to this
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
     _say(f"Approve run {id}? y runs it, n rejects it, and Enter leaves it waiting.")
     match (line := _read_line("[y/n] ")).lower():
         case "y" | "yes":
             with suppress(KeyboardInterrupt):
-                runner.run(runtime.runs.approve(id, by=by))
+                runner.run(runtime.review.runs.approve(id, by=by))
         case "n" | "no":
             _say("Why? The model is told. Enter gives no reason.")
             reason = _read_line("> ")
-            runner.run(runtime.runs.reject(id, "" if reason == EXIT else options.typed_text(reason), by=by))
+            runner.run(runtime.review.runs.reject(id, "" if reason == EXIT else options.typed_text(reason), by=by))
         case _:
             source = options.naming(runtime, with_model=False)
             _say(f"It still waits. {RESUME} asks again, or: tenfold runs approve {id} {source}")

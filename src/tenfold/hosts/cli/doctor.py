@@ -7,24 +7,25 @@ from pathlib import Path
 
 import typer
 
+from tenfold.app.runtime import Runtime
+from tenfold.app.wiring import assemble
 from tenfold.errors import ConfigError, TenfoldError, did_you_mean
 from tenfold.hosts.cli import options
 from tenfold.hosts.cli.terminal import tame
 from tenfold.hosts.jobs.warnings import store_warnings
 from tenfold.models.local.names import find_on_disk
-from tenfold.mounts.database.access import Access, name, names
-from tenfold.mounts.database.address import Address
-from tenfold.mounts.database.mount import Database
-from tenfold.mounts.database.review import review
-from tenfold.mounts.database.writer import writing
 from tenfold.mounts.skills.mount import Skills
 from tenfold.mounts.workflows import subagent
 from tenfold.mounts.workflows.mcp.server import Server
 from tenfold.processes import find_program
-from tenfold.runtime import Runtime
+from tenfold.sql.access import Access, name, names
+from tenfold.sql.address import Address
+from tenfold.sql.database import Database
+from tenfold.sql.review import review
+from tenfold.sql.writer import writing
 from tenfold.text import count, one_line
 from tenfold.tree import paths
-from tenfold.tree.mount import Context, User
+from tenfold.tree.context import Context, User
 
 WRITER_SECONDS = 10
 
@@ -45,26 +46,30 @@ def doctor(
     profile: options.Profile = None,
 ) -> None:
     """Check the config, databases, workflows, skills, store, sandbox and model, and show what the agent sees."""
-    runtime = Runtime(config, db, model, profile)
+    runtime = assemble(config, db, model, profile)
     code = 0
     if not runtime.databases and "QueryData" in runtime.profile.tools:
         print("note  The config names no database. Add [databases.main] with its url.")
     if user and runtime.config.users and user not in runtime.config.users:
         print(tame(f"note  The config has no [users.{user}].{did_you_mean(user, runtime.config.users)}"))
     for key in ("workflows", "skills") if runtime.config_file else ():
-        if not getattr(runtime.config, key) and (runtime.places.start / key).is_dir():
+        if not getattr(runtime.config, key) and (runtime.contexts.paths.start / key).is_dir():
             print(f'note  The folder {key} is not used. To use it, put {key} = "{key}" at the top of the config.')
     with options.running(runtime, connect=False) as runner:
         known = User(user, runtime.config.users.get(user or "", {}))
         with suppress(TenfoldError):  # the check of the store will tell
-            known = runner.run(runtime.user(known))
-        context = runtime.as_recorded("doctor", known)
+            known = runner.run(runtime.contexts.user(known))
+        context = runtime.contexts.as_recorded("doctor", known)
         checks = {f"database {each.name}": partial(_database, each, context) for each in runtime.databases}
-        checks |= {f"publishing to {name}": partial(_writer, address) for name, address in runtime.writers.items()}
+        checks |= {
+            f"publishing to {name}": partial(_writer, address)
+            for name, address in runtime.review.destinations.addresses.items()
+        }
         checks |= {"workflows": partial(_workflows, runtime)} if runtime.config.workflows else {}
         checks |= {f"MCP server {each.name}": partial(_server, each) for each in runtime.workflows.servers.values()}
         checks |= {"documents": partial(_documents, runtime)} if runtime.knowledge.sources() else {}
-        checks |= {"skills": partial(_skills, runtime.skills, context)} if runtime.skills else {}
+        for skills in runtime.tree.mounts_of(Skills):
+            checks["skills"] = partial(_skills, skills, context)
         checks |= {"web": partial(_web, runtime)} if "WebSearch" in runtime.profile.tools else {}
         checks |= {
             "store": partial(_store, runtime),
@@ -89,7 +94,7 @@ def _note(text: str) -> str:
 async def _database(database: Database, context: Context) -> list[str]:
     await database.open()
     catalog = await database.catalog()
-    lines = [f"{database.address}, {count(len(catalog.tables), 'table')} at {paths.show((*database.root, ''))}"]
+    lines = [f"{database.address}, {count(len(catalog.tables), 'table')} at {paths.show((*database.root_path, ''))}"]
     if not catalog.tables and not catalog.shown.hidden:
         lines.append("This login can read no table. Check the database's name, and the login's rights.")
     if keyless := [paths.show(table.path) for table in catalog.tables if not table.key]:
@@ -156,11 +161,14 @@ async def _skills(skills: Skills, context: Context) -> list[str]:
 
 async def _store(runtime: Runtime) -> list[str]:
     runtime.home.create()
-    await runtime.store.check()
+    await runtime.storage.store.check()
     warnings = await store_warnings(runtime)
     days = runtime.config.sessions.keep_days
     kept = f"kept for {days:g} days" if days else "kept until deleted"
-    return [f"{runtime.store.backend}, {count(len(await runtime.store.sessions()), 'session')}, {kept}", *warnings]
+    return [
+        f"{runtime.storage.store.backend}, {count(len(await runtime.storage.store.sessions()), 'session')}, {kept}",
+        *warnings,
+    ]
 
 
 async def _workspace(context: Context) -> list[str]:
@@ -183,7 +191,7 @@ def describe_sandbox(runtime: Runtime) -> str:
 
 async def _sandbox(runtime: Runtime, context: Context) -> list[str]:
     workspace = context.workspace
-    result = await runtime.tools.call(context, "Bash", {"command": _LOOK_ROUND})
+    result = await runtime.agents.tools.call(context, "Bash", {"command": _LOOK_ROUND})
     if result.is_error:
         raise TenfoldError(result.text.replace("Tell the user to", "To mend it,").replace(" Tell the user.", ""))
     missing = set(result.text.split())
@@ -206,10 +214,10 @@ async def _sandbox(runtime: Runtime, context: Context) -> list[str]:
 
 
 async def _model(runtime: Runtime) -> list[str]:
-    line = f"{runtime.main.name}, {runtime.main.window:,} tokens of context"
-    kind, _, local_name = runtime.main.name.partition(":")
+    line = f"{runtime.models.main.name}, {runtime.models.main.window:,} tokens of context"
+    kind, _, local_name = runtime.models.main.name.partition(":")
     try:
-        runtime.main.model  # noqa: B018 (opening it checks its key and its packages)
+        runtime.models.main.model  # noqa: B018 (opening it checks its key and its packages)
     except ConfigError as error:
         if runtime.config.model:
             raise

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from tenfold.app.wiring import assemble
 from tenfold.engine import Progress
 from tenfold.errors import ConfigError, TenfoldError
 from tenfold.hosts.cli import options
 from tenfold.hosts.cli.terminal import tame
-from tenfold.runtime import Runtime
 from tenfold.text import count, one_line
 
 if TYPE_CHECKING:
@@ -51,16 +51,18 @@ def evaluate(
 
     if unknown := {*(surfaces or ())} - {*SURFACES}:
         raise ConfigError(f"There is no surface {unknown.pop()!r}. They are {', '.join(SURFACES)}.")
-    questions, runtime = read_questions(file), Runtime(config, db, model, profile)
+    questions, runtime = read_questions(file), assemble(config, db, model, profile)
     evaluation, attempts = Evaluation(runtime, user, report), []
     with options.running(runtime) as runner, Display(sys.stderr) as display:
         expected = runner.run(evaluation.references(questions))
         results = Results(output or file.with_name(f"{file.stem}.results.jsonl"))
-        jobs = 1 if runtime.main.name.startswith("local:") else jobs
+        jobs = 1 if runtime.models.main.name.startswith("local:") else jobs
         for surface in dict.fromkeys(surfaces or SURFACES[:1]):
             attempts += runner.run(evaluation.run(surface, expected, results, jobs))
     print(json.dumps(summary(attempts), ensure_ascii=False) if as_json else tame(_table(summary(attempts))))
-    display.note(f"{runtime.main.name}. Costs are means for a question. Each answer and call is in {results.file}.")
+    display.note(
+        f"{runtime.models.main.name}. Costs are means for a question. Each answer and call is in {results.file}."
+    )
     if failed := [each for each in attempts if each.status == "failed"]:
         raise TenfoldError(
             f"{count(len(failed), 'question')} had no answer. Run this again for those. {failed[0].reason}"

@@ -9,16 +9,16 @@ from typing import Annotated
 
 import typer
 
-from tenfold.config import LimitsConfig
-from tenfold.config_file import DEFAULT_FILE, read_dotenv
+from tenfold.app.wiring import assemble
+from tenfold.config.loading import DEFAULT_FILE, read_dotenv
+from tenfold.config.schema import LimitsConfig
 from tenfold.errors import ConfigError
 from tenfold.hosts.cli import options
-from tenfold.mounts.database.address import Address
-from tenfold.mounts.database.policy.rules import written
-from tenfold.mounts.database.policy.sensitive import suggested_mask, supabase_auth
-from tenfold.mounts.database.tables import Table
-from tenfold.runtime import Runtime
 from tenfold.sandbox.guards import remove_placeholder
+from tenfold.sql.address import Address
+from tenfold.sql.policy.rules import written
+from tenfold.sql.policy.sensitive import suggested_mask, supabase_auth
+from tenfold.sql.tables import Table
 from tenfold.text import count
 
 TABLES_NAMED = 50
@@ -103,7 +103,7 @@ def init(
         raise ConfigError(f"{config} exists, and is left as it is. Name another file with --config.")
     if not (db := db or os.environ.get("DATABASE_URL")):
         raise ConfigError("Name the database: tenfold init --db URL_OR_FILE")
-    runtime = Runtime(None, db, model)
+    runtime = assemble(None, db, model)
     [database] = runtime.databases
     with options.running(runtime) as runner:
         catalog = runner.run(database.catalog())
@@ -112,7 +112,7 @@ def init(
 
     config.parent.mkdir(parents=True, exist_ok=True)
     text = TEMPLATE.format(
-        model=f"model = {_string(runtime.main.name)}" if model else '# model = "anthropic:MODEL"',
+        model=f"model = {_string(runtime.models.main.name)}" if model else '# model = "anthropic:MODEL"',
         url=_url(database.address, db, config.parent.resolve()),
         hide=HIDE_SUPABASE_AUTH if hidden else "",
         masks=_masks(tables),

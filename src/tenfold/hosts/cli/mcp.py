@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
+from tenfold.app.session import Session
+from tenfold.app.wiring import assemble
 from tenfold.errors import ConfigError
 from tenfold.hosts.cli import options
-from tenfold.runtime import Runtime
-from tenfold.session import Session
 
 DEFAULT_PORT = 8710
 
@@ -25,11 +25,11 @@ def mcp(
     profile: options.Profile = None,
 ) -> None:
     """Serve the tools over MCP, on standard input and output or over HTTP. It needs no model."""
-    runtime = Runtime(config, db, model, profile)
+    runtime = assemble(config, db, model, profile)
     http = http or port is not None or host is not None
     if http and (user or session):
         raise ConfigError("Over HTTP the token names the user, so --user and --session do not apply.")
-    if http and not runtime.config.tokens and not options.run_once(runtime, runtime.accounts.list()):
+    if http and not runtime.config.tokens and not options.run_once(runtime, runtime.storage.accounts.list()):
         raise ConfigError("Over HTTP each user needs a token. Run `tenfold users add NAME`, or fill in [tokens].")
     for name in runtime.config.tokens if http else [user]:
         Session(runtime, session, name, None)  # a bad name is refused now, not at each call

@@ -10,8 +10,8 @@ from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
+from tenfold.app.runtime import Runtime
 from tenfold.hosts.cli import collector
-from tenfold.runtime import Runtime
 
 T = TypeVar("T")
 

@@ -9,8 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
-from tenfold.records import OPERATOR, Change, Run
-from tenfold.review import Changes, Runs
+from tenfold.proposals.records import OPERATOR, Change, Run
+from tenfold.proposals.review import Changes, Runs
 from tenfold.text import count, one_line, visible
 
 State = Annotated[str | None, typer.Option("--state", metavar="STATE", help="Only those in it, such as waiting.")]

@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
+from tenfold.app.runtime import Runtime
+from tenfold.app.wiring import Additions, assemble
 from tenfold.hosts.cli import options, review
 from tenfold.hosts.cli.terminal import tame
-from tenfold.mounts.workflows.runs import describe, outcome
-from tenfold.records import OPERATOR, Run
-from tenfold.runtime import Runtime
+from tenfold.mounts.runs import describe, outcome
+from tenfold.proposals.records import OPERATOR, Run
 
 cli = typer.Typer(no_args_is_help=True, help="Decide on the workflows that the agent has asked to run.")
 
@@ -28,8 +29,8 @@ def list_runs(
     as_json: options.Json = False,
 ) -> None:
     """List runs, those that wait first."""
-    runtime = Runtime(config, db, None, profile)
-    found = options.run_once(runtime, review.newest(runtime.runs, state, user, limit))
+    runtime = assemble(config, db, None, profile)
+    found = options.run_once(runtime, review.newest(runtime.review.runs, state, user, limit))
     review.print_list(
         found, "runs", lambda run: f"{run.workflow} {json.dumps(run.arguments, ensure_ascii=False)}", as_json=as_json
     )
@@ -44,12 +45,12 @@ def show(
     as_json: options.Json = False,
 ) -> None:
     """Show a run's arguments, risk, decision and result."""
-    runtime = Runtime(config, db, None, profile)
-    run = options.run_once(runtime, runtime.runs.get(id))
+    runtime = assemble(config, db, None, profile)
+    run = options.run_once(runtime, runtime.review.runs.get(id))
     if as_json:
         review.print_json(run)
     else:
-        warning = options.run_once(runtime, runtime.runner.unseen_by(run))
+        warning = options.run_once(runtime, runtime.review.runner.unseen_by(run))
         print(tame("\n".join([describe(run), run.steps[-1].detail or warning]).rstrip()))
 
 
@@ -65,10 +66,10 @@ def approve(
     """Approve a run with exactly the arguments that it shows, and run it now."""
     from tenfold.hosts.cli.display import Display
 
-    runtime, display = Runtime(config, db, None, profile), Display(sys.stderr)
-    runtime.report = display.show
+    display = Display(sys.stderr)
+    runtime = assemble(config, db, None, profile, Additions(report=display.show))
     with display:
-        run = options.run_once(runtime, runtime.runs.approve(id, by=options.typed_text(user)))
+        run = options.run_once(runtime, runtime.review.runs.approve(id, by=options.typed_text(user)))
     _report(runtime, run, as_json=as_json)
     raise typer.Exit(0 if run.state in ("done", "approved") else 1)
 
@@ -84,8 +85,8 @@ def reject(
     as_json: options.Json = False,
 ) -> None:
     """Reject a run, so that it never runs."""
-    runtime = Runtime(config, db, None, profile)
-    rejecting = runtime.runs.reject(id, options.typed_text(reason), by=options.typed_text(user))
+    runtime = assemble(config, db, None, profile)
+    rejecting = runtime.review.runs.reject(id, options.typed_text(reason), by=options.typed_text(user))
     _report(runtime, options.run_once(runtime, rejecting), as_json=as_json)
 
 
@@ -95,5 +96,5 @@ def _report(runtime: Runtime, run: Run, *, as_json: bool) -> None:
         return
     print(tame(outcome(run)), flush=True)
     print(tame(run.steps[-1].detail), end="", file=sys.stderr)
-    for session in options.run_once(runtime, runtime.ledger.sessions_held_up_by(run)):
+    for session in options.run_once(runtime, runtime.storage.ledger.sessions_held_up_by(run)):
         print(f"To carry on: tenfold sessions resume {session} {options.naming(runtime)}", file=sys.stderr)

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tenfold.app.runtime import Runtime
+from tenfold.app.wiring import assemble
 from tenfold.errors import ConfigError
 from tenfold.hosts.cli import options
-from tenfold.runtime import Runtime
 
 if TYPE_CHECKING:
     from tenfold.hosts.jobs.worker import Worker
@@ -38,9 +39,9 @@ def serve(
     from tenfold.hosts.jobs import telemetry
     from tenfold.hosts.server import app
 
-    runtime = Runtime(config, db, model, profile)
+    runtime = assemble(config, db, model, profile)
     if not runtime.config.workers:
-        runtime.main.model  # noqa: B018 (a missing key is told now)
+        runtime.models.main.model  # noqa: B018 (a missing key is told now)
     with options.running(runtime) as runner:
         telemetry.start(plain=plain_logs)
         runner.run(options.until_told_to_end(app.serve(runtime, host, port)))
@@ -57,7 +58,7 @@ def worker(
     profile: options.Profile = None,
 ) -> None:
     """Do a share of the turns, approved runs and syncs of the servers on a Postgres store."""
-    runtime = Runtime(config, None, model, profile)
+    runtime = assemble(config, None, model, profile)
     if not runtime.config.workers:
         raise ConfigError("Put workers = true in the config, with a store on Postgres.")
     try:
@@ -81,7 +82,7 @@ def worker(
             telemetry.event("worker taken for dead, and starting again")
             os.execv(sys.executable, [sys.executable, "-P", "-m", "tenfold", *sys.argv[1:]])
 
-    runtime.main.model  # noqa: B018
+    runtime.models.main.model  # noqa: B018
     with options.running(runtime) as runner:
         telemetry.start(plain=plain_logs)
         runner.run(work())

@@ -9,15 +9,16 @@ from typing import Annotated
 
 import typer
 
+from tenfold.app.retention import DAY
+from tenfold.app.runtime import Runtime
+from tenfold.app.session import Session
+from tenfold.app.wiring import assemble
 from tenfold.engine import Entry, Reply, Stopped, dumps, replay
 from tenfold.engine.entries import Compaction, HostCall, LastStep, Returned, Routed, UserMessage, Withdrawn
 from tenfold.errors import ConfigError, TenfoldError, did_you_mean
 from tenfold.hosts.cli import options
 from tenfold.hosts.cli.ask import answer_and_exit
 from tenfold.hosts.cli.terminal import tame
-from tenfold.retention import DAY
-from tenfold.runtime import Runtime
-from tenfold.session import Session
 from tenfold.store.sessions import SessionRecord
 from tenfold.text import count
 
@@ -36,7 +37,7 @@ def list_sessions(
     as_json: options.Json = False,
 ) -> None:
     """List sessions, newest first."""
-    runtime = Runtime(config, db, None, profile)
+    runtime = assemble(config, db, None, profile)
     with options.running(runtime, connect=False) as runner:
         records = runner.run(_records(runtime, user))
     if as_json:
@@ -61,7 +62,7 @@ def show(
     as_json: options.Json = False,
 ) -> None:
     """Show a session's questions, calls, results and answers. With --json, its whole log."""
-    record, log = _load(Runtime(config, db, None, profile), id, user)
+    record, log = _load(assemble(config, db, None, profile), id, user)
     if as_json:
         print(
             json.dumps(_as_json(record) | {"entries": [json.loads(dumps(entry)) for entry in log]}, ensure_ascii=False)
@@ -82,7 +83,7 @@ def resume(
     as_json: options.Json = False,
 ) -> None:
     """Carry on a session that waited for a person, or was interrupted, failed or killed."""
-    runtime = Runtime(config, db, model, profile)
+    runtime = assemble(config, db, model, profile)
     with options.running(runtime, connect=False) as runner:
         _find(runner.run(_records(runtime, user)), id)
     answer_and_exit(runtime, Session(runtime, id, user, None), question, as_json=as_json)
@@ -98,7 +99,7 @@ def replay_session(
     as_json: options.Json = False,
 ) -> None:
     """Rebuild from the log each request that the model answered, one JSON object a line. Nothing is called."""
-    _, log = _load(Runtime(config, db, None, profile), id, user)
+    _, log = _load(assemble(config, db, None, profile), id, user)
     steps = ({"request": asdict(request), "reply": asdict(reply)} for request, reply in replay(log))
     for value in [list(steps)] if as_json else steps:
         print(json.dumps(value, ensure_ascii=False))
@@ -118,7 +119,7 @@ def delete(
     """Delete sessions for good. Files saved in a workspace stay."""
     if bool(ids) == (older_than is not None):
         raise ConfigError("Name the sessions to delete, or give --older-than DAYS.")
-    runtime = Runtime(config, db, None, profile)
+    runtime = assemble(config, db, None, profile)
     with options.running(runtime, connect=False) as runner:
         records = runner.run(_records(runtime, user))
         if older_than is None:
@@ -132,7 +133,7 @@ def delete(
 
 async def _records(runtime: Runtime, user: str | None) -> list[SessionRecord]:
     await runtime.retention.apply()
-    return [record for record in await runtime.store.sessions() if user in (None, record.user.name)]
+    return [record for record in await runtime.storage.store.sessions() if user in (None, record.user.name)]
 
 
 def _find(records: list[SessionRecord], id: str) -> SessionRecord:
@@ -144,7 +145,7 @@ def _find(records: list[SessionRecord], id: str) -> SessionRecord:
 
 def _load(runtime: Runtime, id: str, user: str | None) -> tuple[SessionRecord, list[Entry]]:
     with options.running(runtime, connect=False) as runner:
-        return _find(runner.run(_records(runtime, user)), id), runner.run(runtime.store.log(id))
+        return _find(runner.run(_records(runtime, user)), id), runner.run(runtime.storage.store.log(id))
 
 
 def _as_json(record: SessionRecord) -> dict[str, object]:

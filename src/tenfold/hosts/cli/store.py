@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
+from tenfold.app.wiring import assemble
 from tenfold.errors import ConfigError, TenfoldError
 from tenfold.hosts.cli import options
-from tenfold.runtime import Runtime
 from tenfold.store.sqlite import SqliteBackend
 from tenfold.text import count, visible
 
@@ -27,8 +27,8 @@ def move(
     from tenfold.store import moving
     from tenfold.store.postgres import PostgresBackend
 
-    runtime = Runtime(config, None)
-    if not isinstance(target := runtime.store.backend, PostgresBackend):
+    runtime = assemble(config, None)
+    if not isinstance(target := runtime.storage.store.backend, PostgresBackend):
         raise ConfigError("First set `store` in the config to the URL of the Postgres database.")
     (home := runtime.home).create()
     if not (lock := take_jobs_lock(home)):
@@ -42,15 +42,14 @@ def move(
 @cli.command()
 def restored(config: options.Config = None, db: options.Db = None) -> None:
     """After a restore, reject the open runs and drop the queued messages, so that nothing is done twice."""
-    runtime = Runtime(config, db)
+    runtime = assemble(config, db)
 
     async def settle() -> str:
-        runs = [*await runtime.runs.list(state="approved"), *await runtime.runs.list(state="waiting")]
+        runs = [*await runtime.review.runs.list(state="approved"), *await runtime.review.runs.list(state="waiting")]
         for run in runs:
-            await runtime.runs.reject(run.id, RESTORED)
+            await runtime.review.runs.reject(run.id, RESTORED)
             print(visible(f"Rejected {run.id}, a run of {run.workflow} that was {run.state}."))
-        return (
-            f"Rejected {count(len(runs), 'run')}, and dropped {count(await runtime.chats.drop_messages(), 'message')}."
-        )
+        dropped = await runtime.storage.chats.drop_messages()
+        return f"Rejected {count(len(runs), 'run')}, and dropped {count(dropped, 'message')}."
 
     print(options.run_once(runtime, settle()))

@@ -8,10 +8,10 @@ from typing import Annotated
 
 import typer
 
+from tenfold.app.wiring import assemble
 from tenfold.errors import ConfigError
 from tenfold.hosts.cli import options
 from tenfold.hosts.cli.terminal import tame
-from tenfold.runtime import Runtime
 from tenfold.text import count
 
 SKIPS_NAMED = 20
@@ -31,7 +31,7 @@ def sync(
     """Turn the sources into plain files under /docs, and index them."""
     from tenfold.hosts.cli.display import Display
 
-    runtime, names = Runtime(config, db, None, profile), [*dict.fromkeys(sources or ())]
+    runtime, names = assemble(config, db, None, profile), [*dict.fromkeys(sources or ())]
     if upload:
         if len(names) > 1:
             raise ConfigError("Name one source to upload to.")

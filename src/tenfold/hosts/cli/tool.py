@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
+from tenfold.app.session import Session
+from tenfold.app.wiring import assemble
 from tenfold.charsets import detect_encoding
 from tenfold.errors import ConfigError
 from tenfold.hosts.cli import options
 from tenfold.hosts.cli.terminal import tame
-from tenfold.runtime import Runtime
-from tenfold.session import Session
-from tenfold.tree.mount import Undecided
+from tenfold.tree.results import Undecided
 
 
 def tool(
@@ -30,7 +30,7 @@ def tool(
 ) -> None:
     """Call one tool, and print exactly what the model would see."""
     parsed = _parse(options.typed_text(arguments))
-    runtime = Runtime(config, db, model, profile)
+    runtime = assemble(config, db, model, profile)
     with options.running(runtime) as runner:
         result = runner.run(Session(runtime, session, user, None).call(name, parsed))
     if as_json:

@@ -8,9 +8,10 @@ from typing import Annotated, Any
 
 import typer
 
+from tenfold.app.runtime import Runtime
+from tenfold.app.wiring import assemble
 from tenfold.errors import ConfigError
 from tenfold.hosts.cli import options
-from tenfold.runtime import Runtime
 from tenfold.store.accounts import REMOVED, Account
 from tenfold.text import visible
 
@@ -26,8 +27,8 @@ Attributes = Annotated[
 @cli.command("list")
 def list_users(config: options.Config = None, db: options.Db = None, as_json: options.Json = False) -> None:
     """List those in the store."""
-    runtime = Runtime(config, db)
-    found = options.run_once(runtime, runtime.accounts.list())
+    runtime = assemble(config, db)
+    found = options.run_once(runtime, runtime.storage.accounts.list())
     found = [replace(each, attributes=runtime.config.users.get(each.name, each.attributes)) for each in found]
     if as_json:
         print(json.dumps([{"id": each.name, **asdict(each)} for each in found], ensure_ascii=False))
@@ -45,8 +46,8 @@ def add(
     as_json: options.Json = False,
 ) -> None:
     """Add a user, and print their token. It cannot be shown again."""
-    runtime, name = Runtime(config, db), options.typed_text(name)
-    if (old := options.run_once(runtime, runtime.accounts.get(name))) and old.role != REMOVED:
+    runtime, name = assemble(config, db), options.typed_text(name)
+    if (old := options.run_once(runtime, runtime.storage.accounts.get(name))) and old.role != REMOVED:
         raise ConfigError(f"There is a user {name} already. See `tenfold users set` and `tenfold users token`.")
     _put(runtime, Account(name), role, attributes)
     token(name, config, db, as_json)
@@ -57,30 +58,30 @@ def set_rights(
     name: Name, role: Role = None, attributes: Attributes = None, config: options.Config = None, db: options.Db = None
 ) -> None:
     """Change a user's role, or replace their attributes."""
-    runtime = Runtime(config, db)
+    runtime = assemble(config, db)
     _put(runtime, _known(runtime, name), role, attributes)
 
 
 @cli.command()
 def token(name: Name, config: options.Config = None, db: options.Db = None, as_json: options.Json = False) -> None:
     """Print a new token for a user, and end all their other logins."""
-    runtime = Runtime(config, db)
+    runtime = assemble(config, db)
     account = _known(runtime, name)
     if account.name in runtime.config.tokens:
         print(f"The config has a token for {account.name}, which works until you take it out.", file=sys.stderr)
-    secret = options.run_once(runtime, runtime.accounts.issue(account.name, "api"))
+    secret = options.run_once(runtime, runtime.storage.accounts.issue(account.name, "api"))
     print(json.dumps({"id": account.name, "role": account.role, "token": secret}) if as_json else secret)
 
 
 @cli.command()
 def remove(name: Name, config: options.Config = None, db: options.Db = None) -> None:
     """Stop a user logging in. Their sessions and files stay."""
-    runtime = Runtime(config, db)
-    options.run_once(runtime, runtime.accounts.put(Account(_known(runtime, name).name, REMOVED)))
+    runtime = assemble(config, db)
+    options.run_once(runtime, runtime.storage.accounts.put(Account(_known(runtime, name).name, REMOVED)))
 
 
 def _known(runtime: Runtime, name: str) -> Account:
-    account = options.run_once(runtime, runtime.accounts.get(name := options.typed_text(name)))
+    account = options.run_once(runtime, runtime.storage.accounts.get(name := options.typed_text(name)))
     account = account or (Account(name) if name in (*runtime.config.users, *runtime.config.tokens) else None)
     if not account or account.role == REMOVED:
         raise ConfigError(f"There is no user {name}. See `tenfold users list`.")
@@ -98,4 +99,4 @@ def _put(runtime: Runtime, account: Account, role: str | None, written: list[str
     if attributes and account.name in runtime.config.users:
         print(f"The config has [users.{account.name}], whose attributes win over these.", file=sys.stderr)
     changed = replace(account, role=role or account.role, attributes=attributes or account.attributes)
-    options.run_once(runtime, runtime.accounts.put(changed))
+    options.run_once(runtime, runtime.storage.accounts.put(changed))

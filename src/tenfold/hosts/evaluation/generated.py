@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable
 
 from tenfold.errors import TenfoldError, did_you_mean
-from tenfold.mounts.database.catalog import Catalog
-from tenfold.mounts.database.describe import table_in_map
-from tenfold.mounts.database.tables import Table, quote_text
+from tenfold.sql.catalog import Catalog
+from tenfold.sql.describe import table_in_map
+from tenfold.sql.tables import Table, quote_text
 from tenfold.tools import query_data
 from tenfold.tools.tool import Arguments, Tool
-from tenfold.tree.mount import Context
+from tenfold.tree.context import Context
 from tenfold.tree.tree import Tree
 
 DEFAULT_LIMIT = 20

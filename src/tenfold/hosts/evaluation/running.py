@@ -10,6 +10,7 @@ from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
+from tenfold.app.runtime import Runtime
 from tenfold.engine import Agent, Budget, CallFinished, Entry, Progress
 from tenfold.engine.state import State
 from tenfold.errors import ConfigError, TenfoldError
@@ -17,8 +18,7 @@ from tenfold.hosts.evaluation.questions import Question
 from tenfold.hosts.evaluation.results import Attempt, Results
 from tenfold.hosts.evaluation.scoring import missing
 from tenfold.hosts.evaluation.surfaces import Surface, open_surface
-from tenfold.runtime import Runtime
-from tenfold.tree.mount import Context, User
+from tenfold.tree.context import Context, User
 from tenfold.tree.values import value_text
 
 MOST_VALUES = 100
@@ -77,7 +77,7 @@ class Evaluation:
             key = hashlib.sha256(ascii(deciding).encode()).hexdigest()[:16]
             not_asked = f"Not asked, since the model had failed {FAILURES_IN_A_ROW} times in a row."
             blank = Attempt(
-                key, runtime.main.name, name, 0, "", question.text, (), "", "failed", not_asked, (), 0, 0, 0
+                key, runtime.models.main.name, name, 0, "", question.text, (), "", "failed", not_asked, (), 0, 0, 0
             )
             attempt = results.finished.get(key) or (blank if has_given_up else await self._ask(surface, blank))
         attempt = replace(attempt, line=question.line, kind=question.kind, missing=missing(values, attempt.answer))
@@ -89,7 +89,7 @@ class Evaluation:
     async def _ask(self, surface: Surface, blank: Attempt) -> Attempt:
         limits, state, calls, began = self._runtime.config.limits, State(), [], time.monotonic()
         budget = Budget(limits.steps, limits.question_tokens, limits.question_seconds)
-        agent = Agent(surface.setup, self._runtime.main.model, surface, budget)
+        agent = Agent(surface.setup, self._runtime.models.main.model, surface, budget)
         async with aclosing(agent.advance([], blank.question)) as items:
             async for item in items:
                 if isinstance(item, Entry):
@@ -131,5 +131,7 @@ class Evaluation:
 
     async def _context(self, question: Question) -> Context:
         runtime = self._runtime
-        user = await runtime.user(User(question.user or self._user, {}))
-        return replace(runtime.as_recorded("evaluation", user), limits=runtime.limits_for(runtime.main))
+        user = await runtime.contexts.user(User(question.user or self._user, {}))
+        return replace(
+            runtime.contexts.as_recorded("evaluation", user), limits=runtime.contexts.limits_for(runtime.models.main)
+        )

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from tenfold import prompt
+from tenfold.app import prompt
+from tenfold.app.runtime import Runtime
+from tenfold.config.profiles import WEB_TOOLS
 from tenfold.engine import Call, Reply, Result, Setup, ToolSpec
 from tenfold.engine.entries import Returned, UserMessage
 from tenfold.engine.ports import Effect, Emit
 from tenfold.errors import ConfigError
 from tenfold.hosts.evaluation.generated import CONDITIONS, table_tool, tool_name
-from tenfold.mounts.database.describe import notes_in_map
-from tenfold.mounts.workflows.action import Action
-from tenfold.profiles import WEB_TOOLS
-from tenfold.runtime import Runtime
+from tenfold.proposals.runs.action import Action
+from tenfold.sql.describe import notes_in_map
 from tenfold.tools.tool import Tool
 from tenfold.tools.toolbox import Toolbox
-from tenfold.tree.mount import Context
+from tenfold.tree.context import Context
 
 SURFACES = ("tenfold", "sql", "generated")
 REFUSED = "This is an evaluation, so nothing can be changed, run or fetched. Answer from the data."
@@ -98,12 +98,16 @@ class Surface:
 
 
 async def open_surface(name: str, runtime: Runtime, context: Context) -> Surface:
-    seat = runtime.main
+    slot = runtime.models.main
     if name == "tenfold":
-        return Surface(await runtime.setup(context, Setup("", "", ()), seat), runtime.tools_for(context.user), context)
+        return Surface(
+            await runtime.agents.setup(context, Setup("", "", ()), slot),
+            runtime.agents.tools_for(context.user),
+            context,
+        )
     if not runtime.databases:
         raise ConfigError(f"The surface {name} needs a database.")
-    is_small = seat.window <= prompt.SMALL_WINDOW
+    is_small = slot.window <= prompt.SMALL_WINDOW
     actions: list[ToolSpec] = []
     if name == "sql":
         toolbox = Toolbox(runtime.tree, [], ["QueryData"])
@@ -114,8 +118,8 @@ async def open_surface(name: str, runtime: Runtime, context: Context) -> Surface
         toolbox, actions, maps = await _generated(runtime)
         short, example, how = _SHORT_GENERATED, _GENERATED_EXAMPLE, "Each table has a tool."
     system = (short if is_small else _PLAIN).format(how=how, today=date.today(), maps="\n".join(maps)).rstrip()
-    setup = Setup(seat.name, system, (*toolbox.specs, *actions), example if is_small else ())
-    return Surface(await runtime.instructed(setup), toolbox, context, frozenset(each.name for each in actions))
+    setup = Setup(slot.name, system, (*toolbox.specs, *actions), example if is_small else ())
+    return Surface(await runtime.agents.instructed(setup), toolbox, context, frozenset(each.name for each in actions))
 
 
 async def _generated(runtime: Runtime) -> tuple[Toolbox, list[ToolSpec], list[str]]:

@@ -7,9 +7,9 @@ import secrets
 import tempfile
 from pathlib import Path
 
+from tenfold.app.runtime import Runtime
 from tenfold.errors import TenfoldError
 from tenfold.hosts.jobs import telemetry
-from tenfold.runtime import Runtime
 from tenfold.store.backend import Sql
 from tenfold.store.sqlite import SqliteBackend
 
@@ -35,7 +35,7 @@ class Health:
         return fault
 
     async def _try_writing(self) -> str:
-        backend = self._runtime.store.backend
+        backend = self._runtime.storage.store.backend
         folders = {self._runtime.home.folder: "The home folder"}
         if isinstance(backend, SqliteBackend):  # on a full disk, a small write can still fit in SQLite's own log
             folders.setdefault(backend.file.parent, "The store's folder")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from tenfold.runtime import Runtime
+from tenfold.app.runtime import Runtime
 from tenfold.store.backend import StoreError, rows
 
 News = dict[str, Any]
@@ -21,7 +21,7 @@ class Live:
     """With workers, it travels by Postgres's NOTIFY. An empty piece of news says that the store has changed."""
 
     def __init__(self, runtime: Runtime) -> None:
-        self._backend, self._is_shared = runtime.store.backend, runtime.config.workers
+        self._backend, self._is_shared = runtime.storage.store.backend, runtime.config.workers
         self._watchers: dict[str, set[asyncio.Queue[News]]] = {}
         self._unsent: dict[str, list[News]] = {}
         self._sending: asyncio.Task[None] | None = None

@@ -7,9 +7,9 @@ from contextlib import suppress
 from functools import partial
 from typing import IO
 
-from tenfold.home import Home
+from tenfold.app.runtime import Runtime
+from tenfold.config.home import Home
 from tenfold.hosts.jobs.jobs import SWEEP_SECONDS, Job, Jobs
-from tenfold.runtime import Runtime
 
 DRAIN_SECONDS = 25
 

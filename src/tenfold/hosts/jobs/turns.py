@@ -5,6 +5,8 @@ from contextlib import aclosing
 
 from opentelemetry.trace import Span
 
+from tenfold.app.runtime import Runtime
+from tenfold.app.session import Answer, Session
 from tenfold.engine import CallFinished, CallStarted, Entry, Progress, Retry, Stopped, TextDelta
 from tenfold.engine.entries import UserMessage
 from tenfold.engine.ports import Event
@@ -13,11 +15,9 @@ from tenfold.errors import Conflict, TenfoldError
 from tenfold.hosts.bots.replies import reply
 from tenfold.hosts.jobs import telemetry
 from tenfold.hosts.jobs.live import Live
-from tenfold.runtime import Runtime
-from tenfold.session import Answer, Session
 from tenfold.store.backend import StoreError
 from tenfold.store.chats import Chat, Message
-from tenfold.tree.mount import Context
+from tenfold.tree.context import Context
 
 RIGHTS_CHANGED = "Your rights have changed since this session began. Start a new one."
 
@@ -40,23 +40,23 @@ class Turn(Session):
     async def take(self) -> None:
         runtime, message, began = self._runtime, self.message, time.monotonic()
         if message.began is None and message.is_stopped:
-            return await runtime.chats.finish(message)
-        log = await runtime.store.log(self.id)
+            return await runtime.storage.chats.finish(message)
+        log = await runtime.storage.store.log(self.id)
         self._state = state = State(log)
         if message.began is None:
-            await runtime.chats.take(message, len(log))
+            await runtime.storage.chats.take(message, len(log))
         since = [] if message.began is None else log[message.began :]
         question = None if any(isinstance(entry, UserMessage) for entry in since) else message.text
         if question or (state.question and not (since and state.stopped)):
             await self._answer(question)
         if state.stopped and (owner := self._user.name):
-            await runtime.usage.record_turn(self.id, owner, state)
+            await runtime.storage.usage.record_turn(self.id, owner, state)
             counts = dict(steps=state.steps, input_tokens=state.usage.input, output_tokens=state.usage.output)
             seconds = round(time.monotonic() - began, 3)
             telemetry.event("turn ended", session=self.id, status=state.stopped.status, seconds=seconds, **counts)
         if message.reply_to:
             await reply(runtime.config.bots, message.reply_to, state)
-        return await runtime.chats.finish(message)
+        return await runtime.storage.chats.finish(message)
 
     async def _answer(self, question: str | None) -> None:
         try:
@@ -81,8 +81,8 @@ class Turn(Session):
     async def _load(self) -> Context:
         """Its owner's rights may have changed while the message waited."""
         runtime, context = self._runtime, await super()._load()
-        is_admitted = await runtime.accounts.admit(context.user.name or "")
-        if not is_admitted or runtime.ledger.scope_of(context.user.attributes) != self._scope:
+        is_admitted = await runtime.storage.accounts.admit(context.user.name or "")
+        if not is_admitted or runtime.storage.ledger.scope_of(context.user.attributes) != self._scope:
             raise TenfoldError(RIGHTS_CHANGED)
         return context
 
@@ -103,7 +103,7 @@ class Turn(Session):
             case Progress(text, done, total):
                 self._live.tell(self.id, progress=[text[:200], done, total])
             case CallStarted(call):
-                is_known = call.name in self._runtime.tools.names  # else it is the model's own text
+                is_known = call.name in self._runtime.agents.tools.names  # else it is the model's own text
                 self._calls[call.id] = telemetry.tracer.start_span(call.name if is_known else "unknown tool")
             case CallFinished(call, result) if span := self._calls.pop(call.id, None):
                 span.set_attribute("tenfold.is_error", result.is_error)

@@ -1,7 +1,7 @@
 """Mistakes in a deployment that would otherwise show as nothing but silence."""
 
+from tenfold.app.runtime import Runtime
 from tenfold.errors import ConfigError
-from tenfold.runtime import Runtime
 from tenfold.store.backend import rows
 from tenfold.store.sqlite import SqliteBackend
 
@@ -12,7 +12,7 @@ async def check_store_for_workers(runtime: Runtime) -> None:
         return
     from tenfold.store.postgres import PostgresBackend
 
-    if isinstance(backend := runtime.store.backend, PostgresBackend) and await backend.shares_sessions():
+    if isinstance(backend := runtime.storage.store.backend, PostgresBackend) and await backend.shares_sessions():
         raise ConfigError(
             f"The store {backend} is behind a pooler in transaction mode, such as PgBouncer, and workers need LISTEN "
             "and session locks. Point `store` at Postgres itself or at a pool in session mode, or set workers = false."
@@ -20,7 +20,7 @@ async def check_store_for_workers(runtime: Runtime) -> None:
 
 
 async def store_warnings(runtime: Runtime) -> list[str]:
-    if isinstance(backend := runtime.store.backend, SqliteBackend):
+    if isinstance(backend := runtime.storage.store.backend, SqliteBackend):
         return []
     from tenfold.store.postgres import IS_ALIVE
 

@@ -17,12 +17,12 @@ import sqlalchemy
 from dbos import DBOS, SetEnqueueOptions
 from dbos import error as dbos_error
 
+from tenfold.app.runtime import Runtime
 from tenfold.errors import ConfigError
 from tenfold.hosts.jobs import telemetry
 from tenfold.hosts.jobs.jobs import SWEEP_SECONDS, Job, Jobs
 from tenfold.hosts.jobs.live import Live
 from tenfold.hosts.jobs.warnings import check_store_for_workers
-from tenfold.runtime import Runtime
 from tenfold.store.backend import Sql, StoreError, rows
 from tenfold.store.postgres import IDLE_SECONDS, IS_ALIVE, Fenced, PostgresBackend
 
@@ -37,7 +37,7 @@ _MAY_MAKE_QUEUES = f"""SELECT has_database_privilege(current_database(), 'CREATE
 
 class Worker:
     def __init__(self, runtime: Runtime, at_once: int) -> None:
-        backend = runtime.store.backend
+        backend = runtime.storage.store.backend
         assert isinstance(backend, PostgresBackend)
         self.swept = 0.0
         self._runtime, self._backend, self._at_once = runtime, backend, at_once

@@ -2,8 +2,8 @@
 
 import mcp_types as types
 
-from tenfold.mounts.workflows.runs import request_lines
-from tenfold.records import Run
+from tenfold.mounts.runs import request_lines
+from tenfold.proposals.records import Run
 
 # A field is required, since a host may accept a form that has none without showing it to anyone.
 _FORM = {

@@ -10,7 +10,7 @@ from typing import Any
 from mcp.server import ServerRequestContext
 from mcp.server.request_state import AESGCMRequestStateCodec, RequestStateBoundary, RequestStateSecurity
 
-from tenfold.home import Home
+from tenfold.config.home import Home
 
 ANSWER_SECONDS = 3600  # that a person has to answer. After that the run is still waiting, and can be asked for again.
 

@@ -14,17 +14,18 @@ from mcp import MCPError
 from mcp.server import Server, ServerRequestContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from tenfold import prompt
+from tenfold.app import prompt
+from tenfold.app.retention import DAY
+from tenfold.app.runtime import Runtime
+from tenfold.config.profiles import WEB_TOOLS
 from tenfold.engine import Progress, Result, Text, ToolSpec
 from tenfold.errors import ConfigError, TenfoldError, Unreachable
 from tenfold.hosts.mcp import approval
 from tenfold.hosts.mcp.request_state import request_state_boundary
 from tenfold.hosts.mcp.session import HostedSession
 from tenfold.processes import to_the_end
-from tenfold.profiles import WEB_TOOLS
-from tenfold.retention import DAY
-from tenfold.runtime import Runtime
-from tenfold.tree.mount import Undecided, User
+from tenfold.tree.context import User
+from tenfold.tree.results import Undecided
 
 Request = ServerRequestContext[Any, Any]
 
@@ -52,10 +53,10 @@ class Host:
 
     async def server(self) -> Server[Any]:
         runtime = self._runtime
-        context = runtime.context("map", User(None, {}), runtime.reads("map", shared=False))
+        context = runtime.contexts.context("map", User(None, {}), runtime.contexts.reads("map", shared=False))
         try:
             await runtime.open()
-            maps = await runtime.maps(context, MAP_TOKENS)
+            maps = await runtime.tree.prompt_maps(context, MAP_TOKENS)
         except Unreachable as error:  # a host does not start a server again, and shows no reason for its end
             if isinstance(error, ConfigError):
                 raise
@@ -64,7 +65,7 @@ class Host:
         server: Server[Any] = Server(
             "tenfold",
             version=version("tenfold"),
-            instructions=prompt.host_instructions(runtime.tools.specs, maps),
+            instructions=prompt.host_instructions(runtime.agents.tools.specs, maps),
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
         )
@@ -77,7 +78,7 @@ class Host:
             await to_the_end(asyncio.wait(self._calls))  # a host closes the input, and soon after sends a signal
 
     async def _list_tools(self, request: Request, _: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[*map(self._tool, self._runtime.tools.specs)])
+        return types.ListToolsResult(tools=[*map(self._tool, self._runtime.agents.tools.specs)])
 
     def _tool(self, spec: ToolSpec) -> types.Tool:
         reads, proposes = (
@@ -126,7 +127,7 @@ class Host:
         ):
             return result
         run = await session.own_run(result.run)
-        if not (question := approval.question(run, await self._runtime.runner.unseen_by(run))):
+        if not (question := approval.question(run, await self._runtime.review.runner.unseen_by(run))):
             return result
         if request.protocol_version in MODERN_PROTOCOL_VERSIONS:
             return types.InputRequiredResult(
@@ -142,7 +143,7 @@ class Host:
         """Over HTTP it takes the same role as in the web app."""
         if not (self._elicits and request.request):
             return self._elicits
-        account = await self._runtime.accounts.admit(self._user_of(request) or "")
+        account = await self._runtime.storage.accounts.admit(self._user_of(request) or "")
         return bool(account and account.role != "member")
 
     async def _apart(

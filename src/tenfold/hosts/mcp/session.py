@@ -6,16 +6,16 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 
+from tenfold.app.runtime import Runtime
+from tenfold.app.session import Session
 from tenfold.engine import Call, Progress, Result
 from tenfold.engine.entries import HostCall
 from tenfold.errors import TenfoldError
-from tenfold.mounts.workflows.action import CannotStart
-from tenfold.mounts.workflows.runs import result_of
+from tenfold.mounts.runs import result_of
 from tenfold.processes import to_the_end
-from tenfold.records import OPERATOR, Run, new_id
-from tenfold.runtime import Runtime
-from tenfold.session import Session
-from tenfold.tree.mount import Context
+from tenfold.proposals.records import OPERATOR, Run, new_id
+from tenfold.proposals.runs.action import CannotStart
+from tenfold.tree.context import Context
 
 CANCELLED = Result.of("The host cancelled this call.", is_error=True)
 DECISION = "(a person's decision)"
@@ -30,21 +30,21 @@ class HostedSession(Session):
     async def logged_call(
         self, name: str, arguments: Mapping[str, object], report: Callable[[Progress], None]
     ) -> Result:
-        tools, context = self._runtime.tools, replace(await self._load(), report=report)
+        tools, context = self._runtime.agents.tools, replace(await self._load(), report=report)
         has_effects = tools.effect(context, name, {**arguments}) != "none"
         return await self._logged(
             context, name, arguments, has_effects, lambda keyed: tools.call(keyed, name, arguments)
         )
 
     async def own_run(self, id: str) -> Run:
-        context, run = await self._load(), await self._runtime.runs.get(id)
-        if not self._runtime.ledger.is_own(run, context.user):
+        context, run = await self._load(), await self._runtime.review.runs.get(id)
+        if not self._runtime.storage.ledger.is_own(run, context.user):
             raise TenfoldError(f"No run {run.id}.")
         return run
 
     async def decide(self, id: str, approves: bool | None, reason: str) -> Result:
         """As the person at the host did. With None, they did not, and this says how the run stands."""
-        runs, by = self._runtime.runs, self._user.name or OPERATOR
+        runs, by = self._runtime.review.runs, self._user.name or OPERATOR
 
         async def decide() -> Result:
             if (run := await self.own_run(id)).state == "waiting" and approves is not None:
@@ -55,10 +55,10 @@ class HostedSession(Session):
                 except TenfoldError:
                     if (run := await runs.get(id)).state in ("waiting", "unknown"):
                         raise  # else someone else decided first
-            return result_of(await self._runtime.runner.ended(run))
+            return result_of(await self._runtime.review.runner.ended(run))
 
         context, decision = await self._load(), dict(run=id, approves=approves, reason=reason)
-        name, fitted = NO_DECISION if approves is None else DECISION, self._runtime.tools.fitted
+        name, fitted = NO_DECISION if approves is None else DECISION, self._runtime.agents.tools.fitted
         return await self._logged(context, name, decision, True, lambda _: fitted(context, "RunWorkflow", decide()))
 
     async def _logged(
@@ -73,7 +73,7 @@ class HostedSession(Session):
         call, runtime = Call(new_id(), name, json.dumps(arguments, ensure_ascii=False)), self._runtime
 
         async def log(result: Result | None) -> None:
-            await runtime.store.append(self.id, None, HostCall(call, result), self._user, self._title)
+            await runtime.storage.store.append(self.id, None, HostCall(call, result), self._user, self._title)
 
         runtime.home.create()
         await runtime.retention.apply()

@@ -13,9 +13,9 @@ from mcp.server.auth.provider import AccessToken
 from mcp.server.stdio import stdio_server
 from mcp.server.transport_security import TransportSecuritySettings
 
+from tenfold.app.runtime import Runtime
 from tenfold.hosts.listening import listen, serve_until_ended
 from tenfold.hosts.mcp.server import Host
-from tenfold.runtime import Runtime
 from tenfold.store.accounts import Accounts
 
 LARGEST_MESSAGE = 32 << 20
@@ -65,7 +65,9 @@ async def serve_http(runtime: Runtime, address: str, port: int, *, elicits: bool
     # The token is the guard, so a proxy may pass any Host. No browser's page has any business here.
     security = TransportSecuritySettings(validate_host=False)
     app = server.streamable_http_app(transport_security=security, max_request_body_size=LARGEST_MESSAGE)
-    guarded = AuthenticationMiddleware(RequireAuthMiddleware(app, []), BearerAuthBackend(_Tokens(runtime.accounts)))
+    guarded = AuthenticationMiddleware(
+        RequireAuthMiddleware(app, []), BearerAuthBackend(_Tokens(runtime.storage.accounts))
+    )
     listener, url = listen(address, port)
     print(f"Serving MCP at {url}/mcp", file=sys.stderr, flush=True)
     try:

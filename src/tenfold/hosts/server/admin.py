@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Path, Query
 from pydantic import BaseModel, Field, JsonValue, computed_field
 
+from tenfold.app.retention import DAY
 from tenfold.hosts.jobs import telemetry
 from tenfold.hosts.server.caller import Admin, Body, Caller, missing
-from tenfold.retention import DAY
 from tenfold.store.accounts import NAME, REMOVED, Account, Kind, Role
 
 routes = APIRouter(prefix="/api", tags=["admin"])
@@ -52,7 +52,7 @@ class Usage(BaseModel):
 
 @routes.get("/users")
 async def list_users(caller: Admin) -> list[UserView]:
-    accounts, config = caller.runtime.accounts, caller.runtime.config
+    accounts, config = caller.runtime.storage.accounts, caller.runtime.config
     names = sorted({*(each.name for each in await accounts.list()), *config.users, *config.tokens})
     found = filter(None, [await accounts.admit(name) for name in names if not name.startswith("bot:")])
     return [_user_view(caller, account) for account in found]
@@ -69,7 +69,7 @@ async def put_user(caller: Admin, name: Name, rights: Rights) -> UserView:
     """Add one, or set their rights."""
     if name == caller.name and rights.role != "admin":
         raise HTTPException(409, "Only another admin can take your own role away.")
-    await caller.runtime.accounts.put(account := Account(name, rights.role, rights.attributes))
+    await caller.runtime.storage.accounts.put(account := Account(name, rights.role, rights.attributes))
     return _user_view(caller, account)
 
 
@@ -78,7 +78,7 @@ async def remove_user(caller: Admin, name: Name) -> None:
     """They can no longer log in. Their sessions and files stay."""
     if name == caller.name:
         raise HTTPException(409, "Only another admin can remove you.")
-    await caller.runtime.accounts.put(Account(name, REMOVED))
+    await caller.runtime.storage.accounts.put(Account(name, REMOVED))
 
 
 @routes.post("/users/{name}/link")
@@ -99,14 +99,14 @@ async def _issue(caller: Caller, name: str, kind: Kind) -> Secret:
     if name not in (each.name for each in await list_users(caller)):
         raise missing("user")
     telemetry.event("login issued", kind=kind, user=name, by=caller.name)
-    return Secret(token=await caller.runtime.accounts.issue(name, kind))
+    return Secret(token=await caller.runtime.storage.accounts.issue(name, kind))
 
 
 @routes.get("/instructions")
 async def get_instructions(caller: Admin) -> Instructions:
     runtime = caller.runtime
     return Instructions.model_construct(
-        text=runtime.config.instructions or await runtime.settings.get("instructions", "")
+        text=runtime.config.instructions or await runtime.storage.settings.get("instructions", "")
     )
 
 
@@ -115,12 +115,12 @@ async def put_instructions(caller: Admin, instructions: Instructions) -> None:
     """They join the prompt of each new session."""
     if caller.runtime.config.instructions:
         raise HTTPException(409, "The instructions are set in the config, which wins. Change them there.")
-    await caller.runtime.settings.put("instructions", instructions.text)
+    await caller.runtime.storage.settings.put("instructions", instructions.text)
 
 
 @routes.get("/usage")
 async def usage(caller: Admin, days: Annotated[int, Query(ge=1, le=3650)] = 30) -> Usage:
-    log, seconds = caller.runtime.usage, days * DAY
+    log, seconds = caller.runtime.storage.usage, days * DAY
     errors, feedback = (
         [each | {"at": datetime.fromtimestamp(each["at"], UTC)} for each in found]
         for found in (await log.errors(seconds), await log.feedback(seconds))

@@ -13,6 +13,7 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
 
+from tenfold.app.runtime import Runtime
 from tenfold.errors import ConfigError, TenfoldError
 from tenfold.hosts.jobs import telemetry
 from tenfold.hosts.jobs.health import Health
@@ -25,7 +26,6 @@ from tenfold.hosts.server import admin, bots, files, login, review, sessions, sh
 from tenfold.hosts.server.caller import Service
 from tenfold.hosts.server.guard import Guard, Json
 from tenfold.processes import to_the_end
-from tenfold.runtime import Runtime
 from tenfold.store.accounts import Account
 from tenfold.store.backend import StoreError
 from tenfold.text import one_line
@@ -73,15 +73,15 @@ async def _refusal(_: Request, error: Exception) -> Json:
 async def serve(runtime: Runtime, address: str, port: int) -> None:
     service, (listener, url) = Service(runtime, Live(runtime)), listen(address, port)
     runtime.home.create()
-    await runtime.store.check()
+    await runtime.storage.store.check()
     await check_store_for_workers(runtime)
     print(f"Tenfold is at {url}", file=sys.stderr)
-    if not await runtime.accounts.has_admin():
-        admins = (each.name for each in await runtime.accounts.list() if each.role == "admin")
-        if not (name := next(admins, "")) and not await runtime.accounts.get("admin"):
-            await runtime.accounts.put(Account(name := "admin", "admin"))
+    if not await runtime.storage.accounts.has_admin():
+        admins = (each.name for each in await runtime.storage.accounts.list() if each.role == "admin")
+        if not (name := next(admins, "")) and not await runtime.storage.accounts.get("admin"):
+            await runtime.storage.accounts.put(Account(name := "admin", "admin"))
         if name:
-            link = f"{url}/#/login/{await runtime.accounts.issue(name, 'link')}"
+            link = f"{url}/#/login/{await runtime.storage.accounts.issue(name, 'link')}"
             print(f"Log in as {name}, with a link that works once: {link}", file=sys.stderr, flush=True)
     live, has_workers = service.live, runtime.config.workers
     work = live.listen() if has_workers else work_here(runtime, Jobs(runtime, live), service.nudge)

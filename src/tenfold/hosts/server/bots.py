@@ -7,13 +7,13 @@ from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
+from tenfold.config.profiles import BOT
 from tenfold.errors import Conflict
 from tenfold.hosts.bots import discord, github, github_api
 from tenfold.hosts.bots.mention import Mention
 from tenfold.hosts.server.caller import Service, missing
-from tenfold.profiles import BOT
 from tenfold.store.accounts import digest
-from tenfold.tree.mount import User
+from tenfold.tree.context import User
 
 routes = APIRouter(prefix="/bots", tags=["bots"])
 
@@ -68,13 +68,15 @@ def _well_formed() -> Iterator[None]:
 
 async def _post(service: Service, bot: str, mention: Mention) -> bool:
     runtime, session, name = service.runtime, f"{bot}-{mention.thread}", BOT + bot
-    if await runtime.chats.working_for(name) >= MOST_THREADS:
+    if await runtime.storage.chats.working_for(name) >= MOST_THREADS:
         raise Conflict(f"The bot is at work in {MOST_THREADS} threads, which is the limit.")
-    scope = runtime.ledger.scope_of((await runtime.user(User(name, {}))).attributes)
-    if (chat := await runtime.chats.get(session)) and chat.scope != scope:  # it must forget what it could see then
-        chat = await runtime.chats.get(session := f"{session}-{digest(json.dumps(scope))[:12]}")
-    await runtime.chats.create(session, name, scope)
+    scope = runtime.storage.ledger.scope_of((await runtime.contexts.user(User(name, {}))).attributes)
+    if (
+        chat := await runtime.storage.chats.get(session)
+    ) and chat.scope != scope:  # it must forget what it could see then
+        chat = await runtime.storage.chats.get(session := f"{session}-{digest(json.dumps(scope))[:12]}")
+    await runtime.storage.chats.create(session, name, scope)
     text = mention.text if chat else f"{mention.opening.strip()}\n\n{mention.text}".strip()
-    is_new = await runtime.chats.post(session, text, {"bot": bot, **mention.reply_to}, f"{bot}-{mention.id}")
+    is_new = await runtime.storage.chats.post(session, text, {"bot": bot, **mention.reply_to}, f"{bot}-{mention.id}")
     service.nudge.set()
     return is_new

@@ -10,10 +10,10 @@ from fastapi import Depends, HTTPException, Path, Request
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict
 
+from tenfold.app.runtime import Runtime
 from tenfold.hosts.jobs.live import Live
-from tenfold.runtime import Runtime
 from tenfold.store.accounts import Account
-from tenfold.tree.mount import User
+from tenfold.tree.context import User
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +42,7 @@ class Caller:
 async def _caller(request: Request, _: Annotated[object, Depends(HTTPBearer(auto_error=False))]) -> Caller:
     service: Service = request.app.state.service
     account: Account = request.scope["account"]  # the guard lets no request this far without one
-    user = await service.runtime.user(User(account.name, {}))
+    user = await service.runtime.contexts.user(User(account.name, {}))
     return Caller(service, account.name, account.role, user, request.scope["log_in_again"])
 
 

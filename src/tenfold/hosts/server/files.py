@@ -14,10 +14,10 @@ from fastapi import Body as JsonBody
 from fastapi.responses import Response, StreamingResponse
 from pydantic import BaseModel
 
+from tenfold.app.session import Session
 from tenfold.errors import ConfigError, TenfoldError
 from tenfold.hosts.server.caller import Id, Member, missing
 from tenfold.mounts.files.uploads import upload
-from tenfold.session import Session
 from tenfold.tree import paths
 from tenfold.tree.workspace import ROOT, Workspace
 
@@ -45,7 +45,7 @@ class Uploaded(BaseModel):
 
 @routes.get("/tools")
 async def list_tools(caller: Member) -> list[Tool]:
-    return [Tool.model_validate(spec, from_attributes=True) for spec in caller.runtime.tools.specs]
+    return [Tool.model_validate(spec, from_attributes=True) for spec in caller.runtime.agents.tools.specs]
 
 
 @routes.post("/tools/{name}")
@@ -59,13 +59,13 @@ async def call_tool(caller: Member, name: Id, arguments: Annotated[dict[str, Any
 async def upload_file(caller: Member, name: FileName, request: Request) -> Uploaded:
     """Into the workspace. If another file has that name, it gets a number."""
     async with received(request, name) as file:
-        path = await asyncio.to_thread(upload, caller.runtime.places.workspace(caller.name), file)
+        path = await asyncio.to_thread(upload, caller.runtime.contexts.paths.workspace(caller.name), file)
     return Uploaded(path=paths.show(path))
 
 
 @routes.get("/files", response_class=Response)
 async def download_file(caller: Member, path: str) -> Response:
-    return download(caller.runtime.places.workspace(caller.name), path)
+    return download(caller.runtime.contexts.paths.workspace(caller.name), path)
 
 
 @asynccontextmanager

@@ -98,7 +98,7 @@ class Guard:
         return name, largest
 
     async def _account(self, request: Request) -> Account | None:
-        accounts, headers, secret = self._service.runtime.accounts, request.headers, self._config.proxy_secret
+        accounts, headers, secret = self._service.runtime.storage.accounts, request.headers, self._config.proxy_secret
         scheme, _, token = headers.get("authorization", "").partition(" ")
         if secret and hmac.compare_digest(secret.encode(), headers.get("x-proxy-secret", "").encode()):
             sent = headers.getlist(self._config.proxy_header)

@@ -8,14 +8,14 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, HTTPException, Request, Response
 from pydantic import BaseModel, Field
 
-from tenfold.config import SourceConfig
+from tenfold.config.schema import SourceConfig
 from tenfold.hosts.jobs.jobs import is_sync_due
 from tenfold.hosts.server.admin import Name
 from tenfold.hosts.server.caller import Admin, Body
 from tenfold.hosts.server.files import BYTES, FileName, received
-from tenfold.mounts.database.address import without_password
 from tenfold.network.addresses import may_reach, private
-from tenfold.records import new_id
+from tenfold.proposals.records import new_id
+from tenfold.sql.address import without_password
 from tenfold.web.addresses import parse_url
 
 routes = APIRouter(prefix="/api", tags=["admin"])
@@ -54,7 +54,7 @@ class Sources(BaseModel):
 @routes.get("/sources")
 async def list_sources(caller: Admin) -> Sources:
     runtime, views = caller.runtime, []
-    errors = {each["id"]: each["error"] for each in await runtime.settings.get("sync outcomes", [])}
+    errors = {each["id"]: each["error"] for each in await runtime.storage.settings.get("sync outcomes", [])}
     with runtime.knowledge.snapshots.reading() as snapshot:
         for name, source in sorted(runtime.knowledge.sources().items()):
             entries, in_config = snapshot.sources.get(name, {}) if snapshot else {}, name in runtime.config.sources
@@ -69,7 +69,10 @@ async def list_sources(caller: Admin) -> Sources:
                 skipped=dict([(key, each.problem) for key, each in entries.items() if each.problem][:100]),
             )
             views.append(view)
-    synced, error = (await runtime.settings.get("sync done", {})).get("at"), errors.get("") or errors.get("(embedder)")
+    synced, error = (
+        (await runtime.storage.settings.get("sync done", {})).get("at"),
+        errors.get("") or errors.get("(embedder)"),
+    )
     return Sources(sources=views, is_syncing=await is_sync_due(runtime), synced=synced, error=error or "")
 
 
@@ -104,5 +107,5 @@ async def remove_source(caller: Admin, name: Name) -> None:
 
 @routes.post("/sync", status_code=202, response_class=Response)
 async def sync(caller: Admin) -> None:
-    await caller.runtime.settings.put("sync asked", new_id())
+    await caller.runtime.storage.settings.put("sync asked", new_id())
     caller.service.nudge.set()

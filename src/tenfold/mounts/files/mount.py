@@ -19,10 +19,12 @@ from tenfold.mounts.files.walking import existing, list_folder
 from tenfold.processes import find_program, stoppable
 from tenfold.text import count
 from tenfold.tree import paths, workspace
+from tenfold.tree.context import Context, Version
 from tenfold.tree.folder import Folder, Missing, explained
 from tenfold.tree.glob import Glob
-from tenfold.tree.mount import Context, Document, Item, Listing, Version
+from tenfold.tree.mount import Mount
 from tenfold.tree.paths import TreePath
+from tenfold.tree.results import Document, Item, Listing
 from tenfold.tree.search import Found, Position, Search, in_thread
 from tenfold.tree.workspace import Workspace
 
@@ -30,29 +32,29 @@ CHUNK = 1 << 20
 _SHEETS = "[A spreadsheet as text: a line for each row, with tabs between cells. Values are without their formats.]"
 
 
-class Files:
+class Files(Mount):
     """`folder_of` gives the folder as the calling user may see it."""
 
     def __init__(self, root: TreePath, folder_of: Callable[[Workspace], Folder], documents: Documents) -> None:
-        self.root = root
+        self.root = paths.show(root)
         self._folder_of = folder_of
         self._documents = documents
 
     async def summary(self, context: Context) -> Item | None:
         with suppress(Missing), self._folder_of(context.workspace).open() as opened:
-            if any(not opened.hidden.holds((name,), None) for name in opened.glance(self.root)):
-                return Item(paths.show(self.root) + "/", "files")
+            if any(not opened.hidden.holds((name,), None) for name in opened.glance(self.root_path)):
+                return Item(paths.show(self.root_path) + "/", "files")
         return None
 
-    async def list(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
+    async def list_page(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
         def listing() -> Listing:
             with folder.open() as opened:
                 return list_folder(opened, path, glob, after, context.limits.query_seconds)
 
         folder = self._folder_of(context.workspace)
-        return Listing([]) if path == self.root and not folder.real.exists() else await asyncio.to_thread(listing)
+        return Listing([]) if path == self.root_path and not folder.real.exists() else await asyncio.to_thread(listing)
 
-    async def read(self, context: Context, path: TreePath, line: int) -> Document:
+    async def read_document(self, context: Context, path: TreePath, line: int) -> Document:
         return await stoppable(partial(self._document, context, path))
 
     def _document(self, context: Context, path: TreePath, stop: threading.Event) -> Document:
@@ -80,7 +82,7 @@ class Files:
         self, context: Context, path: TreePath, search: Search, after: Position | None
     ) -> AsyncGenerator[Found]:
         def found() -> Iterator[Found]:
-            if path != self.root or folder.real.exists():
+            if path != self.root_path or folder.real.exists():
                 with folder.open(path) as opened:
                     ripgrep = find_program("rg", context.workspace.real)
                     yield from FileSearch(opened, search, after, ripgrep, self._documents).under(path)
@@ -95,10 +97,10 @@ class WorkspaceFiles(Files):
     def __init__(self, documents: Documents) -> None:
         super().__init__(workspace.ROOT, lambda own: own, documents)
 
-    async def edit(self, context: Context, path: TreePath, old: str, new: str) -> str:
+    async def handle_edit(self, context: Context, path: TreePath, old: str, new: str) -> str:
         return await _change(context, path, partial(changing.edit, context.workspace, path, old, new))
 
-    async def write(self, context: Context, path: TreePath, content: str) -> str:
+    async def handle_write(self, context: Context, path: TreePath, content: str) -> str:
         return await _change(context, path, partial(changing.write, context.workspace, path, content))
 
 

@@ -12,8 +12,8 @@ from tenfold.text import count, one_line
 from tenfold.tree import paths
 from tenfold.tree.folder import Missing, OpenFolder, version
 from tenfold.tree.glob import Glob
-from tenfold.tree.mount import Item, Listing
 from tenfold.tree.paths import TreePath
+from tenfold.tree.results import Item, Listing
 from tenfold.tree.workspace import Workspace
 
 Entry = tuple[TreePath, os.stat_result]

@@ -15,11 +15,13 @@ from tenfold.mounts.knowledge.retrieval import Reranker, Retriever
 from tenfold.mounts.knowledge.snapshots import Snapshot, Snapshots
 from tenfold.text import count, one_line
 from tenfold.tree import paths
+from tenfold.tree.context import Context
 from tenfold.tree.folder import Folder
 from tenfold.tree.glob import Glob
-from tenfold.tree.mount import Context, Document, Item, Listing
+from tenfold.tree.mount import Mount
 from tenfold.tree.paths import TreePath
 from tenfold.tree.ranking import Ranking
+from tenfold.tree.results import Document, Item, Listing
 from tenfold.tree.search import Found, Position, Search
 from tenfold.tree.words import Query
 
@@ -37,15 +39,15 @@ class _Synced(Files):
             async with aclosing(super().grep(context, path, search, after)) as found:
                 async for item in found:
                     yield item
-        elif path != self.root:
+        elif path != self.root_path:
             with self._folder_of(context.workspace).open(path) as opened:
                 existing(opened, path)
 
 
-class Docs:
+class Docs(Mount):
     """`names` gives the sources that there are now. A `live` one is shown as it is until its first sync."""
 
-    root = ROOT
+    root = "/docs"
 
     def __init__(
         self,
@@ -64,13 +66,13 @@ class Docs:
         with self._reading() as (group, _):
             return await group.summary(context)
 
-    async def list(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
+    async def list_page(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
         with self._reading() as (group, _):
-            return await group.list(context, path, glob, after, limit)
+            return await group.list_page(context, path, glob, after, limit)
 
-    async def read(self, context: Context, path: TreePath, line: int) -> Document:
+    async def read_document(self, context: Context, path: TreePath, line: int) -> Document:
         with self._reading() as (group, snapshot):
-            document = await group.read(context, path, line)
+            document = await group.read_document(context, path, line)
             origin = snapshot.origins.get(paths.show(path)) if snapshot else None
         return replace(document, header=f"[From {origin}]") if origin else document
 
@@ -82,13 +84,13 @@ class Docs:
                 async for item in found:
                     yield item
 
-    async def edit(self, context: Context, path: TreePath, old: str, new: str) -> str:
+    async def handle_edit(self, context: Context, path: TreePath, old: str, new: str) -> str:
         with self._reading() as (group, _):
-            return await group.edit(context, path, old, new)
+            return await group.handle_edit(context, path, old, new)
 
-    async def write(self, context: Context, path: TreePath, content: str) -> str:
+    async def handle_write(self, context: Context, path: TreePath, content: str) -> str:
         with self._reading() as (group, _):
-            return await group.write(context, path, content)
+            return await group.handle_write(context, path, content)
 
     async def rank(self, context: Context, path: TreePath, search: Search, query: Query, most: int) -> Ranking:
         def selects(file: str) -> bool:
@@ -109,7 +111,11 @@ class Docs:
         with self._snapshots.reading() as snapshot:
             yield {Path("/", *root): real for root, real in self._synced(snapshot).items()}
 
-    def prompt_map(self) -> str:
+    async def prompt_map(self, context: Context, tokens: int) -> str:
+        lines = (await asyncio.to_thread(self.describe_sources), await self._published.prompt_map(context, tokens))
+        return "\n\n".join(filter(None, lines))
+
+    def describe_sources(self) -> str:
         def line(root: TreePath, real: Path) -> str:
             tops = sorted(each.name + "/" * each.is_dir() for each in real.iterdir())
             assert snapshot

@@ -15,12 +15,14 @@ from tenfold.mounts.files.mount import Files
 from tenfold.mounts.skills.finding import ROOT, Offered, Skill, find_skills, walk
 from tenfold.text import one_line
 from tenfold.tree import paths
+from tenfold.tree.context import Context
 from tenfold.tree.folder import Folder
 from tenfold.tree.glob import Glob
-from tenfold.tree.mount import Context, Document, Item, Listing, notes_of
+from tenfold.tree.mount import Mount
 from tenfold.tree.paging import as_many_as_fit
 from tenfold.tree.paths import TreePath
 from tenfold.tree.reading import read_page
+from tenfold.tree.results import Document, Item, Listing, notes_of
 from tenfold.tree.search import Found, Position, Search
 from tenfold.tree.workspace import Workspace
 
@@ -28,10 +30,10 @@ SHIPPED = Path(__file__).resolve().with_name("shipped")
 FILES_NAMED = 20
 
 
-class Skills:
+class Skills(Mount):
     """Several folders as one. Where two have the same name in them, the first is shown."""
 
-    root = ROOT
+    root = "/skills"
 
     def __init__(self, folders: Sequence[Path], documents: Documents) -> None:
         self._folders = {real: Files(ROOT, partial(_folder, real), documents) for real in folders}
@@ -39,8 +41,8 @@ class Skills:
     async def summary(self, context: Context) -> Item | None:
         return next(filter(None, [await files.summary(context) for files in self._folders.values()]), None)
 
-    async def list(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
-        listings = [await files.list(context, start, glob, "", limit) for files, start in self._places(path)]
+    async def list_page(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
+        listings = [await files.list_page(context, start, glob, "", limit) for files, start in self._places(path)]
         items = {item.path: item for listing in listings for item in listing.items}
         for _, start in self._places(path)[1:]:
             if (not glob or glob.matches(start)) and (self._real(start) / start[1]).is_dir():
@@ -48,8 +50,8 @@ class Skills:
         shown = (each for each in items.values() if glob or len(paths.parse(each.path)) <= len(path) + 1)
         return Listing.of(shown, after, notes_of(listings))
 
-    async def read(self, context: Context, path: TreePath, line: int) -> Document:
-        return await self._folders[self._real(path)].read(context, path, line)
+    async def read_document(self, context: Context, path: TreePath, line: int) -> Document:
+        return await self._folders[self._real(path)].read_document(context, path, line)
 
     async def grep(
         self, context: Context, path: TreePath, search: Search, after: Position | None
@@ -89,7 +91,7 @@ class Skills:
 
     async def prompt_map(self, context: Context, tokens: int) -> str:
         """Descriptions are shortened before any skill is left out."""
-        skills = (await self.found(context)).skills.values()
+        skills, tokens = (await self.found(context)).skills.values(), tokens // 2
         for width in (1024, 300, 100, 0):
             lines = [
                 f"{each.name}: {one_line(each.head.description, width)}" if width else each.name for each in skills
@@ -108,7 +110,10 @@ class Skills:
             raise TenfoldError(f"No skill {one_line(name, 80)}.{did_you_mean(name, skills) or there}")
         heading = f"[Skill {skill.name}. Its relative paths start at {paths.show(skill.file[:-1])}/."
         heading += f"{await asyncio.to_thread(self._other_files, context, skill)}]"
-        document, tokens = await self.read(context, skill.file, 1), context.limits.tokens - estimate_tokens(heading) - 1
+        document, tokens = (
+            await self.read_document(context, skill.file, 1),
+            context.limits.tokens - estimate_tokens(heading) - 1,
+        )
         return f"{heading}\n{await read_page(document, paths.show(skill.file), skill.head.body_line, 1, None, tokens)}"
 
     def _other_files(self, context: Context, skill: Skill) -> str:

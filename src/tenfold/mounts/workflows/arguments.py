@@ -6,8 +6,8 @@ from itertools import islice
 from typing import Any
 
 from tenfold.errors import TenfoldError, did_you_mean
-from tenfold.mounts.workflows.action import Action
 from tenfold.mounts.workflows.describe import parameters_of
+from tenfold.proposals.runs.action import Action
 from tenfold.text import one_line
 
 PROBLEMS_NAMED = 5

@@ -18,12 +18,12 @@ from typing import Any, BinaryIO
 
 import pydantic_core
 
-from tenfold.actions import ALL_MARKED, MARK, Marked
 from tenfold.errors import TenfoldError
 from tenfold.mounts.workflows import loaded
+from tenfold.mounts.workflows.decorator import ALL_MARKED, MARK, Marked
 from tenfold.mounts.workflows.signature import Signature
-from tenfold.records import Run
-from tenfold.store import codec
+from tenfold.proposals import codec
+from tenfold.proposals.records import Run
 from tenfold.text import by_records
 
 LONGEST_ERROR = 4000

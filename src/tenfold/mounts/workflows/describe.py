@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from tenfold.mounts.workflows.action import Action
+from tenfold.proposals.runs.action import Action
 from tenfold.text import one_line
 
 _TOLD = {"type", "properties", "required", "$defs", "definitions", "$schema", "additionalProperties"}

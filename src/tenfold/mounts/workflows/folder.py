@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from tenfold.errors import TenfoldError, did_you_mean
-from tenfold.mounts.workflows.action import Action, CannotStart, Ending, Part, Ready, out_of_time
 from tenfold.mounts.workflows.process import Child, Ended, Launcher
-from tenfold.records import Run, Step
-from tenfold.store import codec
+from tenfold.proposals import codec
+from tenfold.proposals.records import Run, Step
+from tenfold.proposals.runs.action import Action, CannotStart, Ending, Part, Ready, out_of_time
 from tenfold.tree.folder import version
 from tenfold.tree.spill import Output
 

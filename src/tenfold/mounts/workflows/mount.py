@@ -6,30 +6,31 @@ from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import Any
 
+from tenfold.config.profiles import WEB_TOOLS
 from tenfold.engine import Result
 from tenfold.errors import TenfoldError, did_you_mean
 from tenfold.mounts.pages import Page, Pages, Shelf
+from tenfold.mounts.runs import result_of
 from tenfold.mounts.workflows import subagent
-from tenfold.mounts.workflows.action import Action, Actions, CannotStart, Ready
 from tenfold.mounts.workflows.describe import describe, gist, parameters_of
 from tenfold.mounts.workflows.folder import WorkflowFolder
 from tenfold.mounts.workflows.mcp.server import FOLDER, Server
-from tenfold.mounts.workflows.runner import Runner
-from tenfold.mounts.workflows.runs import result_of
-from tenfold.profiles import WEB_TOOLS
-from tenfold.store.ledger import Ledger
+from tenfold.proposals.ledger import Ledger
+from tenfold.proposals.runs.action import Action, CannotStart, Ready
+from tenfold.proposals.runs.runner import Runner
 from tenfold.tree import paths
+from tenfold.tree.context import Context, User
 from tenfold.tree.glob import Glob
-from tenfold.tree.mount import Context, Item, Listing, User
 from tenfold.tree.paging import as_many_as_fit
 from tenfold.tree.paths import TreePath
+from tenfold.tree.results import Item, Listing
 from tenfold.tree.search import Skipped
 
 PASSING_SECONDS = 10  # that a search of many servers waits for each to start
 
 
 class Workflows(Pages):
-    root: TreePath = ("workflows",)
+    root = "/workflows"
 
     def __init__(
         self,
@@ -40,14 +41,11 @@ class Workflows(Pages):
         delegation: Action | None,
     ) -> None:
         self.folder = folder
-        self.web: Actions | None = None  # the tools whose calls may need approval too
         self._built_in = [delegation] if delegation else []
         self.servers = {server.name: server for server in servers}
-        self.runner = Runner(self, ledger, context_of)
+        self._runner = Runner(self, ledger, context_of)
 
     def ready(self, name: str, arguments: Mapping[str, Any]) -> AbstractAsyncContextManager[Ready]:
-        if name in WEB_TOOLS and self.web:
-            return self.web.ready(name, arguments)
         first, *rest = name.split("/", 2)
         if first != FOLDER or not rest:
             return self.folder.ready(name, arguments)
@@ -75,23 +73,23 @@ class Workflows(Pages):
                 actions += tools
         return Shelf([*map(_page, actions)], skipped)
 
-    async def list(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
+    async def list_page(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
         """A server is started only to look inside it."""
-        if glob or path not in (self.root, (*self.root, FOLDER)):
-            return await super().list(context, path, glob, after, limit)
+        if glob or path not in (self.root_path, (*self.root_path, FOLDER)):
+            return await super().list_page(context, path, glob, after, limit)
         items = [Item(f"{server.path}/", "another system's tools") for server in self.servers.values()]
-        if path != self.root:
+        if path != self.root_path:
             return Listing.of(items, after)
         items += (Item(each.path, gist(each)) for each in await self._own())
         return Listing.of(items, after, (await self.folder.found()).note.strip())
 
-    async def prompt_map(self, tokens: int) -> str:
+    async def prompt_map(self, context: Context, tokens: int) -> str:
         workflows = await self._own()
         lines = [
             f"{server.path}/: another system's tools. List or Grep to find one." for server in self.servers.values()
         ]
         lines += (f"{each.path}({', '.join(parameters_of(each.schema))}): {gist(each)}" for each in workflows)
-        lines = as_many_as_fit(lines, tokens, lambda more: f"and {more:,} more: List or Grep /workflows.")
+        lines = as_many_as_fit(lines, tokens // 2, lambda more: f"and {more:,} more: List or Grep /workflows.")
         return "\n".join(["Workflows, for RunWorkflow:", *lines]) if lines else ""
 
     async def run(self, context: Context, path: TreePath, arguments: Mapping[str, object]) -> Result:
@@ -102,10 +100,10 @@ class Workflows(Pages):
                 raise TenfoldError("There are no subagents here: the operator has named no model, or turned them off.")
             return await subagent.run(context, self._built_in[0], arguments)
         try:
-            run = await self.runner.request(context, name, arguments)
+            run = await self._runner.request(context, name, arguments)
         except CannotStart as error:
             raise error.for_the_model() from None
-        return result_of(run, await self.runner.unseen_by(run))
+        return result_of(run, await self._runner.unseen_by(run))
 
     async def close(self) -> None:
         await asyncio.gather(*(server.close() for server in self.servers.values()))

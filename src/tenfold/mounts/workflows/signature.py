@@ -13,7 +13,7 @@ from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, crea
 from pydantic_core import to_jsonable_python
 
 from tenfold.errors import TenfoldError, did_you_mean
-from tenfold.records import Run
+from tenfold.proposals.records import Run
 from tenfold.text import one_line
 
 PROBLEMS_NAMED = 10

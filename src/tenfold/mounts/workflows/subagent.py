@@ -14,14 +14,15 @@ from tenfold.engine import Progress, Result, Text
 from tenfold.errors import TenfoldError
 from tenfold.mounts.files.texts import read_text
 from tenfold.mounts.files.walking import walk
-from tenfold.mounts.workflows.action import Action
 from tenfold.mounts.workflows.arguments import check_arguments
+from tenfold.proposals.runs.action import Action
 from tenfold.text import count, one_line, printable
 from tenfold.tree import paths
+from tenfold.tree.context import Context, Delegated
 from tenfold.tree.folder import Missing
 from tenfold.tree.glob import Glob
-from tenfold.tree.mount import Context, Delegated, Undecided
 from tenfold.tree.paths import TreePath
+from tenfold.tree.results import Undecided
 from tenfold.tree.workspace import ROOT, Workspace
 
 NAME = "subagent"

@@ -16,11 +16,11 @@ from mcp import Client, MCPError, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
 
-from tenfold.mounts.workflows.action import Ending
 from tenfold.mounts.workflows.mcp.mending import mend
 from tenfold.mounts.workflows.mcp.results import parts_of
 from tenfold.mounts.workflows.mcp.settings import Settings
-from tenfold.records import Step
+from tenfold.proposals.records import Step
+from tenfold.proposals.runs.action import Ending
 from tenfold.text import one_line
 
 START_SECONDS = 45

@@ -6,7 +6,7 @@ import mimetypes
 
 import mcp_types as types
 
-from tenfold.mounts.workflows.action import Part
+from tenfold.proposals.runs.action import Part
 from tenfold.text import by_records
 
 MOST_FILES = 100

@@ -10,10 +10,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tenfold.errors import TenfoldError, did_you_mean
-from tenfold.mounts.workflows.action import Action, CannotStart, Ending, Ready, out_of_time
 from tenfold.mounts.workflows.arguments import check_arguments
 from tenfold.mounts.workflows.mcp.settings import Settings
-from tenfold.records import Run
+from tenfold.proposals.records import Run
+from tenfold.proposals.runs.action import Action, CannotStart, Ending, Ready, out_of_time
 from tenfold.text import printable
 from tenfold.tree import paths
 

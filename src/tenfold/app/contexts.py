@@ -1,0 +1,56 @@
+"""Make the Context that comes with each call: its user, their workspace, and the limits on a result."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from tenfold.app.protected_paths import ProtectedPaths
+from tenfold.app.storage import Storage
+from tenfold.config.schema import Config
+from tenfold.engine import Progress
+from tenfold.models.slots import Models, ModelSlot
+from tenfold.store.reads import SessionReads
+from tenfold.store.sessions import CHILD
+from tenfold.tree.context import Context, Limits, Reads, User
+
+
+@dataclass(frozen=True, slots=True)
+class Contexts:
+    config: Config
+    paths: ProtectedPaths
+    storage: Storage
+    models: Models
+    report: Callable[[Progress], None]  # for slow work that is no part of a question
+
+    async def user(self, user: User) -> User:
+        """Add the attributes that the config, or else the user's account, gives. The user's own take precedence."""
+        known = self.config.users.get(user.name or "")
+        account = await self.storage.accounts.get(user.name) if user.name and known is None else None
+        return User(user.name, {**(account.attributes if account else known or {}), **user.attributes})
+
+    def context(self, session: str, user: User, reads: Reads) -> Context:
+        return Context(session, user, self.paths.workspace(user.name), self._direct_limits(), reads, self.report)
+
+    def as_recorded(self, name: str, user: User) -> Context:
+        """For work that is done later for a user, with the attributes that they had when it was asked for."""
+        return self.context(name, user, self.reads(name, shared=False))
+
+    def in_session(self, session: str, user: User) -> Context:
+        """The same, for work that adds to what a session has read. A subagent's counts as its first parent's."""
+        return replace(self.as_recorded(session, user), reads=self.reads(session.partition(CHILD)[0], shared=True))
+
+    def reads(self, session: str, *, shared: bool) -> SessionReads:
+        return SessionReads(self.storage.store, session, shared=shared)
+
+    def limits_for(self, slot: ModelSlot) -> Limits:
+        """For calls that our own model makes: a few results must fit in its window together."""
+        return self._limits(slot.window // 8)
+
+    def _direct_limits(self) -> Limits:
+        """For calls that a host makes, whose model is ours only if one was named."""
+        if self.models.is_named or self.config.limits.context_tokens:
+            return self.limits_for(self.models.main)
+        return self._limits(self.config.limits.result_tokens)
+
+    def _limits(self, tokens: int) -> Limits:
+        limits = self.config.limits
+        return Limits(min(limits.result_tokens, tokens), limits.rows, limits.query_seconds, limits.export_seconds)

@@ -1,0 +1,87 @@
+"""Turn the config's [databases] into mounts."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from tenfold.config.home import Home
+from tenfold.config.loading import LoadedConfig
+from tenfold.config.schema import Config
+from tenfold.errors import ConfigError
+from tenfold.mounts.databases import VersionedDatabase
+from tenfold.proposals.changes.proposing import Proposer
+from tenfold.sql.address import Address, parse_address, written_path
+from tenfold.sql.catalog import Options
+from tenfold.sql.database import location, own_name
+from tenfold.sql.policy.conditions import attribute_names
+from tenfold.sql.policy.hashing import Hasher
+from tenfold.sql.policy.rules import Rules, Through
+
+
+@dataclass(frozen=True, slots=True)
+class Addresses:
+    """Where each database is read, and where changes to it are published, by name."""
+
+    readers: Mapping[str, Address]
+    writers: Mapping[str, Address]
+
+    @classmethod
+    def of(cls, loaded: LoadedConfig) -> "Addresses":
+        databases = loaded.config.databases
+        readers = {name: parse_address(each.url, loaded.folder) for name, each in databases.items()}
+        urls = {name: each.publish_url for name, each in databases.items() if each.publish_url is not None}
+        writers = {name: parse_address(url, loaded.folder) for name, url in urls.items()}
+        for name, address in writers.items():
+            if isinstance(address, Path) != isinstance(readers[name], Path):
+                raise ConfigError(f"In [databases.{name}], publish_url must lead to the same database as url.")
+        return cls(readers, writers)
+
+    @property
+    def main_location(self) -> str | None:
+        return location(self.readers["main"]) if "main" in self.readers else None
+
+    def local_files(self, loaded: LoadedConfig, store: Address) -> list[Path]:
+        """The databases' files, the store's among them: each as it really is, and as it was written, through links."""
+        config = loaded.config
+        urls = {config.databases[name].url: address for name, address in self.readers.items()}
+        urls |= {config.databases[name].publish_url or "": address for name, address in self.writers.items()}
+        files = {url: file for url, file in {**urls, config.store or "": store}.items() if isinstance(file, Path)}
+        written = (written_path(url, loaded.folder) for url in files if url)
+        return [*files.values(), *(path for path in written if path.resolve() in files.values())]
+
+
+def database_mounts(
+    loaded: LoadedConfig, addresses: Addresses, home: Home, proposer: Proposer
+) -> list[VersionedDatabase]:
+    key = loaded.config.hash_key
+    hasher = Hasher(lambda: key.encode(errors="surrogateescape") if key else home.hash_key())
+    return [
+        VersionedDatabase(
+            name, address, _options(loaded, name, address, home), {*addresses.readers} - {name}, hasher, proposer
+        )
+        for name, address in addresses.readers.items()
+    ]
+
+
+def scope_attributes(config: Config) -> Callable[[Mapping[str, object]], object]:
+    """Give a function that picks, of a user's attributes, those that decide which rows they see."""
+
+    def scope_of(attributes: Mapping[str, object]) -> object:
+        scopes = (scope for each in config.databases.values() for scope in each.scope.values())
+        used = {name for scope in scopes if isinstance(scope, str) for name in attribute_names(scope)}
+        return [attributes.get(name) for name in sorted(used)]
+
+    return scope_of
+
+
+def _options(loaded: LoadedConfig, name: str, address: Address, home: Home) -> Options:
+    config = loaded.config.databases[name]
+    scope = {
+        pattern: each if isinstance(each, str) else Through(each.through, each.column)
+        for pattern, each in config.scope.items()
+    }
+    # Two configs in one folder share a home, and may have different policies for one database.
+    record = home.withheld(name, f"{loaded.file.name if loaded.file else ''}/{name}/{own_name(address)}")
+    rules = Rules(config.mask, config.hide, scope, config.shared, config.include)
+    seconds = loaded.config.limits.query_seconds
+    return Options(record, config.notes, config.keys, config.labels, config.functions, rules, config.editable, seconds)

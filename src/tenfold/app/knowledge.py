@@ -1,0 +1,141 @@
+"""The config's sources and models, put together as /docs and its sync."""
+
+import os
+import shutil
+import threading
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import CancelledError
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tenfold.app.protected_paths import ProtectedPaths
+from tenfold.config.home import Home
+from tenfold.config.schema import Config, SourceConfig, check_source_name
+from tenfold.engine import Progress
+from tenfold.errors import ConfigError, TenfoldError, did_you_mean
+from tenfold.models.embeddings import LocalEncoder, open_embedder
+from tenfold.mounts.files.documents import Documents
+from tenfold.mounts.files.mount import Files
+from tenfold.mounts.knowledge.mount import ROOT, Docs
+from tenfold.mounts.knowledge.snapshots import Snapshots
+from tenfold.mounts.knowledge.sources.item import Choice, Source
+from tenfold.network.guard import Guard
+from tenfold.processes import find_program
+from tenfold.proposals.records import new_id
+from tenfold.tree.words import Words
+
+if TYPE_CHECKING:
+    from tenfold.mounts.knowledge.sync import Outcome
+
+
+class Knowledge:
+    def __init__(
+        self,
+        config: Config,
+        environment: Mapping[str, str],
+        home: Home,
+        places: ProtectedPaths,
+        documents: Documents,
+        published: Files,
+    ) -> None:
+        self._config, self._home, self._places, self._documents = config, home, places, documents
+        own = config.knowledge
+        self.words = Words(own.language, own.glossary)
+        self.snapshots = Snapshots(home.knowledge)
+        self._embedder = (
+            open_embedder(own.embedder, own.embedder_url, environment, config.providers) if own.embedder else None
+        )
+        reranker = LocalEncoder(own.reranker, "CrossEncoder") if own.reranker else None
+        live = {root[1]: real for root, real in places.folders.items() if root[:1] == ROOT}
+        self.docs = Docs(self.snapshots, self.sources, live, published, documents, (self._embedder, reranker))
+
+    def sources(self) -> dict[str, SourceConfig]:
+        """The uploads, those that an admin added, and the config's. Of two with one name, the later wins."""
+        uploads = {each.name: SourceConfig(path=str(each)) for each in self._home.uploads.glob("*/")}
+        added = {
+            each.stem: SourceConfig.model_validate_json(each.read_bytes()) for each in self._home.sources.glob("*.json")
+        }
+        return uploads | added | self._config.sources
+
+    def add(self, name: str, source: SourceConfig) -> None:
+        self._check_name(name, self._home.uploads / name)
+        self._home.sources.mkdir(exist_ok=True)
+        (draft := self._home.sources / f"{new_id()}.partial").write_text(
+            source.model_dump_json(exclude_unset=True), "utf-8"
+        )
+        draft.replace(self._home.sources / f"{name}.json")
+
+    def remove(self, name: str) -> None:
+        self._check_name(name)
+        (self._home.sources / f"{name}.json").unlink(missing_ok=True)
+        shutil.rmtree(self._home.uploads / name, ignore_errors=True)
+
+    def _check_name(self, name: str, rival: Path | None = None) -> None:
+        check_source_name(name)
+        if name in self._config.sources:
+            raise ConfigError(f"The config has a source called {name}. Use another name.")
+        if rival and rival.exists():
+            raise ConfigError(f"There is another kind of source called {name}. Remove it first.")
+        self._home.create()
+
+    def upload(self, name: str, files: Sequence[Path]) -> None:
+        """A file replaces any of its name."""
+        self._check_name(name, self._home.sources / f"{name}.json")
+        for file in files:
+            if not file.is_file():
+                raise ConfigError(f"{file} is not a file.")
+        if len({file.name for file in files}) < len({*files}):
+            raise ConfigError("Two of those files have one name. Rename one, or upload it to another source.")
+        (folder := self._home.uploads / name).mkdir(parents=True, exist_ok=True)
+        for file in files:
+            shutil.copyfile(file, draft := folder / f".{new_id()}.partial")
+            draft.replace(folder / file.name)
+
+    def sync(self, only: Collection[str], report: Callable[[Progress], None], *, full: bool) -> "list[Outcome]":
+        from tenfold.mounts.knowledge.sync import Sync
+
+        sources = {name: self._source(name, each) for name, each in self.sources().items()}
+        for name in only:
+            if name not in sources:
+                raise ConfigError(f"There is no source {name}.{did_you_mean(name, sources)}")
+        self._home.create()
+        for clone in self._home.knowledge.glob("git/*"):
+            if clone.name not in sources:
+                shutil.rmtree(clone, ignore_errors=True)
+        sync = Sync(self.snapshots, self._documents, self.words, self._embedder, report)
+        try:
+            return sync.run(sources, only, full=full)
+        except (OSError, ValueError) as error:
+            raise TenfoldError(f"The sync failed, and the documents are as they were: {error}. Try --full.") from None
+
+    def sync_until(self, stop: threading.Event) -> "list[Outcome]":
+        def check(_: Progress) -> None:
+            if stop.is_set():
+                raise CancelledError
+
+        return self.sync((), check, full=False)
+
+    def _source(self, name: str, config: SourceConfig) -> Source:
+        choice, start = Choice(config.include, config.exclude), self._places.start
+        # The operator's own sources may be anywhere. One that an admin added may not reach a private address.
+        guard = None if name in self._config.sources else Guard(self._config.web.allow_private)
+        if config.git:
+            from tenfold.mounts.knowledge.sources.git import GitSource
+
+            program, cache = find_program("git", self._places.workspace(None).real), self._home.knowledge / "git" / name
+            url = os.path.expanduser(config.git)
+            return GitSource(program, url, config.branch, config.path, config.token, choice, cache, start, guard)
+        if config.site:
+            from tenfold.mounts.knowledge.sources.site import SiteSource
+
+            return SiteSource.at(config.site, choice, guard)
+        if config.youtube:
+            from tenfold.mounts.knowledge.sources.youtube import YouTubeSource
+
+            return YouTubeSource(config.youtube, config.languages, choice, guard)
+
+        from tenfold.mounts.knowledge.sources.folder import FolderSource
+
+        real = Path(os.path.realpath(start / os.path.expanduser(config.path)))
+        # Every user reads the copy, so it has nothing that any of them is kept from.
+        return FolderSource((*ROOT, name), real, self._places.workspace("anyone").hidden, choice, config.link)

@@ -1,0 +1,117 @@
+"""The real folders that a config names, and what in them the agent must not read or change."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from tenfold.config.home import KEY_FILE, Home, data_folder
+from tenfold.config.loading import DEFAULT_FILE
+from tenfold.config.profiles import Profile
+from tenfold.config.schema import Config
+from tenfold.errors import ConfigError
+from tenfold.mounts.skills.mount import SHIPPED
+from tenfold.sandbox.guards import SQLITE_ENDINGS
+from tenfold.sandbox.settings import Settings
+from tenfold.sandbox.toolchain import own_python
+from tenfold.tree.folder import links_on_the_way
+from tenfold.tree.paths import TreePath
+from tenfold.tree.workspace import ROOT, Workspace
+
+_SANDBOX_OWN = ("/workspace", "/docs", "/skills", "/proc", "/dev")
+
+
+class ProtectedPaths:
+    def __init__(
+        self, config: Config, file: Path | None, profile: Profile, home: Home, databases: Sequence[Path]
+    ) -> None:
+        """`databases` are the SQLite files, the store among them."""
+        self._config, self._profile, self._home = config, profile, home
+        self.start = file.absolute().parent if file else Path.cwd()
+        own = self._path(config.workspace) if config.workspace else home.folder / "workspace"
+        self._own = Path.cwd() if profile.on_project else _real(own)
+        self._operators = (self._own, _real(own))
+        self.workflows = self._folder("workflows", config.workflows) if config.workflows else None
+        if self._own == Path("/"):
+            raise ConfigError("The workspace cannot be /. Change to a project's folder, or name another.")
+
+        # Read-only folders in the tree. A source that has patterns is shown only once a sync has applied them.
+        folders = {name: each for name, each in config.sources.items() if each.is_folder}
+        for name, each in folders.items():
+            if not (os.path.exists(self._path(each.path)) or os.path.exists(home.knowledge / "current/docs" / name)):  # noqa: PTH110
+                self._folder(f"sources.{name}.path", each.path)
+        whole = {name: self._path(each.path) for name, each in folders.items() if not (each.include or each.exclude)}
+        shown = {("docs", name): path for name, path in whole.items() if path.is_dir()}
+        skills = {("skills",): self._folder("skills", config.skills)} if config.skills else {}
+        self.folders: dict[TreePath, Path] = {root: _real(path) for root, path in (shown | skills).items()}
+        self._toolchains = [*map(self._toolchain, config.sandbox.read_only)]
+
+        hidden = [home.folder, home.folder / "users", home.folder / KEY_FILE, *databases]
+        hidden += (Path(f"{_real(database)}{ending}") for database in databases for ending in SQLITE_ENDINGS)
+        hidden += [file.absolute(), self.start / ".env"] if file else []
+        hidden += filter(Path.exists, filter(None, (self.workflows, data_folder(), self._own / ".tenfold")))
+        hidden += filter(Path.is_file, (path / ".env" for path in shown.values()))
+        if profile.on_project or self._own == Path.cwd():  # the next run here would obey these, even if they are new
+            hidden += [self._own / DEFAULT_FILE, self._own / ".env", self._own / ".tenfold"]
+        hidden = [path for path in hidden if not (path.name == ".env" and os.path.lexists(path / "pyvenv.cfg"))]
+        if both := {*map(_real, hidden)} & {self._own, *self.folders.values(), *map(_real, self._toolchains)}:
+            raise ConfigError(f"{both.pop()} is kept from the agent, so it cannot also be a folder that it is shown.")
+        # Tenfold imports its libraries when it first needs them, so whoever can change those can run code in it.
+        sources = filter(Path.exists, (self._path(each.path) for each in folders.values()))
+        locked = [*sources, *skills.values(), *self._toolchains, *own_python(), Path(__file__).parents[1]]
+        self._hidden, self._locked = _unique(map(_real, hidden)), _unique(map(_real, locked))
+        self._links = _unique(
+            link for path in (*hidden, *locked, self.start / ".tenfold") for link in links_on_the_way(path)
+        )
+
+    def workspace(self, user: str | None) -> Workspace:
+        folder = self._own if user is None else self._home.workspace(user)
+        hidden = self._hidden if user is None else _unique((*self._hidden, *self._operators))
+        is_project = self._profile.on_project and user is None
+        return Workspace(ROOT, folder, hidden, self._locked, self._links, self._home.create, is_project)
+
+    def sandbox(self) -> Settings:
+        config = self._config.sandbox
+        read_only = {path: _real(path) for path in self._toolchains}
+        read_only |= {real: real for real in read_only.values()}
+        read_only |= {Path("/skills"): SHIPPED} if self._profile.name == "analyst" else {}
+        read_only |= {Path("/", *root): real for root, real in self.folders.items()}
+        return Settings(
+            config.kind,
+            read_only | {Path("/docs/published"): self._home.published},
+            self.workflows and _real(self.workflows),
+            {
+                name: os.path.expanduser(value) if value.startswith("~/") else value
+                for name, value in config.env.items()
+            },
+            config.network,
+            "Write" in self._profile.tools,
+            config.seconds,
+            max(config.seconds, config.longest_seconds),
+            config.memory_mb,
+            config.processes,
+            config.output_mb,
+        )
+
+    def _path(self, text: str) -> Path:
+        return self.start / os.path.expanduser(text)
+
+    def _folder(self, key: str, text: str) -> Path:
+        if not os.path.isdir(path := self._path(text)):  # noqa: PTH112 (Path.is_dir raises on a long name)
+            raise ConfigError(f"{key} names {path}, which is not a folder.")
+        return path
+
+    def _toolchain(self, text: str) -> Path:
+        path = Path(os.path.normpath(self._path(text)))
+        if not os.path.exists(path):  # noqa: PTH110
+            raise ConfigError(f"sandbox.read_only names {path}, which is not there.")
+        if {path, _real(path)} & {Path("/"), Path("/tmp")} or any(map(path.is_relative_to, _SANDBOX_OWN)):
+            raise ConfigError(f"sandbox.read_only cannot name {path}: the sandbox has its own.")
+        return path
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _unique(files: Iterable[Path]) -> tuple[Path, ...]:
+    return tuple(dict.fromkeys(files))

@@ -1,0 +1,78 @@
+"""The parts of one app, which all of its sessions share. `wiring.py` makes them."""
+
+import logging
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from tenfold.app.agents import Agents
+from tenfold.app.contexts import Contexts
+from tenfold.app.event_loop import LoopGuard
+from tenfold.app.import_guard import ImportGuard
+from tenfold.app.knowledge import Knowledge
+from tenfold.app.retention import Retention
+from tenfold.app.storage import Storage
+from tenfold.config.home import Home
+from tenfold.config.profiles import Profile
+from tenfold.config.schema import Config
+from tenfold.errors import ConfigError, Unreachable
+from tenfold.models.slots import Models
+from tenfold.mounts.files.documents import Documents
+from tenfold.mounts.workflows.mount import Workflows
+from tenfold.proposals.review import Review
+from tenfold.sql.database import Database
+from tenfold.tree.tree import Tree
+from tenfold.web.access import Web
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Runtime:
+    config: Config
+    config_file: Path | None
+    profile: Profile
+    home: Home
+    storage: Storage
+    models: Models
+    contexts: Contexts
+    tree: Tree
+    agents: Agents
+    review: Review
+    knowledge: Knowledge
+    workflows: Workflows  # They are in the tree only with RunWorkflow, and a person may approve a run without it.
+    web: Web
+    retention: Retention
+    loop: LoopGuard
+    imports: ImportGuard
+    documents: Documents
+
+    @property
+    def databases(self) -> list[Database]:
+        return self.tree.mounts_of(Database)  # type: ignore[type-abstract]
+
+    async def open(self) -> None:
+        """A database that is down stops nothing, as long as another one is there."""
+        self.loop.enter()
+        self.imports.start()
+        if "Bash" in self.profile.tools and self.config.store:
+            await self.storage.store.check()  # A command is stopped if a protected file appears while it runs.
+        errors, databases = await self.tree.open(), {each.root_path for each in self.databases}
+        for root, error in errors.items():
+            is_down = root in databases and isinstance(error, Unreachable) and not isinstance(error, ConfigError)
+            if not is_down or databases <= errors.keys():
+                raise error
+            logging.getLogger("tenfold").warning("%s", error)
+
+    async def close(self) -> None:
+        """Every part is closed, even if one fails to."""
+        self.loop.check()
+        async with AsyncExitStack() as parts:  # They close in the reverse order.
+            for close in (self.loop.leave, self.imports.stop, self.documents.close, self.storage.store.close):
+                parts.callback(close)
+            for finish in (
+                self.models.close,
+                self.web.close,
+                self.workflows.close,
+                self.tree.close,
+                self.review.send_notices,
+            ):
+                parts.push_async_callback(finish)

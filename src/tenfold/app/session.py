@@ -1,0 +1,280 @@
+"""One user's conversation: it runs the engine, and stores each entry before the engine goes on."""
+
+import asyncio
+import json
+import os
+import re
+import secrets
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
+from contextlib import aclosing, asynccontextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from tenfold.app import prompt
+from tenfold.app.allowance import Allowance, SharedBudget
+from tenfold.app.runtime import Runtime
+from tenfold.config.loading import StrPath
+from tenfold.engine import Agent, CallFinished, Entry, Reply, Result, Retry, Usage
+from tenfold.engine.entries import Routed, Started, Status, Stopped
+from tenfold.engine.ports import Effect, Emit, Event, Wait
+from tenfold.engine.state import State
+from tenfold.errors import ConfigError, TenfoldError
+from tenfold.models.routing import why_hard
+from tenfold.models.slots import ModelSlot
+from tenfold.mounts.files.uploads import upload
+from tenfold.mounts.files.walking import versions
+from tenfold.proposals.records import Change, Run
+from tenfold.store.sessions import CHILD
+from tenfold.text import count
+from tenfold.tools.toolbox import Toolbox
+from tenfold.tree import paths
+from tenfold.tree.context import Context, Delegate, Delegated, User
+from tenfold.tree.results import Undecided
+
+LONGEST_QUESTION = 1_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """How a question ended. `session` is the id to continue with, and `reason` says why it failed or waits.
+
+    `files` are those that were made or changed on the way, such as /workspace/chart.png. `runs` and `changes` are the
+    ids of this session's that wait for a person. `model` is the one that answered.
+    """
+
+    text: str
+    status: Status
+    session: str
+    usage: Usage
+    reason: str = ""
+    files: tuple[str, ...] = ()
+    runs: tuple[str, ...] = ()
+    changes: tuple[str, ...] = ()
+    model: str = ""
+
+
+class Session:
+    """Get one from `Tenfold.session`."""
+
+    def __init__(
+        self, runtime: Runtime, id: str | None, user: str | None, attributes: Mapping[str, object] | None
+    ) -> None:
+        if id is not None and not re.fullmatch(r"[A-Za-z0-9][\w.:@-]{0,127}(~[0-9a-f]{12}){0,5}", id, re.ASCII):
+            raise ConfigError("A session's id is up to 128 letters, digits and _.:@-, starting with a letter or digit.")
+        if user is not None and not (isinstance(user, str) and user.strip()):
+            raise ConfigError("A user's name must be text, and not empty.")
+        try:
+            self._attributes = None if attributes is None else json.loads(json.dumps(dict(attributes)))
+        except (TypeError, ValueError) as error:
+            raise ConfigError(f"A user's attributes must be JSON values: {error}.") from None
+        self.id = id or secrets.token_hex(6)
+        self._runtime = runtime
+        self._reads = runtime.contexts.reads(self.id, shared=id is not None)
+        self._user = User(user, self._attributes or {})
+        self._context: Context | None = None
+        self._turn = asyncio.Lock()
+        self._parked = False  # the turn waits for its stream to be read
+        self._interrupt = asyncio.Event()
+        self._inherited: Allowance | None = None
+
+    @property
+    def workspace(self) -> Path:
+        """The real folder behind /workspace. For a session that is continued, it is known after a call or question."""
+        return self._runtime.contexts.paths.workspace(self._user.name).real
+
+    async def call(self, name: str, arguments: Mapping[str, object] | None = None) -> Result:
+        """Call a tool, as a model would. A failure is a result, not an exception."""
+        context = self._context or await self._load()
+        return await self._runtime.agents.tools_for(context.user).call(
+            context, name, {} if arguments is None else arguments
+        )
+
+    async def ask(self, question: str | None = None, *, files: Iterable[StrPath] = ()) -> Answer:
+        """Answer a question, or with none, carry on with the one that was waiting, interrupted, failed or killed.
+
+        `files` are copied into the workspace, and the model is told of them.
+        """
+        async with aclosing(self.stream(question, files=files)) as events:
+            async for event in events:
+                if isinstance(event, Answer):
+                    return event
+        raise AssertionError("a stream ends in an answer")
+
+    async def stream(
+        self, question: str | None = None, *, files: Iterable[StrPath] = ()
+    ) -> AsyncGenerator[Event | Answer]:
+        """Like `ask`, but yields what happens on the way. The last item is the Answer."""
+        if question is not None and not (question.strip() and len(question) <= LONGEST_QUESTION):
+            raise ConfigError(f"A question has between 1 and {LONGEST_QUESTION:,} characters.")
+        sources = [*map(Path, [files] if isinstance(files, str | os.PathLike) else files)]
+        if sources and question is None:
+            raise ConfigError("Files go with a question.")
+        runtime = self._runtime
+        async with self._one_turn():
+            self._interrupt.clear()
+            await runtime.retention.apply()
+            state = await self._stored()
+            # After the log, so that a session someone else has just made is either seen here or conflicts below.
+            context = await self._load()
+            if question is None and not state.question:
+                raise TenfoldError(f"Session {self.id} has no question to carry on with.")
+            runtime.models.main.model  # noqa: B018 (a missing key is refused before anything is stored)
+            runtime.home.create()
+            for source in sources:
+                question = (
+                    f"{question}\n[Attached: {paths.show(await asyncio.to_thread(upload, context.workspace, source))}]"
+                )
+            self._reads.shared = True
+            if question and CHILD not in self.id:  # a brief is the model's own words
+                await runtime.web.take_urls(context, question)
+            allowance = self._allowance(Usage() if question else state.usage)
+            context = replace(context, delegator=partial(self._delegator, allowance))
+            before = None
+            async with aclosing(self._advance(context, state, question, allowance)) as items:
+                async for item in items:
+                    if isinstance(item, Entry):
+                        await self._append(state.length, item)
+                        state.apply(item)
+                        if isinstance(item, Reply):
+                            allowance.tokens -= item.usage.input + item.usage.output
+                        if before is None and isinstance(item, Started):  # only a call with effects makes files
+                            before = await asyncio.to_thread(versions, context.workspace)
+                    else:
+                        self._parked = True
+                        yield item
+                        self._parked = False
+            after = {} if before is None else await asyncio.to_thread(versions, context.workspace)
+        assert state.stopped
+        produced = tuple(paths.show(path) for path, version in after.items() if version != (before or {}).get(path))
+        text = state.answer.text if state.answer else ""
+        runs, changes = (
+            await runtime.storage.ledger.waiting_for(Run, self.id),
+            await runtime.storage.ledger.waiting_for(Change, self.id),
+        )
+        yield Answer(
+            text,
+            state.stopped.status,
+            self.id,
+            state.usage,
+            state.stopped.reason,
+            produced,
+            runs,
+            changes,
+            state.setup.model,
+        )
+
+    async def _stored(self) -> State:
+        return State(await self._runtime.storage.store.log(self.id))
+
+    async def _append(self, position: int, entry: Entry) -> None:
+        await self._runtime.storage.store.append(self.id, position, entry, self._user)
+
+    async def _advance(
+        self, context: Context, state: State, question: str | None, allowance: Allowance
+    ) -> AsyncGenerator[Entry | Event]:
+        """The caller adds each entry to `state`. A fast model that fails or runs out of steps hands over."""
+        main, fast, steps = self._runtime.models.main, self._runtime.models.fast, self._runtime.config.limits.fast_steps
+        hard = why_hard(question) if question else ""
+        if fast and not hard and (question or state.setup.model == fast.name):
+            agent = await self._agent(context, state, fast, allowance)
+            if question:
+                yield Routed(fast.name, "it looks easy")
+            async with aclosing(agent.advance(state, question, self._interrupt)) as items:
+                async for item in items:
+                    if isinstance(item, Stopped) and item.status == "failed":
+                        hard = f"{fast.name} failed: {item.reason.rstrip('.')}"
+                        yield Retry(item.reason, 0)
+                        break
+                    yield item
+                    if isinstance(item, CallFinished) and not state.pending and state.steps >= steps:
+                        hard = f"{fast.name} had no answer in {count(steps, 'step')}"
+                        break
+                else:
+                    return
+            question = None
+        agent = await self._agent(context, state, main, allowance)
+        if fast and hard:
+            yield Routed(main.name, hard)
+        async with aclosing(agent.advance(state, question, self._interrupt)) as items:
+            async for item in items:
+                yield item
+
+    async def _agent(self, context: Context, state: State, slot: ModelSlot, allowance: Allowance) -> Agent:
+        runtime = self._runtime
+        context = replace(context, limits=runtime.contexts.limits_for(slot), model=slot.name)
+        setup = await runtime.agents.setup(context, state.setup, slot)
+        limits = runtime.config.limits
+        budget = SharedBudget(limits.steps, limits.question_tokens, limits.question_seconds, allowance=allowance)
+        return Agent(setup, slot.model, _Tools(runtime.agents.tools_for(context.user), context), budget)
+
+    def _allowance(self, used: Usage) -> Allowance:
+        limits = self._runtime.config.limits
+        return self._inherited or Allowance(limits.question_tokens - used.input - used.output, limits.subagents)
+
+    def _delegator(self, allowance: Allowance | None = None) -> Delegate:
+        if self.id.count(CHILD) >= self._runtime.config.limits.subagent_depth:
+            raise TenfoldError("A subagent this deep cannot start another. Do the work yourself.")
+        return partial(self._delegate, allowance or self._allowance(Usage()))
+
+    async def _delegate(self, allowance: Allowance, key: str, brief: str) -> Delegated:
+        """A child is the same user's, with the same tools. Its log says how far it has got."""
+        child = Session(self._runtime, f"{self.id}{CHILD}{key}", self._user.name, self._user.attributes)
+        child._inherited, child._reads.root = allowance, self._reads.root
+        async with allowance.places[self.id.count(CHILD)]:
+            state = await child._stored()
+            if allowance.tokens <= 0 and not state.answer:
+                return Delegated("not started", reason="The tokens for this question are spent.")
+            answer = await child.ask(None if state.question else f"{brief}\n\n{prompt.SUBAGENT}")
+        reason = "A budget ran out, so its answer may be partial." if answer.status == "over_budget" else answer.reason
+        run = answer.runs[-1] if answer.status == "waiting" and answer.runs else ""
+        return Delegated(answer.status, answer.text, reason, answer.usage.input + answer.usage.output, run)
+
+    def interrupt(self) -> None:
+        """Stop the running question and its calls. It ends as `interrupted`, and `ask()` carries it on."""
+        self._interrupt.set()
+
+    @asynccontextmanager
+    async def _one_turn(self) -> AsyncIterator[None]:
+        """Questions take turns. But a stream that was left unread would keep its turn for ever."""
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(1):
+                    await self._turn.acquire()
+                    break
+            if self._parked:
+                raise TenfoldError(
+                    "An earlier stream of this session is still open. Read it to its end, or aclose() it."
+                )
+        try:
+            yield
+        finally:
+            self._parked = False
+            self._turn.release()
+
+    async def _load(self) -> Context:
+        """A stored session is its user's. The operator may continue it, and does so as that user."""
+        runtime = self._runtime
+        if self._reads.shared and (record := await runtime.storage.store.session(self.id)):
+            if self._user.name not in (None, record.user.name):
+                raise TenfoldError(f"Session {self.id} is not {self._user.name}'s.")
+            self._user = record.user if self._attributes is None else User(record.user.name, self._attributes)
+        context = runtime.contexts.context(self.id, await runtime.contexts.user(self._user), self._reads)
+        self._context = replace(context, delegator=self._delegator)
+        return self._context
+
+
+@dataclass(frozen=True, slots=True)
+class _Tools:
+    """The tools as the engine sees them."""
+
+    toolbox: Toolbox
+    context: Context
+
+    def effect(self, name: str, arguments: dict[str, Any]) -> Effect:
+        return self.toolbox.effect(self.context, name, arguments)
+
+    async def run(self, name: str, arguments: dict[str, Any], key: str, emit: Emit) -> Result | Wait:
+        result = await self.toolbox.call(replace(self.context, report=emit, call=key), name, arguments)
+        return Wait(result.text) if isinstance(result, Undecided) else result

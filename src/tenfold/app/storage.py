@@ -1,0 +1,52 @@
+"""The parts of the store, which share one database."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from tenfold.config.home import Home
+from tenfold.config.schema import Config
+from tenfold.errors import ConfigError
+from tenfold.proposals.ledger import Ledger
+from tenfold.sql.address import Address
+from tenfold.store.accounts import Accounts
+from tenfold.store.backend import Backend
+from tenfold.store.chats import Chats
+from tenfold.store.sessions import Store
+from tenfold.store.settings import Settings
+from tenfold.store.sqlite import SqliteBackend
+from tenfold.store.usage import UsageLog
+
+
+@dataclass(frozen=True, slots=True)
+class Storage:
+    store: Store  # the sessions' logs
+    ledger: Ledger
+    accounts: Accounts
+    chats: Chats
+    usage: UsageLog
+    settings: Settings
+
+    @classmethod
+    def at(
+        cls,
+        address: Address,
+        config: Config,
+        home: Home,
+        scope_of: Callable[[Mapping[str, object]], object],
+        on_waiting: Callable[[Ledger], None] | None,
+    ) -> "Storage":
+        """Nothing is opened or made until it is first used."""
+        if config.workers and isinstance(address, Path):
+            raise ConfigError("Workers need a store on Postgres. Set `store` to its URL.")
+        backend = open_store(address, home)
+        ledger, accounts = Ledger(backend, scope_of, on_waiting), Accounts(backend, config.tokens)
+        return cls(Store(backend), ledger, accounts, Chats(backend), UsageLog(backend), Settings(backend))
+
+
+def open_store(address: Address, home: Home) -> Backend:
+    if isinstance(address, Path):
+        return SqliteBackend(address, home.locks, home.create)
+    from tenfold.store.postgres import PostgresBackend
+
+    return PostgresBackend(address.conninfo, str(address))

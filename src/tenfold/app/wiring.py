@@ -1,0 +1,189 @@
+"""Put an app's parts together. Each is made from those above it, and none is changed afterwards."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from tenfold.app.agents import Agents
+from tenfold.app.contexts import Contexts
+from tenfold.app.databases import Addresses, database_mounts, scope_attributes
+from tenfold.app.event_loop import LoopGuard
+from tenfold.app.import_guard import ImportGuard
+from tenfold.app.knowledge import Knowledge
+from tenfold.app.protected_paths import ProtectedPaths
+from tenfold.app.retention import Retention
+from tenfold.app.runtime import Runtime
+from tenfold.app.storage import Storage
+from tenfold.app.workflows import AllActions, workflows_mount
+from tenfold.config.home import Home, home_for
+from tenfold.config.loading import ConfigSource, LoadedConfig, StrPath, load
+from tenfold.config.profiles import PROFILES, READING, Profile
+from tenfold.engine import Model, Progress
+from tenfold.errors import ConfigError, did_you_mean
+from tenfold.models.slots import Models
+from tenfold.mounts.drafts import Drafts, Published
+from tenfold.mounts.files.documents import Documents
+from tenfold.mounts.files.mount import WorkspaceFiles
+from tenfold.mounts.history import History
+from tenfold.mounts.readme import Readme
+from tenfold.mounts.runs import RunFiles
+from tenfold.mounts.skills.finding import ROOT as SKILLS
+from tenfold.mounts.skills.mount import SHIPPED, Skills
+from tenfold.mounts.writable import WithProposals
+from tenfold.proposals.changes.destinations import Destinations
+from tenfold.proposals.changes.proposing import Proposer
+from tenfold.proposals.changes.published import PublishedFolder
+from tenfold.proposals.changes.sources import Publish
+from tenfold.proposals.review import Review
+from tenfold.proposals.runs.runner import Runner
+from tenfold.proposals.webhook import Webhook
+from tenfold.sandbox.shell import Shell
+from tenfold.sql.address import parse_address
+from tenfold.tools.bash import bash
+from tenfold.tools.toolbox import Toolbox
+from tenfold.tools.web_fetch import web_fetch
+from tenfold.tools.web_search import web_search
+from tenfold.tree import paths
+from tenfold.tree.mount import Mount
+from tenfold.tree.tree import Tree
+from tenfold.web.access import Web
+from tenfold.web.search import Searcher
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Additions:
+    """What a program gives in code, beside its config."""
+
+    mounts: Sequence[Mount] = ()
+    workflows: Sequence[Callable[..., object]] = ()
+    tools: Sequence[str] | None = None
+    publish: Publish | None = None
+    report: Callable[[Progress], None] = lambda _: None
+
+
+def assemble(
+    source: ConfigSource | None,
+    db: StrPath | None,
+    model: str | Model | None = None,
+    profile_name: str | None = None,
+    added: Additions = Additions(),
+) -> Runtime:
+    """This reads the config, and connects to nothing."""
+    loaded = load(source, db, model if isinstance(model, str) else None, profile_name)
+    config, addresses, loop = loaded.config, Addresses.of(loaded), LoopGuard()
+    profile, home = _profile(config.profile, added.tools), _home(loaded, addresses)
+    _check_mounts(added.mounts)
+
+    store = parse_address(config.store, loaded.folder) if config.store else home.folder / "state.db"
+    webhook = Webhook(config.webhook.url, config.webhook.secret) if config.webhook else None
+    # A program's own code may go by any attribute, so each one then keeps users' proposals apart.
+    scope_of = dict if added.mounts or added.workflows else scope_attributes(config)
+    storage = Storage.at(store, config, home, scope_of, webhook.wake if webhook else None)
+    models = Models.of(config, model, loaded.environment, storage.settings)
+    protected = ProtectedPaths(config, loaded.file, profile, home, addresses.local_files(loaded, store))
+    contexts = Contexts(config, protected, storage, models, added.report)
+
+    imports = ImportGuard(protected.workspace(None))
+    documents = Documents(imports.safe_path)
+    proposer = Proposer(storage.ledger, host_publishes=bool(added.publish))
+    databases = {each.name: each for each in database_mounts(loaded, addresses, home, proposer)}
+    published = PublishedFolder(home.published, home.create)
+    drafts = Drafts(proposer, published)
+    published_files = Published(home.published, documents, drafts)
+    knowledge = Knowledge(config, loaded.environment, home, protected, documents, published_files)
+    workflows = workflows_mount(loaded, contexts, imports, added.workflows)
+    skills = [*filter(None, (protected.folders.get(SKILLS), SHIPPED if profile.name == "analyst" else None))]
+    read_only = [*dict.fromkeys([*protected.folders, *(("docs", name) for name in config.sources)])]
+
+    # The tree, in the order in which it is searched and described. A new built-in mount is one more line here.
+    mounts: list[Mount | None] = [
+        *databases.values(),
+        knowledge.docs,
+        *(WithProposals(each, proposer) if hasattr(each, "write") else each for each in added.mounts),
+        workflows if "RunWorkflow" in profile.tools else None,
+        Skills(skills, documents) if skills else None,
+        WorkspaceFiles(documents),
+        Readme(lambda context: tree.readme_sections(context), read_only, profile.tools, has_tables=bool(databases)),
+        drafts,
+        History(storage.ledger, databases),
+        RunFiles(storage.ledger),
+    ]
+    tree: Tree = Tree([mount for mount in mounts if mount is not None], knowledge.words)
+
+    web = Web(
+        config.web,
+        Searcher(config.web.search, config.web.search_url, config.web.searches_per_second, loaded.environment),
+        bool(databases or added.mounts),
+        home,
+        documents,
+        knowledge.words,
+        storage.ledger,
+        lambda: (models.fast or models.main).model,
+        contexts.in_session,
+    )
+    shell = Shell(protected.sandbox(), knowledge.docs.for_commands)
+    tools = Toolbox(tree, [bash(shell), web_search(web), web_fetch(web)], profile.tools)
+    docs_tools = Toolbox(Tree([knowledge.docs], knowledge.words), [], READING)
+
+    runner = Runner(AllActions(workflows, web), storage.ledger, contexts.as_recorded)
+    destinations = Destinations(
+        databases, addresses.writers, added.publish, published, added.mounts, storage.ledger, contexts.as_recorded
+    )
+    return Runtime(
+        config=config,
+        config_file=loaded.file,
+        profile=profile,
+        home=home,
+        storage=storage,
+        models=models,
+        contexts=contexts,
+        tree=tree,
+        agents=Agents(config, profile, tree, tools, knowledge.docs, docs_tools, storage.settings),
+        review=Review.of(storage.ledger, runner, destinations, webhook, loop.check, by_workers=config.workers),
+        knowledge=knowledge,
+        web=web,
+        retention=Retention(storage.store, protected, config.sessions.keep_days),
+        loop=loop,
+        imports=imports,
+        documents=documents,
+        workflows=workflows,
+    )
+
+
+def _home(loaded: LoadedConfig, addresses: Addresses) -> Home:
+    if loaded.config.home or loaded.file:
+        return Home((loaded.folder / os.path.expanduser(loaded.config.home or ".tenfold")).resolve())
+    return Home(home_for(addresses.main_location or str(loaded.folder)))
+
+
+def _profile(name: str, tools: Sequence[str] | None) -> Profile:
+    if tools is None:
+        return PROFILES[name]
+    known = PROFILES["analyst"].tools  # It has them all.
+    if isinstance(tools, str) or not tools:
+        raise ConfigError(f"tools is a list of one or more of {', '.join(known)}.")
+    for tool in tools:
+        if tool not in known:
+            raise ConfigError(
+                f"There is no tool {tool!r}.{did_you_mean(str(tool), known)} They are: {', '.join(known)}."
+            )
+    return replace(PROFILES[name], tools=tuple(dict.fromkeys(tools)))
+
+
+def _check_mounts(mounts: Sequence[Mount]) -> None:
+    seen = set()
+    for mount in mounts:
+        if not isinstance(mount, Mount):
+            raise ConfigError(f"A mount is an instance of a subclass of tenfold.Mount, and {mount!r} is not.")
+        name, kind = type(mount).__name__, type(mount)
+        if not (isinstance(mount.root, str) and re.fullmatch(r"/\w[\w.-]{0,59}/?", mount.root)):
+            raise ConfigError(f'The root of {name} must be one folder, such as "/crm": letters, digits and _.-')
+        if mount.root_path[0] in paths.RESERVED or mount.root_path in seen:
+            raise ConfigError(f"{name} cannot have the root {mount.root}, which another mount has. Choose another.")
+        if not isinstance(mount.description, str):
+            raise ConfigError(f"The description of {name} must be text.")
+        can_list = kind.list is not Mount.list or kind.list_page is not Mount.list_page
+        if not (can_list and (kind.read is not Mount.read or kind.read_document is not Mount.read_document)):
+            raise ConfigError(f"{name} needs the methods list(context, path) and read(context, path).")
+        seen.add(mount.root_path)

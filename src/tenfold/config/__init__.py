@@ -1,0 +1,1 @@
+"""The config's schema, its loading, the profiles, and the home folder."""

@@ -1,0 +1,208 @@
+"""Read a config from tenfold.toml and the .env beside it, or from code, and name what is wrong with them."""
+
+import io
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import (
+    BaseModel,
+    ValidationError,
+)
+from pydantic_core import ErrorDetails
+
+from tenfold.charsets import detect_encoding
+from tenfold.config.schema import (
+    BotsConfig,
+    Config,
+    DatabaseConfig,
+    DiscordConfig,
+    GitHubConfig,
+    KnowledgeConfig,
+    LimitsConfig,
+    McpConfig,
+    OpenAIStyleConfig,
+    ProviderConfig,
+    ProvidersConfig,
+    SandboxConfig,
+    ServerConfig,
+    SessionsConfig,
+    SourceConfig,
+    ThroughConfig,
+    WebConfig,
+    WebhookConfig,
+    check_source_name,
+)
+from tenfold.errors import ConfigError, did_you_mean
+from tenfold.tree.paths import RESERVED
+
+DEFAULT_FILE = Path("tenfold.toml")
+LARGEST_BYTES = 4 << 20
+
+_SECTIONS: dict[str, type[BaseModel]] = {
+    "databases": DatabaseConfig,
+    "providers": ProvidersConfig,
+    **{f"providers.{name}": OpenAIStyleConfig for name in ProvidersConfig.model_fields if name != "anthropic"},
+    "providers.anthropic": ProviderConfig,
+    "sources": SourceConfig,
+    "knowledge": KnowledgeConfig,
+    "web": WebConfig,
+    "server": ServerConfig,
+    "bots": BotsConfig,
+    "bots.github": GitHubConfig,
+    "bots.discord": DiscordConfig,
+    "mcp": McpConfig,
+    "sandbox": SandboxConfig,
+    "webhook": WebhookConfig,
+    "limits": LimitsConfig,
+    "sessions": SessionsConfig,
+}
+
+
+StrPath = str | os.PathLike[str]
+ConfigSource = StrPath | Mapping[str, Any] | Config
+
+
+@dataclass(frozen=True, slots=True)
+class LoadedConfig:
+    config: Config
+    file: Path | None
+    environment: Mapping[str, str]
+    folder: Path  # where its relative paths start
+
+
+def load(source: ConfigSource | None, db: StrPath | None, model: str | None, profile: str | None) -> LoadedConfig:
+    """With neither a `source` nor a `db`, this reads tenfold.toml. `model` and `profile` override the config's."""
+    if source is not None and db is not None:
+        raise ConfigError("Give a config or a database, not both.")
+    overrides = {name: value for name, value in (("model", model), ("profile", profile)) if value is not None}
+    if db is not None:
+        source = {"databases": {"main": {"url": db}}}
+    elif source is None and profile == "coding" and not DEFAULT_FILE.is_file():
+        source = {}  # A project needs no config. A folder of that name is a running sandbox's placeholder.
+    elif isinstance(source, Config):
+        source = source.model_dump(exclude_unset=True)
+    if isinstance(source, Mapping):
+        return LoadedConfig(parse_config({**source, **overrides}), None, dict(os.environ), Path.cwd())
+    if not isinstance(source, str | os.PathLike | None):
+        raise ConfigError(f"A config is a file's path, a dict or a tenfold.Config, not a {type(source).__name__}.")
+    file = Path(os.path.expanduser(source or DEFAULT_FILE))
+    config, environment = load_config(file, overrides)
+    return LoadedConfig(config, file, environment, file.parent.resolve())
+
+
+def load_config(file: Path, overrides: Mapping[str, str]) -> tuple[Config, Mapping[str, str]]:
+    """The config, and the environment with the .env beside it filled in underneath."""
+    text = _read(file)
+    environment = {**read_dotenv(file.with_name(".env")), **os.environ}
+    try:
+        data = _expand(tomllib.loads(text), environment, file)
+    except RecursionError:
+        raise ConfigError(f"{file} is nested too deeply.") from None
+    except tomllib.TOMLDecodeError as error:
+        line = re.search(r"at line (\d+)", str(error))
+        typographic = line and re.search("[“”‘’＝\xa0\u3000]", text.split("\n")[int(line[1]) - 1])
+        hint = f" That line has the character {typographic[0]!r}: type a plain one." if typographic else ""
+        raise ConfigError(f"{file} is not valid TOML: {error}.{hint}") from None
+    sandbox = data.get("sandbox")
+    if isinstance(sandbox, dict) and isinstance(names := sandbox.get("env"), list):  # these are passed on, if set
+        sandbox["env"] = {name: environment[name] for name in map(str, names) if name in environment}
+    return parse_config(data | overrides, f"{file}: "), environment
+
+
+def parse_config(data: Mapping[str, Any], source: str = "") -> Config:
+    try:
+        config = Config.model_validate(data)
+    except ValidationError as error:
+        # A misspelt key is also a missing one, and the spelling is the cause.
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        raise ConfigError(source + _describe(first)) from None
+    for name in config.databases:
+        if name in RESERVED or not re.fullmatch(r"\w[\w-]*", name):
+            raise ConfigError(
+                f"{source}a database cannot be called {name!r}. Use letters, digits, _ and -, "
+                f"and none of {', '.join(sorted(RESERVED))}."
+            )
+    for name in config.sources:
+        check_source_name(name, f"{source}a")
+    for name, server in config.mcp.items():
+        if not re.fullmatch(r"\w[\w.-]*", name):
+            raise ConfigError(f"{source}an MCP server cannot be called {name!r}. Use letters, digits and _.-")
+        stdio, http = server.command or server.args or server.env, server.url or server.headers
+        if (stdio and http) or not (server.command or server.url):
+            raise ConfigError(f"{source}[mcp.{name}] takes a command with its env, or else a url with its headers.")
+    if len({*config.tokens.values()}) < len(config.tokens):
+        raise ConfigError(f"{source}two users have the same token.")
+    return config
+
+
+def _describe(error: ErrorDetails) -> str:
+    """Without the value, which may be a secret."""
+    *section, key = (str(part) for part in error["loc"] if part not in ("", "{}"))
+    name = ".".join([*section, key])
+    if error["type"] == "extra_forbidden":
+        within = _SECTIONS.get(".".join(section)) or (_SECTIONS[section[0]] if section else Config)
+        known = (ThroughConfig if "{}" in error["loc"] else within).model_fields
+        return f"unknown key {name}.{did_you_mean(key, known)} The keys there are: {', '.join(known)}."
+    if len(section) > 2 and section[0] == "databases" and (own := error["loc"][3]) in DatabaseConfig.model_fields:
+        return f"{own} is under [{'.'.join(section[:3])}]. Move it above that heading, to [databases.{section[1]}]."
+    if key == "[key]":
+        return f"{'.'.join(section)} is not a variable's name."
+    if error["type"] == "missing":
+        return f"{name} is missing."
+    if error["type"] in ("model_type", "dict_type"):
+        return f"{name} should be a table, such as [{name}] with keys under it."
+    return f"{name} {re.sub('^(Input|String|Value error,) ', '', error['msg'])}."
+
+
+def _read(file: Path) -> str:
+    try:
+        with file.open("rb") as opened:
+            data = opened.read(LARGEST_BYTES + 1)
+    except FileNotFoundError:
+        raise ConfigError(f"There is no {file}. Write one with `tenfold init --db URL`, or pass --db.") from None
+    except OSError as error:
+        raise ConfigError(f"Cannot read {file}: {error.strerror}.") from None
+    if data.startswith(b"SQLite format 3"):
+        raise ConfigError(f"{file} is a SQLite database, not a config. Pass it as --db, or db= in Python.")
+    encoding = detect_encoding(data) if len(data) <= LARGEST_BYTES else None
+    if encoding is None:
+        raise ConfigError(f"{file} is not a text file of at most {LARGEST_BYTES >> 20} MB.")
+    try:
+        return re.sub(r"\r+\n?", "\n", data.decode(encoding)).lstrip("\ufeff")
+    except UnicodeDecodeError:
+        raise ConfigError(f"{file} is not valid {encoding}. Save it as UTF-8.") from None
+
+
+def read_dotenv(file: Path) -> dict[str, str]:
+    if not file.is_file():
+        return {}
+    from dotenv import dotenv_values
+
+    values = dotenv_values(stream=io.StringIO(_read(file)), interpolate=False)
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _expand(value: Any, environment: Mapping[str, str], file: Path) -> Any:
+    """Fill in each ${NAME}. $${NAME} is left as ${NAME}."""
+
+    def variable(match: re.Match[str]) -> str:
+        if match[1]:
+            return match[0][1:]
+        if not environment.get(match[2]):
+            raise ConfigError(f"{file} uses {match[0]}, which is not set. Export it, or put it in .env beside it.")
+        return environment[match[2]]
+
+    if isinstance(value, str):
+        if "\0" in value:
+            raise ConfigError(f"{file} has a NUL character in a value.")
+        return re.sub(r"(\$?)\$\{(\w+)\}", variable, value)
+    if isinstance(value, list):
+        return [_expand(item, environment, file) for item in value]
+    if isinstance(value, dict):
+        return {key: _expand(item, environment, file) for key, item in value.items()}
+    return value

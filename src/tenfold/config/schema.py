@@ -1,0 +1,307 @@
+"""What tenfold.toml may hold. Nothing in it is ignored: a key that is not known is an error."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    JsonValue,
+    Tag,
+    model_validator,
+)
+
+from tenfold.errors import ConfigError
+
+Names = Annotated[
+    list[str], BeforeValidator(lambda each: [each] if isinstance(each, str) else each), Field(min_length=1)
+]
+Seconds = Annotated[float, Field(gt=0, le=86_400)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, strict=True, protected_namespaces=(), defer_build=True, hide_input_in_errors=True
+    )
+
+
+def _joined(table: Any) -> Any:
+    """TOML reads an unquoted `users.email = …` as a table within a table. Take it as it was meant."""
+    if not isinstance(table, dict):
+        return table
+    joined: dict[str, Any] = {}
+    for key, value in table.items():
+        nested = isinstance(value, dict) and value and not value.keys() & {"through"}
+        for name, each in ({f"{key}.{k}": v for k, v in _joined(value).items()} if nested else {key: value}).items():
+            if joined.setdefault(name, each) != each:
+                raise ValueError(f"names {name} twice")
+    return joined
+
+
+class ThroughConfig(_Section):
+    through: str
+    column: str | None = None
+
+
+_Scope = Annotated[
+    Annotated[str, Tag("")] | Annotated[ThroughConfig, Tag("{}")],
+    Discriminator(lambda scope: "{}" if isinstance(scope, dict) else ""),
+]
+
+
+class DatabaseConfig(_Section):
+    url: str = Field(repr=False)
+    publish_url: str | None = Field(default=None, repr=False)
+    editable: list[str] | None = None
+    mask: Annotated[dict[str, Literal["redact", "partial", "hash", "none"]], BeforeValidator(_joined)] = {}
+    hide: list[str] = []
+    scope: Annotated[dict[str, _Scope], BeforeValidator(_joined)] = {}
+    shared: list[str] = []
+    include: list[str] | None = None
+    notes: dict[str, str] = {}
+    keys: dict[str, Names] = {}
+    labels: dict[str, Names] = {}
+    functions: list[str] = []
+
+
+class LimitsConfig(_Section):
+    # The estimate of tokens can be low for rare scripts, so the most allowed leaves room under 25,000.
+    result_tokens: int = Field(default=10_000, ge=500, le=20_000)
+    rows: int = Field(default=100, ge=1, le=10_000)
+    query_seconds: Seconds = 30
+    export_seconds: Seconds = 600
+    context_tokens: int | None = Field(default=None, ge=4096)
+    steps: int = Field(default=40, ge=1)
+    fast_steps: int = Field(default=4, ge=1)
+    question_tokens: int = Field(default=2_000_000, ge=1)
+    question_seconds: Seconds = 1800
+    run_seconds: Seconds = 600
+    model_calls_per_minute: float | None = Field(default=None, gt=0)
+    subagents: int = Field(default=8, ge=1, le=256)
+    subagent_depth: int = Field(default=2, ge=0, le=5)
+
+
+class SessionsConfig(_Section):
+    keep_days: float | None = Field(default=None, gt=0)
+
+
+Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+
+class SandboxConfig(_Section):
+    kind: Literal["bubblewrap", "none"] = "bubblewrap"
+    read_only: list[str] = []
+    env: dict[Variable, str] = Field(default={}, repr=False)
+    network: bool = False
+    seconds: Seconds = 120
+    longest_seconds: Seconds = 1800
+    memory_mb: int = Field(default=4096, ge=64, le=1 << 24)
+    processes: int = Field(default=1024, ge=8, le=1 << 20)
+    output_mb: int = Field(default=100, ge=1, le=1 << 20)
+
+
+def _signing_key(secret: str) -> str:
+    if not re.fullmatch(r"whsec_([A-Za-z0-9+/]{4}){8,}([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?", secret):
+        raise ValueError('should be "whsec_" and 24 bytes or more in base64, as from `openssl rand -base64 32`')
+    return secret
+
+
+def _http(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/]\S*", url):
+        raise ValueError("should be an http:// or https:// URL")
+    return url
+
+
+def _domain(name: str) -> str:
+    if not re.fullmatch(r"\*|(\*\.)?[\w-]+(\.[\w-]+)*", name):
+        raise ValueError("should be a name such as example.com, with no scheme, port or path")
+    return name
+
+
+Url = Annotated[str, AfterValidator(_http)]
+Language = Literal[
+    "arabic", "danish", "dutch", "english", "finnish", "french", "german", "greek", "hungarian", "italian", "norwegian",
+    "portuguese", "romanian", "russian", "spanish", "swedish", "tamil", "turkish",
+]  # fmt: skip
+
+
+class SourceConfig(_Section):
+    path: str = ""
+    link: Url = ""
+    git: str = Field(default="", repr=False)
+    branch: str = ""
+    token: str = Field(default="", repr=False)
+    site: Url = Field(default="", repr=False)
+    youtube: Url = ""
+    languages: Names = []
+    include: Names = []
+    exclude: Names = []
+
+    @property
+    def is_folder(self) -> bool:
+        return not (self.git or self.site or self.youtube)
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> "SourceConfig":
+        kinds = {"git": {"branch", "token", "path"}, "site": set(), "youtube": {"languages"}, "path": {"link"}}
+        if not (kind := next((each for each in kinds if getattr(self, each)), None)):
+            raise ValueError("needs one of path, git, site and youtube")
+        if stray := self.model_fields_set - {kind, "include", "exclude", *kinds[kind]}:
+            raise ValueError(f"has {kind}, so it cannot have {min(stray)}")
+        return self
+
+
+class KnowledgeConfig(_Section):
+    language: Language = "english"
+    glossary: dict[str, Names] = {}
+    sync_minutes: float | None = Field(default=None, gt=0)
+    embedder: str | None = None
+    embedder_url: Url | None = None
+    reranker: Annotated[str, Field(pattern="^local:.+")] | None = None
+
+
+class WebConfig(_Section):
+    search: Literal["searxng", "brave", "tavily", "ddgs", "none"] | None = None
+    search_url: Url | None = Field(default=None, repr=False)
+    searches_per_second: float | None = Field(default=None, gt=0)
+    allow_domains: list[Annotated[str, AfterValidator(_domain)]] = []
+    allow_private: list[str] = []
+    fetch_seconds: Seconds = 30
+    concurrency: int = Field(default=8, ge=1, le=256)
+    pages: int = Field(default=3, ge=0, le=8)
+    batch_approval: int = Field(default=200, ge=0)
+
+
+class WebhookConfig(_Section):
+    url: Url = Field(repr=False)
+    secret: Annotated[str, AfterValidator(_signing_key)] | None = Field(default=None, repr=False)
+
+
+def _words(command: Any) -> Any:
+    return shlex.split(command) if isinstance(command, str) else command
+
+
+class McpConfig(_Section):
+    command: Annotated[list[str], BeforeValidator(_words)] = Field(default=[], repr=False)
+    args: list[str] = Field(default=[], repr=False)  # as other programs' configs have it
+    env: dict[Variable, str] = Field(default={}, repr=False)
+    url: Url | None = Field(default=None, repr=False)
+    headers: dict[str, Annotated[str, Field(pattern=r"^[ -~]*$")]] = Field(default={}, repr=False)
+    auto_approve: list[str] = []
+    timeout: Seconds | None = None
+
+
+Secret = Annotated[str, Field(pattern=r"^[!-~]*$", min_length=16)]
+
+
+class ServerConfig(_Section):
+    proxy_header: str = "X-Forwarded-User"
+    proxy_secret: Secret | None = Field(default=None, repr=False)
+    requests_per_minute: int = Field(default=600, ge=1)
+    questions_at_once: int = Field(default=5, ge=1)
+    upload_mb: int = Field(default=200, ge=1)
+
+
+class GitHubConfig(_Section):
+    mention: str = Field(pattern=r"^@?[\w-]+$")
+    token: str = Field(repr=False, pattern=r"^[!-~]+$")
+    secret: Secret = Field(repr=False)
+    api_url: Url = "https://api.github.com"
+    anyone: bool = False
+    full_access: bool = False
+
+
+class DiscordConfig(_Section):
+    public_key: str = Field(pattern=r"^[0-9a-fA-F]{64}$")
+    guilds: Names
+    api_url: Url = "https://discord.com/api/v10"
+    full_access: bool = False
+
+
+class BotsConfig(_Section):
+    github: GitHubConfig | None = None
+    discord: DiscordConfig | None = None
+
+
+def checked_headers(headers: dict[str, str]) -> dict[str, str]:
+    """With the names in lower case. An error repeats nothing, since a secret may stand in the wrong place."""
+    if not all(re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) for name in headers):
+        raise ValueError("has a header whose name is not a word such as anthropic-workspace-id")
+    if not all(re.fullmatch(r"[\t -~]*", value.strip()) for value in headers.values()):
+        raise ValueError("has a header whose value is not one line of ASCII text")
+    return {name.lower(): value.strip() for name, value in headers.items()}
+
+
+class ProviderConfig(_Section):
+    headers: Annotated[dict[str, str], AfterValidator(checked_headers)] = Field(default={}, repr=False)
+
+
+class OpenAIStyleConfig(ProviderConfig):
+    format: Literal["chat", "responses"] | None = None
+
+
+class ProvidersConfig(_Section):
+    anthropic: ProviderConfig = Field(default_factory=ProviderConfig)
+    openai: OpenAIStyleConfig = Field(default_factory=OpenAIStyleConfig)
+    deepseek: OpenAIStyleConfig = Field(default_factory=OpenAIStyleConfig)
+    gemini: OpenAIStyleConfig = Field(default_factory=OpenAIStyleConfig)
+    qwen: OpenAIStyleConfig = Field(default_factory=OpenAIStyleConfig)
+
+
+def _plain(value: Any) -> Any:
+    """A config in code may have a Path where the file has text, and a tuple where it has a list."""
+    if isinstance(value, Mapping):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_plain, value)]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+class Config(_Section):
+    """The keys of tenfold.toml, as an object. A section may be given as a dict."""
+
+    _as_in_a_file = model_validator(mode="before")(_plain)
+
+    home: str | None = None
+    model: str | None = None
+    fast_model: str | None = None
+    model_options: dict[str, JsonValue] = {}
+    providers: ProvidersConfig = Field(default_factory=ProvidersConfig)
+    profile: Literal["business", "analyst", "knowledge", "coding"] = "business"
+    store: str | None = Field(default=None, repr=False)
+    workers: bool = False
+    instructions: str = ""
+    workspace: str | None = None
+    skills: str | None = None
+    workflows: str | None = None
+    auto_approve: list[str] = []
+    webhook: Annotated[
+        WebhookConfig | None, BeforeValidator(lambda url: {"url": url} if isinstance(url, str) else url)
+    ] = None
+    hash_key: str | None = Field(default=None, repr=False, min_length=16)
+    databases: dict[str, DatabaseConfig] = {}
+    users: dict[str, dict[str, JsonValue]] = {}
+    tokens: dict[str, Secret] = Field(default={}, repr=False)
+    sources: dict[str, SourceConfig] = {}
+    knowledge: KnowledgeConfig = Field(default_factory=KnowledgeConfig)
+    web: WebConfig = Field(default_factory=WebConfig)
+    mcp: dict[str, McpConfig] = {}
+    sandbox: SandboxConfig = Field(default_factory=SandboxConfig)
+    limits: LimitsConfig = Field(default_factory=LimitsConfig)
+    sessions: SessionsConfig = Field(default_factory=SessionsConfig)
+    server: ServerConfig = Field(default_factory=ServerConfig)
+    bots: BotsConfig = Field(default_factory=BotsConfig)
+
+
+def check_source_name(name: str, start: str = "A") -> None:
+    if name == "published" or not re.fullmatch(r"\w[\w.-]{0,59}", name):
+        raise ConfigError(
+            f"{start} source cannot be called {name!r}. Use letters, digits and _.-, and not `published`."
+        )

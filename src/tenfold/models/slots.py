@@ -1,0 +1,86 @@
+"""The models that an app has."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from tenfold.config.schema import Config
+from tenfold.engine import Model, ModelError, Reply, Request
+from tenfold.engine.ports import Emit
+from tenfold.engine.retries import LONGEST_RETRY_SECONDS
+from tenfold.models.images import ImagesIfTaken
+from tenfold.models.providers import OpenModel, choose_model, default_window, may_take_images, open_model
+from tenfold.store.settings import Settings
+
+
+class ModelSlot:
+    """One model, which is opened when it is first needed. `wrap` is put round it, to pace its calls."""
+
+    def __init__(
+        self,
+        model: str | Model | None,
+        options: dict[str, Any],
+        config: Config,
+        environment: Mapping[str, str],
+        wrap: Callable[[Model], Model],
+    ) -> None:
+        self._given = None if isinstance(model, str) else model
+        self._options, self._environment, self._providers, self._wrap = options, environment, config.providers, wrap
+        self._open: OpenModel | None = None
+        name = model if isinstance(model, str) else None
+        self.name = self._given.name if self._given else choose_model(name, environment)
+        own_window = self._given.context_window if self._given else default_window(self.name)
+        self.window = config.limits.context_tokens or own_window
+
+    @property
+    def model(self) -> Model:
+        if self._given:
+            return self._wrap(self._given)
+        if not self._open:
+            model = open_model(self.name, self.window, self._options, self._environment, self._providers)
+            self._open = ImagesIfTaken(model, may_take=may_take_images(self.name))
+        return self._wrap(self._open)
+
+    async def close(self) -> None:
+        if self._open:
+            await self._open.close()
+            self._open = None
+
+
+@dataclass(frozen=True, slots=True)
+class Models:
+    main: ModelSlot
+    fast: ModelSlot | None  # for questions that look easy, and for batches
+    is_named: bool  # by the operator, rather than chosen by the API key that is set
+
+    @classmethod
+    def of(cls, config: Config, model: str | Model | None, environment: Mapping[str, str], store: Settings) -> "Models":
+        def paced(model: Model) -> Model:
+            rate = config.limits.model_calls_per_minute
+            return Paced(model, store, 60 / rate) if rate else model
+
+        main = ModelSlot(model or config.model, config.model_options, config, environment, paced)
+        fast = ModelSlot(config.fast_model, {}, config, environment, paced) if config.fast_model else None
+        return cls(main, fast, bool(model or config.model))
+
+    async def close(self) -> None:
+        for slot in filter(None, (self.main, self.fast)):
+            await slot.close()
+
+
+class Paced:
+    """A model whose calls are `seconds` apart among all processes on one store. A provider's pause holds for all."""
+
+    def __init__(self, model: Model, settings: Settings, seconds: float) -> None:
+        self.name, self.context_window = model.name, model.context_window
+        self._model, self._settings, self._seconds = model, settings, seconds
+
+    async def reply(self, request: Request, emit: Emit) -> Reply:
+        await asyncio.sleep(max(0, await self._settings.take_turn(self.name, self._seconds)))
+        try:
+            return await self._model.reply(request, emit)
+        except ModelError as error:
+            if error.retry_after:
+                await self._settings.pause(self.name, min(error.retry_after, LONGEST_RETRY_SECONDS))
+            raise

@@ -1,0 +1,158 @@
+"""/history: every version of a path that the reader may see, under the masks and scopes that hold now."""
+
+import json
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from tenfold.errors import TenfoldError
+from tenfold.mounts.drafts import as_draft
+from tenfold.mounts.pages import Page, Pages, Shelf
+from tenfold.proposals.changes.fields import locate
+from tenfold.proposals.ledger import Ledger, author_of
+from tenfold.proposals.records import OPERATOR, Change, Content
+from tenfold.sql.access import Access
+from tenfold.sql.backend import QueryError
+from tenfold.sql.database import Database
+from tenfold.sql.rows import NoRow
+from tenfold.sql.tables import Table
+from tenfold.text import count, moment, visible
+from tenfold.tree import paths
+from tenfold.tree.context import Context, User
+from tenfold.tree.paths import TreePath
+from tenfold.tree.results import Document, Item
+from tenfold.tree.search import Skipped
+
+MOST_LISTED = 500
+MOST_READ = 10_000
+
+
+class History(Pages):
+    root = "/history"
+    is_searched = False
+
+    def __init__(self, ledger: Ledger, databases: Mapping[str, Database]) -> None:
+        self._ledger = ledger
+        self._databases = databases
+
+    async def summary(self, context: Context) -> Item | None:
+        has_any = await self._ledger.own(Change, context.user, limit=1)
+        return Item("/history/", "what was proposed, and what became of it") if has_any else None
+
+    async def shelf(self, context: Context, path: TreePath) -> Shelf:
+        under = as_draft(path[1:])
+        changes, more = await self._seen(context, under, MOST_LISTED)
+        by_path: dict[TreePath, list[Change]] = {}
+        for change in changes:
+            own = paths.parse(change.path)
+            by_path.setdefault((*path, *own[len(under) :]) if own[: len(under)] == under else path, []).append(change)
+        pages = [Page(at, self._label(each, context.user), partial(_text, each)) for at, each in by_path.items()]
+        return Shelf(pages, [Skipped("older versions", f"past the newest {len(changes)}")] if more else [])
+
+    async def read_document(self, context: Context, path: TreePath, line: int) -> Document:
+        changes, more = await self._seen(context, as_draft(path[1:]), MOST_READ)
+        if not changes:
+            raise TenfoldError(f"{paths.show(path[1:])} has no versions that this user may see. List /history.")
+        return Document(_text(changes) + f"\n[Only the newest {len(changes):,} are shown.]" * more)
+
+    async def sight_of(self, context: Context, change: Change) -> Change | None:
+        return await _Reader(self._ledger, self._databases, context).sight_of(change)
+
+    def _label(self, changes: Sequence[Change], user: User) -> str:
+        own = (each for each in changes if self._ledger.is_own(each, user) and not each.undoes)
+        return count(len(changes), "version") + next((f"; your last: {each.state}" for each in own), "")
+
+    async def _seen(self, context: Context, under: TreePath, most: int) -> tuple[list[Change], bool]:
+        """Newest first, and whether there are more. What is withheld counts towards nothing."""
+        seen: list[Change] = []
+        reader, deadline = (
+            _Reader(self._ledger, self._databases, context),
+            time.monotonic() + context.limits.query_seconds,
+        )
+        async for change in self._ledger.walk(Change, paths.show(under).rstrip("/")):
+            shown = await reader.sight_of(change)
+            if (shown and len(seen) == most) or time.monotonic() > deadline:
+                return seen, True
+            seen += [shown] if shown else []
+        return seen, False
+
+
+class _Reader:
+    """What one user may see of each change, for the length of a call."""
+
+    def __init__(self, ledger: Ledger, databases: Mapping[str, Database], context: Context) -> None:
+        self._ledger, self._databases, self._context = ledger, databases, context
+        self._accesses: dict[str, Access] = {}
+        self._keys: dict[str, Mapping[str, object] | None] = {}
+
+    async def sight_of(self, change: Change) -> Change | None:
+        user = self._context.user
+        # What was never published may hold anything that its author could see, so it stays within their scope.
+        is_near = self._ledger.is_alike(change, user) if change.kind == "field" else self._ledger.is_own(change, user)
+        if not (change.written or is_near):
+            return None
+        if change.kind == "document":  # Everyone may read what is published, but only a mount knows who may read it.
+            return change if is_near or not change.mount else None
+        if not (access := await self._access(change)) or not (table := _table(access, change)):
+            return None
+        if change.kind == "field":
+            is_shown = (column := table.column(change.column or "")) and column.mask == "none"
+            return change if is_shown and await self._sees_row(access, table, change) else None
+        if any(column.mask != "none" for column in table.key):
+            return None
+        is_theirs = is_near or (change.undoes and self._ledger.is_alike(change, user))  # its row may not be there
+        if is_theirs or not table.is_scoped or await self._sees_row(access, table, change):
+            return replace(change, base=_unmasked(table, change.base), value=_unmasked(table, change.value))
+        return None
+
+    async def _sees_row(self, access: Access, table: Table, change: Change) -> bool:
+        """The author too must still see it, or it may be another's that has taken its key."""
+        segment = paths.parse(change.path)[len(table.path)]
+        for user in (self._context.user, author_of(change)):
+            if (known := json.dumps([table.path, segment, self._ledger.scope_of(user.attributes)])) not in self._keys:
+                self._keys[known] = None
+                with suppress(NoRow, QueryError):
+                    theirs = replace(access, context=replace(self._context, user=user))
+                    _, self._keys[known], _ = await locate(theirs, table, segment)
+            if self._keys[known] != change.key:
+                return False
+        return True
+
+    async def _access(self, change: Change) -> Access | None:
+        if (database := self._databases.get(change.database or "")) and database.name not in self._accesses:
+            self._accesses[database.name] = Access(database.backend, await database.catalog(), self._context)
+        return self._accesses.get(change.database or "")
+
+
+def _table(access: Access, change: Change) -> Table | None:
+    with suppress(KeyError):
+        table = access.catalog[change.schema or "", change.table or ""]
+        is_keyed_alike = not change.key or {*change.key} == {column.name for column in table.key}
+        return table if is_keyed_alike and paths.parse(change.path)[: len(table.path)] == table.path else None
+    return None
+
+
+def _unmasked(table: Table, row: Content) -> Content:
+    if not isinstance(row, Mapping):
+        return row
+    return {column.name: row[column.name] for column in table.named(tuple(row)) if column.mask == "none"}
+
+
+def _text(changes: Sequence[Change]) -> str:
+    return "\n\n".join("\n".join([*heading(change), change.diff]) for change in changes)
+
+
+def heading(change: Change) -> list[str]:
+    made = [f"{moment(change.created)}, for {change.user or OPERATOR}"]
+    made += (f"{name} {value}" for name in ("session", "model", "call") if (value := getattr(change, name)))
+    lines = [f"## Change {change.id} to {change.path}: {change.state}", f"proposed: {', '.join(made)}"]
+    lines += (f"{name}: change {value}" for name in ("replaces", "undoes") if (value := getattr(change, name)))
+    for step in change.steps[1:]:
+        if step.state == "superseded":
+            lines.append(f"superseded: by change {step.note}")
+        elif step.state != "publishing" or step is change.steps[-1]:
+            by = f", by {step.by}" if step.by else ""
+            lines.append(f"{step.state}: {moment(step.at)}{by}{f'. {step.note}' if step.note else ''}")
+    return [*map(visible, lines)]

@@ -1,0 +1,86 @@
+"""Choose where each change is published."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from tenfold.errors import ConfigError, TenfoldError
+from tenfold.proposals.changes.dependencies import Dependencies
+from tenfold.proposals.changes.published import PublishedFolder
+from tenfold.proposals.changes.row_sources import FunctionSource, Rows, UrlSource
+from tenfold.proposals.changes.sources import DocumentSource, MountSource, Publish, Source
+from tenfold.proposals.ledger import Ledger, author_of
+from tenfold.proposals.records import Change
+from tenfold.sql.access import Access
+from tenfold.sql.address import Address
+from tenfold.sql.database import Closed, Database
+from tenfold.tree import paths
+from tenfold.tree.context import Context, User
+from tenfold.tree.mount import Mount
+
+
+class PolicyMisfit(ConfigError):
+    """The policy does not fit the database. The message can name what the policy hides."""
+
+
+@dataclass(frozen=True, slots=True)
+class Destinations:
+    databases: Mapping[str, Database]
+    addresses: Mapping[str, Address]
+    function: Publish | None
+    documents: PublishedFolder
+    mounts: Sequence[Mount]  # the program's own
+    ledger: Ledger
+    context_of: Callable[[str, User], Context]
+
+    async def source_of(self, change: Change) -> Source:
+        if not change.database:
+            return self._document_source(change)
+        rows = await self._rows(change)
+        if self.function:
+            return FunctionSource(rows.access, rows.table, rows.dependencies, self.function)
+        if address := self.addresses.get(change.database):
+            return UrlSource(rows.access, rows.table, rows.dependencies, address)
+        raise ConfigError(
+            f"Tenfold has no way to write to this database. Set publish_url in [databases.{change.database}] of a "
+            "config, or in Python give Tenfold a `publish` function."
+        )
+
+    async def is_outdated(self, change: Change, *, beyond_scope: bool = False) -> bool:
+        """As far as its author can tell, or with `beyond_scope`, the login that reads."""
+        if change.state != "waiting":
+            return False
+        with suppress(TenfoldError):
+            if not change.database:
+                return not await self._document_source(change).holds(change, change.key, change.base)
+            return await (await self._rows(change)).is_outdated(change, beyond_scope=beyond_scope)
+        return False
+
+    async def waits_for(self, change: Change) -> list[Change]:
+        """The changes to publish before it, in order."""
+        with suppress(TenfoldError):
+            if change.state == "waiting" and change.kind == "row":
+                dependencies = (await self._rows(change)).dependencies
+                return await dependencies.pending(await dependencies.of(change))
+        return []
+
+    def _document_source(self, change: Change) -> Source:
+        if not change.mount:
+            return DocumentSource(self.documents)
+        for mount in self.mounts:
+            if mount.root_path == paths.parse(change.mount) and (write := getattr(mount, "write", None)):
+                return MountSource(mount, write, self.context_of(change.id, author_of(change)))
+        raise ConfigError(f"Only the program that has the mount {change.mount}, with its `write`, can publish this.")
+
+    async def _rows(self, change: Change) -> Rows:
+        if not (database := self.databases.get(change.database or "")):
+            raise ConfigError(f"The config has no database {change.database}.")
+        try:
+            catalog = await database.catalog()
+            table = catalog[change.schema or "", change.table or ""]
+        except Closed as closed:
+            raise PolicyMisfit(closed.why) from None
+        except KeyError:
+            raise TenfoldError(f"The table {change.table} has gone, or is hidden now.") from None
+        access = Access(database.backend, catalog, self.context_of(change.id, author_of(change)))
+        return Rows(access, table, Dependencies(self.ledger, access, table))

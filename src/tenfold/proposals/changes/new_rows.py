@@ -1,0 +1,164 @@
+"""Write in a table: a proposed row, which its author can then Read and Edit like any other."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from tenfold.errors import TenfoldError
+from tenfold.proposals.changes.dependencies import Dependencies, LostDependency, NotReady
+from tenfold.proposals.changes.fields import choose_field, edit_value, locate, place, text_of, version_of
+from tenfold.proposals.changes.proposing import Proposer, forget, stale
+from tenfold.proposals.changes.required_columns import check_required_columns
+from tenfold.proposals.changes.row_checks import check_columns, check_scope
+from tenfold.proposals.changes.row_content import parse_row
+from tenfold.proposals.changes.values import Scalar, converted, typed
+from tenfold.proposals.ledger import origin
+from tenfold.proposals.records import Change, new_id
+from tenfold.sql.access import Access
+from tenfold.sql.rows import Cell, NoRow, ShownRow
+from tenfold.sql.tables import Column, Table
+from tenfold.tree import paths
+from tenfold.tree.context import Version
+from tenfold.tree.results import Document
+
+NEW = "_new"  # a key's own leading underscore is encoded, so no row has such a path
+
+
+class NewRows:
+    def __init__(self, database: str, proposer: Proposer) -> None:
+        self._database = database
+        self._proposer = proposer
+
+    async def own(self, access: Access, table: Table, segment: str) -> Change | None:
+        path = paths.show((*table.path, segment))
+        return (await self._proposer.own(access.context, path)).get(path)
+
+    def read(self, table: Table, row: Change, column: Column | None, warning: str = "") -> Document:
+        values, version = _shown(table, row), _version(row.path, _shown(table, row))
+        header = f"[Your unpublished new row, change {row.id}. It is not in the database.{warning}]"
+        if column:
+            return Document(text_of(values.get(column)), header=header, if_empty="It has no value.", version=version)
+        return Document(_as_row(row.path, values).text(), header=header, version=version)
+
+    async def write(self, access: Access, table: Table, segment: str, content: str) -> str:
+        named = _named_key(access, table, segment)
+        if not self._proposer.host_publishes:
+            await check_required_columns(access, table)
+        if named:
+            await self._check_free(access, table, segment)
+        given = parse_row(table, content, has_booleans=not access.backend.dynamic_types)
+        given = {column: text for column, text in given.items() if text is not None or column not in table.key}
+        values = {column: await _value(access, column, text) for column, text in given.items()}
+        for column, text in named.items():
+            if values.setdefault(column, value := await _value(access, column, text)) != value:
+                raise TenfoldError(f"The path and the content give different values for {column.name}.")
+        path = (*table.path, f"{NEW}-{(id := new_id())}")
+        if all(column in values for column in table.key):
+            path = access.row_path(table, [values[column] for column in table.key])
+            await self._check_free(access, table, path[-1])
+        notes = "".join(converted(column, text, values[column]) for column, text in given.items() if text)
+        await forget(access.context, paths.show(path))
+        return await self._store(access, table, paths.show(path), values, id, None) + notes
+
+    async def edit(self, access: Access, table: Table, row: Change, column: Column | None, old: str, new: str) -> str:
+        values, reads = _shown(table, row), access.context.reads
+        if (seen := await reads.stamp(row.path)) and seen != _version(row.path, values).stamp:
+            raise stale(row.path)
+        if not column:
+            column, old, new = choose_field(row.path, values, old, new)
+        if column in table.key:
+            raise TenfoldError(f"{column.name} cannot be edited: it is a key.")
+        text = edit_value(values.get(column), old, new)
+        values[column] = await _value(access, column, text, values.get(column))
+        message = await self._store(access, table, row.path, values, new_id(), row)
+        if seen:
+            await reads.record(_version(row.path, values))
+        return message + converted(column, text, values[column])
+
+    async def _check_free(self, access: Access, table: Table, segment: str) -> None:
+        """A row that is out of this user's scope must look like none, so only publishing can find that one."""
+        path = paths.show((*table.path, segment))
+        with suppress(NoRow):
+            await locate(access, table, segment)
+            raise TenfoldError(
+                f"{path} exists, and Write never overwrites. Use Edit, or Write to {paths.show(table.path)}/{NEW}."
+            )
+        if await self.own(access, table, segment):
+            raise TenfoldError(f"You have proposed {path} already, and Write never overwrites. Use Edit.")
+
+    async def _store(
+        self, access: Access, table: Table, path: str, values: Mapping[Column, Scalar], id: str, previous: Change | None
+    ) -> str:
+        row = _by_name(table, values)
+        check_columns(access, table, row)
+        dependencies = Dependencies(self._proposer.ledger, access, table)
+        recorded = await dependencies.record(row, previous)
+        key = {column.name: values[column] for column in table.key} if values.keys() >= {*table.key} else {}
+        fields = place(self._database, table, key) | origin(access.context)
+        change = Change(id=id, kind="row", path=path, base=None, value=row, dependencies=recorded, **fields)
+        obstacle = await _obstacle(dependencies, change)
+        await check_scope(access, table, row, has_parents=not obstacle)
+        return await self._proposer.store(change, previous) + (obstacle or await self._namesake(access, change))
+
+    async def _namesake(self, access: Access, change: Change) -> str:
+        """A warning to append, since the user may not have heard that another row took the key that they proposed."""
+        for path in filter(None, (each.path for each in change.dependencies if not each.change)):
+            lost = await self._proposer.ledger.own(Change, access.context.user, ("conflict",), path)
+            if any(isinstance(each.value, Mapping) for each in lost):
+                return f" It refers to the stored {path}, which is not the row that you proposed at that path."
+        return ""
+
+
+async def _obstacle(dependencies: Dependencies, change: Change) -> str:
+    """A sentence to append, if the rows that it refers to keep it from being published now."""
+    try:
+        await dependencies.check(change)
+    except LostDependency as error:
+        return f" It cannot be published: {error} Withdraw it, and Write it again."
+    except NotReady as error:
+        first = ", ".join(each.path for each in await dependencies.pending(change.dependencies))
+        return f" It can be published only after {first}." if first else f" It cannot be published yet: {error}"
+    return ""
+
+
+def _named_key(access: Access, table: Table, segment: str) -> dict[Column, str | None]:
+    """The key that the path gives, if it gives one."""
+    if why := access.catalog.editable.not_added_to(table):
+        raise TenfoldError(f"No row can be added to {paths.show(table.path)}: {why}.")
+    could_be_a_word = len(table.key) == 1 and table.key[0].textual
+    if not segment or segment.startswith(NEW) or (re.match("(?i)new", segment) and not could_be_a_word):
+        return {}
+    if segment.startswith("_"):
+        raise TenfoldError(f"Write a new row to {paths.show(table.path)}/{NEW}, or to the path of its key.")
+    return {column: text_of(value) for column, value in zip(table.key, access.key(table, segment), strict=True)}
+
+
+async def _value(access: Access, column: Column, text: str | None, old: Scalar = None) -> Scalar:
+    if why := access.catalog.editable.not_given(column):
+        raise TenfoldError(
+            f"{column.name} cannot be given: {why}. Leave it out{f', and Write to {NEW}' * column.generated}."
+        )
+    if re.fullmatch(f"(/.*/)?{NEW}-[0-9a-f]{{12}}", text or ""):
+        raise TenfoldError(
+            f"{text} has no key until it is published. Ask for that first, or propose it with a key of your choosing."
+        )
+    return await typed(access, column, text, old)
+
+
+def _as_row(path: str, values: Mapping[Column, Scalar]) -> ShownRow:
+    return ShownRow(path, [Cell.whole(column, value) for column, value in values.items()])
+
+
+def _version(path: str, values: Mapping[Column, Scalar]) -> Version:
+    """That of any row, so that it still counts once the row is published."""
+    return version_of(_as_row(path, values))
+
+
+def _by_name(table: Table, values: Mapping[Column, Scalar]) -> dict[str, Scalar]:
+    return {column.name: values[column] for column in dict.fromkeys((*table.key, *table.columns)) if column in values}
+
+
+def _shown(table: Table, row: Change) -> dict[Column, Any]:
+    assert isinstance(row.value, Mapping)
+    return {column: row.value[column.name] for column in table.named(tuple(row.value)) if column.mask == "none"}

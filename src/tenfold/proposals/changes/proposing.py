@@ -1,0 +1,112 @@
+"""What fields, new rows and documents have in common: a user's own version, and the storing of the next."""
+
+import hashlib
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from tenfold.errors import TenfoldError
+from tenfold.proposals.ledger import Ledger, origin
+from tenfold.proposals.records import Change, Content, Step, new_id
+from tenfold.tree.context import Context, Version
+from tenfold.tree.editing import find_replacement
+
+LONGEST = 4_000_000  # characters, in a field or a document
+
+
+class Proposer:
+    """`host_publishes` says that the host's own function writes each change, and so may add values to a row."""
+
+    def __init__(self, ledger: Ledger, *, host_publishes: bool = False) -> None:
+        self.ledger = ledger
+        self.host_publishes = host_publishes
+
+    async def own(self, context: Context, under: str, *, to_change: bool = False) -> dict[str, Change]:
+        """This user's unpublished versions, by path."""
+        states = ("waiting", "publishing") if to_change else ("waiting",)
+        found = await self.ledger.own(Change, context.user, states, under)
+        if busy := [change for change in found if change.state == "publishing"]:
+            raise TenfoldError(f"{busy[0].path} is being published just now. Read it again in a moment.")
+        return {change.path: change for change in found if not change.undoes}
+
+    async def once(self, context: Context, propose: Callable[[], Awaitable[str]]) -> str:
+        """A call that is made again, after a crash, finds its version and makes no other."""
+        async with context.reads.changing:
+            made = await self.ledger.made_by(Change, context)
+            return proposed(made) if made else await propose()
+
+    async def withdraw(self, context: Context, path: str) -> str:
+        if not (own := (await self.own(context, path, to_change=True)).get(path)):
+            raise TenfoldError(f"Empty content withdraws a proposal, and none of yours is waiting at {path}.")
+        await forget(context, path)
+        await forget_in_row(context, path, own.column)
+        return await self.store(replace(own, id=new_id(), value=own.base, **origin(context)), own)
+
+    async def store(self, change: Change, previous: Change | None) -> str:
+        if previous:
+            change = replace(change, replaces=previous.id)
+        if same(change.base, change.value):
+            change = replace(change, steps=(Step("withdrawn"),))
+        return proposed(await self.ledger.add(change, change.path, replaces=previous))
+
+
+async def forget(context: Context, path: str) -> None:
+    """That the session read it."""
+    if await context.reads.stamp(path):
+        await context.reads.record(Version(path, ""))
+
+
+async def forget_in_row(context: Context, field: str, column: str | None) -> None:
+    row = field.rpartition("/")[0]
+    if (stamps := json.loads(await context.reads.stamp(row) or "{}") if column else {}).pop(column, None):
+        await context.reads.record(Version(row, json.dumps(stamps)))
+
+
+def proposed(change: Change) -> str:
+    if change.state == "withdrawn":
+        return f"Your version of {change.path} is withdrawn."
+    is_new = change.base is None and change.kind != "field" and not change.replaces
+    what = f"new {change.kind}, {change.path}," if is_new else f"version of {change.path}"
+    return (
+        f"Proposed a {what} as change {change.id}{f', in place of {change.replaces}' if change.replaces else ''}. "
+        "It is unpublished: only your Read shows it, until a person publishes it."
+    )
+
+
+def mark(change: Change) -> str:
+    return f"[Your unpublished version, change {change.id}. Others see what is published.]"
+
+
+def outdated(change: Change) -> str:
+    return (
+        f"[This has changed since your unpublished version, change {change.id}, which can no longer be published. "
+        f"Edit starts from what is here. Your text is in /history{change.path}]"
+    )
+
+
+def same(first: Content | bytes, second: Content | bytes) -> bool:
+    return type(first) is type(second) and first == second
+
+
+def stamp(value: object) -> str:
+    return hashlib.blake2b(json.dumps(value, default=repr).encode(), digest_size=8).hexdigest()
+
+
+def stale(path: str) -> TenfoldError:
+    return TenfoldError(
+        f"{path} has changed since you read it, so what you have is stale and nothing was stored. Read it again."
+    )
+
+
+def edited(text: str, old: str, new: str) -> str:
+    change = find_replacement(text, old, new)
+    check_text(change.text)
+    if len(text := text[: change.start] + change.text + text[change.end :]) >= LONGEST:
+        raise TenfoldError(f"It would have {len(text):,} characters, and must have fewer than {LONGEST:,}.")
+    return text
+
+
+def check_text(text: str) -> str:
+    if "\0" in text:
+        raise TenfoldError("The text holds a NUL character, which cannot be stored. Leave it out.")
+    return text

@@ -1,0 +1,136 @@
+"""The one way that a change reaches its source.
+
+    waiting → rejected, or superseded by its author's next version
+            → publishing → conflict, waiting again after an error, or unknown
+                         → published → undone, when its rollback is published
+
+The store and the source share no transaction. So what is about to be written is put in the store first, and after a
+kill the source itself tells whether it was. Changes to one path are published one at a time, and no row
+is added to a database while another is being deleted from it.
+"""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from tenfold.errors import Conflict, TenfoldError
+from tenfold.processes import to_the_end
+from tenfold.proposals.changes.dependencies import LostDependency, NotReady
+from tenfold.proposals.changes.destinations import Destinations
+from tenfold.proposals.changes.proposing import same
+from tenfold.proposals.ledger import Busy, Ledger, Moved, author_of, undecided
+from tenfold.proposals.records import OPERATOR, Change, Step, Written, new_id
+
+TURN_SECONDS = 60
+NOT_WRITTEN = "An attempt to publish it wrote nothing."
+SOURCE_CHANGED = "The source had changed, so nothing was written."
+ALTERED = "The source altered the value, as a trigger may. The diff shows what it stored."
+CANNOT_TELL = "The source holds neither its base nor its value, or cannot be asked. Look at the source."
+
+
+class Publisher:
+    def __init__(self, ledger: Ledger, destinations: Destinations) -> None:
+        self._ledger = ledger
+        self._source_of = destinations.source_of
+
+    async def publish(self, change: Change, by: str) -> Change:
+        source = await self._source_of(undecided(change))
+        with self._ledger.holding() as holder:
+            change = await self._claim(change, by, holder)
+
+            async def about_to(written: Written) -> None:
+                nonlocal change
+                change = await self._ledger.advance(change, Step("publishing", written=written), holder=holder)
+
+            try:
+                await source.write(change, about_to)
+            except Conflict as conflict:
+                note = str(conflict) if isinstance(conflict, LostDependency) else SOURCE_CHANGED
+                await self._ledger.advance(change, Step("conflict", by, note, str(conflict)))
+                raise Conflict(f"Conflict: {conflict} Nothing was changed.{await self._rival(change)}") from None
+            except TenfoldError as error:
+                stopped = Step("unknown", detail=str(error), written=change.steps[-1].written)
+                change = await self.settle(change, stopped)
+                if change.state == "published":
+                    return change
+                outcome = "still waits" if change.state == "waiting" else "may or may not have been written"
+                kind = NotReady if isinstance(error, NotReady) else TenfoldError
+                raise kind(f"{error} Change {change.id} {outcome}.") from error
+            written = change.steps[-1].written
+            note = ALTERED if written and change.kind == "field" and not same(written.value, change.value) else ""
+            return await to_the_end(self._ledger.advance(change, Step("published", by, note, written=written)))
+
+    async def rollback(self, change: Change, by: str, reason: str) -> Change:
+        """Gives the new version. It has its author's scope, like the one that it undoes."""
+        if change.state != "published" or not (written := change.written):
+            raise TenfoldError(f"Change {change.id} is {change.state}, and only a published one can be rolled back.")
+        if change.kind == "row" and (change.value is None or not change.key):
+            why = "It deleted a row. Have that proposed again" if change.key else "Its row's key is not known"
+            raise TenfoldError(f"Change {change.id} cannot be rolled back. {why}.")
+        if change.mount and change.base is None:
+            raise TenfoldError(
+                f"Change {change.id} cannot be rolled back: it made a file, which a mount cannot delete."
+            )
+        for begun in await self._ledger.find(Change, under=change.path, states=("waiting", "publishing", "unknown")):
+            if begun.undoes == change.id:
+                begun = await self.settle(begun)
+                return begun if begun.state == "published" else await self.publish(begun, by)
+        undoing = replace(
+            change, base=written.value, value=change.base, undoes=change.id, replaces=None, dependencies=()
+        )
+        user = None if by == OPERATOR else by
+        undoing = replace(
+            undoing, id=new_id(), user=user, session=None, model=None, call=None, steps=(Step("waiting", note=reason),)
+        )
+        return await self.publish(await self._ledger.add(undoing, undoing.path), by)
+
+    async def settle(self, change: Change, stopped: Step | None = None) -> Change:
+        """Ask the source how an unknown outcome went. `stopped` is the step that makes it one, if that is still due."""
+        last = stopped or change.steps[-1]
+        if last.state != "unknown":
+            return change
+        step = None if last.written else Step("waiting", note=NOT_WRITTEN)
+        with suppress(TenfoldError):
+            if written := last.written:
+                source = await self._source_of(change)
+                if await source.holds(change, written.key, written.value):
+                    step = Step("published", note="The source was found to hold it.", written=written)
+                elif await source.holds(change, written.key, change.base):
+                    step = Step("waiting", note="The source was found as it was before.")
+        if not step and last.note == CANNOT_TELL:
+            return change
+        step = step or Step("unknown", note=CANNOT_TELL, written=last.written)
+        try:
+            return await self._ledger.advance(change, replace(step, detail=last.detail))
+        except Moved:
+            return await self._ledger.get(Change, change.id)
+
+    async def _rival(self, change: Change) -> str:
+        """A sentence to append. It names no change from another scope, since a scoped reviewer may read it."""
+        published = await self._ledger.find(Change, under=change.path, states=("published",))
+        latest = [each for each in published if self._ledger.is_alike(each, author_of(change))][:1]
+        rivals = (each for each in latest if each.steps[-1].at > change.created or change.undoes not in (None, each.id))
+        return "".join(f" Change {each.id}, for {each.user or OPERATOR}, has been published since." for each in rivals)
+
+    async def _claim(self, change: Change, by: str, holder: str) -> Change:
+        for other in await self._ledger.find(Change, states=("unknown",)):
+            if other.database == change.database:
+                await self.settle(other)  # while the source can still tell
+        deadline, clashes = time.monotonic() + TURN_SECONDS, partial(_clash, change)
+        while True:
+            try:
+                return await self._ledger.advance(change, Step("publishing", by), holder=holder, clashes_with=clashes)
+            except Moved:
+                change = undecided(await self._ledger.get(Change, change.id))
+            except Busy:
+                if time.monotonic() > deadline:
+                    raise
+                await asyncio.sleep(0.05)
+
+
+def _clash(first: Change, second: Change) -> bool:
+    """Whether the two must not be published at once. A row that is being added may refer to one being deleted."""
+    are_rows = first.kind == second.kind == "row" and first.database == second.database
+    return first.path == second.path or (are_rows and (first.value is None) != (second.value is None))

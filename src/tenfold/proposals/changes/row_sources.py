@@ -1,0 +1,233 @@
+"""Publish a change to a row, by `publish_url` or by the host's function."""
+
+import asyncio
+import inspect
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from tenfold.errors import Conflict, TenfoldError
+from tenfold.processes import to_the_end
+from tenfold.proposals.changes.dependencies import Dependencies, NotReady
+from tenfold.proposals.changes.fields import fingerprint, locate
+from tenfold.proposals.changes.row_checks import check_columns, check_scope
+from tenfold.proposals.changes.sources import AboutTo, Publish, moved_on
+from tenfold.proposals.changes.values import typed
+from tenfold.proposals.records import Change, Content, Written
+from tenfold.sql.access import Access, name
+from tenfold.sql.address import Address
+from tenfold.sql.rows import NoRow
+from tenfold.sql.tables import Table, qualified, quote
+from tenfold.sql.writer import Select, Transaction, writing
+from tenfold.tree import paths
+from tenfold.tree.values import Row
+
+Key = Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    """The checks on a table. `access` is the author's."""
+
+    access: Access
+    table: Table
+    dependencies: Dependencies
+
+    async def holds(self, change: Change, key: Key, content: Content) -> bool:
+        return await self._holds(self._select, change, key, content)
+
+    async def is_outdated(self, change: Change, *, beyond_scope: bool) -> bool:
+        """Whether publishing it would be a conflict. Unless `beyond_scope`, only by what its author can see."""
+        try:
+            with suppress(NotReady):
+                await self._check_as_author(change)
+        except Conflict:
+            return True
+        if not change.key:
+            return False
+        if isinstance(change.value, Mapping) and not beyond_scope:
+            with suppress(NoRow):
+                return bool(await locate(self.access, self.table, self._segment(change)))
+            return False
+        compared = change.base if isinstance(change.base, Mapping) else [change.column] if change.column else []
+        unmasked = {column.name for column in self.table.columns if column.mask == "none"}
+        return (beyond_scope or {*compared} <= unmasked) and not await self.holds(change, change.key, change.base)
+
+    async def _select(self, statement: str) -> list[Row]:
+        return (await self.access.fetch(statement))[0]
+
+    def _row(self, key: Key) -> str:
+        literal = self.access.backend.literal
+        tests = (
+            f"t.{quote(at)} " + ("IS NULL" if value is None else f"= {literal(value)}") for at, value in key.items()
+        )
+        return " AND ".join(tests)
+
+    async def _holds(self, select: Select, change: Change, key: Key, content: Content, lock: str = "") -> bool:
+        if not key:  # a row whose key is yet to be chosen
+            return False
+        values: Any = {change.column: content} if change.column else content
+        holds = (self.access.backend.holds(f"t.{quote(each)}", value) for each, value in (values or {}).items())
+        tests = ", ".join(f"CASE WHEN {test} THEN 1 ELSE 0 END" for test in holds) or "1"
+        rows = await select(f"SELECT {tests} FROM {qualified(self.table.id)} AS t WHERE {self._row(key)} LIMIT 2{lock}")
+        return not rows if values is None else len(rows) == 1 and all(str(each) == "1" for each in rows[0])
+
+    async def _check(self, select: Select, change: Change, lock: str = "") -> None:
+        """The lock comes first, so that the row cannot then leave its author's scope.
+
+        What the author can see is reported first, so that an error tells no more about other rows than it must.
+        """
+        holds_base = not change.key or await self._holds(select, change, change.key, change.base, lock)
+        await self._check_as_author(change)
+        if not holds_base:
+            raise moved_on(change)
+        if change.kind == "row" and change.value is None:
+            await self._check_unreferenced(select, change)
+
+    async def _check_as_author(self, change: Change) -> None:
+        if isinstance(change.value, Mapping):
+            check_columns(self.access, self.table, change.value)
+            await self.dependencies.check(change)
+            await check_scope(self.access, self.table, change.value)
+            return
+        await self.dependencies.check(change)
+        if not await self._is_the_same_row(change):
+            raise Conflict(
+                f"The row of {change.path} is gone, is not the one that was meant, or has left its author's scope."
+            )
+        if change.column and not change.undoes:  # the policy may have changed since
+            column = self.table.column(change.column)
+            if why := self.access.catalog.editable.not_edited(self.table, column) if column else "it is not shown":
+                raise TenfoldError(f"{change.path} can no longer be edited: {why}.")
+
+    def _segment(self, change: Change) -> str:
+        return paths.parse(change.path)[len(self.table.path)]
+
+    async def _is_the_same_row(self, change: Change) -> bool:
+        access, table, segment = self.access, self.table, self._segment(change)
+        with suppress(NoRow):
+            now = await fingerprint(access, table, segment, change.column or "") or ""
+            is_alike = not change.fingerprint or {*change.fingerprint.split()} & {*now.split()}
+            return bool(is_alike) and (await locate(access, table, segment))[1] == change.key
+        return False
+
+    async def _check_unreferenced(self, select: Select, change: Change) -> None:
+        """To delete a row could delete or alter those that refer to it."""
+        for link in self.access.catalog.editable.links_to(self.table):
+            if await select(f"SELECT 1 WHERE {self.access.backend.hides_rows(link.source)}"):
+                raise TenfoldError(f"Row security on {link.source[1]} may hide rows that refer to {change.path}.")
+            pairs = zip(link.columns, link.target_columns, strict=True)
+            # SQLite compares by the collation of the left side, and a foreign key by that of its target.
+            tests = [f"t.{quote(target)} = other.{quote(own)}" for own, target in pairs]
+            if link.source == link.target:
+                tests.append(f"NOT ({' AND '.join(f'other.{quote(at)} = t.{quote(at)}' for at in change.key)})")
+            tables = f"{qualified(self.table.id)} AS t JOIN {qualified(link.source)} AS other ON {' AND '.join(tests)}"
+            if await select(f"SELECT 1 FROM {tables} WHERE {self._row(change.key)} LIMIT 1"):
+                is_shown = link.source in self.access.catalog.shown.tables
+                rows = f"Rows of {link.source[1]}" if is_shown else "Other rows"
+                raise Conflict(f"{rows} refer to {change.path} now. Roll back or delete those first.")
+
+    async def _read_back(self, select: Select, change: Change, key: Key) -> Written:
+        table = self.table
+        if not isinstance(change.value, Mapping) and await self._holds(select, change, key, change.value):
+            return Written(change.path, change.key, change.value)
+        shown = tuple(each for each in table.columns if each.mask == "none")
+        columns = (table.named((change.column,)) if change.column else shown) or table.key
+        values = ", ".join(map(name, columns))
+        if len(rows := await select(f"SELECT {values} FROM {qualified(table.id)} AS t WHERE {self._row(key)}")) != 1:
+            raise TenfoldError(f"Afterwards, {len(rows)} rows would have had its key, not one.")
+        row = {each.name: value for each, value in zip(columns, rows[0], strict=True) if not isinstance(value, bytes)}
+        if change.column:
+            return Written(change.path, change.key, row.get(change.column, change.value))
+        return Written(self._path(key), key, row)
+
+    def _path(self, key: Key) -> str:
+        return paths.show(self.access.row_path(self.table, [key[column.name] for column in self.table.key]))
+
+
+@dataclass(frozen=True, slots=True)
+class UrlSource(Rows):
+    address: Address
+
+    async def write(self, change: Change, about_to: AboutTo) -> None:
+        async with self._writing() as transaction:
+            # A row that is not there cannot be locked, and a login may have the right to insert and not to lock.
+            await self._check(transaction.run, change, "" if isinstance(change.value, Mapping) else transaction.lock)
+            key = await self._apply(transaction, change)
+            await about_to(await self._read_back(transaction.run, change, key))
+            await transaction.commit()
+
+    async def holds(self, change: Change, key: Key, content: Content) -> bool:
+        async with self._writing() as transaction:
+            return await self._holds(transaction.run, change, key, content, transaction.lock * (change.kind == "field"))
+
+    @asynccontextmanager
+    async def _writing(self) -> AsyncIterator[Transaction]:
+        async with writing(self.address, self.access.context.limits.query_seconds) as transaction:
+            await transaction.read_text_like(self._select)
+            yield transaction
+
+    async def _apply(self, transaction: Transaction, change: Change) -> Key:
+        """Gives the row's key."""
+        table, literal, target = self.table, self.access.backend.literal, qualified(self.table.id)
+        if isinstance(change.value, Mapping):
+            columns, values = ", ".join(map(quote, change.value)), ", ".join(map(literal, change.value.values()))
+            row = f"({columns}) VALUES ({values})" if columns else "DEFAULT VALUES"
+            statement = f"{await transaction.verb('INSERT', table)} INTO {target} {row}"
+        elif change.column:
+            update = f"{await transaction.verb('UPDATE', table)} {target} AS t"
+            statement = f"{update} SET {quote(change.column)} = {literal(change.value)} WHERE {self._row(change.key)}"
+        else:
+            statement = f"DELETE FROM {target} AS t WHERE {self._row(change.key)}"
+        rows = await transaction.run(f"{statement} RETURNING {', '.join(quote(each.name) for each in table.key)}")
+        if len(rows) != 1:
+            raise TenfoldError(f"It would change {len(rows)} rows, not one. A trigger or a row policy may be why.")
+        if isinstance(change.value, Mapping):
+            if await transaction.lock_parents():  # one of them may have been replaced since the first check
+                await self.dependencies.check(change)
+            await transaction.reserve(table, change.value)  # last, since a rollback does not undo it
+        return {column.name: value for column, value in zip(table.key, rows[0], strict=True)}
+
+
+@dataclass(frozen=True, slots=True)
+class FunctionSource(Rows):
+    function: Publish
+
+    async def write(self, change: Change, about_to: AboutTo) -> None:
+        await self._check(self._select, change)
+        await about_to(Written(change.path, change.key, change.value))
+        try:
+            returned = await to_the_end(self._call(change))
+        except TenfoldError:
+            raise
+        except Exception as error:
+            raise TenfoldError(f"The host's function raised {type(error).__name__}: {error}") from error
+        row = change.value if isinstance(change.value, Mapping) else None
+        # The function may have stored a new row under another key than the one that was proposed.
+        if key := (row is not None and await self._as_key(returned)) or change.key:
+            path = change.path if key == change.key else self._path(key)
+            written = Written(path, key, change.value if row is None else {**row, **key})
+            with suppress(TenfoldError):  # `url` may be a replica that has yet to catch up
+                if not await self.holds(change, key, change.base):
+                    written = await self._read_back(self._select, change, key)
+            await about_to(written)
+
+    async def _call(self, change: Change) -> object:
+        result = await asyncio.to_thread(self.function, change)
+        return await result if inspect.isawaitable(result) else result
+
+    async def _as_key(self, given: object) -> Key:
+        """What the function returned, spelt as the database would, if it is a key."""
+        if not (isinstance(given, Mapping) and {*given} == {column.name for column in self.table.key}):
+            return {}
+        keeps = (int, bytes) if self.access.backend.dynamic_types else ()
+        key: dict[str, Any] = {}
+        for column in self.table.key:
+            if (value := given[column.name]) is None:
+                return {}
+            key[column.name] = value if isinstance(value, keeps) else str(value)
+            if isinstance(key[column.name], str):
+                with suppress(TenfoldError):  # the row is written, so this must not fail
+                    key[column.name] = await typed(self.access, column, str(value))
+        return key

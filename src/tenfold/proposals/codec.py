@@ -1,0 +1,52 @@
+"""Proposals and their steps as JSON. Being ASCII, it holds NUL and half a character like any other text."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from datetime import datetime
+from typing import Any, TypeVar
+
+from tenfold.proposals.records import Change, Dependency, Proposal, Step, Written
+
+P = TypeVar("P", bound=Proposal)
+
+
+def dump(record: Proposal | Step) -> str:
+    return json.dumps(record, default=_plain)
+
+
+def load(kind: type[P], body: str, steps: Sequence[str]) -> P:
+    record = _with_key(json.loads(body))
+    if "dependencies" in record:
+        record["dependencies"] = tuple(map(_dependency, record["dependencies"]))
+    proposal = kind(**record, steps=tuple(map(_step, steps)))
+    if isinstance(proposal, Change) and (written := proposal.written):
+        return replace(proposal, path=written.path, key=written.key)  # the database may have chosen a new row's
+    return proposal
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, bytes):
+        return {"hex": value.hex()}
+    return {each.name: getattr(value, each.name) for each in fields(value) if each.name != "steps"}
+
+
+def _step(body: str) -> Step:
+    step = json.loads(body)
+    written = step["written"] and Written(**_with_key(step["written"]))
+    return Step(**step | {"at": datetime.fromisoformat(step["at"]), "written": written})
+
+
+def _dependency(record: dict[str, Any]) -> Dependency:
+    record["columns"], record["table"] = tuple(record["columns"]), tuple(record["table"])
+    return Dependency(**record)
+
+
+def _with_key(record: dict[str, Any]) -> dict[str, Any]:
+    """Only a key can hold bytes."""
+    for name, value in record.get("key", {}).items():
+        if isinstance(value, dict):
+            record["key"][name] = bytes.fromhex(value["hex"])
+    return record

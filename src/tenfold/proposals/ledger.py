@@ -1,0 +1,289 @@
+"""The record of runs and changes.
+
+A step is added only after the step that its writer last saw, so of any number of processes that decide one proposal,
+one wins. While a process carries one out, it is that proposal's holder. Whoever finds a holder gone records `unknown`.
+"""
+
+import json
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, TypeVar
+
+from tenfold.errors import TenfoldError
+from tenfold.proposals import codec
+from tenfold.proposals.codec import P
+from tenfold.proposals.records import Change, Proposal, Run, Step
+from tenfold.store.backend import Backend, Sql, change, rows
+from tenfold.store.sessions import CHILD, FAMILY, family
+from tenfold.text import one_line
+from tenfold.tree.context import Context, User
+
+T = TypeVar("T")
+
+MOST_WAITING = 1000  # of each kind, for one user
+WALKED_AT_ONCE = 100
+STOPPED = "Its process ended before the outcome was recorded."
+
+
+class Moved(TenfoldError):
+    """Another process has added a step."""
+
+
+class Busy(TenfoldError):
+    """Another proposal that bears on this one is being carried out."""
+
+
+class Ledger:
+    """`scope_of` gives those of a user's attributes that any scope uses.
+
+    `on_waiting` is called after a notice is queued. With none, there are no notices.
+    """
+
+    def __init__(
+        self,
+        backend: Backend,
+        scope_of: Callable[[Mapping[str, Any]], object],
+        on_waiting: "Callable[[Ledger], None] | None" = None,
+    ) -> None:
+        self._on_waiting = on_waiting
+        self.scope_of = scope_of
+        self._backend = backend
+
+    def is_alike(self, proposal: Proposal, user: User) -> bool:
+        """Whether its author saw the rows that this user sees."""
+        if isinstance(proposal, Change) and proposal.mount:  # A mount may go by any attribute.
+            return proposal.attributes == user.attributes
+        return self.scope_of(proposal.attributes) == self.scope_of(user.attributes)
+
+    def is_own(self, proposal: Proposal, user: User) -> bool:
+        """One name may serve several tenants."""
+        return proposal.user == user.name and self.is_alike(proposal, user)
+
+    def holding(self) -> AbstractContextManager[str]:
+        return self._backend.holding()
+
+    async def add(self, proposal: P, subject: str, *, replaces: P | None = None, holder: str = "") -> P:
+        """A session's user has one waiting proposal on a subject. For a run, that is given in place of a second."""
+        is_news = bool(self._on_waiting) and proposal.state == "waiting" and not replaces and bool(proposal.session)
+
+        def work(sql: Sql) -> P:
+            kind, owner = type(proposal), json.dumps(proposal.user)
+            waiting = "state = 'waiting' AND +owner = ?"
+            others = _select(sql, kind, f"{waiting} AND {_ABOUT}", [owner, subject]) if proposal.session else []
+            others = [each for each in others if each.session and self.is_own(each, author_of(proposal))]
+            others = [each for each in others if not (replaces and each.id == replaces.id)]
+            if others and kind is Change:
+                raise Moved(f"Another session has just changed {subject}. Read it again.")
+            if others and proposal.state == "waiting":
+                return _link(sql, others[0], proposal.session, proposal.call)
+            count = f"SELECT count(*) FROM proposals WHERE kind = ? AND {waiting}"
+            if replaces:
+                _advance(sql, replaces, [Step("superseded", note=proposal.id)], "")
+            elif not holder and sql.execute(count, (kind.__name__, owner)).fetchone()[0] >= MOST_WAITING:
+                raise TenfoldError(
+                    f"{MOST_WAITING:,} of this user's {kind.__name__.lower()}s are waiting already, which is the "
+                    "limit. Tell the user that a person must decide some first."
+                )
+            row = (proposal.id, kind.__name__, owner, proposal.state, holder, codec.dump(proposal))
+            insert = "INSERT INTO proposals (id, kind, owner, state, holder, body) VALUES (?, ?, ?, ?, ?, ?)"
+            [(number,)] = sql.execute(f"{insert} RETURNING number", row).fetchall()
+            sql.execute("INSERT INTO subjects VALUES (?, ?)", (subject, number))
+            steps = ((number, position, codec.dump(step)) for position, step in enumerate(proposal.steps))
+            sql.executemany("INSERT INTO steps VALUES (?, ?, ?)", steps)
+            if is_news:
+                sql.execute("INSERT INTO notices VALUES (?, 0)", (number,))
+            return _link(sql, proposal, proposal.session, proposal.call)
+
+        added = await self._write(work, holder)
+        if is_news and self._on_waiting:
+            self._on_waiting(self)
+        return added
+
+    async def advance(
+        self, proposal: P, *steps: Step, holder: str = "", clashes_with: Callable[[P], bool] | None = None
+    ) -> P:
+        """Raises Moved, or Busy if a proposal that it clashes with is in the state that this one is to enter."""
+
+        def work(sql: Sql) -> P:
+            if clashes_with:
+                where, values = "state = ? AND id <> ?", [steps[-1].state, proposal.id]
+                for other, its_holder in _with_holders(sql, type(proposal), where, values, None):
+                    if clashes_with(other) and self._backend.is_held(sql, its_holder):
+                        raise Busy("Another change that bears on this one is being published. Try again.")
+            return _advance(sql, proposal, steps, holder)
+
+        return await self._write(work, holder)
+
+    async def get(self, kind: type[P], id: str) -> P:
+        if found := await self._read(kind, "id = ?", [id if id.isascii() and id.isprintable() else ""]):
+            return found[0]
+        raise TenfoldError(f"No {kind.__name__.lower()} {one_line(id, 60)}.")
+
+    async def latest_version(self, id: str) -> Change:
+        """That change, or the last of those that superseded it in turn."""
+        latest = await self.get(Change, id)
+        while latest.state == "superseded":
+            latest = await self.get(Change, latest.steps[-1].note)
+        return latest
+
+    async def find(
+        self,
+        kind: type[P],
+        *,
+        owner: User | None = None,
+        states: Sequence[str] = (),
+        under: str | None = None,
+        limit: int | None = None,
+    ) -> list[P]:
+        """Newest first. `owner` goes by name alone. `under` is a subject, and takes in the paths below it."""
+        conditions: list[tuple[str, Sequence[Any]]] = [("TRUE", [])]
+        if owner:
+            conditions.append((f"{'+' * bool(states)}owner = ?", [json.dumps(owner.name)]))  # + leaves its index unused
+        if states:  # one with a holder may turn out to be `unknown`
+            stored = [*states, *("running", "publishing") * ("unknown" in states)]
+            conditions.append((f"state IN ({', '.join('?' * len(stored))})", stored))
+        if under is not None:
+            conditions.append((_UNDER, _below(under)))
+        where = " AND ".join(condition for condition, _ in conditions)
+        found = await self._read(kind, where, [value for _, values in conditions for value in values], limit)
+        return [each for each in found if not states or each.state in states]
+
+    async def own(
+        self, kind: type[P], user: User, states: Sequence[str] = (), under: str | None = None, limit: int | None = None
+    ) -> list[P]:
+        found = await self.find(kind, owner=user, states=states, under=under, limit=limit)
+        return [each for each in found if self.is_own(each, user)]
+
+    async def walk(
+        self, kind: type[P], under: str, *, owner: User | None = None, waiting: bool = False, before: str = ""
+    ) -> AsyncIterator[P]:
+        """Like `find`, with only a few in memory at a time. It starts after the one whose id is `before`."""
+        where, values = (_UNDER, _below(under)) if under else ("TRUE", [])
+        where, values = (f"{where} AND owner = ?", [*values, json.dumps(owner.name)]) if owner else (where, values)
+        where += " AND state = 'waiting'" * waiting
+        where += " AND number < coalesce((SELECT number FROM proposals WHERE id = ?), 9223372036854775807)"
+        while found := await self._read(kind, where, [*values, before], WALKED_AT_ONCE):
+            for proposal in found:
+                yield proposal
+            before = found[-1].id
+
+    async def made_by(self, kind: type[P], context: Context) -> P | None:
+        """What this same call led to, if it is being made again."""
+        if not context.call:
+            return None
+        called = "number IN (SELECT proposal FROM calls WHERE session = ? AND call = ?)"
+        found = await self._read(kind, called, [context.session, context.call])
+        return found[0] if found else None
+
+    async def waiting_for(self, kind: type[P], session: str) -> tuple[str, ...]:
+        """With its subagents', in the order in which their calls last asked for them."""
+        select = f"SELECT id FROM calls JOIN proposals ON number = proposal WHERE {FAMILY} AND kind = ?"
+        select += " AND state = 'waiting' GROUP BY id ORDER BY max(ordinal)"
+        return tuple(id for (id,) in await rows(self._backend, select, *family(session), kind.__name__))
+
+    async def sessions_held_up_by(self, run: Run) -> list[str]:
+        select = (
+            "SELECT DISTINCT session FROM calls JOIN sessions ON sessions.id = session"
+            " JOIN proposals ON number = proposal WHERE proposals.id = ? AND status = 'waiting'"
+        )
+        return [*dict.fromkeys(id.partition(CHILD)[0] for (id,) in await rows(self._backend, select, run.id))]
+
+    async def take_notice(self, lease_seconds: float) -> Run | Change | None:
+        """One that is due. Unless it is dropped, it is due again after the lease."""
+
+        def work(sql: Sql) -> Run | Change | None:
+            due = sql.execute("SELECT min(proposal) FROM notices WHERE due <= now()").fetchone()
+            sql.execute("UPDATE notices SET due = now() + ? WHERE proposal = ?", (lease_seconds, *due))
+            found: list[Run | Change] = [*_select(sql, Run, "number = ?", due)]
+            return next(iter(found or _select(sql, Change, "number = ?", due)), None)
+
+        return await self._write(work)
+
+    async def drop_notice(self, id: str) -> None:
+        delete = "DELETE FROM notices WHERE proposal = (SELECT number FROM proposals WHERE id = ?)"
+        await change(self._backend, delete, id)
+
+    async def _read(self, kind: type[P], where: str, values: Sequence[Any], limit: int | None = None) -> list[P]:
+        def work(sql: Sql) -> list[tuple[P, bool]]:
+            found = _with_holders(sql, kind, where, values, limit)
+            return [(each, bool(holder) and not self._backend.is_held(sql, holder)) for each, holder in found]
+
+        found = []
+        for proposal, is_abandoned in await self._backend.read(work) if self._backend.exists else ():
+            if is_abandoned and proposal.state in ("running", "publishing"):
+                try:
+                    stopped = Step("unknown", note=STOPPED, written=proposal.steps[-1].written)
+                    proposal = await self.advance(proposal, stopped)
+                except Moved:
+                    proposal = await self.get(kind, proposal.id)
+            found.append(proposal)
+        return found
+
+    async def _write(self, work: Callable[[Sql], T], holder: str = "") -> T:
+        def holding(sql: Sql) -> T:
+            if holder:
+                self._backend.hold(sql, holder)
+            return work(sql)
+
+        return await self._backend.write(holding, durable=True, alone=True)  # an effect may follow
+
+
+def undecided(proposal: P) -> P:
+    if proposal.state == "waiting":
+        return proposal
+    name = f"{type(proposal).__name__} {proposal.id}"
+    by = f", on the decision of {proposal.decided_by}" if proposal.decided_by else ""
+    raise TenfoldError(f"{name} is not waiting, so nothing was done. Its state is {proposal.state}{by}.")
+
+
+_ABOUT = "number IN (SELECT proposal FROM subjects WHERE subject = ?)"
+_UNDER = "number IN (SELECT proposal FROM subjects WHERE subject = ? OR (subject > ? AND subject < ?))"
+
+
+def _below(path: str) -> list[str]:
+    return [path, f"{path}/", f"{path}0"]  # 0 comes right after /
+
+
+def _select(sql: Sql, kind: type[P], where: str, values: Sequence[Any]) -> list[P]:
+    return [proposal for proposal, _ in _with_holders(sql, kind, where, values, None)]
+
+
+def _with_holders(sql: Sql, kind: type[P], where: str, values: Sequence[Any], limit: int | None) -> list[tuple[P, str]]:
+    table = "proposals NOT INDEXED" if "number IN" in where else "proposals"  # or it would go through all of the kind
+    select = f"SELECT number, holder, body FROM {table} WHERE kind = ? AND {where} ORDER BY number DESC LIMIT ?"
+    steps = "SELECT body FROM steps WHERE proposal = ? ORDER BY position"
+    return [
+        (codec.load(kind, body, [step for (step,) in sql.execute(steps, (number,))]), holder)
+        for number, holder, body in sql.execute(select, (kind.__name__, *values, limit or 1 << 62)).fetchall()
+    ]
+
+
+def _advance(sql: Sql, proposal: P, steps: Sequence[Step], holder: str) -> P:
+    update = "UPDATE proposals SET state = ?, holder = ? WHERE id = ? RETURNING number"
+    [(number,)] = sql.execute(update, (steps[-1].state, holder, proposal.id)).fetchall()
+    if sql.execute("SELECT count(*) FROM steps WHERE proposal = ?", [number]).fetchone()[0] != len(proposal.steps):
+        raise Moved(f"{type(proposal).__name__} {proposal.id} was decided or changed just now. Look again.")
+    added = [(number, position, codec.dump(step)) for position, step in enumerate(steps, len(proposal.steps))]
+    sql.executemany("INSERT INTO steps VALUES (?, ?, ?)", added)
+    if steps[-1].state == "published" and steps[-1].written:
+        sql.execute("INSERT INTO subjects VALUES (?, ?) ON CONFLICT DO NOTHING", (steps[-1].written.path, number))
+        for undone in _select(sql, Change, "id = ?", [getattr(proposal, "undoes", None)]):
+            _advance(sql, undone, [Step("undone", proposal.decided_by or "", proposal.steps[0].note)], "")
+    return _select(sql, type(proposal), "number = ?", [number])[0]
+
+
+def _link(sql: Sql, proposal: P, session: str | None, call: str | None) -> P:
+    if call:
+        link = "INSERT INTO calls (session, call, proposal) SELECT ?, ?, number FROM proposals WHERE id = ?"
+        sql.execute(link, (session, call, proposal.id))
+    return proposal
+
+
+def author_of(proposal: Proposal) -> User:
+    return User(proposal.user, proposal.attributes)
+
+
+def origin(context: Context) -> dict[str, Any]:
+    """The fields that say where a proposal came from."""
+    user, attributes = context.user.name, dict(context.user.attributes)
+    return dict(user=user, attributes=attributes, session=context.session, model=context.model, call=context.call)

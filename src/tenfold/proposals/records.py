@@ -1,0 +1,140 @@
+"""What an agent proposes and a person decides: a run of a workflow, or a change to the data.
+
+What was proposed never changes. All that happens to it afterwards is a step, added at the end. Only a new
+row's path and key are given otherwise once it is published, since the database may have chosen them.
+"""
+
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from tenfold.proposals.diffs import diff
+
+OPERATOR = "operator"
+
+Content = str | int | float | Mapping[str, Any] | None
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)
+
+
+def new_id() -> str:
+    return secrets.token_hex(6)
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    """What a change leaves in its source, once the source's own defaults and triggers have had their say."""
+
+    path: str
+    key: Mapping[str, Any]
+    value: Content
+
+
+@dataclass(frozen=True, slots=True)
+class Dependency:
+    """Which row of `table` a new row's foreign key `columns` referred to, when its author gave them.
+
+    `change` is the one that adds that row, if any does. A row that was stored already has its `path` here, and
+    some `values` to recognise it by. For one that was only proposed, both are None.
+    """
+
+    columns: tuple[str, ...]
+    table: tuple[str, str]
+    change: str | None = None
+    path: str | None = None
+    values: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """The model may be shown `note`. `detail`, such as a traceback or a database's error, is for people alone."""
+
+    state: str
+    by: str = ""
+    note: str = ""
+    detail: str = ""
+    written: Written | None = None
+    at: datetime = field(default_factory=_now)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Proposal:
+    """`user` is None for the operator. `model` and `call` are None where no model of Tenfold's made the call."""
+
+    id: str = field(default_factory=new_id)
+    user: str | None
+    attributes: Mapping[str, Any]
+    session: str | None = None
+    model: str | None = None
+    call: str | None = None
+    steps: tuple[Step, ...] = field(default_factory=lambda: (Step("waiting"),))
+
+    @property
+    def state(self) -> str:
+        return self.steps[-1].state
+
+    @property
+    def created(self) -> datetime:
+        return self.steps[0].at
+
+    @property
+    def decided_by(self) -> str | None:
+        return None if self.state == "waiting" else next((step.by for step in reversed(self.steps) if step.by), None)
+
+    @property
+    def reason(self) -> str:
+        """Why it was rejected or rolled back."""
+        return self.steps[-1].note if self.state in ("rejected", "undone") else ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Run(Proposal):
+    """A request to run a workflow. A workflow that has a parameter of this type is given its own."""
+
+    workflow: str
+    arguments: Mapping[str, Any]
+    risk: str
+    idempotency_key: str
+    repeats: str | None = None  # the same request, whose outcome is unknown
+
+    @property
+    def result(self) -> str:
+        """What the workflow returned, or why it failed or its outcome is unknown."""
+        return self.steps[-1].note if self.state in ("done", "failed", "unknown") else ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Change(Proposal):
+    """A version of a field, a row or a document. `value` is to replace `base`, if the source still holds that.
+
+    A row is a mapping of its columns. None is NULL, or a row or document that is not there.
+    """
+
+    kind: Literal["field", "row", "document"]
+    path: str
+    base: Content
+    value: Content
+    database: str | None = None
+    schema: str | None = None
+    table: str | None = None
+    key: Mapping[str, Any] = field(default_factory=dict)
+    column: str | None = None
+    replaces: str | None = None  # the author's previous version
+    undoes: str | None = None
+    fingerprint: str | None = None  # of a row that has only a rowid to be known by
+    dependencies: tuple[Dependency, ...] = ()
+    mount: str | None = None  # the root of the program's own mount that holds the document, if one does
+
+    @property
+    def written(self) -> Written | None:
+        """Once it has been published."""
+        return next((step.written for step in self.steps if step.state == "published"), None)
+
+    @property
+    def diff(self) -> str:
+        value = self.written.value if self.written and self.kind == "field" else self.value
+        return "\n".join(diff(self.base, value, "NULL" if self.kind == "field" else f"no {self.kind}"))

@@ -1,0 +1,162 @@
+"""What people do with the agent's proposals. No tool leads here."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Generic
+
+from tenfold.errors import ConfigError, TenfoldError
+from tenfold.proposals.changes.destinations import Destinations
+from tenfold.proposals.changes.publisher import Publisher
+from tenfold.proposals.codec import P
+from tenfold.proposals.ledger import Ledger, Moved, undecided
+from tenfold.proposals.records import OPERATOR, Change, Run, Step
+from tenfold.proposals.runs.runner import Runner
+from tenfold.proposals.webhook import Webhook
+from tenfold.tree.context import User
+
+LONGEST_REASON = 10_000
+
+
+class _Review(Generic[P]):
+    _kind: type[P]
+    _states: tuple[str, ...]
+
+    def __init__(self, ledger: Ledger, check_loop: Callable[[], None]) -> None:
+        self._ledger, self._check_loop = ledger, check_loop
+
+    async def list(self, *, state: str | None = None, user: str | None = None, limit: int | None = None) -> Sequence[P]:
+        """Newest first."""
+        self._check_loop()
+        if state not in (None, *self._states):
+            raise ConfigError(f"A {self._kind.__name__.lower()}'s state is one of {', '.join(self._states)}.")
+        if limit is not None and limit < 1:
+            raise ConfigError("The limit must be 1 or more.")
+        owner, states = None if user is None else User(user, {}), [state] if state else []
+        found = [
+            await self._settled(each)
+            for each in await self._ledger.find(self._kind, owner=owner, states=states, limit=limit)
+        ]
+        return [each for each in found if state in (None, each.state)]
+
+    async def get(self, id: str) -> P:
+        self._check_loop()
+        return await self._settled(await self._ledger.get(self._kind, id.strip().removeprefix("/runs/")))
+
+    async def reject(self, id: str, reason: str = "", *, by: str = OPERATOR) -> P:
+        """The model can read the reason."""
+        step = Step("rejected", _named(by), _reason(reason))
+        while True:
+            with suppress(Moved):
+                return await self._ledger.advance(await self._to_reject(id), step)
+
+    async def _to_reject(self, id: str) -> P:
+        return undecided(await self.get(id))
+
+    async def _settled(self, proposal: P) -> P:
+        return proposal
+
+
+class Runs(_Review[Run]):
+    _kind = Run
+    _states = ("waiting", "rejected", "approved", "running", "done", "failed", "unknown")
+
+    def __init__(self, ledger: Ledger, check_loop: Callable[[], None], runner: Runner, *, by_workers: bool) -> None:
+        super().__init__(ledger, check_loop)
+        self._runner, self._by_workers = runner, by_workers
+
+    async def approve(self, id: str, *, by: str = OPERATOR) -> Run:
+        """Approve it and run it. It comes back `done`, `failed` or `unknown`, or with workers, `approved`."""
+        return await self._runner.approve(await self.get(id), _named(by), later=self._by_workers)
+
+    async def _to_reject(self, id: str) -> Run:
+        """An approved one too, until a worker begins it."""
+        run = await self.get(id)
+        return run if run.state == "approved" else undecided(run)
+
+
+class Changes(_Review[Change]):
+    _kind = Change
+    _states = (
+        "waiting",
+        "superseded",
+        "withdrawn",
+        "rejected",
+        "publishing",
+        "published",
+        "undone",
+        "conflict",
+        "unknown",
+    )
+
+    def __init__(self, ledger: Ledger, check_loop: Callable[[], None], publisher: Publisher) -> None:
+        super().__init__(ledger, check_loop)
+        self._publisher = publisher
+
+    async def publish(self, id: str, *, by: str = OPERATOR) -> Change:
+        """Raises Conflict, and changes nothing, if the source no longer holds the change's base.
+
+        A row that refers to a proposed row can be published only after that one.
+        """
+        return await self._publisher.publish(await self._current(id), _named(by))
+
+    async def rollback(self, id: str, reason: str = "", *, by: str = OPERATOR) -> Change:
+        """Publish a new version that undoes this one, under the same check, and give that."""
+        return await self._publisher.rollback(await self.get(id), _named(by), _reason(reason))
+
+    async def _to_reject(self, id: str) -> Change:
+        """An unknown one too, since only a person can close it."""
+        change = await self._current(id)
+        return change if change.state == "unknown" else undecided(change)
+
+    async def _current(self, id: str) -> Change:
+        change = await self.get(id)
+        if change.state == "superseded":
+            latest = await self._settled(await self._ledger.latest_version(change.id))
+            raise TenfoldError(f"Change {change.id} was superseded by {latest.id}, which is {latest.state}.")
+        return change
+
+    async def _settled(self, proposal: Change) -> Change:
+        return await self._publisher.settle(proposal)
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    """All that deciding takes. `changes` and `runs` are the public parts."""
+
+    changes: Changes
+    runs: Runs
+    runner: Runner
+    destinations: Destinations
+    webhook: Webhook | None
+
+    @classmethod
+    def of(
+        cls,
+        ledger: Ledger,
+        runner: Runner,
+        destinations: Destinations,
+        webhook: Webhook | None,
+        check_loop: Callable[[], None],
+        *,
+        by_workers: bool,
+    ) -> "Review":
+        changes = Changes(ledger, check_loop, Publisher(ledger, destinations))
+        return cls(changes, Runs(ledger, check_loop, runner, by_workers=by_workers), runner, destinations, webhook)
+
+    async def send_notices(self) -> None:
+        """Wait for the webhook's notices that are still going out."""
+        if self.webhook:
+            await self.webhook.finish()
+
+
+def _named(by: str) -> str:
+    if not (isinstance(by, str) and by.strip()):
+        raise ConfigError("The name of whoever decides must be text, and not empty.")
+    return by
+
+
+def _reason(text: str) -> str:
+    if not (isinstance(text, str) and len(text) <= LONGEST_REASON):
+        raise ConfigError(f"A reason is text of at most {LONGEST_REASON:,} characters.")
+    return text.strip()

@@ -1,0 +1,1 @@
+"""Runs of workflows, from the request to the result."""

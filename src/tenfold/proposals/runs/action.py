@@ -1,0 +1,76 @@
+"""What a run can be of. A Python function is one kind, and a tool of an MCP server another."""
+
+import logging
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from tenfold.errors import TenfoldError
+from tenfold.proposals.records import Run, Step
+from tenfold.tree.spill import Output
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    """`name` is its path under /workflows."""
+
+    name: str
+    about: str
+    risk: str
+    schema: dict[str, Any]
+    seconds: float
+    is_exempt: bool
+
+    @property
+    def path(self) -> str:
+        return f"/workflows/{self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """Of a result. One with a file's `ending`, such as an image, is saved and never shown."""
+
+    output: Output
+    ending: str = ""
+
+    @classmethod
+    def of(cls, data: bytes, ending: str = "") -> "Part":
+        (output := Output()).write(data)
+        return cls(output, ending)
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    step: Step
+    parts: Sequence[Part] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Ready:
+    """An action with arguments that fit it. Nothing has been called yet."""
+
+    action: Action
+    arguments: dict[str, Any]
+    chosen: Sequence[str]  # those that are not defaults
+    call: Callable[[Run], Awaitable[Ending]]
+
+
+class CannotStart(TenfoldError):
+    """The cause may quote code or a secret, so it is for the operator alone."""
+
+    def __init__(self, fault: str, cause: str) -> None:
+        super().__init__(f"{fault} The cause: {cause}")
+        self._fault = fault
+
+    def for_the_model(self) -> TenfoldError:
+        logging.getLogger("tenfold").warning("%s", self)
+        return TenfoldError(f"{self._fault} The operator can see why with `tenfold doctor`.")
+
+
+class Actions(Protocol):
+    def ready(self, name: str, arguments: Mapping[str, Any]) -> AbstractAsyncContextManager[Ready]: ...
+
+
+def out_of_time(action: Action) -> Ending:
+    return Ending(Step("unknown", note=f"It was stopped at its time limit of {action.seconds:g} s."))

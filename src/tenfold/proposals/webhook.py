@@ -1,0 +1,92 @@
+"""Tell people that a run or a change is waiting, in the format of Standard Webhooks.
+
+A notice is stored with its proposal, so one that could not be sent goes out with a later one.
+"""
+
+import asyncio
+import base64
+import hmac
+import html
+import json
+import logging
+import time
+from contextlib import suppress
+
+from tenfold.errors import TenfoldError
+from tenfold.proposals.ledger import Ledger
+from tenfold.proposals.records import OPERATOR, Change, Run
+
+PAUSES = (0, 0.5, 2)
+REQUEST_SECONDS = 5
+LEASE_SECONDS = 60
+FINISH_SECONDS = 10
+
+
+class Webhook:
+    def __init__(self, url: str, secret: str | None) -> None:
+        self._url, self._secret = url, secret
+        self._sending: asyncio.Task[None] | None = None
+        self._woken = False
+
+    def wake(self, ledger: Ledger) -> None:
+        """Send the ledger's notices in the background, so that no call waits for them."""
+        self._woken = True
+        if not self._sending or self._sending.done():
+            self._sending = asyncio.create_task(self._send_all(ledger))
+
+    async def finish(self) -> None:
+        if self._sending and not self._sending.done():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._sending, FINISH_SECONDS)
+
+    async def _send_all(self, ledger: Ledger) -> None:
+        try:
+            while self._woken:
+                self._woken = False
+                while proposal := await ledger.take_notice(LEASE_SECONDS):
+                    if proposal.state in ("waiting", "superseded"):
+                        await self._send(proposal)
+                    await ledger.drop_notice(proposal.id)
+        except TenfoldError as error:
+            logging.getLogger("tenfold").warning("%s The notice is kept, to go out with a later one.", error)
+
+    async def _send(self, proposal: Run | Change) -> None:
+        import httpx2
+
+        body = json.dumps(_payload(proposal)).encode()
+        async with httpx2.AsyncClient(timeout=REQUEST_SECONDS) as client:
+            for pause in PAUSES:
+                await asyncio.sleep(pause)
+                try:
+                    headers = self._headers(proposal.id, body)
+                    async with client.stream("POST", self._url, content=body, headers=headers) as response:
+                        if response.is_success:
+                            return
+                        cause = f"HTTP {response.status_code}"
+                except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+                    cause = type(error).__name__  # its message may hold the URL, which is often the secret
+        raise TenfoldError(f"The webhook was not told of {proposal.id}: {cause}.")
+
+    def _headers(self, id: str, body: bytes) -> dict[str, str]:
+        now = str(int(time.time()))
+        headers = {"content-type": "application/json", "webhook-id": id, "webhook-timestamp": now}
+        if self._secret:
+            key = base64.b64decode(self._secret.removeprefix("whsec_"))
+            signature = hmac.digest(key, f"{id}.{now}.".encode() + body, "sha256")
+            headers["webhook-signature"] = f"v1,{base64.b64encode(signature).decode()}"
+        return headers
+
+
+def _payload(proposal: Run | Change) -> dict[str, object]:
+    """Without arguments or values. `text` is for a chat, and holds nothing that the model wrote."""
+    if isinstance(proposal, Run):
+        kind, what, path = "run", f"A run of {proposal.workflow}", f"/workflows/{proposal.workflow}"
+    else:
+        kind, what, path = "change", f"A change to {proposal.table or 'a document'}", proposal.path
+    text = f"{what} for {proposal.user or OPERATOR} is waiting: tenfold {kind}s show {proposal.id}"
+    return {
+        "type": f"{kind}.waiting",
+        "timestamp": proposal.created.isoformat(),
+        "text": html.escape(text, quote=False),
+        "data": {"id": proposal.id, "path": path, "user": proposal.user, "session": proposal.session},
+    }

@@ -1,0 +1,168 @@
+"""The seam between the mount and one kind of database."""
+
+import time
+from collections.abc import AsyncGenerator, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from tenfold.errors import TenfoldError
+from tenfold.sql.policy.sight import Shown, Sight
+from tenfold.sql.prefilter import Prefilter
+from tenfold.sql.tables import Column, Source, Table, TableId
+from tenfold.tree.results import Batch
+from tenfold.tree.values import Row, Value
+
+Cause = Literal[
+    "table", "column", "function", "syntax", "value", "permission", "time", "busy", "locked", "changed", "other"
+]
+
+CATALOG_SECONDS = 60
+
+
+class QueryError(TenfoldError):
+    """The database or the guard turned a statement down. `name` is the table or column at fault, if known."""
+
+    def __init__(self, message: str, cause: Cause = "other", name: str = "") -> None:
+        super().__init__(message)
+        self.cause = cause
+        self.name = name
+
+    @property
+    def used_up_time(self) -> bool:
+        """Whether the statement ran or waited for as long as it may, so that a second try would pass the limit."""
+        return self.cause in ("time", "busy", "locked")
+
+
+@dataclass(slots=True)
+class Budget:
+    """Whose statement it is, and the time that it has. Waiting for a connection or a lock counts against that time."""
+
+    user: Hashable  # None for Tenfold's own reading of the catalog
+    seconds: float
+    patience: float  # how much of that time may go on waiting
+    waits_for_locks: bool = True
+    waited: float = field(default=0, init=False)
+
+    @classmethod
+    def for_catalog(cls) -> "Budget":
+        return cls(None, CATALOG_SECONDS, CATALOG_SECONDS)
+
+    @property
+    def seconds_left(self) -> float:
+        return self.seconds - self.waited
+
+    @property
+    def patience_left(self) -> float:
+        return self.patience - self.waited
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        began = time.monotonic()
+        try:
+            yield
+        finally:
+            self.waited += time.monotonic() - began
+
+
+def too_slow(budget: Budget) -> QueryError:
+    message = f"The query was stopped at the time limit of {budget.seconds:g} s."
+    if budget.waited > budget.seconds / 2:
+        return QueryError(f"{message} Most of that went on waiting for other queries or a lock. Try again.", "busy")
+    return QueryError(message, "time")
+
+
+def locked(what: str = "A table that this needs") -> QueryError:
+    return QueryError(f"{what} is locked by another program, as during a migration. Try again later.", "locked")
+
+
+def too_deep() -> QueryError:
+    return QueryError("The query is nested too deeply. Split it, or use fewer operators in one expression.")
+
+
+def just_changed() -> QueryError:
+    return QueryError("The database's tables have just changed. Try again.", "changed")
+
+
+def no_table(name: str) -> QueryError:
+    """The same words for one that is hidden and one that does not exist."""
+    return QueryError(f"No table {name} can be read here.", "table", name)
+
+
+def not_a_query(what: str) -> QueryError:
+    hint = " For tables and columns, List and Read _schema.md." if what.startswith(("SHOW", "PRAGMA", "DESC")) else ""
+    return QueryError(f"Refused: {what}. QueryData runs one read-only SELECT, and nothing else.{hint}")
+
+
+@dataclass(frozen=True, slots=True)
+class Watch:
+    """Tables that must still be as they were at that version."""
+
+    version: str
+    tables: Sequence[Table]
+
+
+class Backend(Protocol):
+    """Every statement runs read-only, under a time limit, and is stopped if its caller goes away."""
+
+    dialect: str
+    default_schema: str
+    dynamic_types: bool  # a column may hold values of any type, and a key may be NULL
+
+    async def has_changed(self, version: str) -> bool:
+        """Whether `tables`, which last gave that mark, should be called again. This is cheap."""
+
+    async def tables(self) -> tuple[str, list[Table]]:
+        """A mark of how they are defined now, and all of them: a view may read those that the login may not."""
+
+    async def sources(self, tables: Sequence[Table]) -> Mapping[TableId, Source]:
+        """For each of them that is made from others."""
+
+    async def fault(self, select: str, *, strictly: bool) -> str:
+        """Why our own statement would not run, if it would not. `strictly` takes no unknown name for a string.
+
+        Fails as "locked", with no wait, if a lock keeps it from telling.
+        """
+
+    async def review_login(self, shown: Shown) -> list[str]:
+        """What the operator should know of the rights that Tenfold was given."""
+
+    async def fetch(self, statements: Sequence[str], budget: Budget, watch: Watch | None = None) -> list[list[Row]]:
+        """Run our own small statements in one round trip. Fail as "changed" if a watched table is not as it was."""
+
+    def stream(self, statement: str, budget: Budget, *, same_order: bool = False) -> AsyncGenerator[Batch]:
+        """Run our own statement. `same_order` makes unordered rows come as they did the last time."""
+
+    def query(
+        self, sql: str, sight: Sight, limit: int | None, budget: Budget, *, as_csv: bool = False
+    ) -> AsyncGenerator[Batch]:
+        """Guard SQL that someone else wrote, and run it over what `sight` shows."""
+
+    async def close(self) -> None: ...
+
+    # The pieces of SQL that differ.
+
+    def literal(self, value: Value) -> str: ...
+
+    def part(self, expression: str, column: Column, start: int, length: int) -> str:
+        """At least `length` characters of the value's text from `start`, or all of a value that is short."""
+
+    def holds(self, expression: str, value: Value) -> str:
+        """Whether it is exactly that value: NULL equals NULL, and no collation makes two texts alike."""
+
+    def hides_rows(self, table: TableId) -> str:
+        """A condition: whether the database itself keeps some of the table's rows from the login that asks."""
+
+    def length(self, expression: str) -> str: ...
+
+    def fenced(self, select: str) -> str:
+        """A subquery that is planned on its own: no condition from outside it meets the rows that it drops."""
+
+    def masked(self, expression: str, column: Column, table: Table) -> str:
+        """The value under the column's mask. NULL, for a hidden one."""
+
+    def rebuilt(self, view: Table, sight: Sight) -> str:
+        """The view's own SELECT, over the covered forms of its sources."""
+
+    def may_match(self, expression: str, column: Column, prefilter: Prefilter) -> str | None:
+        """A condition that holds wherever the pattern matches, or None if the column never can."""

@@ -1,0 +1,158 @@
+"""A database's tables as the tree shows them: where each is, what names its rows, and what links to it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from tenfold.config.home import Record
+from tenfold.errors import TenfoldError, did_you_mean
+from tenfold.sql.backend import locked
+from tenfold.sql.editable import Editable
+from tenfold.sql.policy.rules import Rules, written
+from tenfold.sql.policy.sight import Shown
+from tenfold.sql.tables import Column, Link, Table, TableId
+from tenfold.tree import paths
+from tenfold.tree.paths import TreePath
+
+_SPECIAL = re.compile(rf"[/%.]|{paths.UNPRINTABLE}")
+
+# The names of the columns that make a good label, best first, in lower case and without underscores.
+_LABELS = (
+    ("name",),
+    ("fullname",),
+    ("displayname",),
+    ("{table}name",),
+    ("firstname", "lastname"),
+    ("givenname", "familyname"),
+    ("title",),
+    ("subject",),
+    ("label",),
+    ("username",),
+    ("姓名",),
+    ("名称",),
+    ("标题",),
+    ("mingcheng",),
+    ("xingming",),
+    ("{table}number",),
+    ("{table}no",),
+    ("email",),
+    ("code",),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """What the operator says about a database. The mappings are by table."""
+
+    record: Record  # where what was withheld is kept between runs
+    notes: Mapping[str, str] = field(default_factory=dict)
+    keys: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    functions: Sequence[str] = ()
+    rules: Rules = field(default_factory=Rules)
+    editable: Sequence[str] | None = None
+    query_seconds: float = 30
+
+
+class Catalog:
+    def __init__(
+        self, shown: Shown, root: TreePath, default_schema: str, taken: frozenset[str], options: Options
+    ) -> None:
+        """`taken` holds the names beside the tables that belong to something else."""
+        self.root = root
+        self.shown = shown
+        tables = shown.tables.values()
+        self.editable = Editable(shown, options.editable)
+        self.problems = [*self.editable.problems]  # what the options name and the database lacks
+        placed = (replace(table, path=(*root, _folder(table, default_schema, taken))) for table in tables)
+        self._by_id = {table.id: replace(table, label=_guess_label(table)) for table in placed}
+        self._apply(options)
+        self.tables = sorted(self._by_id.values(), key=lambda table: table.path)
+        self._by_folder = {table.path[-1]: table for table in self.tables}
+        self._locked = {_folder(shown.stored[table], default_schema, taken) for table in shown.locked}
+        self._outgoing = {table.id: self._readable_links(table) for table in self.tables}
+        self._incoming: dict[TableId, list[Link]] = {}
+        for table in self.tables:
+            for link in self.links_from(table):
+                self._incoming.setdefault(link.target, []).append(link)
+
+    def __getitem__(self, table: TableId) -> Table:
+        return self._by_id[table]
+
+    def has(self, folder: str) -> bool:
+        return folder in self._by_folder or folder in self._locked
+
+    def at(self, folder: str) -> Table:
+        if table := self._by_folder.get(folder):
+            return table
+        parent = paths.show((*self.root, ""))
+        if folder in self._locked:
+            raise locked(f"{parent}{folder}, or a table that it reads,")
+        hint = did_you_mean(folder, self._by_folder, parent) or f" List {parent} to see the tables."
+        raise TenfoldError(f"No table {parent}{folder}.{hint}")
+
+    def links_from(self, table: Table) -> list[Link]:
+        return self._outgoing[table.id]
+
+    def links_to(self, table: Table) -> list[Link]:
+        return self._incoming.get(table.id, [])
+
+    def _readable_links(self, table: Table) -> list[Link]:
+        """Those whose ends can still be matched: both as stored, or both hashed."""
+
+        def can_follow(link: Link) -> bool:
+            ends = zip(table.named(link.columns), self[link.target].named(link.target_columns), strict=False)
+            return sum(own.mask == other.mask in ("none", "hash") for own, other in ends) == len(link.columns)
+
+        return [link for link in table.links if link.target in self._by_id and can_follow(link)]
+
+    def _apply(self, options: Options) -> None:
+        names = {f"{table.schema}.{table.name}": table.id for table in self._by_id.values()}
+        names |= {table.name: table.id for table in self._by_id.values() if table.in_search_path}
+        names |= {table.path[-1]: table.id for table in self._by_id.values()}
+        hidden = {name for each in self.shown.hidden for name in (written(self.shown.stored[each]), ".".join(each))}
+        for option, settings in (("notes", options.notes), ("keys", options.keys), ("labels", options.labels)):
+            for name, setting in settings.items():
+                if name in hidden and name not in names:
+                    continue
+                if name not in names:
+                    self.problems.append(
+                        f"{option} names {name}, which is no readable table.{did_you_mean(name, names)}"
+                    )
+                    continue
+                table = self[names[name]]
+                if isinstance(setting, str):
+                    self._by_id[table.id] = replace(table, note=setting)
+                elif missing := [column for column in setting if not table.column(column)]:
+                    hint = did_you_mean(missing[0], (column.name for column in table.columns))
+                    self.problems.append(f"{option} names {name}.{missing[0]}, which is no readable column.{hint}")
+                elif option == "keys" and any(c.mask in ("redact", "partial") for c in table.named(tuple(setting))):
+                    self.problems.append(f"the key of {name} is masked, so it cannot tell rows apart. Use `hash`.")
+                elif option == "keys":
+                    self._by_id[table.id] = replace(table, key=table.named(tuple(setting)), key_is_configured=True)
+                else:
+                    self._by_id[table.id] = replace(table, label=table.named(tuple(setting)))
+
+
+def _folder(table: Table, default_schema: str, taken: frozenset[str]) -> str:
+    name = paths.encode(table.name, _SPECIAL)
+    if name and table.schema == default_schema and name not in taken:
+        return name
+    name = f"{paths.encode(table.schema, _SPECIAL)}.{name}"
+    return name if name not in taken else paths.escape(name[0]) + name[1:]
+
+
+def _guess_label(table: Table) -> tuple[Column, ...]:
+    columns = {_plain(each.name): each for each in table.columns if each.kind != "binary" and each.mask == "none"}
+    plural = _plain(table.name)
+    singulars = (plural, plural.removesuffix("s"), plural.removesuffix("es"), plural.removesuffix("ies") + "y")
+    for names in _LABELS:
+        for singular in singulars:
+            wanted = [name.replace("{table}", singular) for name in names]
+            if all(name in columns for name in wanted):
+                return tuple(columns[name] for name in wanted)
+    return ()
+
+
+def _plain(name: str) -> str:
+    return name.lower().replace("_", "").replace(" ", "")

@@ -1,0 +1,127 @@
+"""A database in words: a table's _schema.md, its part of /README.md, and its map in the prompt."""
+
+from collections.abc import Iterable, Iterator
+
+from tenfold.engine.tokens import estimate_tokens
+from tenfold.sql.catalog import Catalog
+from tenfold.sql.keys import ROWS_FILE
+from tenfold.sql.policy.notes import MASKED, collation_note, listed, missing_collations, row_security_note
+from tenfold.sql.policy.sight import REDACTED
+from tenfold.sql.tables import Column, Link, Table, quote_text
+from tenfold.text import count, one_line
+from tenfold.tree import paths
+from tenfold.tree.paging import as_many_as_fit
+
+CHOICES_IN_MAP = 8
+CHECKS_LOCKED = "Its checks and allowed values cannot be read while another program has the table locked."
+
+
+def schema_file(catalog: Catalog, table: Table, dialect: str) -> str:
+    folder = paths.show(table.path)
+    size = f", about {count(table.estimated_rows, 'row')}" if table.estimated_rows else ""
+    rows = f"{folder}/" + (",".join(f"<{column.name}>" for column in table.key) or f"{ROWS_FILE} (no key)")
+    lines = [f"# {folder}", "", f"SQL name: {table.sql} ({dialect} {table.kind}{size})", f"Rows: {rows}"]
+    lines += [f"{title}: {text}" for title, text in (("Comment", table.comment), ("Note", table.note)) if text]
+    lines += _cover(table)
+    lines += filter(None, (row_security_note([table]), collation_note(missing_collations(table))))
+    sections: dict[str, Iterable[str]] = {
+        "Columns": (_column(column, table) for column in table.columns),
+        "Links": (_link(catalog, link, table) for link in catalog.links_from(table)),
+        "Referenced by": (_link(catalog, link, table) for link in catalog.links_to(table)),
+        "Checks": [CHECKS_LOCKED] if table.checks_are_locked else table.checks,
+    }
+    for title, entries in sections.items():
+        if bullets := [f"- {entry}" for entry in entries]:
+            lines += ["", f"## {title}", *bullets]
+    if table.partly_readable:
+        lines += ["", "This login may not read the other columns, so a query must name these, not *."]
+    return "\n".join(lines)
+
+
+def _cover(table: Table) -> Iterator[str]:
+    if not (cover := table.cover):
+        return
+    if cover.drops_rows:
+        yield "Scope: every tool and query sees only the rows that this user may, so totals are of those alone."
+    if cover.masked_inputs:
+        yield f"Computed from masks, not real values: {listed(cover.masked_inputs)}"
+    if cover.definition and table.kind == "materialized view":
+        yield "It is computed afresh on each read, so it may be slow, and newer than the stored one."
+
+
+def _mask(column: Column) -> str:
+    match column.mask:
+        case "redact":
+            return f"redacted (always {REDACTED if column.textual else 'NULL'}, whatever is stored)"
+        case "partial":
+            return "partly masked (filter on the masked form, such as z***@example.com, which several rows may share)"
+    return "hashed (equal values have equal hashes, so it joins and groups, but a real value matches nothing)"
+
+
+def _column(column: Column, table: Table) -> str:
+    facts = [f"{column.sql} {column.type}".strip()]
+    if column in table.key:
+        facts.append("key")
+    elif not column.nullable and column.mask != "redact":
+        facts.append("not null")
+    if column.mask != "none":
+        facts.append(_mask(column))
+    if column.missing_collation:
+        facts.append(f"collation {column.missing_collation.upper()}")
+    if column.wkt:
+        facts.append("shown as well-known text (in SQL, use ST_AsText or ST_AsGeoJSON)")
+    if column.choices:
+        facts.append("one of " + ", ".join(map(quote_text, column.choices)))
+    return ", ".join(facts) + (f": {' '.join(column.comment.split())}" if column.comment else "")
+
+
+def _link(catalog: Catalog, link: Link, seen_from: Table) -> str:
+    def end(table: Table, names: tuple[str, ...]) -> str:
+        columns = ", ".join(column.sql for column in table.named(names))
+        return columns if table is seen_from else f"{paths.show(table.path)} ({columns})"
+
+    return f"{end(catalog[link.source], link.columns)} → {end(catalog[link.target], link.target_columns)}"
+
+
+def heading(catalog: Catalog, name: str, dialect: str) -> str:
+    where = paths.show((*catalog.root, ""))
+    more = ", and perhaps more that are locked just now" if catalog.shown.locked else ""
+    return f'Database "{name}" ({dialect}), at {where}: {count(len(catalog.tables), "table")}{more}'
+
+
+def readme_section(catalog: Catalog, name: str, dialect: str) -> str:
+    notes = [f"- {paths.show(table.path)}: {table.note}" for table in catalog.tables if table.note]
+    return "\n".join([f"## {heading(catalog, name, dialect)}", *([""] if notes else []), *notes, ""])
+
+
+def prompt_map(catalog: Catalog, name: str, dialect: str, tokens: int) -> str:
+    """The fullest map that fits: tables with their columns, else their names, else as many names as fit."""
+    title, notes = heading(catalog, name, dialect), notes_in_map(catalog)
+    full = "\n".join([title, *(table_in_map(catalog, table) for table in catalog.tables), *notes])
+    if estimate_tokens(full) <= tokens:
+        return full
+    title += ". Read a table's _schema.md for its columns before you query it."
+    notes = as_many_as_fit(notes, tokens // 3, lambda more: f"{more:,} more notes are in /README.md.")
+    room = tokens - estimate_tokens("\n".join([title, *notes]))
+    folders = [paths.show(table.path) for table in catalog.tables]
+    folders = as_many_as_fit(folders, room, lambda more: f"and {more:,} more: List or Grep to find them.")
+    return "\n".join([title, " ".join(folders), *notes])
+
+
+def table_in_map(catalog: Catalog, table: Table) -> str:
+    targets = {link.columns[-1]: catalog[link.target].sql for link in catalog.links_from(table)}
+    columns = ", ".join(_in_map(column, targets.get(column.name)) for column in table.columns)
+    scoped = " [this user's rows only]" if table.is_scoped else ""
+    filtered = f" [row security shows {table.row_security}]" if table.is_filtered else ""
+    return f"{table.sql}({columns}){scoped}{filtered}"
+
+
+def notes_in_map(catalog: Catalog) -> list[str]:
+    return [f"Note on {table.sql}: {one_line(table.note, 500)}" for table in catalog.tables if table.note]
+
+
+def _in_map(column: Column, target: str | None) -> str:
+    if 0 < len(column.choices) <= CHOICES_IN_MAP:
+        return f"{column.sql} {'|'.join(map(quote_text, column.choices))}"
+    name = column.sql if column.mask == "none" else f"{column.sql} [{MASKED[column.mask]}]"
+    return f"{name}→{target}" if target else name

@@ -1,0 +1,1 @@
+"""What differs between databases. Each kind has a folder."""

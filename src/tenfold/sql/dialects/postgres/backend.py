@@ -1,0 +1,385 @@
+"""PostgreSQL behind the Backend seam. Every value is the server's own text, taken by position."""
+
+import asyncio
+import re
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence, Set
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Literal
+
+from psycopg.pq import DiagnosticField, ExecStatus
+from psycopg.pq.abc import PGresult
+
+from tenfold.sql.address import PostgresAddress
+from tenfold.sql.backend import Budget, Cause, QueryError, Watch, just_changed, locked, too_slow
+from tenfold.sql.dialects.postgres import catalog, locks, masks, roles, routines, row_security
+from tenfold.sql.dialects.postgres.connections import Connection, Pool, Request, rows_of
+from tenfold.sql.dialects.postgres.functions import Functions
+from tenfold.sql.dialects.postgres.planning import NO_JIT, SAME_ORDER, for_fences
+from tenfold.sql.policy.hashing import Hasher
+from tenfold.sql.policy.sight import Shown, Sight
+from tenfold.sql.prefilter import Prefilter
+from tenfold.sql.tables import Column, Source, Table, TableId, qualified, quote_text
+from tenfold.text import printable
+from tenfold.tree.results import Batch, ResultColumn
+from tenfold.tree.values import Row, Value, value_text
+
+# The parser takes 0.1 s to load, so the modules that use it are imported where they are first needed.
+if TYPE_CHECKING:
+    from tenfold.sql.dialects.postgres.rewrite import Rewriter
+    from tenfold.sql.dialects.postgres.statement import Statement
+
+_RESULT_KINDS: dict[int, Literal["number", "boolean", "json"]] = {
+    **dict.fromkeys((20, 21, 23, 700, 701, 1700), "number"),  # int8, int2, int4, float4, float8, numeric
+    16: "boolean",
+    114: "json",
+    3802: "json",
+}
+_CAUSES: dict[str, Cause] = {
+    "42P01": "table",
+    "42703": "column",
+    "42883": "function",
+    "42601": "syntax",
+    "42501": "permission",
+}
+
+
+@dataclass(slots=True)
+class _Loaded:
+    """What belongs to one reading of the catalog. The functions and the rewriter are made at first need."""
+
+    version: Row = ()
+    locks: Set[Value] = frozenset()  # the tables that were locked at the time
+    met_a_lock: bool = False  # so that something could not be read or checked
+    functions: Functions | None = None
+    rewriter: "Rewriter | None" = None
+
+
+class Postgres:
+    dialect = "PostgreSQL"
+    default_schema = "public"
+    dynamic_types = False
+
+    def __init__(self, address: PostgresAddress, extra_functions: Sequence[str], hasher: Hasher) -> None:
+        self._pool = Pool(address)
+        self._extra_functions = extra_functions
+        self._hasher = hasher
+        self._loaded = _Loaded()
+        self._reading_functions = asyncio.Lock()
+        self._encoding = ""
+
+    async def has_changed(self, version: str) -> bool:
+        """What a lock kept from the catalog is read when the lock has gone. New row estimates wait until then too."""
+        loaded, now = self._loaded, await self._version(Budget.for_catalog())
+        if _definitions(now) != version:
+            return True
+        if now == loaded.version and not loaded.met_a_lock:
+            return False
+        [rows] = await self._read_catalog(locks.LOCKED)
+        held = {relation for [relation] in rows}
+        return not (loaded.locks and loaded.locks <= held) if loaded.met_a_lock else not held
+
+    async def _version(self, budget: Budget) -> Row:
+        [[row]] = await self._fetch_once(Request([catalog.VERSION], budget, [NO_JIT]))
+        return row
+
+    async def _read_catalog(self, *statements: str) -> list[list[Row]]:
+        """They pass over locked tables, so they are tried again only if a lock is taken while they run."""
+        # One snapshot, so that the statements agree with each other while someone runs a migration.
+        request = Request(statements, Budget.for_catalog(), ["transaction_isolation = 'repeatable read'", NO_JIT])
+        while True:
+            try:
+                return await self._fetch_once(request)
+            except QueryError as error:
+                await locks.pause_or_raise(error, request.budget)
+
+    async def tables(self) -> tuple[str, list[Table]]:
+        statements = [locks.LOCKED, *catalog.TABLES, catalog.VERSION, "SHOW server_encoding"]
+        held, *found, [version], [[encoding]] = await self._read_catalog(*statements)
+        tables = catalog.read_tables(found)
+        met_a_lock = any(table.checks_are_locked for table in tables)
+        self._loaded, self._encoding = _Loaded(version, {relation for [relation] in held}, met_a_lock), str(encoding)
+        return _definitions(version), tables
+
+    async def sources(self, tables: Sequence[Table]) -> Mapping[TableId, Source]:
+        if not any(table.is_view for table in tables):
+            return {}
+        from tenfold.sql.dialects.postgres import views
+
+        [rows] = await self._read_catalog(views.VIEWS)
+        sources = views.read_sources(rows, tables, await self._functions())
+        self._loaded.met_a_lock |= any(source.is_locked for source in sources.values())
+        return sources
+
+    async def _functions(self) -> Functions:
+        loaded = self._loaded  # if the catalog is read again meanwhile, these are not kept for the new one
+        async with self._reading_functions:
+            if not loaded.functions:
+                named, hidden = await self._read_catalog(routines.FUNCTIONS, routines.HIDDEN_CALLS)
+                loaded.functions = Functions(
+                    routines.read_functions(named), routines.read_hidden_calls(hidden), self._extra_functions
+                )
+        return loaded.functions
+
+    async def fault(self, select: str, *, strictly: bool) -> str:
+        try:
+            await self._fetch_once(self._request([f"EXPLAIN {select}"], Budget.for_catalog(), [NO_JIT]))
+        except QueryError as error:
+            self._loaded.met_a_lock |= error.cause == "locked"
+            if error.used_up_time:
+                raise
+            return " ".join(str(error).split())
+        return ""
+
+    async def review_login(self, shown: Shown) -> list[str]:
+        [[login]] = await self._read_catalog(roles.LOGIN)
+        return [*roles.review(login, shown, (await self._functions()).hidden)]
+
+    async def fetch(self, statements: Sequence[str], budget: Budget, watch: Watch | None = None) -> list[list[Row]]:
+        if watch:
+            await self._check_views(watch, budget)
+        tables, loaded = watch.tables if watch else (), self._loaded
+        request = self._request(statements, budget, (), tables)
+        while True:
+            try:
+                return await self._fetch_once(request, tables)
+            except QueryError as error:
+                await self._wait_for_lock(error, budget, loaded)
+
+    async def _wait_for_lock(self, error: QueryError, budget: Budget, loaded: _Loaded) -> None:
+        """Raises any other error. Whoever held the lock may have changed what the statement's names stand for."""
+        await locks.pause_or_raise(error, budget)
+        if _definitions(await self._version(budget)) != _definitions(loaded.version):
+            raise just_changed()
+
+    async def _check_views(self, watch: Watch, budget: Budget) -> None:
+        """A view can be given another meaning under the same columns, which no description of it shows."""
+        has_view = any(table.kind == "view" for table in watch.tables)
+        if has_view and _definitions(await self._version(budget)) != watch.version:
+            raise just_changed()
+
+    def _request(
+        self, statements: Sequence[str], budget: Budget, settings: Sequence[str], watch: Sequence[Table] = ()
+    ) -> Request:
+        # Describing a statement does not run it, so it is cheap and needs no right to every column.
+        # It takes the table's lock, so the table stays as described until the transaction ends.
+        described = [f"TABLE {table.sql}" for table in watch]
+        text = "".join(statements)
+        secrets = self._hasher.pads if masks.KEYED in text else ()
+        settings = (*settings, *for_fences(text))
+        return Request(statements, budget, settings, described, secrets, row_security.probe(watch))
+
+    async def _fetch_once(self, request: Request, watch: Sequence[Table] = ()) -> list[list[Row]]:
+        async with self._pool.transaction(request) as connection:
+            await _check_unchanged(connection, watch, request)
+            results = [await connection.whole_result() for _ in request.statements]
+            await connection.finish()
+        for result in results:
+            if result.status == ExecStatus.FATAL_ERROR:
+                raise _error(result, request.budget)
+        return [rows_of(result) for result in results]
+
+    def stream(self, statement: str, budget: Budget, *, same_order: bool = False) -> AsyncGenerator[Batch]:
+        request = self._request([statement], budget, (NO_JIT, *(SAME_ORDER if same_order else ())))
+        return self._when_unlocked(partial(self._stream, request), budget)
+
+    async def query(
+        self, sql: str, sight: Sight, limit: int | None, budget: Budget, *, as_csv: bool = False
+    ) -> AsyncGenerator[Batch]:
+        loaded = self._loaded
+        if not loaded.rewriter:
+            from tenfold.sql.dialects.postgres.rewrite import Rewriter
+
+            loaded.rewriter = Rewriter(await self._functions())
+        rewritten = loaded.rewriter.rewrite(sql, sight)
+        # Its tables are watched even where nothing is withheld: one may have had a `password` added a moment ago.
+        await self._check_views(Watch(sight.shown.version, rewritten.tables), budget)
+        text, offset = rewritten.text(limit)
+        request = self._request([text], budget, (), rewritten.tables)
+        # COPY takes no parameters, and would put bytes that are not UTF-8 into the file.
+        run = self._copy if as_csv and not request.secrets and self._encoding != "SQL_ASCII" else self._stream
+        start = partial(run, request, rewritten.tables, rewritten.statement, offset)
+        async with aclosing(self._when_unlocked(start, budget)) as batches:
+            async for batch in batches:
+                yield Batch(batch.columns, batch.rows, rewritten.note, batch.csv)
+
+    async def _when_unlocked(self, start: Callable[[], AsyncGenerator[Batch]], budget: Budget) -> AsyncGenerator[Batch]:
+        """Start again each time that a lock stops the statement before its first batch."""
+        loaded, has_begun = self._loaded, False
+        while True:
+            try:
+                async with aclosing(start()) as batches:
+                    async for batch in batches:
+                        has_begun = True
+                        yield batch
+                return
+            except QueryError as error:
+                if has_begun:
+                    raise
+                await self._wait_for_lock(error, budget, loaded)
+
+    async def _copy(
+        self, request: Request, watch: Sequence[Table], statement: "Statement | None", offset: int
+    ) -> AsyncGenerator[Batch]:
+        """The SELECT is described first, alone, so the server too has seen that it is one whole statement."""
+        [select] = request.statements
+        request = replace(request, statements=(), described=[*request.described, select], stays_open=True)
+        async with self._pool.transaction(request) as connection:
+            await _check_unchanged(connection, watch, request)
+            result, described = await connection.whole_result(), await connection.whole_result()
+            if result.status != ExecStatus.FATAL_ERROR:
+                columns, offset = _columns(described), offset + len("COPY (")
+                async with aclosing(connection.copy(f"COPY ({select}\n) TO STDOUT (FORMAT csv)")) as parts:
+                    async for part in parts:
+                        if isinstance(part, list):
+                            yield Batch(columns, (), csv=part)
+                        else:
+                            result = part
+            await connection.finish()
+        if result.status == ExecStatus.FATAL_ERROR:
+            raise _error(result, request.budget, statement, offset)
+
+    async def _stream(
+        self, request: Request, watch: Sequence[Table] = (), statement: "Statement | None" = None, offset: int = 0
+    ) -> AsyncGenerator[Batch]:
+        """A batch is the rows that have arrived. `statement` is the user's part of the SQL, from `offset` on."""
+        columns: tuple[ResultColumn, ...] = ()
+        rows: list[Row] = []
+        async with self._pool.transaction(request) as connection:
+            await _check_unchanged(connection, watch, request)
+            connection.row_by_row()
+            while True:
+                if rows and connection.must_wait():
+                    yield Batch(columns, rows)
+                    rows = []
+                result = await connection.next_result()
+                assert result
+                columns = columns or _columns(result)
+                if result.status != ExecStatus.SINGLE_TUPLE:
+                    break
+                rows += rows_of(result)
+            await connection.finish()
+        if rows or result.status != ExecStatus.FATAL_ERROR:
+            yield Batch(columns, rows)
+        if result.status == ExecStatus.FATAL_ERROR:
+            raise _error(result, request.budget, statement, offset)
+
+    async def close(self) -> None:
+        await self._pool.close()
+
+    def literal(self, value: Value) -> str:
+        """Untyped, so that the server reads it as the type of the column that it is compared with."""
+        never_stored = "[\0\ud800-\udc7f\udd00-\udfff]" if self._encoding == "SQL_ASCII" else "[\0\ud800-\udfff]"
+        if value is None or re.search(never_stored, text := value_text(value)):
+            return "NULL"  # no value holds those characters, so nothing is equal
+        # With an E, a backslash means the same under every setting.
+        escaped = printable(text.replace("\\", "\\\\"))  # A byte that is not UTF-8 becomes \xNN.
+        return "E" + quote_text(escaped) if "\\" in escaped else quote_text(escaped)
+
+    def part(self, expression: str, column: Column, start: int, length: int) -> str:
+        # SQL_ASCII counts bytes, so the server could cut a character in two.
+        if column.kind in ("text", "large", "binary") and self._encoding != "SQL_ASCII":
+            return f"substr({expression}::text, {start}, {length})"
+        return expression if start == 1 else "NULL"
+
+    def holds(self, expression: str, value: Value) -> str:
+        # As text, since not every type has an =. By way of the column's type, so that a time zone does not count.
+        typed = f"CASE WHEN false THEN {expression} ELSE {self.literal(value)} END"
+        return f'{expression}::text COLLATE "C" IS NOT DISTINCT FROM ({typed})::text COLLATE "C"'
+
+    def hides_rows(self, table: TableId) -> str:
+        return f"row_security_active({self.literal(qualified(table))})"
+
+    def length(self, expression: str) -> str:
+        return "0" if self._encoding == "SQL_ASCII" else f"length({expression}::text)"
+
+    def fenced(self, select: str) -> str:
+        return f"(WITH fenced AS MATERIALIZED ({select}) TABLE fenced)"
+
+    def masked(self, expression: str, column: Column, table: Table) -> str:
+        return masks.masked(expression, column, table, self._encoding)
+
+    def rebuilt(self, view: Table, sight: Sight) -> str:
+        from tenfold.sql.dialects.postgres.rewrite import rebuilt
+
+        return rebuilt(view, sight)
+
+    def may_match(self, expression: str, column: Column, prefilter: Prefilter) -> str | None:
+        if not prefilter.can_match(column.kind):
+            return None
+        # Under "C", folding case is several times faster, but a trigram index would not be used.
+        text = f"concat({expression})" if column.kind == "small" else f"{expression}::text"
+        text += "" if column.trigram_index else ' COLLATE "C"'
+        unicode = self._encoding == "UTF8"
+        folded = (
+            f"{text} ILIKE" if column.trigram_index else f"lower({text}) LIKE"
+        )  # ILIKE folds its pattern for each row
+        likes = prefilter.likes(ascii_only=not unicode, folds_dotted_i=column.trigram_index)
+        either = " OR ".join(
+            f"{f'{text} LIKE' if like == like.upper() else folded} {self.literal(like)}" for like in likes
+        )
+        tests = [f"({either})"] if likes else []
+        if likes and column.kind == "text" and column.mask == "none":  # a stored length costs nothing to read
+            shortest = min(len(re.sub(r"[%\\]", "", like)) for like in likes)
+            tests.insert(0, f"octet_length({expression}::text) >= {shortest}")
+        if prefilter.regex and unicode:
+            tests.append(f"{text} ~ {self.literal(prefilter.regex)}")
+        return " AND ".join(tests) or "TRUE"
+
+
+def _definitions(version: Row) -> str:
+    return str(version[:-1])  # without the row estimates
+
+
+async def _check_unchanged(connection: Connection, tables: Sequence[Table], request: Request) -> None:
+    """Take their descriptions. If one differs, the connection is dropped, and the statement behind them with it."""
+    if request.probe and rows_of(await connection.whole_result()) != [["f"]]:
+        raise just_changed()
+    for table in tables:
+        prepared, described = await connection.whole_result(), await connection.whole_result()
+        if prepared.status == ExecStatus.FATAL_ERROR:
+            await connection.finish()  # The server has skipped the statement.
+            error = _error(prepared, request.budget)
+            what = f"The view {table.sql}, or a table under it," if table.is_view else f"The table {table.sql}"
+            raise locked(what) if error.cause == "locked" else error
+        if tuple(_names(described)) != table.stored_names or described.ftable(0) != table.identity:
+            raise just_changed()
+
+
+def _names(result: PGresult) -> list[str]:
+    return [(result.fname(place) or b"").decode(errors="surrogateescape") for place in range(result.nfields)]
+
+
+def _columns(result: PGresult) -> tuple[ResultColumn, ...]:
+    names = enumerate(_names(result))
+    return tuple(ResultColumn(name, _RESULT_KINDS.get(result.ftype(place), "text")) for place, name in names)
+
+
+def _error(result: PGresult, budget: Budget, statement: "Statement | None" = None, offset: int = 0) -> QueryError:
+    def field(code: DiagnosticField) -> str:
+        return (result.error_field(code) or b"").decode(errors="replace")
+
+    state, message = field(DiagnosticField.SQLSTATE), field(DiagnosticField.MESSAGE_PRIMARY)
+    if state == "57014":
+        return too_slow(budget)
+    if state == "55P03":
+        return locked()
+    name = ""
+    if statement:
+        from tenfold.sql.dialects.postgres.parser import locate
+
+        sql = statement.sql
+        position = statement.original_position(int(field(DiagnosticField.STATEMENT_POSITION) or 0) - offset)
+        message += locate(sql, position)
+        # The message is in the server's language, so the name comes from the place that it points to.
+        if position > 0 and (match := re.match(r'(?:"[^"]*"|[\w$.])+', sql[position - 1 :])):
+            name = match[0].replace('"', "")
+    lines = (
+        message or result.get_error_message(),
+        field(DiagnosticField.MESSAGE_DETAIL),
+        field(DiagnosticField.MESSAGE_HINT),
+    )
+    in_a_literal = state.startswith("22") and field(DiagnosticField.STATEMENT_POSITION)
+    cause = "value" if in_a_literal else _CAUSES.get(state, "other")
+    return QueryError("\n".join(filter(None, lines)), cause, name)

@@ -1,0 +1,264 @@
+"""Read tables from pg_catalog. A SELECT-only login sees no keys in information_schema."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from tenfold.sql.dialects.postgres import partitions, row_security
+from tenfold.sql.dialects.postgres.locks import LOCKED
+from tenfold.sql.tables import Column, Kind, Link, Table
+from tenfold.tree.values import Row
+
+FIRST_USER_OID = 16384
+
+# Every change to a catalog row gives it a new xmin. Temporary tables come and go without mattering.
+VERSION = f"""
+WITH c AS (SELECT oid, xmin, reltuples FROM pg_class WHERE oid >= {FIRST_USER_OID} AND relpersistence <> 't')
+SELECT count(*), sum(x::text::bigint), (SELECT rolsuper OR rolbypassrls FROM pg_roles WHERE rolname = current_user),
+  (SELECT sum(floor(20 * ln(reltuples::float8 + 2))) FROM c)
+FROM (
+  SELECT xmin FROM c
+  UNION ALL SELECT xmin FROM pg_attribute
+    WHERE attrelid >= {FIRST_USER_OID} AND attnum > 0 AND attrelid IN (SELECT oid FROM c)
+  UNION ALL SELECT xmin FROM pg_constraint
+    WHERE oid >= {FIRST_USER_OID} AND (conrelid = 0 OR conrelid IN (SELECT oid FROM c))
+  UNION ALL SELECT xmin FROM pg_description WHERE objoid >= {FIRST_USER_OID}
+  UNION ALL SELECT xmin FROM pg_proc WHERE oid >= {FIRST_USER_OID}
+  UNION ALL SELECT xmin FROM pg_rewrite WHERE oid >= {FIRST_USER_OID} AND ev_class IN (SELECT oid FROM c)
+  UNION ALL SELECT xmin FROM pg_operator WHERE oid >= {FIRST_USER_OID}
+  UNION ALL SELECT xmin FROM pg_cast WHERE oid >= {FIRST_USER_OID}
+  UNION ALL SELECT xmin FROM pg_inherits WHERE inhrelid IN (SELECT oid FROM c)
+  UNION ALL SELECT xmin FROM pg_index WHERE indrelid IN (SELECT oid FROM c)
+  UNION ALL SELECT xmin FROM pg_enum
+  UNION ALL SELECT xmin FROM pg_policy
+  UNION ALL SELECT xmin FROM pg_namespace
+  UNION ALL SELECT xmin FROM pg_auth_members
+) AS changes (x)
+"""
+
+# Partitions show as their parent. An extension's own tables, such as pg_stat_statements, are not the business's.
+# Tenfold's own store may share the database, and holds every user's sessions.
+_LISTED = """
+WITH listed AS (
+  SELECT c.oid, n.nspname, c.relname, c.relkind, c.reltuples, c.relhassubclass, c.relrowsecurity,
+    has_schema_privilege(n.oid, 'USAGE') AS reachable
+  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+  WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition
+    AND n.nspname !~ '^pg_' AND n.nspname NOT IN ('information_schema', 'tenfold_store', 'tenfold_jobs')
+    AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
+)
+"""
+
+_TABLES = """
+SELECT r.oid, nspname AS schema, relname AS name, r.oid::regclass::text AS sql, relkind AS kind,
+  pg_table_is_visible(r.oid) AS in_search_path, reltuples::bigint AS rows, d.description AS comment,
+  relkind = 'r' AND relhassubclass AS inherited, relrowsecurity AS has_row_security,
+  ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = r.oid ORDER BY inhseqno) AS parents
+FROM listed r
+LEFT JOIN pg_description d ON d.objoid = r.oid AND d.classoid = 'pg_class'::regclass AND d.objsubid = 0
+"""
+
+_COLUMNS = """
+SELECT a.attrelid AS oid, a.attnum AS number, a.attname AS name, quote_ident(a.attname) AS sql,
+  format_type(a.atttypid, a.atttypmod) AS type, base.typname AS base, base.typlen AS size,
+  a.attnotnull AS not_null, reachable AND has_column_privilege(a.attrelid, a.attnum, 'SELECT') AS readable,
+  base.typcategory = 'S' AS textual, a.attcollation::bigint AS collation, a.attgenerated = 'v' AS computed,
+  a.attgenerated <> '' OR a.attidentity = 'a' AS generated,
+  a.atthasdef OR a.attidentity <> '' OR t.typdefault IS NOT NULL AS defaulted,
+  a.atttypid NOT IN (
+    WITH RECURSIVE holding (type) AS (
+      SELECT unnest('{json, jsonpath, xml, point, line, lseg, box, path, polygon, circle}'::regtype[])::oid
+      UNION SELECT outside FROM holding JOIN (
+        SELECT oid, greatest(typbasetype, typelem) FROM pg_type
+        UNION ALL SELECT reltype, atttypid FROM pg_class JOIN pg_attribute ON attrelid = oid WHERE relkind = 'c'
+      ) AS parts (outside, inside) ON inside = type
+    ) TABLE holding
+  ) AS comparable,
+  CASE WHEN a.attgenerated <> '' THEN
+    (SELECT adbin::text FROM pg_attrdef WHERE adrelid = r.oid AND adnum = a.attnum) END AS expression,
+  CASE WHEN base.typname IN ('geometry', 'geography') AND base.typtype = 'b' THEN base.typnamespace::regnamespace::text
+    END AS postgis,
+  d.description AS comment, current_setting('DateStyle') LIKE 'ISO%' AS iso_dates,
+  CASE WHEN base.typtype = 'e' THEN
+    ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = base.oid ORDER BY enumsortorder) END AS choices
+FROM listed r
+JOIN pg_attribute a ON a.attrelid = r.oid AND a.attnum > 0 AND NOT a.attisdropped
+JOIN pg_type t ON t.oid = a.atttypid
+JOIN pg_type base ON base.oid = coalesce(nullif(t.typbasetype, 0), t.oid)
+LEFT JOIN pg_description d ON d.objoid = r.oid AND d.classoid = 'pg_class'::regclass AND d.objsubid = a.attnum
+"""
+
+# The columns past indnkeyatts are only INCLUDEd.
+_INDEXES = """
+SELECT i.indrelid AS oid, i.indexrelid::bigint AS age, i.indisprimary AS is_primary, i.indisunique AS is_unique,
+  am.amname AS method, (i.indkey::int2[])[0:i.indnkeyatts - 1] AS columns,
+  ARRAY(SELECT opcname FROM unnest(i.indclass::oid[]) WITH ORDINALITY AS u (class, place)
+    JOIN pg_opclass ON pg_opclass.oid = u.class ORDER BY place) AS classes
+FROM listed r
+JOIN pg_index i ON i.indrelid = r.oid AND i.indisvalid AND i.indpred IS NULL
+JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_am am ON am.oid = c.relam
+"""
+
+_CONSTRAINTS = f"""
+SELECT conrelid AS oid, conname AS name, conkey AS columns, confrelid AS target, confkey AS target_columns,
+  contype = 'c' AS is_check,
+  CASE WHEN contype = 'c' AND conrelid NOT IN ({LOCKED}) THEN pg_get_expr(conbin, conrelid, true) END AS condition
+FROM listed r JOIN pg_constraint ON conrelid = r.oid AND contype IN ('f', 'c')
+"""
+
+TABLES = [
+    f"{_LISTED} SELECT row_to_json(found) FROM ({select}) AS found"
+    for select in (_TABLES, _COLUMNS, _INDEXES, _CONSTRAINTS, partitions.LINKS, row_security.FILTERED)
+]
+
+_TABLE_KINDS = {"v": "view", "m": "materialized view", "f": "foreign table"}
+_KINDS: dict[str, Kind] = {
+    "text": "text",
+    "varchar": "text",
+    "int2": "integer",
+    "int4": "integer",
+    "int8": "integer",
+    "numeric": "number",
+    "float4": "number",
+    "float8": "number",
+    "date": "time",
+    "timestamp": "time",
+    "timestamptz": "time",
+    "uuid": "uuid",
+    "bytea": "binary",
+    # Casting these to text does not give what the server shows.
+    "bpchar": "small",
+    "inet": "small",
+}
+_TEXT = r"'((?:[^']|'')*)'(?:::[a-z ]+)*"
+_NAME = r'(?:[\w$]+|"(?:[^"]|"")+")(?:::text)?'
+_ONE_OF = re.compile(rf"{_NAME} = ANY \(ARRAY\[(?:{_TEXT}(?:, )?)+\](?:::text\[\])?\)")
+
+Record = dict[str, Any]
+
+
+def read_tables(results: Sequence[Sequence[Row]]) -> list[Table]:
+    """`results` answer the statements in TABLES."""
+    tables, columns, indexes, constraints, on_partitions, filtered = (_by_table(rows) for rows in results)
+    names = {oid: {column["number"]: column["name"] for column in records} for oid, records in columns.items()}
+
+    def links(oid: str) -> tuple[Link, ...]:
+        return tuple(
+            Link(
+                _id(tables[oid][0]),
+                tuple(names[oid][number] for number in link["columns"]),
+                _id(tables[link["target"]][0]),
+                tuple(names[link["target"]][number] for number in link["target_columns"]),
+            )
+            for link in sorted(constraints[oid], key=lambda link: link["name"])
+            if link["target"] in names
+        )
+
+    found = {
+        oid: replace(
+            _table(table, columns[oid], indexes[oid], constraints[oid]),
+            links=links(oid),
+            parents=tuple(_id(tables[parent][0]) for parent in table["parents"] if parent in names),
+            row_security=next((each["effect"] or "" for each in filtered[oid]), ""),
+        )
+        for oid, [table] in tables.items()
+        if oid in names
+    }
+    return [
+        replace(table, links=(*table.links, *partitions.links_of_partitions(table, on_partitions[oid], found)))
+        if oid in on_partitions
+        else table
+        for oid, table in found.items()
+    ]
+
+
+def _by_table(rows: Sequence[Row]) -> dict[str, list[Record]]:
+    grouped = defaultdict(list)
+    for [text] in rows:
+        record = json.loads(str(text))
+        grouped[record["oid"]].append(record)
+    return grouped
+
+
+def _id(table: Record) -> tuple[str, str]:
+    return table["schema"], table["name"]
+
+
+def _table(table: Record, records: list[Record], indexes: list[Record], constraints: list[Record]) -> Table:
+    names = {record["number"]: record["name"] for record in records}
+    checks = [each for each in constraints if each["condition"]]
+    choices = {
+        check["columns"][0]: [text.replace("''", "'") for text in re.findall(_TEXT, check["condition"])]
+        for check in checks
+        if len(check["columns"] or ()) == 1 and _ONE_OF.fullmatch(check["condition"])
+    }
+    trigrams = {
+        number
+        for index in indexes
+        for number, operator_class in zip(index["columns"], index["classes"], strict=False)
+        if operator_class.endswith("_trgm_ops")
+    }
+    columns = {
+        record["number"]: _column(record, choices.get(record["number"], []), record["number"] in trigrams, names)
+        for record in sorted(records, key=lambda record: record["number"])
+    }
+    indexes = sorted(indexes, key=lambda index: (not index["is_primary"], len(index["columns"]), index["age"]))
+    keys = tuple(
+        tuple(names[number] for number in index["columns"])
+        for index in indexes
+        if index["is_unique"] and all(number in columns and not columns[number].nullable for number in index["columns"])
+    )
+    return Table(
+        *_id(table),
+        sql=table["sql"],
+        kind=_TABLE_KINDS.get(table["kind"], "table"),
+        columns=tuple(columns.values()),
+        primary=keys[0] if keys and indexes[0]["is_primary"] else (),
+        unique=() if table["inherited"] else keys,  # its heirs may repeat its keys
+        indexes=tuple(
+            tuple(columns[number].name if number in columns else "" for number in index["columns"])
+            for index in indexes
+            if index["method"] in ("btree", "hash")
+        ),
+        checks=tuple(sorted(check["condition"] for check in checks if not _ONE_OF.fullmatch(check["condition"]))),
+        checks_are_locked=any(each["is_check"] and not each["condition"] for each in constraints),
+        comment=table["comment"] or "",
+        estimated_rows=table["rows"] if table["rows"] > 0 else None,
+        identity=int(table["oid"]),
+        in_search_path=table["in_search_path"],
+        has_row_security=table["has_row_security"],
+    )
+
+
+def _column(record: Record, choices: list[str], trigram_index: bool, names: dict[int, str]) -> Column:
+    inputs = map(int, re.findall(r":varattno (\d+)", record["expression"] or ""))
+    kind = _KINDS.get(record["base"], "small" if record["size"] > 0 else "large")
+    return Column(
+        record["name"],
+        record["sql"],
+        record["type"],
+        "small" if kind == "time" and not record["iso_dates"] else kind,
+        nullable=not record["not_null"],
+        comment=record["comment"] or "",
+        choices=tuple(record["choices"] or choices),
+        trigram_index=trigram_index,
+        base_type=record["base"],
+        textual=record["textual"],
+        readable=record["readable"],
+        comparable=record["comparable"],
+        collation=record["collation"],
+        computed=record["computed"],
+        generated=record["generated"],
+        identity=record["number"],
+        defaulted=record["defaulted"],
+        made_from=tuple(names[number] for number in inputs),
+        wkt=_well_known_text(record["postgis"]) if record["postgis"] else "",
+    )
+
+
+def _well_known_text(schema: str) -> str:
+    """With its SRID, and enough decimal places for every digit, so that PostGIS reads it back as the same value."""
+    return f"coalesce('SRID=' || nullif({schema}.st_srid({{}}), 0) || ';', '') || {schema}.st_astext({{}}, 25)"

@@ -1,0 +1,35 @@
+"""The masks, in Postgres's SQL. None needs an extension, and none can fail on a value."""
+
+from tenfold.sql.policy.hashing import DIGITS, PREFIX
+from tenfold.sql.policy.sight import REDACTED
+from tenfold.sql.tables import Column, Table, qualified, quote, quote_text
+
+KEYED = "sha256($1 || "  # in any statement that needs the hash key's two pads
+
+
+def masked(value: str, column: Column, table: Table, encoding: str) -> str:
+    text = f'({value}::text COLLATE "default")'
+    if column.mask == "hash":
+        # Values that are equal must hash alike: 1.0 and 1.00, or two spellings of a citext.
+        if column.base_type == "numeric":
+            text = f"CASE WHEN {text} LIKE '%.%' THEN rtrim(rtrim({text}, '0'), '.') ELSE {text} END"
+        elif column.base_type == "citext":
+            text = f"lower({text})"
+        data = f"convert_to({text}, '{'SQL_ASCII' if encoding == 'SQL_ASCII' else 'UTF8'}')"
+        hashed = f"'{PREFIX}' || left(encode(sha256($2 || {KEYED}{data})), 'hex'), {DIGITS})"
+        if table.cover and table.cover.definition:  # its sources may have hashed it, and a second hash would not join
+            return f"CASE WHEN {text} ~ '^{PREFIX}[0-9a-f]{{{DIGITS}}}$' THEN {text} ELSE {hashed} END"
+        return hashed
+    if column.mask == "partial":
+        return (
+            f"CASE WHEN {text} ~ '^[^@ ]+@[^@ ]+[.][^@ ]+$'"
+            f" THEN left({text}, 1) || '***@' || split_part({text}, '@', 2)"
+            f" WHEN length({text}) >= 11 THEN left({text}, 3) || '****' || right({text}, 4)"
+            f" WHEN length({text}) >= 8 THEN '****' || right({text}, 4)"
+            f" WHEN length({text}) >= 2 THEN left({text}, 1) || '***'"
+            f" WHEN {text} IS NOT NULL THEN '****' END"
+        )
+    if column.mask == "redact" and column.textual:
+        return f"{quote_text(REDACTED)}::text"
+    # A NULL of the column's type, even if that is a domain that forbids one.
+    return f"(NULL::{qualified(table.id)}).{quote(column.name)}"

@@ -1,0 +1,120 @@
+"""Replace each reference to a covered table with its masked, scoped relation.
+
+The relations are CTEs outside the query, where none of its names can reach into them:
+
+    WITH "tenfold 1" AS NOT MATERIALIZED (SELECT id, '[redacted]' AS email FROM public.users WHERE tenant = '7')
+    SELECT * FROM (
+      SELECT email FROM (SELECT … FROM "tenfold 1" WHERE id = 5 OFFSET 0) AS users WHERE id = 5
+    ) AS capped
+
+`OFFSET 0` is the fence. Without it the query's conditions may meet rows before the scope does, and an error
+would quote them.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tenfold.sql.backend import QueryError
+from tenfold.sql.dialects.postgres import planning
+from tenfold.sql.dialects.postgres.grouping import regroup
+from tenfold.sql.dialects.postgres.pushdown import Pushdown
+from tenfold.sql.dialects.postgres.references import Mentions, Reference
+from tenfold.sql.dialects.postgres.statement import Statement, column_name
+from tenfold.sql.policy.sight import Sight
+from tenfold.sql.tables import Column, Table, TableId, quote
+
+_ROW = '"tenfold row"'
+
+
+@dataclass(frozen=True, slots=True)
+class Swapped:
+    with_clause: str  # to go before a SELECT that has the statement inside it
+    used: dict[Table, set[str]]  # the covered tables, and the columns of theirs that it may use
+
+
+def swap(statement: Statement, references: Sequence[Reference], sight: Sight, *, for_view: bool = False) -> Swapped:
+    """A view's own SQL may name hidden columns, so `for_view` gives it them, as NULL."""
+    covered = [(each, each.table.cover) for each in references if each.table.cover]
+    if not covered:
+        return Swapped("", {})
+    for _, node, _ in statement.nodes:
+        if (node.get("ctename") or node.get("aliasname", "")).startswith("tenfold "):
+            raise QueryError('Refused: names that start with "tenfold " are reserved. Choose another.')
+    mentions, aliases = Mentions(statement.nodes), _aliases(statement, references)
+    pushdown = Pushdown(statement, references, sight.backend.literal)
+    names: dict[tuple[Table, bool], str] = {}
+    used: dict[Table, set[str]] = {}
+    for reference, cover in covered:
+        table, node = reference.table, reference.node
+        # Only the columns that it may use: the masks' SQL takes longer to plan than a small query does to run.
+        mentioned = mentions.of(reference, (column for column in cover.columns if for_view or column.mask != "hide"))
+        columns = [column for column in cover.columns if column.name in mentioned]
+        used.setdefault(table, set()).update(mentioned)
+        relation = names.setdefault((table, not node.get("inh")), quote(f"tenfold {len(names) + 1}"))
+        if cover.fenced:
+            relation = _fence(relation, table, columns, pushdown.conditions(reference, _ROW))
+        alias = quote(reference.alias) if "alias" in node else aliases[table.id]
+        _replace_name(statement, reference, relation if "alias" in node else f"{relation} AS {alias}")
+        regroup(statement, reference, alias, columns)
+    _shorten_columns(statement, aliases)
+    ctes = (
+        f"{name} AS NOT MATERIALIZED ({sight.select(table, used[table], only=only)})"
+        for (table, only), name in names.items()
+    )
+    return Swapped(f"WITH {', '.join(ctes)} ", used)
+
+
+def _aliases(statement: Statement, references: Sequence[Reference]) -> dict[TableId, str]:
+    """For the covered tables that have none. `crm.users` and `auth.users` can share a FROM only as tables."""
+    bare = [each for each in references if "alias" not in each.node]
+    counts = Counter((id(each.select), each.table.name) for each in bare)
+    sharing = {name for (_, name), count in counts.items() if count > 1}
+    # Nor may `crm.users.id` become a `users.id` that some other `users` would answer to.
+    written = {column_name({kind: node})[-3:-1] for kind, node, _ in statement.nodes if kind == "ColumnRef"}
+    for table in (each.table for each in bare if each.table.id in written):
+        if any(each.alias == table.name and (each.table is not table or each not in bare) for each in references):
+            sharing.add(table.name)
+    tables = (each.table for each in bare if each.table.cover)
+    return {table.id: quote(".".join(table.id) if table.name in sharing else table.name) for table in tables}
+
+
+def _fence(relation: str, table: Table, columns: Sequence[Column], conditions: Sequence[str]) -> str:
+    """The planner looks through a fence for a column's statistics, which are every tenant's, and tries the query's
+    conditions on the values there. `LIKE 'abc\\'` then fails only if one starts with abc. So it is shown an
+    expression for each column, but for the numbers of keys, without which it would plan joins badly."""
+    keys = {*table.primary, *(name for link in table.links for name in link.columns)}
+
+    def output(column: Column) -> str:
+        name = quote(column.name)
+        if column.mask != "none" or (column.name in keys and column.kind in ("integer", "uuid")):
+            return name
+        return f"CASE WHEN now() IS NOT NULL THEN {name} END AS {name}"
+
+    where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
+    by_key = any(each.startswith(f"{_ROW}.{quote(key)} = ") for each in conditions for key in keys)
+    fence = planning.KEYED_FENCE if by_key else planning.FENCE
+    return f"(SELECT {', '.join(map(output, columns))} FROM {relation} AS {_ROW}{where} {fence})"
+
+
+def _replace_name(statement: Statement, reference: Reference, text: str) -> None:
+    """Along with what only a table may have round it: `ONLY t`, `ONLY (t)`, `t *` and `TABLE t`."""
+    first = statement.token_at(reference.node)
+    last = statement.last_of_name(first, len(reference.node.keys() & {"catalogname", "schemaname", "relname"}))
+    if not reference.node.get("inh"):
+        first, last = (first - 2, last + 1) if statement.word(first - 1) == b"(" else (first - 1, last)
+    elif statement.word(last + 1) == b"*":
+        last += 1
+    if statement.word(first - 1) == b"table":
+        first, text = first - 1, f"SELECT * FROM {text}"
+    statement.replace(first, last, text)
+
+
+def _shorten_columns(statement: Statement, aliases: dict[TableId, str]) -> None:
+    """`public.users.id` names a table, which is no longer there."""
+    for kind, node, _ in statement.nodes:
+        if kind == "ColumnRef" and len(node["fields"]) > 2:
+            *qualifiers, _ = column_name({kind: node})
+            if alias := aliases.get((qualifiers[-2], qualifiers[-1])):
+                first = statement.token_at(node)
+                statement.replace(first, statement.last_of_name(first, len(qualifiers)), alias)

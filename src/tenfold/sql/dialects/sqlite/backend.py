@@ -1,0 +1,290 @@
+"""SQLite behind the Backend seam."""
+
+import math
+import re
+import sqlite3
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
+from contextlib import aclosing, asynccontextmanager, closing
+from functools import partial
+from pathlib import Path
+
+from tenfold.errors import ConfigError, TenfoldError, Unreachable
+from tenfold.sql.backend import (
+    Budget,
+    QueryError,
+    Watch,
+    just_changed,
+    locked,
+    no_table,
+    not_a_query,
+    too_deep,
+    too_slow,
+)
+from tenfold.sql.dialects.sqlite import catalog, guard, masks, shadows, views
+from tenfold.sql.dialects.sqlite.connections import BadFile, Connection, Pool
+from tenfold.sql.dialects.sqlite.tokens import strictly_quoted
+from tenfold.sql.policy.hashing import Hasher
+from tenfold.sql.policy.sight import Shown, Sight
+from tenfold.sql.prefilter import Prefilter
+from tenfold.sql.tables import Column, Source, Table, TableId, quote_text
+from tenfold.tree.results import Batch, ResultColumn
+from tenfold.tree.values import Row, Value
+
+BUSY_SECONDS = 5
+BATCH_ROWS = 500
+BATCH_BYTES = 1 << 20
+
+
+class SQLite:
+    dialect = "SQLite"
+    default_schema = catalog.SCHEMA
+    dynamic_types = True
+
+    def __init__(self, file: Path, hasher: Hasher, query_seconds: float) -> None:
+        if sqlite3.sqlite_version_info < (3, 37):
+            raise ConfigError(f"Tenfold needs SQLite 3.37 or later, and this Python has {sqlite3.sqlite_version}.")
+        self._file = file
+        self._pool = Pool(file, hasher, min(BUSY_SECONDS, query_seconds))
+        self._hasher = hasher
+        self._lacks_collations = False
+
+    async def has_changed(self, version: str) -> bool:
+        async with self._connection(Budget.for_catalog()) as connection:
+            return await connection.run(partial(_version, connection)) != version
+
+    async def tables(self) -> tuple[str, list[Table]]:
+        def work(connection: Connection) -> tuple[str, list[Table]]:
+            connection.stand_in_for_collations()
+            self._lacks_collations = bool(connection.stand_ins.names)
+            return _version(connection), catalog.read_tables(connection.sqlite, connection.stand_ins.tables)
+
+        async with self._connection(Budget.for_catalog()) as connection:
+            return await connection.run(partial(work, connection))
+
+    async def sources(self, tables: Sequence[Table]) -> Mapping[TableId, Source]:
+        async with self._connection(Budget.for_catalog()) as connection:
+            return await connection.run(partial(views.read_sources, connection.sqlite, tables))
+
+    async def fault(self, select: str, *, strictly: bool) -> str:
+        def work(connection: Connection) -> str:
+            # EXPLAIN does not notice a new schema. A read loads it, and a new authorizer drops what was compiled.
+            connection.sqlite.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchall()
+            connection.sqlite.set_authorizer(lambda *_: sqlite3.SQLITE_OK)
+            try:
+                connection.sqlite.execute(f"EXPLAIN {strictly_quoted(select) if strictly else select}").close()
+            except sqlite3.Error as error:
+                if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) != sqlite3.SQLITE_ERROR:
+                    raise
+                return str(error)
+            return ""
+
+        async with self._connection(Budget.for_catalog()) as connection:
+            return await connection.run(partial(work, connection))
+
+    async def review_login(self, shown: Shown) -> list[str]:
+        return []  # a file has none, and is opened read-only
+
+    async def fetch(self, statements: Sequence[str], budget: Budget, watch: Watch | None = None) -> list[list[Row]]:
+        def work(connection: Connection) -> list[list[Row]]:
+            if watch:
+                _hold_schema(connection, watch.version)
+            for statement in statements:
+                connection.stand_ins.check(connection.sqlite, statement)
+            return [connection.sqlite.execute(statement).fetchall() for statement in statements]
+
+        async with self._connection(budget) as connection:
+            return await connection.run(partial(work, connection))
+
+    def stream(self, statement: str, budget: Budget, *, same_order: bool = False) -> AsyncGenerator[Batch]:
+        def start(connection: Connection, cursor: sqlite3.Cursor) -> str:
+            connection.stand_ins.check(connection.sqlite, statement)
+            cursor.execute(statement)
+            return ""
+
+        return self._stream(start, None, budget)
+
+    async def query(
+        self, sql: str, sight: Sight, limit: int | None, budget: Budget, *, as_csv: bool = False
+    ) -> AsyncGenerator[Batch]:
+        select = guard.one_select(sql)
+        prepared = shadows.Prepared(select)
+
+        def start(may_skip_fences: bool, connection: Connection, cursor: sqlite3.Cursor) -> str:
+            nonlocal prepared
+            _hold_schema(connection, sight.shown.version)
+            if sight.shown.withholds:
+                prepared = shadows.prepare(connection, select, sight, may_skip_fences=may_skip_fences)
+            connection.sqlite.set_authorizer(guard.authorize)
+            collation_note = connection.stand_ins.check(connection.sqlite, prepared.sql)
+            cursor.execute(prepared.sql)
+            notes = (prepared.note, collation_note, _quoting_note(connection.sqlite, prepared.sql))
+            return " ".join(filter(None, notes))
+
+        batches = self._stream(partial(start, limit is not None), limit, budget)
+        try:
+            first = await anext(batches)
+        except QueryError as error:
+            if not prepared.unfenced or error.used_up_time:
+                raise
+            # No row out of scope should be able to cause that. In case one did, give the outcome behind the fences.
+            batches = self._stream(partial(start, False), limit, budget)
+            first = await anext(batches)
+        async with aclosing(batches):
+            yield first
+            async for batch in batches:
+                yield batch
+
+    async def _stream(
+        self, start: Callable[[Connection, sqlite3.Cursor], str], limit: int | None, budget: Budget
+    ) -> AsyncGenerator[Batch]:
+        """`start` runs a statement, and gives the note on its rows."""
+        async with self._connection(budget) as connection:
+            with closing(connection.sqlite.cursor()) as cursor:  # an open cursor would hold off writers
+                note = await connection.run(partial(start, connection, cursor))
+                columns = tuple(ResultColumn(column[0]) for column in cursor.description)
+                left, more = limit or math.inf, True
+                while more and left:
+                    rows, more = await connection.run(partial(_take, cursor, left))
+                    left -= len(rows)
+                    yield Batch(columns, rows, note)
+
+    async def close(self) -> None:
+        self._pool.close()
+
+    @asynccontextmanager
+    async def _connection(self, budget: Budget) -> AsyncIterator[Connection]:
+        """One from the pool, with SQLite's errors turned into ours."""
+        try:
+            async with self._pool.connection(budget) as connection:
+                if self._lacks_collations:
+                    await connection.run(connection.stand_in_for_collations)
+                yield connection
+        except sqlite3.Error as error:
+            raise self._error(error, budget) from None
+
+    def _error(self, error: sqlite3.Error, budget: Budget) -> TenfoldError:
+        message = str(error).replace(masks.HASH_FUNCTION, "hash")
+        match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+            case sqlite3.SQLITE_INTERRUPT:
+                return too_slow(budget)
+            case sqlite3.SQLITE_NOTADB:
+                return BadFile(f"{self._file} is not a SQLite database, or it is encrypted.")
+            case sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_READONLY:
+                return Unreachable(
+                    f"Cannot open the database {self._file}: {message}. "
+                    "Check that you may read it and, if it is in WAL mode, write to its folder."
+                )
+            case sqlite3.SQLITE_CORRUPT:
+                return QueryError(f"The database {self._file.name} is damaged: {message}.")
+            case sqlite3.SQLITE_BUSY:
+                return locked("The database")
+        if found := re.match(r"no such (table|column): (.*)|access to (\w+)\.", message):
+            if found[1] == "column":
+                return QueryError(message, "column", found[2])
+            return no_table(shadows.as_written(found[2] or found[3]))
+        if "not authorized" in message or "may not be modified" in message:
+            return not_a_query("it writes, loads code, or reads SQLite's catalog (each table has a _schema.md)")
+        if message.startswith(("parser stack overflow", "Expression tree is too large", "Recursion limit")):
+            return too_deep()
+        if "syntax error" in message or message.startswith(("no such function", "unrecognized token")):
+            return QueryError(message, "syntax")
+        return QueryError(message)
+
+    def literal(self, value: Value) -> str:
+        match value:
+            case None:
+                return "NULL"
+            case bytes():
+                return f"x'{value.hex()}'"
+            case str() if re.search("[\ud800-\udc7f\udd00-\udfff]", value):
+                return "NULL"  # no stored bytes are read as those, so nothing is equal
+            case str() if re.search("[\0\udc80-\udcff]", value):
+                return f"CAST(x'{value.encode(errors='surrogateescape').hex()}' AS TEXT)"
+            case str():
+                return quote_text(value)
+            case float():
+                return _exact_float(value)
+        return str(value)
+
+    def part(self, expression: str, column: Column, start: int, length: int) -> str:
+        # substr would turn a number into rounded text, and stop at a NUL.
+        cut = f"substr({expression}, {start}, {length})"
+        return cut if start > 1 else f"iif(length({expression}) > {length}, {cut}, {expression})"
+
+    def holds(self, expression: str, value: Value) -> str:
+        kind = {str: "text", int: "integer", float: "real", bytes: "blob"}.get(type(value), "null")
+        return f"typeof({expression}) = '{kind}' AND {expression} IS {self.literal(value)} COLLATE BINARY"
+
+    def hides_rows(self, table: TableId) -> str:
+        return "0"
+
+    def length(self, expression: str) -> str:
+        return f"iif(typeof({expression}) = 'blob', 2 + 2 * length({expression}), length({expression}))"
+
+    def fenced(self, select: str) -> str:
+        return f"({select} {shadows.FENCE})"
+
+    def masked(self, expression: str, column: Column, table: Table) -> str:
+        if column.mask == "hash":
+            self._hasher.load()  # here, where a failure can say why
+        return masks.masked(expression, column, table)
+
+    def rebuilt(self, view: Table, sight: Sight) -> str:
+        return shadows.rebuilt(view, sight)
+
+    def may_match(self, expression: str, column: Column, prefilter: Prefilter) -> str | None:
+        if not prefilter.can_match(column.kind):
+            return None
+        tests = [f"{expression} LIKE {self.literal(like)} ESCAPE '\\'" for like in prefilter.likes()]
+        # LIKE stops at a NUL, and sees a real rounded to 15 digits.
+        if tests and column.kind != "integer":
+            tests.append(f"typeof({expression}) = 'text' AND instr({expression}, char(0))")
+        if tests and column.kind == "large" and prefilter.can_match("number"):
+            tests.append(f"typeof({expression}) = 'real' AND {expression} <> CAST({expression} || '' AS REAL)")
+        return " OR ".join(tests) or "TRUE"
+
+
+def _version(connection: Connection) -> str:
+    return str((connection.identity, connection.sqlite.execute("PRAGMA schema_version").fetchall()))
+
+
+def _hold_schema(connection: Connection, version: str) -> None:
+    """From here until the connection is given back, the tables are as they were at that version."""
+    connection.begin()
+    if _version(connection) != version:
+        raise just_changed()
+
+
+def _take(cursor: sqlite3.Cursor, most: float) -> tuple[list[Row], bool]:
+    """A batch of bounded size, and whether more may follow."""
+    rows: list[Row] = []
+    size = 0
+    for row in cursor:
+        rows.append(row)
+        size += sum([len(value) for value in row if isinstance(value, str | bytes)])
+        if len(rows) >= min(most, BATCH_ROWS) or size > BATCH_BYTES:
+            return rows, True
+    return rows, False
+
+
+def _quoting_note(sqlite: sqlite3.Connection, sql: str) -> str:
+    """SQLite reads a misspelt "name" as a string, which gives a wrong answer with no error."""
+    if (strict := strictly_quoted(sql)) != sql:
+        try:
+            sqlite.execute(f"EXPLAIN {strict}").close()
+        except sqlite3.Error as error:
+            if (name := str(error).removeprefix("no such column: ")) != str(error):
+                return f"There is no column \"{name}\", so SQLite took it for the text '{name}'. Check the spelling."
+    return ""
+
+
+def _exact_float(value: float) -> str:
+    """SQLite can misread the last digit of a decimal. Whole numbers and powers of two it reads exactly."""
+    if math.isinf(value):
+        return "9e999" if value > 0 else "-9e999"
+    if abs(value) < 2**53 and value.is_integer():
+        return repr(value)
+    fraction, exponent = math.frexp(value)
+    operator, shift = "*" if exponent > 53 else "/", abs(exponent - 53)
+    factors = [2**62] * (shift // 62) + [2 ** (shift % 62)]
+    return f"(CAST({int(fraction * 2**53)} AS REAL)" + "".join(f" {operator} {factor}" for factor in factors) + ")"

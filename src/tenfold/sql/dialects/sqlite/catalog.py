@@ -1,0 +1,168 @@
+"""Read a SQLite file's tables, keys and links."""
+
+import re
+import sqlite3
+from collections.abc import Container, Iterator
+from contextlib import closing
+from dataclasses import replace
+from functools import lru_cache
+
+from tenfold.sql.dialects.sqlite import collations
+from tenfold.sql.dialects.sqlite.tokens import folded, tokens, unquoted
+from tenfold.sql.tables import Column, Kind, Link, Table, quote
+
+SCHEMA = "main"
+ROWID_NAMES = ("rowid", "_rowid_", "oid")
+
+_TABLES = r"""
+SELECT list.name, list.type, list.wr, master.sql, master.rootpage FROM pragma_table_list AS list
+JOIN sqlite_master AS master ON master.name = list.name AND master.type IN ('table', 'view')
+WHERE list.schema = 'main' AND list.name NOT LIKE 'sqlite\_%' ESCAPE '\'
+"""
+
+
+def read_tables(connection: sqlite3.Connection, misordered: Container[str]) -> list[Table]:
+    """`misordered` names the tables with a key that is sorted by a missing collation."""
+    tables = []
+    for name, kind, without_rowid, sql, page in connection.execute(_TABLES).fetchall():
+        # With no columns, it is known of and never shown. Shadow tables are the insides of a virtual table.
+        table = Table(SCHEMA, name, spelling(name), "table", ())
+        try:
+            if kind != "shadow":
+                table = _table(connection, name, kind, bool(without_rowid), sql)
+                table = replace(table, identity=page, is_misordered=name in misordered)
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
+                raise
+            # A view of a dropped table, or a virtual table whose module is missing, cannot be read at all.
+        tables.append(table)
+    by_name = {table.name.lower(): table for table in tables if table.columns}
+    return [replace(table, links=tuple(_links(connection, table, by_name))) for table in tables]
+
+
+def _table(connection: sqlite3.Connection, name: str, kind: str, without_rowid: bool, sql: str) -> Table:
+    info = connection.execute(
+        'SELECT name, type, "notnull", pk, dflt_value, hidden FROM pragma_table_xinfo(?) WHERE hidden <> 1', [name]
+    ).fetchall()
+    choices = dict(_choices(sql)) if kind == "table" else {}
+    is_collated = kind == "table" and "collate" in sql.lower()
+    definitions = _definitions(sql) if is_collated or any(hidden for *_, hidden in info) else []
+    columns = {
+        column: Column(
+            column,
+            spelling(column),
+            type,
+            _kind(type),
+            not not_null,
+            choices=choices.get(column.lower(), ()),
+            base_type=type.lower(),
+            textual=_kind(type) == "text" or type.upper() in ("", "STRING"),
+            made_from=tuple(row[0] for row in info if folded(row[0]) in definitions[place]) if hidden else (),
+            missing_collation=next(iter(collations.named_in(definitions[place])), "") if is_collated else "",
+            computed=hidden == 2,
+            generated=bool(hidden),
+            defaulted=default is not None,
+        )
+        for place, (column, type, not_null, _, default, hidden) in enumerate(info)
+    }
+    primary = tuple(column for column, _, _, place, *_ in sorted(info, key=lambda row: row[3]) if place)
+    indexes = [
+        (
+            origin,
+            unique,
+            tuple(row[0] or "" for row in connection.execute("SELECT name FROM pragma_index_info(?)", [index])),
+        )
+        for index, unique, origin in connection.execute(
+            'SELECT name, "unique", origin FROM pragma_index_list(?) WHERE NOT partial ORDER BY seq DESC', [name]
+        ).fetchall()
+    ]
+    if key_is_rowid := primary and not any(origin == "pk" for origin, _, _ in indexes):
+        columns[primary[0]] = replace(columns[primary[0]], kind="integer", nullable=False, defaulted=True)
+
+    unique_keys = [
+        names
+        for _, unique, names in indexes
+        if unique and all(each in columns and not columns[each].nullable for each in names)
+    ]
+    # This happens when the key was meant to fill itself in.
+    has_null_keys = bool(
+        primary
+        and columns[primary[0]].nullable
+        and connection.execute(f"SELECT 1 FROM {quote(name)} WHERE {quote(primary[0])} IS NULL LIMIT 1, 1").fetchall()
+    )
+    free = [each for each in ROWID_NAMES if each not in map(str.lower, columns)]
+    has_rowid = free and kind != "view" and not without_rowid and not key_is_rowid
+    return Table(
+        SCHEMA,
+        name,
+        spelling(name),
+        "view" if kind == "view" else "table",
+        tuple(columns.values()),
+        primary=primary,
+        unique=(*([primary] if primary else []), *sorted(unique_keys, key=len)),
+        rowid=Column(free[0], free[0], "INTEGER", "integer", nullable=False, defaulted=True) if has_rowid else None,
+        indexes=(primary, *(names for _, _, names in indexes)),
+        virtual=kind == "virtual",
+        has_null_keys=has_null_keys,
+    )
+
+
+def _definitions(create: str) -> list[list[str]]:
+    """The words after the name in each column's definition."""
+    found: list[list[str]] = [[]]
+    depth = 0
+    for token in tokens(create):
+        depth -= token[0] == ")"
+        if (token[0], depth) == (",", 1):
+            found.append([])
+        elif depth:
+            found[-1].append(folded(unquoted(token[0])))
+        depth += token[0] == "("
+    return [words[1:] for words in found]
+
+
+def _kind(declared: str) -> Kind:
+    """A declared type is only a preference. All that is sure is that a text column holds no numbers."""
+    if re.search("CHAR|CLOB|TEXT", declared, re.IGNORECASE) and "INT" not in declared.upper():
+        return "text"
+    return "binary" if "BLOB" in declared.upper() else "large"
+
+
+def _links(connection: sqlite3.Connection, table: Table, tables: dict[str, Table]) -> Iterator[Link]:
+    """A foreign key spells names in any case, and may leave out the target's columns, or name none that exist."""
+    found: dict[int, list[tuple[str, str, str | None]]] = {}
+    select = 'SELECT id, "table", "from", "to" FROM pragma_foreign_key_list(?) ORDER BY id DESC, seq'
+    for number, *pair in connection.execute(select, [table.name]):
+        found.setdefault(number, []).append(tuple(pair))
+    for pairs in found.values():
+        if target := tables.get(pairs[0][0].lower()):
+            spelled = {column.name.lower(): column.name for column in target.columns}
+            to = tuple(spelled.get(name.lower(), "") for _, _, name in pairs if name) or target.primary
+            if len(to) == len(pairs):
+                yield Link(table.id, tuple(column for _, column, _ in pairs), target.id, to)
+
+
+def _choices(create: str) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """The values of each `CHECK (column IN ('a', 'b'))`, which is how SQLite's users write an enum."""
+    words = [token[0] for token in tokens(create)]
+    for place, word in enumerate(words):
+        if word.upper() == "CHECK" and [each.upper() for each in words[place + 3 : place + 5]] == ["IN", "("]:
+            end = words.index(")", place)
+            values = words[place + 5 : end : 2]
+            if words[end + 1] == ")" and all(value.startswith("'") for value in values):
+                yield words[place + 2].strip('"`[]').lower(), tuple(each[1:-1].replace("''", "'") for each in values)
+
+
+@lru_cache(maxsize=1 << 17)
+def spelling(name: str) -> str:
+    """The name, quoted only if need be. Which words are reserved varies by version, so ask SQLite."""
+    if re.fullmatch(r"[^\W\d]\w*", name):
+        if not re.fullmatch(r"(?i)(current_)?[a-z]+", name):  # every reserved word is of that form
+            return name
+        with closing(sqlite3.connect(":memory:")) as probe:
+            try:
+                if probe.execute(f"SELECT {name} FROM (SELECT 7 AS {quote(name)})").fetchall() == [(7,)]:
+                    return name
+            except sqlite3.OperationalError:
+                pass
+    return quote(name)

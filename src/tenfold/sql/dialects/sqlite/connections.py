@@ -1,0 +1,141 @@
+"""Read-only connections to a SQLite file, used from threads, that stop when their caller does."""
+
+import asyncio
+import math
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from tenfold.errors import ConfigError, Unreachable
+from tenfold.sql.backend import Budget
+from tenfold.sql.dialects.sqlite.collations import StandIns
+from tenfold.sql.dialects.sqlite.masks import HASH_FUNCTION, hash_bytes
+from tenfold.sql.policy.hashing import Hasher
+from tenfold.sql.slots import Slots
+from tenfold.sql.tables import quote
+
+T = TypeVar("T")
+
+
+class Connection:
+    def __init__(self, file: Path, identity: tuple[int, int], hasher: Hasher, busy_seconds: float) -> None:
+        self.identity = identity
+        self.deadline = 0.0
+        self._shadows: list[str] = []
+        self.stand_ins = StandIns()
+        self._thread = ThreadPoolExecutor(1, "tenfold-sqlite")  # its own, so that a slow query holds up no other
+        self.sqlite = sqlite3.connect(
+            f"{file.as_uri()}?mode=ro", timeout=busy_seconds, uri=True, isolation_level=None, check_same_thread=False
+        )
+        self.sqlite.text_factory = lambda data: data.decode(errors="surrogateescape")  # SQLite stores any bytes
+        self.sqlite.create_function(HASH_FUNCTION, 2, partial(hash_bytes, hasher), deterministic=True)
+        self.sqlite.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+        self.sqlite.execute("PRAGMA query_only = ON")
+        self.sqlite.set_progress_handler(lambda: time.monotonic() > self.deadline, 20_000)
+
+    async def run(self, work: Callable[[], T]) -> T:
+        running = asyncio.get_running_loop().run_in_executor(self._thread, work)
+        try:
+            return await asyncio.shield(running)
+        except asyncio.CancelledError:
+            self.deadline = 0
+            while not running.done():  # the connection is not free until its thread is
+                with suppress(asyncio.CancelledError):
+                    await asyncio.wait([running])
+            running.exception()
+            raise
+
+    def begin(self) -> None:
+        """From the first read until the next reset, the file is seen as it was at that read."""
+        if not self.sqlite.in_transaction:
+            self.sqlite.execute("BEGIN")
+
+    def stand_in_for_collations(self) -> None:
+        """Until the next reset."""
+        if not self.stand_ins.names:
+            self.begin()
+            self.stand_ins = StandIns.needed_by(self.sqlite)
+            self.stand_ins.install(self.sqlite)
+
+    def shadow(self, name: str, select: str) -> None:
+        """Until the next reset, `name` means this SELECT. A TEMP view is found before a table of the file."""
+        self._shadows.append(name)
+        self.sqlite.execute("PRAGMA query_only = OFF")  # the file itself is open read-only
+        try:
+            self.sqlite.execute(f"CREATE TEMP VIEW {quote(name)} AS {select}")
+        finally:
+            self.sqlite.execute("PRAGMA query_only = ON")
+
+    def reset(self) -> bool:
+        """Leave nothing of one user's for the next. If that fails, it is closed."""
+        self.deadline = math.inf
+        try:
+            self.sqlite.set_authorizer(None)
+            if self.stand_ins.names:
+                self.stand_ins.remove(self.sqlite)
+                self.stand_ins = StandIns()
+            if self._shadows:
+                self.sqlite.execute("PRAGMA query_only = OFF")
+                while self._shadows:
+                    self.sqlite.execute(f"DROP VIEW IF EXISTS temp.{quote(self._shadows.pop())}")
+                self.sqlite.execute("PRAGMA query_only = ON")
+            if self.sqlite.in_transaction:
+                self.sqlite.execute("COMMIT")  # a ROLLBACK would make it read the whole schema again
+        except sqlite3.Error:
+            self.close()
+            return False
+        return True
+
+    def close(self) -> None:
+        self.sqlite.close()
+        self._thread.shutdown()
+
+
+class BadFile(Unreachable, ConfigError):
+    """At the start it is the config's fault. Later, it is one database that has gone."""
+
+
+class Pool:
+    def __init__(self, file: Path, hasher: Hasher, busy_seconds: float) -> None:
+        """`busy_seconds` is how long a statement waits for a writer that has locked the file."""
+        self._file = file
+        self._busy_seconds = busy_seconds
+        self._hasher = hasher
+        self._idle: list[Connection] = []
+        self._slots = Slots()
+
+    @asynccontextmanager
+    async def connection(self, budget: Budget) -> AsyncIterator[Connection]:
+        async with self._slots.take(budget):
+            identity = self._identity()
+            if self._idle and self._idle[-1].identity != identity:  # another file has taken its name
+                self.close()
+            if not self._idle:
+                self._idle.append(Connection(self._file, identity, self._hasher, self._busy_seconds))
+            connection = self._idle.pop()
+            connection.deadline = time.monotonic() + budget.seconds_left
+            try:
+                yield connection
+            finally:
+                if connection.reset():
+                    self._idle.append(connection)
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def _identity(self) -> tuple[int, int]:
+        try:
+            status = self._file.stat()
+        except OSError as error:
+            raise BadFile(f"Cannot open the database {self._file}: {error.strerror}.") from None
+        if not self._file.is_file():
+            raise BadFile(f"{self._file} is not a file, so it is not a SQLite database.")
+        if not status.st_size:
+            raise BadFile(f"{self._file} is empty, so it is not a SQLite database.")
+        return status.st_dev, status.st_ino

@@ -1,0 +1,39 @@
+"""The masks, in SQLite's SQL. They give what those in Postgres do."""
+
+import secrets
+
+from tenfold.sql.policy.hashing import DIGITS, PREFIX, Hasher
+from tenfold.sql.policy.sight import REDACTED
+from tenfold.sql.tables import Column, Table, quote_text
+
+HASH_FUNCTION = f"hash_{secrets.token_hex(16)}"  # a query that could call it could test guesses
+
+_UTF_16: dict[bytes, str] = {b"a\0": "utf-16-le", b"\0a": "utf-16-be"}
+
+
+def hash_bytes(hasher: Hasher, data: bytes | None, letter_a: bytes) -> str | None:
+    """Text comes as bytes, since Python would refuse any that is not UTF-8. The letter shows their encoding."""
+    if data is not None and letter_a in _UTF_16:
+        data = data.decode(_UTF_16[letter_a], "backslashreplace").encode()
+    return None if data is None else hasher.hash(data)
+
+
+def masked(value: str, column: Column, table: Table) -> str:
+    if column.mask == "hash":
+        whole = f"CAST({value} AS INTEGER)"  # 5.0 equals 5, so it must hash alike
+        data = f"CAST(iif(typeof({value}) = 'real' AND {value} = {whole}, {whole}, {value}) AS BLOB)"
+        hashed = f"{HASH_FUNCTION}({data}, CAST('a' AS BLOB))"
+        if table.cover and table.cover.definition:  # its sources may have hashed it, and a second hash would not join
+            hashed = f"iif({value} GLOB '{PREFIX}{'[0-9a-f]' * DIGITS}', {value}, {hashed})"
+        return f"CAST({hashed} AS TEXT)"
+    if column.mask == "partial":
+        text = f"CAST({value} AS TEXT)"
+        email = f"{text} GLOB '?*@?*.?*' AND {text} NOT GLOB '*@*@*' AND {text} NOT GLOB '* *'"
+        return (
+            f"CAST(CASE WHEN {email} THEN substr({text}, 1, 1) || '***' || substr({text}, instr({text}, '@'))"
+            f" WHEN length({text}) >= 11 THEN substr({text}, 1, 3) || '****' || substr({text}, -4)"
+            f" WHEN length({text}) >= 8 THEN '****' || substr({text}, -4)"
+            f" WHEN length({text}) >= 2 THEN substr({text}, 1, 1) || '***'"
+            f" WHEN {text} IS NOT NULL THEN '****' END AS TEXT)"
+        )
+    return f"CAST({quote_text(REDACTED)} AS TEXT)" if column.mask == "redact" and column.textual else "NULL"

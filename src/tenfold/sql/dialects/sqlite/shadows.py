@@ -1,0 +1,189 @@
+"""Put a query's tables under the policy, by giving their names to TEMP views.
+
+The authorizer alone would not hold: it does not report the columns of a NATURAL join or a USING. So a covered
+table's name is given to its masked, scoped relation, a hidden table's to a view that cannot be read, and the one
+way round a TEMP view, `main.table`, is closed. Neither step rests on our reading the SQL as SQLite does.
+"""
+
+import re
+import secrets
+import sqlite3
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass
+from functools import lru_cache
+
+from tenfold.sql.backend import QueryError, no_table
+from tenfold.sql.dialects.sqlite import guard, rowids
+from tenfold.sql.dialects.sqlite.catalog import ROWID_NAMES
+from tenfold.sql.dialects.sqlite.connections import Connection
+from tenfold.sql.dialects.sqlite.shape import Shape
+from tenfold.sql.dialects.sqlite.tokens import folded, tokens, unquoted
+from tenfold.sql.policy import conditions
+from tenfold.sql.policy.notes import query_note
+from tenfold.sql.policy.sight import Sight, alias
+from tenfold.sql.tables import Table, qualified, quote
+
+FENCE = "LIMIT -1 OFFSET 0"  # SQLite neither merges such a subquery into its parent nor moves conditions into it
+
+_MISSING = "tenfold has no "
+_QUOTES = str.maketrans("", "", "\"'`")
+_SAFE_MODULES = ("json_each", "json_tree", "jsonb_each", "jsonb_tree", "generate_series")
+_CATALOG = r"\b(?:sqlite_(?!version\b|source_id\b)|pragma_)"
+
+
+@dataclass(frozen=True, slots=True)
+class Prepared:
+    sql: str
+    note: str = ""
+    unfenced: bool = False  # its conditions may meet rows that are out of scope
+
+
+def prepare(connection: Connection, sql: str, sight: Sight, *, may_skip_fences: bool) -> Prepared:
+    """Make the views that `sql` needs."""
+    # Any spelling of a name holds the name, apart from its quotes.
+    text = folded(sql).translate(_QUOTES)
+    mentioned = [table for table in sight.shown.stored.values() if _bare(table.name) in text]
+    shown = {folded(each.name): sight.shown.tables[each.id] for each in mentioned if each.id in sight.shown.tables}
+    hidden = {folded(table.name): table.name for table in mentioned if folded(table.name) not in shown}
+    for [module] in connection.sqlite.execute("PRAGMA module_list").fetchall():
+        if module in text and module not in (*_SAFE_MODULES, *shown):
+            hidden.setdefault(module, module)
+    covered = [name for name, table in shown.items() if table.cover]
+
+    shape, in_temp = Shape(sql), {*hidden, *covered}
+    if "main" in shape.names:
+        # A table that is shown whole needs no `main.` either, unless a CTE has taken its name.
+        in_temp.update(filter(shape.defines, shown))
+        sql = _requalified(sql, {name: "temp." * (name in in_temp) + quote(name) for name in (*hidden, *shown)})
+        shape = Shape(sql)
+    relations = _Relations.of(sql, shape, shown, sight)
+    named = [table for name, table in shown.items() if name in relations.shape.names]
+    plain = may_skip_fences and relations.shape.is_plain and all(map(_needs_no_fence, named))
+    for name in hidden.values():
+        connection.shadow(name, f"SELECT * FROM temp.{quote(_MISSING + name)}")
+    for table in (shown[name] for name in in_temp & shown.keys()):
+        connection.shadow(table.name, relations.select(table, fence=not (plain and table in named)))
+
+    used = _columns_read(connection.sqlite, relations.sql, [table for table in named if table.cover])
+    _refuse_ways_round(connection.sqlite, relations.sql)
+    for table, columns in used.items():
+        columns.update(column.name for column in table.columns if folded(column.name) in relations.shape.joined_names)
+    return Prepared(relations.sql, query_note(used, sight.attributes), plain and any(each.is_scoped for each in named))
+
+
+def as_written(missing: str) -> str:
+    """The name in a "no such table" error."""
+    return missing.removeprefix("temp.").removeprefix(_MISSING)
+
+
+def rebuilt(view: Table, sight: Sight) -> str:
+    """Its sources are CTEs, so that it needs no TEMP view and is misled by none."""
+    assert view.cover
+    definition, sources = view.cover.definition, {folded(table.name): table for table in view.cover.sources}
+    select = _requalified(definition, {name: quote(name) for name in sources})
+    shape = Shape(select)
+    if select != definition and any(map(shape.defines, sources)):
+        raise QueryError("it names a table in main beside a CTE of the same name")
+    relations = _Relations.of(select, shape, sources, sight)
+    ctes = [
+        f"{quote(table.name)} AS NOT MATERIALIZED ({relations.select(table, fence=True, for_view=True)})"
+        for table in sources.values()
+    ]
+    ctes.append(f'"tenfold view" ({", ".join(map(quote, view.stored_names))}) AS ({relations.sql})')
+    return f'WITH {", ".join(ctes)} SELECT * FROM "tenfold view"'
+
+
+@dataclass(frozen=True, slots=True)
+class _Relations:
+    """The SELECTs that stand for the tables of one query."""
+
+    sql: str
+    shape: Shape
+    rowids: Set[tuple[Table, str]]
+    sight: Sight
+
+    @classmethod
+    def of(cls, sql: str, shape: Shape, tables: Mapping[str, Table], sight: Sight) -> "_Relations":
+        if shape.names.isdisjoint(ROWID_NAMES):
+            return cls(sql, shape, frozenset(), sight)
+        tables = {name: table for name, table in tables.items() if name in shape.names and not shape.defines(name)}
+        sql, added = rowids.resolve(sql, tables, takes_every_column=shape.takes_every_column)
+        return cls(sql, Shape(sql), added, sight)
+
+    def select(self, table: Table, *, fence: bool, for_view: bool = False) -> str:
+        cover, shape = table.cover, self.shape
+        if not cover:
+            return f"SELECT * FROM {qualified(table.id)}"
+        columns = [
+            self.sight.column(table, column)
+            if shape.takes_every_column or folded(column.name) in shape.names
+            else f"NULL AS {quote(column.name)}"
+            for column in cover.columns
+            if for_view or column.mask != "hide"
+        ]
+        columns += (f"{alias(table)}.{name} AS {name}" for each, name in self.rowids if each is table)
+        select = f"SELECT {', '.join(columns)} FROM {self.sight.rows(table)}"
+        # A scope's own subqueries read the tables as they are stored.
+        others = conditions.root(cover.scope).reads if cover.scope else ()
+        ctes = [f"{quote(other[1])} AS NOT MATERIALIZED (SELECT * FROM {qualified(other)})" for other in others]
+        # A MATCH on one column of a virtual table can search another. A join on a mask needs it stored, for an index.
+        joins_on_mask = any(each.mask != "none" and folded(each.name) in shape.joined_names for each in table.columns)
+        if (fence and cover.fenced) or table.virtual or joins_on_mask:
+            ctes.append(f'"tenfold rows" AS MATERIALIZED ({select} {FENCE})')
+            select = 'SELECT * FROM "tenfold rows"'
+        return f"WITH {', '.join(ctes)} {select}" if ctes else select
+
+
+@lru_cache(maxsize=65536)
+def _bare(name: str) -> str:
+    return folded(name).translate(_QUOTES)
+
+
+def _needs_no_fence(table: Table) -> bool:
+    """Whether it can be searched, and reading its columns computes nothing that could fail on any row."""
+    computes = table.is_view or table.virtual or any(column.computed for column in table.columns)
+    return not (computes or table.is_misordered)
+
+
+def _requalified(sql: str, names: Mapping[str, str]) -> str:
+    """With each `main.table` spelled as in `names`."""
+    found = list(tokens(sql))
+    words = [folded(unquoted(token[0])) for token in found]
+    done = len(found)
+    for at in reversed(range(len(found) - 2)):
+        if (words[at], found[at + 1][0]) == ("main", ".") and words[at + 2] in names and at + 2 < done:
+            sql, done = f"{sql[: found[at].start()]} {names[words[at + 2]]} {sql[found[at + 2].end() :]}", at
+    return sql
+
+
+def _refuse_ways_round(sqlite: sqlite3.Connection, sql: str) -> None:
+    """Refuse SQL that reads the catalog, or a table in `main`.
+
+    Those words are respelled throughout, in a way that its author cannot foresee. If they are only in strings,
+    comments or names of the query's own, it still compiles. There must be no exception that depends on quoting:
+    were a CTE respelled in one place and not another, it could go unused here, and so unchecked.
+    """
+    if suspect := re.search(rf"""(?ai){_CATALOG}|\bmain["'`\]]?[\x00-\x20\ufeff]*(\.|/\*|--)""", sql):
+        respelled = re.sub(rf"(?ai){_CATALOG}|\bmain\b", rf"x{secrets.token_hex(8)}\g<0>", sql)
+        try:
+            sqlite.execute(f"EXPLAIN {respelled}").close()
+        except sqlite3.Error:
+            raise no_table(re.split(r"[^\w.]", sql[suspect.start() :])[0]) from None
+
+
+def _columns_read(sqlite: sqlite3.Connection, sql: str, tables: Iterable[Table]) -> dict[Table, set[str]]:
+    """Compile the query, and fail as it would."""
+    used: dict[Table, set[str]] = {table: set() for table in tables}
+    by_name = {table.name: columns for table, columns in used.items()}
+
+    def record(action: int, table: str | None, column: str | None, database: str | None, view: str | None) -> int:
+        if action == sqlite3.SQLITE_READ and database == "temp" and table in by_name:
+            by_name[table].add(column or "")
+        return guard.authorize(action, table, column, database, view)
+
+    sqlite.set_authorizer(record)
+    sqlite.execute(f"EXPLAIN {sql}").close()
+    for table, columns in used.items():
+        if "ROWID" in columns and not table.column("ROWID"):  # SQLite would give NULL for it
+            raise QueryError(f"{table.sql} is masked or scoped, so its rowid must be written as {table.sql}.rowid.")
+    return used

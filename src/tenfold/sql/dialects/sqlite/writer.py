@@ -1,0 +1,67 @@
+"""A transaction on `publish_url`, for SQLite."""
+
+import asyncio
+import re
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from tenfold.errors import TenfoldError
+from tenfold.processes import to_the_end
+from tenfold.sql.tables import Table, quote_text
+from tenfold.tree.values import Row
+
+
+@dataclass
+class _Transaction:
+    connection: sqlite3.Connection
+    seconds: float
+    lock: str = ""  # the whole file is locked
+
+    async def run(self, statement: str) -> list[Row]:
+        deadline = time.monotonic() + self.seconds
+        self.connection.set_progress_handler(lambda: time.monotonic() > deadline, 20_000)
+        try:
+            return await to_the_end(asyncio.to_thread(lambda: self.connection.execute(statement).fetchall()))
+        except sqlite3.Error as error:
+            raise TenfoldError(f"The database said: {error}.") from None
+
+    async def verb(self, verb: str, table: Table) -> str:
+        """ON CONFLICT REPLACE would delete the row in the way. OR ABORT also binds triggers, so it is not the rule."""
+        found = await self.run(
+            f"SELECT sql FROM sqlite_master WHERE type = 'table' AND name = {quote_text(table.name)}"
+        )
+        return f"{verb} OR ABORT" if found and re.search(r"(?i)\bCONFLICT\b", str(found[0][0])) else verb
+
+    async def read_text_like(self, other: object) -> None:
+        """There is only one way."""
+
+    async def lock_parents(self) -> bool:
+        """The whole file has been locked from the start."""
+        return False
+
+    async def reserve(self, table: Table, row: Mapping[str, object]) -> None:
+        """It chooses one past the largest."""
+
+    async def commit(self) -> None:
+        await self.run("COMMIT")
+
+
+@asynccontextmanager
+async def writing(file: Path, seconds: float) -> AsyncIterator[_Transaction]:
+    try:
+        uri = f"{file.as_uri()}?mode=rw"
+        connection = sqlite3.connect(uri, timeout=seconds, uri=True, isolation_level=None, check_same_thread=False)
+    except sqlite3.Error as error:
+        raise TenfoldError(f"Cannot open {file} for writing: {error}.") from None
+    connection.text_factory = lambda data: data.decode(errors="surrogateescape")
+    transaction = _Transaction(connection, seconds)
+    try:
+        await transaction.run("PRAGMA foreign_keys = ON")
+        await transaction.run("BEGIN IMMEDIATE")
+        yield transaction
+    finally:
+        connection.close()

@@ -1,0 +1,87 @@
+"""Which fields and tables an agent may propose changes to. Each answer is why not, or nothing."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from tenfold.sql.policy.conditions import mentions
+from tenfold.sql.policy.rules import Names, PolicyError
+from tenfold.sql.policy.sight import Shown
+from tenfold.sql.tables import Column, ColumnId, Link, Table, TableId
+
+_NOT_LISTED = "the operator has not made it editable"
+
+
+class Editable:
+    def __init__(self, shown: Shown, patterns: Sequence[str] | None) -> None:
+        self.problems: list[str] = []
+        self._shown = shown
+        self._listed: set[TableId | ColumnId] | None = None if patterns is None else set()
+        names = Names([*shown.stored.values()] if patterns else [])
+        for pattern in patterns or ():
+            try:
+                tables, columns = names.either("editable", pattern)
+            except PolicyError as error:
+                self.problems.append(str(error))
+            else:
+                self._listed = {*(self._listed or ()), *(table.id for table in tables)}
+                self._listed.update((table.id, column.name) for table, column in columns)
+
+    def not_added_to(self, table: Table) -> str:
+        if any(column.mask != "none" for column in table.key):
+            return "its key is masked"
+        return _not_a_table(table) or ("" if self._listed is None or table.id in self._listed else _NOT_LISTED)
+
+    def not_given(self, column: Column) -> str:
+        """A value in a new row."""
+        if column.mask != "none":
+            return "it is masked"
+        return "it is binary" if column.kind == "binary" else "the database fills it in" if column.generated else ""
+
+    def not_edited(self, table: Table, column: Column) -> str:
+        if why := _not_a_table(table) or self.not_given(column):
+            return why
+        stored = self._shown.stored[table.id]
+        keys = {*stored.primary, *(each.name for each in table.key)}
+        keys.update(name for link in stored.links for name in link.columns)
+        keys.update(name for link in self.links_to(table) for name in link.target_columns)
+        if column.name in keys:
+            return "it is a key"
+        if self.decides_scope(table, column):
+            return "it decides who may see which rows"
+        return "" if self._listed is None or self._listed & {table.id, (table.id, column.name)} else _NOT_LISTED
+
+    def decides_scope(self, table: Table, column: Column) -> bool:
+        """Whether any scope may test the column, or one that is generated from it."""
+        stored, affected = self._shown.stored[table.id], [column.name]
+        for name in affected:  # it grows, by the columns that are generated from those in it
+            affected += (each.name for each in stored.columns if name in each.made_from and each.name not in affected)
+        return any(mentions(condition, name) for condition in self._conditions.get(table.id, ()) for name in affected)
+
+    def links_to(self, table: Table) -> list[Link]:
+        """Those from hidden tables too."""
+        return self._incoming.get(table.id, [])
+
+    @cached_property
+    def _incoming(self) -> dict[TableId, list[Link]]:
+        found: dict[TableId, list[Link]] = {}
+        for link in (link for table in self._shown.stored.values() for link in table.links):
+            found.setdefault(link.target, []).append(link)
+        return found
+
+    @cached_property
+    def _conditions(self) -> dict[TableId, set[str]]:
+        """Of the scopes that read each table."""
+        found: dict[TableId, set[str]] = {}
+        for table in self._shown.tables.values():
+            scope, own = table.cover.scope if table.cover else None, [table.id]
+            while scope:
+                for each in (*own, scope.table, *scope.reads):
+                    found.setdefault(each, set()).add(scope.condition)
+                scope, own = scope.parent, []
+        return found
+
+
+def _not_a_table(table: Table) -> str:
+    if table.kind != "table" or table.virtual:
+        return f"it is in a {'virtual table' if table.virtual else table.kind}"
+    return "" if table.key else "its table has no key"

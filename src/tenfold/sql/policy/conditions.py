@@ -1,0 +1,123 @@
+"""Write a scope as SQL, with a user's attributes in it as values."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+from tenfold.errors import TenfoldError
+from tenfold.sql.policy.rules import PolicyError
+from tenfold.sql.tables import Scope, TableId, qualified, quote
+from tenfold.tree.values import Value
+
+Literal = Callable[[Value], str]
+
+_NAME = r"[^\W\d]\w*"
+_TOKEN = re.compile(
+    rf"""(?P<comment>--[^\n]*|/\*.*?\*/)
+    |(?P<text>\bE'(?:[^'\\]|\\.|'')*'|'(?:[^']|'')*'|(?P<tag>\$(?:{_NAME})?\$).*?(?P=tag))
+    |(?:\bIN|=\s*ANY)\s*(?:\(\s*:(?P<listed>{_NAME})\s*\)|:(?P<bare>{_NAME}))
+    |::|:(?P<name>{_NAME})|"(?:[^"]|"")*"|`[^`]*`|\w[\w$]*|/\*|.""",
+    re.VERBOSE | re.DOTALL | re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class _Attribute:
+    name: str
+    in_list: bool
+
+
+@lru_cache(maxsize=1024)
+def parse(condition: str) -> tuple[str | _Attribute, ...]:
+    """It must be one whole expression, so that it means the same wherever it is put."""
+    pieces: list[str | _Attribute] = []
+    depth = 0
+    for token in _TOKEN.finditer(condition):
+        depth += {"(": 1, ")": -1}.get(token[0], 0)
+        if depth < 0 or token[0] in (";", "'", '"', "`", "/*", "$"):
+            raise PolicyError(f"it has a stray {token[0]}")
+        if token["text"] and re.fullmatch(f"':{_NAME}'", token[0]):
+            raise PolicyError(f"an attribute takes no quotes: write {token[0][1:-1]}")
+        if name := token["name"] or token["listed"] or token["bare"]:
+            pieces.append(_Attribute(name, in_list=not token["name"]))
+        else:
+            pieces.append(" " if token["comment"] else token[0])
+    if depth or not any(isinstance(piece, _Attribute) or piece.strip() for piece in pieces):
+        raise PolicyError("it has a stray (" if depth else "it is empty")
+    return tuple(pieces)
+
+
+def root(scope: Scope) -> Scope:
+    """The scope at the end of its foreign keys, which has the condition."""
+    return root(scope.parent) if scope.parent else scope
+
+
+def attribute_names(condition: str) -> set[str]:
+    return {piece.name for piece in parse(condition) if isinstance(piece, _Attribute)}
+
+
+def lacking(scope: Scope, values: Mapping[str, object]) -> set[str]:
+    return {name for name in attribute_names(root(scope).condition) if values.get(name) is None}
+
+
+def mentions(condition: str, name: str) -> bool:
+    """Whether it may read a table or column of that name, however it is quoted."""
+    text, name = (re.sub("[\"'`]", " ", each.lower()) for each in (condition, name))
+    words = name.split()
+    whole = r"(?<!\w)" + r"\s+".join(map(re.escape, words)) + r"(?!\w)"
+    return all(word in text for word in words) and bool(re.search(whole, text))
+
+
+class Mentionable:
+    """Finds the tables that a condition mentions, without trying each of thousands."""
+
+    def __init__(self, tables: Iterable[TableId]) -> None:
+        self._by_word: dict[str, list[TableId]] = {}
+        for table in tables:
+            self._by_word.setdefault(next(iter(_words(table[1])), ""), []).append(table)
+
+    def in_condition(self, condition: str) -> tuple[TableId, ...]:
+        likely = (table for word in ("", *_words(condition)) for table in self._by_word.get(word, ()))
+        return tuple(table for table in likely if mentions(condition, table[1]))
+
+
+def _words(text: str) -> list[str]:
+    return [*dict.fromkeys(re.findall(r"\w+", text.lower()))]
+
+
+def write(scope: Scope, values: Mapping[str, object], literal: Literal) -> str:
+    """For a FROM that calls the table by the name in `scope.table`. An attribute that is not given is NULL."""
+    if not (scope.link and scope.parent):
+        pieces = parse(scope.condition)
+        return f"({''.join(each if isinstance(each, str) else _value(each, values, literal) for each in pieces)})"
+    own, parent = quote(scope.table[1]), quote(scope.parent.table[1])
+    keys = ", ".join(f"{parent}.{quote(name)}" for name in scope.link.target_columns)
+    target = "ONLY " * scope.only + qualified(scope.link.target)
+    rows = f"SELECT {keys} FROM {target} AS {parent} WHERE {write(scope.parent, values, literal)}"
+    pairs = zip(scope.link.target_columns, scope.link.columns, strict=True)
+    joined = " AND ".join(f'"tenfold parent".{quote(target)} = {own}.{quote(name)}' for target, name in pairs)
+    return f'EXISTS (SELECT 1 FROM ({rows}) AS "tenfold parent" WHERE {joined})'
+
+
+def _value(attribute: _Attribute, values: Mapping[str, object], literal: Literal) -> str:
+    def single(value: object) -> str:
+        if isinstance(value, list | tuple | Mapping):
+            raise TenfoldError(
+                f"This user's attribute {attribute.name} holds several values where a scope takes one. "
+                f"The operator must change it, or write the scope with IN (:{attribute.name})."
+            )
+        if isinstance(value, float) and not math.isfinite(value):
+            return "NULL"
+        if isinstance(value, bool):
+            return literal(int(value))
+        if isinstance(value, int) and abs(value) >= 2**63:
+            return literal(json.dumps(value))  # SQLite would round it
+        return literal(value if value is None or isinstance(value, int | float) else str(value))
+
+    value = values.get(attribute.name)
+    if not attribute.in_list:
+        return f"({single(value)})"
+    return f"IN ({', '.join(map(single, value if isinstance(value, list | tuple) else [value])) or 'NULL'})"

@@ -1,0 +1,110 @@
+"""The operator's policy as it is written, and the tables and columns that its patterns name."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from tenfold.errors import did_you_mean
+from tenfold.sql.tables import Column, Mask, Table
+
+
+@dataclass(frozen=True, slots=True)
+class Through:
+    """Scope a table by its foreign key to `table`. `column` picks one of several."""
+
+    table: str
+    column: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    mask: Mapping[str, Mask] = field(default_factory=dict)
+    hide: Sequence[str] = ()
+    scope: Mapping[str, str | Through] = field(default_factory=dict)
+    shared: Sequence[str] = ()
+    include: Sequence[str] | None = None
+
+
+class PolicyError(Exception):
+    """The rules do not fit the database. The message may name hidden things, so it is for the operator alone."""
+
+
+def is_exact(pattern: str) -> bool:
+    return "*" not in pattern and "?" not in pattern
+
+
+class Names:
+    """Patterns are `table`, `schema.table`, and either with `.column`. A name may itself hold a dot."""
+
+    def __init__(self, tables: Sequence[Table]) -> None:
+        self._tables = tables
+        self._by_name: dict[str, list[Table]] = {}
+        for table in tables:
+            self._by_name.setdefault(table.name.casefold(), []).append(table)
+
+    def tables(self, setting: str, pattern: str) -> list[Table]:
+        if found := self._find_tables(pattern):
+            return found
+        raise PolicyError(f"{setting} names {pattern}, which matches no table.{self._near_table(pattern)}")
+
+    def columns(self, setting: str, pattern: str) -> list[tuple[Table, Column]]:
+        if found := self._find_columns(pattern):
+            return found
+        hint = self._near_column(pattern) if "." in pattern else f' Write "TABLE.{pattern}" or "*.{pattern}".'
+        raise PolicyError(f"{setting} names {pattern}, which matches no column.{hint}")
+
+    def either(self, setting: str, pattern: str) -> tuple[list[Table], list[tuple[Table, Column]]]:
+        tables, columns = self._find_tables(pattern), self._find_columns(pattern)
+        if tables or columns:
+            return tables, columns
+        hint = self._near_column(pattern) if "." in pattern else self._near_table(pattern)
+        if self._find_columns(f"*.{pattern}"):
+            hint = f' For a column, write "TABLE.{pattern}" or "*.{pattern}".'
+        raise PolicyError(f"{setting} names {pattern}, which matches no table or column.{hint}")
+
+    def _find_tables(self, pattern: str) -> list[Table]:
+        """A bare name means what it would in a query. A bare wildcard reaches every schema."""
+        found = [table for table in self._called(pattern) if table.in_search_path or not is_exact(pattern)]
+        for schema, name in _splits(pattern):
+            found += (table for table in self._called(name) if _matcher(schema).fullmatch(table.schema))
+        same_case = [table for table in found if pattern in (table.name, f"{table.schema}.{table.name}")]
+        return same_case or found
+
+    def _called(self, name: str) -> list[Table]:
+        if is_exact(name):
+            return self._by_name.get(name.casefold(), [])
+        return [table for table in self._tables if _matcher(name).fullmatch(table.name)]
+
+    def _find_columns(self, pattern: str) -> list[tuple[Table, Column]]:
+        found: list[tuple[Table, Column]] = []
+        for table_pattern, name in _splits(pattern):
+            for table in self._find_tables(table_pattern):
+                columns = [column for column in table.columns if _matcher(name).fullmatch(column.name)]
+                same_case = [column for column in columns if column.name == name and is_exact(pattern)]
+                found += ((table, column) for column in same_case or columns)
+        return found
+
+    def _near_table(self, pattern: str) -> str:
+        return did_you_mean(pattern, map(written, self._tables))
+
+    def _near_column(self, pattern: str) -> str:
+        table_pattern, _, name = pattern.rpartition(".")
+        if not (tables := self._find_tables(table_pattern)):
+            return self._near_table(table_pattern)
+        return did_you_mean(name, {column.name for table in tables for column in table.columns}, f"{table_pattern}.")
+
+
+def written(table: Table) -> str:
+    """Its name in a config."""
+    return table.name if table.in_search_path else f"{table.schema}.{table.name}"
+
+
+def _splits(pattern: str) -> Iterator[tuple[str, str]]:
+    return ((pattern[: dot.start()], pattern[dot.end() :]) for dot in re.finditer(r"\.", pattern))
+
+
+@lru_cache(maxsize=4096)
+def _matcher(pattern: str) -> re.Pattern[str]:
+    regex = re.sub(r"\*+|.", lambda part: {"*": ".*", "?": "."}.get(part[0][0], re.escape(part[0])), pattern)
+    return re.compile(regex, re.IGNORECASE | re.DOTALL)

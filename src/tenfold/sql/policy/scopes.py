@@ -1,0 +1,145 @@
+"""Decide which scope each table has, and see that it runs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tenfold.sql.backend import Backend, QueryError
+from tenfold.sql.policy import conditions
+from tenfold.sql.policy.rules import Names, PolicyError, Rules, Through, is_exact, written
+from tenfold.sql.tables import Link, Scope, Table, TableId, qualified, quote
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    """A line of `scope` or of `shared`."""
+
+    pattern: str
+    setting: str | Through
+
+    @property
+    def rank(self) -> tuple[bool, int]:
+        """An exact name beats a wildcard, and a longer wildcard a shorter. A schema's name does not count."""
+        exact = is_exact(self.pattern)
+        return exact, 0 if exact else len(self.pattern.rpartition(".")[2].replace("*", ""))
+
+
+class Scopes:
+    def __init__(self, tables: Mapping[TableId, Table], rules: Rules, names: Names, backend: Backend) -> None:
+        self.exist = bool(rules.scope)
+        self.of: dict[TableId, Scope] = {}
+        self.by_wildcard: set[TableId] = set()
+        self.shared: set[TableId] = set()
+        self.unfit: dict[TableId, str] = {}  # why the scope of a wildcard does not run on a table
+        self.unchecked: set[Scope] = set()  # because of a lock. No table that they apply to is shown.
+        self._tables, self._rules, self._names, self._backend = tables, rules, names, backend
+        self._scopes = self._best("scope", [_Entry(*item) for item in rules.scope.items()])
+        self._shares = self._best("shared", [_Entry(pattern, "") for pattern in rules.shared])
+        self._begun: set[TableId] = set()
+        self._parents = {parent for table in tables.values() for parent in table.parents}
+        self._mentionable = conditions.Mentionable(self._tables)
+
+    async def decide(self) -> None:
+        for table in self._tables.values():
+            await self._decide(table)
+        for pattern in self._rules.scope:
+            tables = [table for table, entry in self._scopes.items() if entry.pattern == pattern]
+            if self.of.keys().isdisjoint(tables):
+                faults = (f"On {table[1]}, {self.unfit[table]}" for table in tables if table in self.unfit)
+                why = next(faults, "Each one that it matches is shared by name, or has another scope.")
+                raise PolicyError(f"the scope of {pattern} fits no table. {why}")
+
+    def _best(self, setting: str, entries: list[_Entry]) -> dict[TableId, _Entry]:
+        best: dict[TableId, _Entry] = {}
+        for entry in sorted(entries, key=lambda entry: entry.rank, reverse=True):
+            for table in self._names.tables(setting, entry.pattern):
+                if table.is_view and (setting, entry.pattern) == ("scope", "*"):
+                    continue  # that does not vouch for whatever a view reads
+                first = best.setdefault(table.id, entry)
+                if first.rank == entry.rank and first.setting != entry.setting:
+                    raise PolicyError(f"{written(table)} has two scopes, as {first.pattern} and {entry.pattern}.")
+        return best
+
+    async def _decide(self, table: Table) -> None:
+        """What names it exactly comes first, then a parent's scope, a wildcard's scope, and last `shared`."""
+        if table.id in self._begun:
+            return
+        self._begun.add(table.id)
+        for parent in table.parents:
+            await self._decide(self._tables[parent])
+        entry, share = self._scopes.get(table.id), self._shares.get(table.id)
+        inherited = [self.of[parent] for parent in table.parents if parent in self.of]
+        if share and is_exact(share.pattern):
+            if entry and is_exact(entry.pattern):
+                raise PolicyError(f"{written(table)} is both scoped and shared. Keep one.")
+            self.shared.add(table.id)
+        elif inherited and not (entry and is_exact(entry.pattern)):
+            self.of[table.id] = inherited[0]
+        elif entry:
+            await self._try(table, entry, share)
+        elif share or (table.parents and self.shared.issuperset(table.parents)):
+            self.shared.add(table.id)
+
+    async def _try(self, table: Table, entry: _Entry, share: _Entry | None) -> None:
+        try:
+            self.of[table.id] = await self._scope(table, entry.setting)
+        except PolicyError as error:
+            if is_exact(entry.pattern):
+                raise PolicyError(f"the scope of {entry.pattern} does not work: {error}") from None
+            if share and share.rank > entry.rank:
+                self.shared.add(table.id)
+            else:
+                self.unfit[table.id] = str(error)
+        if not is_exact(entry.pattern):
+            self.by_wildcard.add(table.id)
+
+    async def _scope(self, table: Table, setting: str | Through) -> Scope:
+        if isinstance(setting, str):
+            scope = Scope(table.id, setting, self._mentionable.in_condition(setting))
+        else:
+            link = self._link(table, setting)
+            await self._decide(self._tables[link.target])
+            if link.target not in self.of:
+                raise PolicyError(f"{setting.table} has no scope of its own, or one that leads back here.")
+            scope = Scope(table.id, link=link, parent=self.of[link.target], only=link.target in self._parents)
+        rest = f"AS {quote(table.name)} WHERE {conditions.write(scope, {}, self._backend.literal)}"
+        fault = await self._fault(f"SELECT 1 FROM {qualified(table.id)} {rest}")
+        if fault:
+            raise PolicyError(fault)
+        # While a table is locked, its columns stand in for it. A foreign key is known to fit without that.
+        if fault is None and not scope.link:
+            others = (self._tables[each] for each in scope.reads)
+            stand_ins = ", ".join(f"{quote(each.name)} AS {_stand_in(each)}" for each in others if each.in_search_path)
+            with_clause = f"WITH {stand_ins} " if stand_ins else ""
+            if await self._fault(f"{with_clause}SELECT 1 FROM {_stand_in(table)} {rest}") != "":
+                self.unchecked.add(scope)
+        return scope
+
+    async def _fault(self, select: str) -> str | None:
+        """Why it would not run, which is empty if it would, or None if a lock keeps that from being known."""
+        try:
+            return await self._backend.fault(select, strictly=True)
+        except QueryError as error:
+            if error.cause != "locked":
+                raise
+            return None
+
+    def _link(self, table: Table, through: Through) -> Link:
+        targets = {each.id for each in self._names.tables("through", through.table)}
+        links = [link for link in dict.fromkeys(table.links) if link.target in targets]
+        if through.column:
+            links = [link for link in links if through.column.casefold() in map(str.casefold, link.columns)]
+        if len(links) > 1:
+            columns = " or ".join(f'"{link.columns[-1]}"' for link in links)
+            raise PolicyError(f"it has several foreign keys to {through.table}. Add column = {columns}.")
+        if not links:
+            raise PolicyError(
+                f"it has no such foreign key to {through.table}. Write the condition out, "
+                f"as in: COLUMN IN (SELECT id FROM {through.table} WHERE …)"
+            )
+        return links[0]
+
+
+def _stand_in(table: Table) -> str:
+    """A subquery with the table's readable columns, which takes no lock on it."""
+    columns = (f"CAST(NULL AS {column.type}) AS {quote(column.name)}" for column in table.columns if column.readable)
+    return f"(SELECT {', '.join(columns)})"

@@ -1,0 +1,56 @@
+"""Turn a stored table into the one that is shown, with no trace of what its masks and scope withhold."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from tenfold.sql.tables import Column, Cover, Mask, Table
+
+_SHAPED = ("integer", "number", "time", "uuid")
+
+
+def show(stored: Table, masks: Mapping[str, Mask], cover: Cover | None) -> Table:
+    """`masks` has the columns that are shown."""
+    columns = tuple(_column(column, masks[column.name]) for column in stored.columns if column.name in masks)
+    if cover and cover.masked_inputs:  # a number in its SQL may have become a mask's text
+        columns = tuple(replace(each, kind="large") if each.kind in _SHAPED else each for each in columns)
+    plain = {name for name, mask in masks.items() if mask == "none"}
+    withheld = [column for column in stored.columns if column.name not in plain]
+    drops_rows = bool(cover and cover.drops_rows)
+    is_counted = not (drops_rows or stored.is_filtered or (cover and cover.definition))
+    # A primary key with NULLs gives way to another. Under a scope it does not, since they may be in others' rows.
+    unique = stored.unique[1:] if stored.has_null_keys and not drops_rows else stored.unique
+    # A redacted or partial value does not tell rows apart, and the gaps between rowids would count others' rows.
+    keys = [names for names in unique if _all(names, masks, "none")]
+    keys += [names for names in unique if _all(names, masks, "none", "hash")]
+    shown = replace(
+        stored,
+        columns=columns,
+        unique=unique,
+        primary=stored.primary if stored.primary in keys else (),
+        indexes=tuple(tuple(name if name in plain else "" for name in index) for index in stored.indexes),
+        checks=tuple(check for check in stored.checks if not any(_mentions(check, each) for each in withheld)),
+        estimated_rows=stored.estimated_rows if is_counted else None,
+        stored_names=tuple(column.name for column in stored.columns),
+        partly_readable=bool(withheld) and not cover,
+        cover=cover,
+    )
+    last_resort = (stored.rowid,) if stored.rowid and not drops_rows else ()
+    return replace(shown, key=shown.named(keys[0]) if keys else last_resort)
+
+
+def _all(names: tuple[str, ...], masks: Mapping[str, Mask], *allowed: Mask) -> bool:
+    return all(masks.get(name) in allowed for name in names)
+
+
+def _column(stored: Column, mask: Mask) -> Column:
+    if mask == "none":
+        return stored
+    column = replace(stored, mask=mask, choices=(), trigram_index=False, wkt="")
+    if mask == "redact" and not stored.textual:
+        return replace(column, nullable=True)
+    return replace(column, type="text", base_type="text", kind="hash" if mask == "hash" else "text", textual=True)
+
+
+def _mentions(sql: str, column: Column) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(column.sql)}(?!\w)", sql))

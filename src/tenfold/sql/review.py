@@ -1,0 +1,86 @@
+"""Tell the operator what the agent sees of a database, and why it does not see the rest."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tenfold.errors import ConfigError, TenfoldError
+from tenfold.sql.access import Access
+from tenfold.sql.backend import QueryError
+from tenfold.sql.policy import conditions
+from tenfold.sql.policy.notes import MASKED, lacking
+from tenfold.sql.policy.rules import written
+from tenfold.sql.tables import Table
+from tenfold.text import one_line
+
+ROWS_COUNTED = 1000
+
+
+async def review(access: Access) -> list[str]:
+    shown, user = access.catalog.shown, access.context.user
+    tables = sorted(shown.tables.values(), key=written)
+    seen = [
+        f"{written(table)}: {await _rows(access, table)}{'; '.join(_restrictions(table, shown.stored[table.id]))}"
+        for table in tables
+        if _is_restricted(table)
+    ]
+    if whole := ", ".join(written(table) for table in tables if not _is_restricted(table)):
+        seen.append(f"every row and column of {whole}")
+    by_reason: dict[str, list[str]] = {}
+    for table, reason in sorted(shown.hidden.items()):
+        by_reason.setdefault(reason, []).append(written(shown.stored[table]))
+    unseen = [f"{', '.join(names)}: {why}" for why, names in by_reason.items()]
+
+    sections = {"The agent sees:": seen, "It does not see:": unseen}
+    notes = ["\n".join([title, *lines]) for title, lines in sections.items() if lines]
+    if needed := ", ".join(sorted({name for table in tables for name in lacking(table, user.attributes)})):
+        advice = "" if user.name else " To check as one of [users], pass --user NAME."
+        notes.append(f"{user.name or 'The operator'} has no attribute {needed}, and so no scoped rows.{advice}")
+    return [*notes, *shown.warnings, *await access.backend.review_login(shown)]
+
+
+def _is_restricted(table: Table) -> bool:
+    return bool(table.cover or table.partly_readable or table.is_filtered)
+
+
+async def _rows(access: Access, table: Table) -> str:
+    """How many a scope gives this user, which shows up an attribute that is wrong."""
+    if not (table.cover and table.cover.scope) or lacking(table, access.context.user.attributes):
+        return ""
+    try:
+        capped = f"SELECT 1 FROM {access.relation(table)} LIMIT {ROWS_COUNTED + 1}"
+        [[[found]]] = await replace(access, waits_for_locks=False).fetch(f"SELECT count(*) FROM ({capped}) AS capped")
+    except TenfoldError as error:
+        if isinstance(error, QueryError) and error.cause == "locked":
+            return "(locked, so not counted) "
+        if isinstance(error, QueryError) and error.used_up_time:
+            raise TenfoldError(f"The scope of {table.sql} is too slow. Index the columns that it tests.") from None
+        raise ConfigError(f"The scope of {table.sql} fails with this user's attributes: {error}") from None
+    rows = int(found or 0)
+    return f"over {ROWS_COUNTED:,} " if rows > ROWS_COUNTED else f"{rows:,} "
+
+
+def _restrictions(table: Table, stored: Table) -> Iterator[str]:
+    if cover := table.cover:
+        if cover.scope:
+            through = f"through {cover.scope.link.target[1]}, " if cover.scope.link else ""
+            yield f"rows {through}where {one_line(conditions.root(cover.scope).condition, 200)}"
+        if cover.definition:
+            yield f"computed from what it sees of {', '.join(map(written, cover.sources))}"
+        elif table.is_misordered:
+            yield "read whole for each call, since a key of it has a collation that Tenfold does not have"
+        elif cover.always_fenced and not cover.scope:
+            yield "whatever rows the view gives"
+        if cover.left_out:
+            yield "not the rows of heirs that are hidden or have another scope"
+    if table.row_security == "no rows":
+        yield "no rows, since row security is on and has no policy for this login"
+    elif table.is_filtered:
+        yield "only the rows that row security gives this login"
+    for mask, word in MASKED.items():
+        if names := [column.name for column in table.columns if column.mask == mask]:
+            yield f"{', '.join(names)} {word}"
+    absent = [column for column in stored.columns if not table.column(column.name)]
+    if hidden := [column.name for column in absent if column.readable]:
+        yield f"not {', '.join(hidden)}"
+    if barred := [column.name for column in absent if not column.readable]:
+        yield f"the login may not read {', '.join(barred)}"

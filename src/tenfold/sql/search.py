@@ -1,0 +1,241 @@
+"""Grep in a database: the schema files, then the tables, then the views."""
+
+import math
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+
+from tenfold.engine import Progress
+from tenfold.errors import TenfoldError
+from tenfold.sql.access import LABEL_WIDTH, ROW_NUMBER, Access, label, name, names
+from tenfold.sql.backend import QueryError
+from tenfold.sql.describe import schema_file
+from tenfold.sql.keys import ROWS_FILE, SCHEMA_FILE, Key, field_segment, parse_field
+from tenfold.sql.policy.notes import lacking
+from tenfold.sql.prefilter import Prefilter
+from tenfold.sql.rows import fetch_row
+from tenfold.sql.tables import Column, Table
+from tenfold.text import one_line
+from tenfold.tree import paths
+from tenfold.tree.paths import TreePath
+from tenfold.tree.pattern import Line, split_lines
+from tenfold.tree.search import Found, OutOfTime, Position, Search, Skipped, in_thread
+from tenfold.tree.values import Row, Value, value_text
+
+# A big table is searched this many rows at a time, so that running out of time leaves a place to go on from.
+STRETCH = 500_000
+
+_NOT_SEARCHED = {"redact": "redacted"} | dict.fromkeys(("partial", "hash"), "real values, only their masks")
+
+
+async def search_database(
+    access: Access, path: TreePath, search: Search, after: Position | None
+) -> AsyncGenerator[Found]:
+    catalog, depth = access.catalog, len(access.catalog.root)
+    tables = [catalog.at(path[depth])] if len(path) > depth else catalog.tables
+    inside = path[depth + 1 :]
+    if after and len(after.path) <= depth:
+        return
+
+    if after is None or after.path[depth + 1 :] == (SCHEMA_FILE,):
+        if inside in ((), (SCHEMA_FILE,)):
+            async for item in in_thread(_search_schemas(access, tables, search, after)):
+                yield item
+        after = None
+    if inside == (SCHEMA_FILE,):
+        return
+
+    if catalog.shown.locked and len(path) == depth:
+        yield Skipped("tables or views that are missing from List", "locked by another program")
+    tables = sorted(tables, key=lambda table: table.kind != "table")
+    if after:
+        begun = catalog.at(after.path[depth])
+        finished = after.path == begun.path
+        tables, after = tables[tables.index(begun) + finished :], None if finished else after
+    prefilter = Prefilter.of(search.pattern)
+    access = replace(access, waits_for_locks=len(path) > depth)  # A locked table must not hold up the others.
+    for number, table in enumerate(tables):
+        if number and search.out_of_time():
+            yield OutOfTime(Position(tables[number - 1].path))
+            return
+        access.context.report(Progress(f"Searching {paths.show(table.path)}", number, len(tables)))
+        try:
+            async with aclosing(_TableSearch(access, table, search, prefilter, after).run(inside)) as found:
+                async for item in found:
+                    yield item
+        except QueryError as error:
+            if len(path) > depth and error.cause != "time":
+                raise
+            why = "locked by another program" if error.cause == "locked" else one_line(str(error), 120)
+            yield Skipped(paths.show(table.path), f"in part or whole: {why}")
+        after = None
+
+
+def _search_schemas(access: Access, tables: list[Table], search: Search, after: Position | None) -> Iterator[Found]:
+    for table in tables:
+        file = (*table.path, SCHEMA_FILE)
+        if (after is None or file >= after.path) and search.selects(file):
+            yield from search.scan(split_lines(schema_file(access.catalog, table, access.backend.dialect)), file, after)
+
+
+@dataclass(frozen=True, slots=True)
+class _TableSearch:
+    access: Access
+    table: Table
+    search: Search
+    prefilter: Prefilter
+    after: Position | None
+
+    async def run(self, inside: TreePath) -> AsyncGenerator[Found]:
+        table = self.table
+        if len(inside) > 2:
+            raise TenfoldError(f"{paths.show((*table.path, *inside[:2]))} is a field, with nothing under it.")
+        columns = [parse_field(table, inside[1])] if len(inside) == 2 else [*filter(self._selected, table.columns)]
+        if table.is_scoped and columns and not inside:
+            needed = ", ".join(sorted(lacking(table, self.access.context.user.attributes)))
+            why = f"this user has no attribute {needed}" if needed else "rows outside this user's scope"
+            yield Skipped(paths.show(table.path), why)
+        if table.is_filtered and columns and not inside:
+            yield Skipped(paths.show(table.path), "rows that the database's row security keeps from this login")
+        for column in columns:
+            if why := _NOT_SEARCHED.get(column.mask) or ("binary" if column.kind == "binary" else ""):
+                yield Skipped(f"{paths.show(table.path)}/*/{field_segment(column)}", why)
+        columns = [column for column in columns if column.kind != "binary" and column.mask != "redact"]
+
+        if inside and (table.key or inside != (ROWS_FILE,)):
+            row = await fetch_row(self.access, table, inside[0], [*map(name, (*table.key, *columns))])
+            async for item in in_thread(self._scan_fields(row, columns)):
+                yield item
+            return
+        tests = {column: self.access.backend.may_match(name(column), column, self.prefilter) for column in columns}
+        if table.cover and table.cover.fenced:  # to compute a column for a row out of scope could fail, and quote it
+            tests |= {column: "TRUE" for column in columns if column.computed and tests[column]}
+        if columns := [column for column in columns if tests[column]]:
+            condition = _any([tests[column] or "" for column in columns])
+            async with aclosing((self._by_key if table.key else self._by_number)(columns, condition)) as found:
+                async for item in found:
+                    yield item
+
+    def _selected(self, column: Column, key: str | None = None) -> bool:
+        """Besides its path, people write a column as table/column and table.column, and a table without its schema."""
+        if self.search.filter is None:
+            return True
+        (*parent, folder), field = self.table.path, field_segment(column)
+        spellings = [(folder, key, field), (folder, field), (self.table.name, field), (f"{folder}.{field}",)]
+        spellings += [] if self.table.key else [(folder, ROWS_FILE)]
+        return self.search.selects(*((*parent, *spelling) for spelling in spellings))
+
+    async def _by_key(self, columns: list[Column], condition: str) -> AsyncGenerator[Found]:
+        access, table = self.access, self.table
+        start = []
+        if self.after:
+            segment, *field = self.after.path[len(table.path) :]
+            start = [access.compare(table, ">=" if field else ">", access.key(table, segment))]
+        small = table.estimated_rows is not None and table.estimated_rows < STRETCH
+        is_unindexed = any(column.mask != "none" for column in table.key)  # so each stretch would read it all
+        at_once = small or is_unindexed or all(column.trigram_index for column in columns)
+        while True:
+            last = None if at_once else await self._end_of_stretch(start)
+            where = " AND ".join([*start, *([access.compare(table, "<=", last)] if last else []), condition])
+            selected = ", ".join([names((*table.key, *columns)), *access.starts(table.label, 2 * LABEL_WIDTH)])
+            select = f"SELECT {selected} FROM {access.relation(table)} WHERE {where}"
+            select += f" ORDER BY {names(table.key)}"
+            async with aclosing(self._scan_rows(select, partial(self._scan_keyed, columns))) as found:
+                async for item in found:
+                    yield item
+            if last is None:
+                return
+            if self.search.out_of_time():
+                yield OutOfTime(Position(access.row_path(table, last)))
+                return
+            start = [access.compare(table, ">", last)]
+
+    async def _end_of_stretch(self, start: list[str]) -> Key | None:
+        """Counting rows off adds a fifth to the search, so where whole numbers lie close, it is reckoned instead."""
+        if [column.kind for column in self.table.key] == ["integer"]:
+            sample = STRETCH // 100 + 1
+            first, later = await self._key_at(start, 0), await self._key_at(start, sample)
+            if not (first and later):
+                return None
+            if int(later[0] or 0) - (low := int(first[0] or 0)) <= 10 * sample:
+                return await self._key_at([f"{names(self.table.key)} >= {low + STRETCH}"], 0)
+        return await self._key_at(start, STRETCH)
+
+    async def _key_at(self, start: list[str], offset: int) -> Key | None:
+        key, where = names(self.table.key), f"WHERE {start[0]}" if start else ""
+        select = f"SELECT {key} FROM {self.access.relation(self.table)} {where} ORDER BY {key}"
+        [rows] = await self.access.fetch(f"{select} LIMIT 1 OFFSET {offset}")
+        return rows[0] if rows else None
+
+    def _scan_keyed(self, columns: list[Column], rows: Sequence[Row]) -> Iterator[Found]:
+        for row in rows:
+            yield from self._scan_fields(row, columns)
+            if self.search.out_of_time():
+                yield OutOfTime(Position(self.access.row_path(self.table, row)))
+
+    def _scan_fields(self, row: Row, columns: list[Column]) -> Iterator[Found]:
+        """The row is its key, those columns, and perhaps its label."""
+        path, after, values = self.access.row_path(self.table, row), self.after, row[len(self.table.key) :]
+        fields, title = [*zip(columns, values, strict=False)], label(values[len(columns) :])
+        if after and after.path[:-1] == path:
+            place = self.table.columns.index
+            first = place(parse_field(self.table, after.path[-1]))
+            fields = [(column, value) for column, value in fields if place(column) >= first]
+        group = paths.show(self.table.path)
+        for column, value in fields:
+            lines = _lines(value)
+            if len(lines) == 1 and self.search.pattern.find(lines[0].removesuffix("\r")) is None:
+                continue  # most fields of a row that matches, at a fraction of the cost of a scan
+            if self._selected(column, path[-1]):
+                about = f"{paths.show(path)} is {title}" if title and self.table.label != (column,) else ""
+                for item in self.search.scan(lines, (*path, field_segment(column)), after, group):
+                    yield replace(item, about=about) if about and isinstance(item, Line) else item
+
+    async def _by_number(self, columns: list[Column], condition: str) -> AsyncGenerator[Found]:
+        passed = self.after.line if self.after else 0
+        if passed == math.inf:
+            return
+        # Every column, as Read asks for them: with fewer, an index could give the rows in another order.
+        select = f"SELECT {names((ROW_NUMBER, *self.table.columns))} FROM {self.access.numbered(self.table)}"
+        select += f" WHERE {name(ROW_NUMBER)} > {passed} AND {condition}"
+        async with aclosing(self._scan_rows(select, partial(self._scan_numbered, columns))) as found:
+            async for item in found:
+                yield item
+
+    def _scan_numbered(self, columns: list[Column], rows: Sequence[Row]) -> Iterator[Found]:
+        """With no key, a hit is a line of the rows file, shown by its first field that matches."""
+        file, group = (*self.table.path, ROWS_FILE), paths.show(self.table.path)
+        for first, *values in rows:
+            number = int(first or 0)
+            hits = (
+                replace(line, path=paths.show(file), number=number, group=group, prefix=f"{column.name}: ")
+                for column, value in zip(self.table.columns, values, strict=True)
+                if column in columns
+                for line in self.search.pattern.scan(enumerate(_lines(value), 1), "")
+            )
+            yield from islice(hits, 1)
+            if self.search.out_of_time():
+                yield OutOfTime(Position(file, number))
+
+    async def _scan_rows(self, select: str, scan: Callable[[Sequence[Row]], Iterator[Found]]) -> AsyncGenerator[Found]:
+        # Twice the search's own time, so that slow matching ends in a place to go on from, not in an error.
+        budget = self.access.budget(2 * self.access.context.limits.query_seconds)
+        async with aclosing(self.access.backend.stream(select, budget, same_order=not self.table.key)) as batches:
+            async for batch in batches:
+                if batch.rows:
+                    async for item in in_thread(scan(batch.rows)):
+                        yield item
+
+
+def _lines(value: Value) -> list[str]:
+    return [] if value is None or isinstance(value, bytes) else split_lines(value_text(value))
+
+
+def _any(conditions: list[str]) -> str:
+    """Balanced, since SQLite counts a long chain of ORs as deep nesting."""
+    if len(conditions) == 1:
+        return f"({conditions[0]})"
+    half = len(conditions) // 2
+    return f"({_any(conditions[:half])} OR {_any(conditions[half:])})"

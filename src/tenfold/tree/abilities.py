@@ -1,0 +1,50 @@
+"""What only some mounts can do. The tree sends QueryData, RunWorkflow, Skill and ranked Grep to those that can."""
+
+from collections.abc import AsyncGenerator, Mapping
+from typing import Protocol, runtime_checkable
+
+from tenfold.engine import Result
+from tenfold.tree.context import Context
+from tenfold.tree.paths import TreePath
+from tenfold.tree.ranking import Ranking
+from tenfold.tree.results import Batch
+from tenfold.tree.search import Search
+from tenfold.tree.words import Query
+
+
+@runtime_checkable
+class Runnable(Protocol):
+    """A mount whose files are actions."""
+
+    async def run(self, context: Context, path: TreePath, arguments: Mapping[str, object]) -> Result: ...
+
+
+@runtime_checkable
+class Indexed(Protocol):
+    """A mount that ranks some of its files itself."""
+
+    async def rank(self, context: Context, path: TreePath, search: Search, query: Query, most: int) -> Ranking:
+        """The best passages of `most` files at or under `path`."""
+
+
+@runtime_checkable
+class SkillSource(Protocol):
+    """A mount of skills."""
+
+    async def load(self, context: Context, name: str) -> str: ...
+
+
+@runtime_checkable
+class Queryable(Protocol):
+    """A mount that also answers SQL."""
+
+    @property
+    def name(self) -> str: ...
+
+    def has_table_at(self, folder: str) -> bool:
+        """Whether it showed a table under that name when it was last read."""
+
+    def query(
+        self, context: Context, sql: str, limit: int | None, seconds: float, *, as_csv: bool = False
+    ) -> AsyncGenerator[Batch]:
+        """The rows of one read-only statement, in at least one batch. With `as_csv`, they may come as that."""

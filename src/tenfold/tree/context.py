@@ -1,0 +1,79 @@
+"""What comes with every call of a tool: who it is for, their workspace, and the limits on it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from tenfold.engine import Progress
+from tenfold.tree.workspace import Workspace
+
+
+@dataclass(frozen=True, slots=True)
+class User:
+    """Who a call is made for. The operator has no name."""
+
+    name: str | None
+    attributes: Mapping[str, object]
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    tokens: int
+    rows: int
+    query_seconds: float
+    export_seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    """`stamp` differs whenever the text does. `key` is the same under every path that leads to that text."""
+
+    key: str
+    stamp: str
+
+
+class Reads(Protocol):
+    """What a session has read, so that it cannot overwrite a change that it has not seen."""
+
+    @property
+    def changing(self) -> asyncio.Lock:
+        """Held from checking a stamp until the new one is recorded."""
+
+    @property
+    def root(self) -> "Reads":
+        """For a subagent, those of the session that it all began in. Else these."""
+
+    async def stamp(self, key: str) -> str | None: ...
+
+    async def record(self, version: Version) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Delegated:
+    """How a subagent ended. `run` is one that it waits for."""
+
+    status: str
+    text: str = ""
+    reason: str = ""
+    tokens: int = 0
+    run: str = ""
+
+
+# Takes a key and a brief. A key that was given before carries that subagent on.
+Delegate = Callable[[str, str], Awaitable[Delegated]]
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """Comes with every call."""
+
+    session: str
+    user: User
+    workspace: Workspace
+    limits: Limits
+    reads: Reads
+    report: Callable[[Progress], None]
+    model: str | None = None
+    call: str | None = None  # its key in the session's log, which is the same on every attempt
+    delegator: Callable[[], Delegate] | None = None

@@ -1,0 +1,72 @@
+"""What a mount gives back. It is plain data: the tools format it, page it, and spill what is too large."""
+
+from collections.abc import AsyncGenerator, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from tenfold.engine import Image, Result
+from tenfold.tree.context import Version
+from tenfold.tree.values import Row
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """A line of a listing. A folder's path ends in a slash."""
+
+    path: str
+    label: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """The items after a cursor. `resume` is the cursor for what follows them, if anything may."""
+
+    items: Sequence[Item]
+    total: int | None = None
+    resume: str | None = None
+    note: str = ""
+
+    @classmethod
+    def of(cls, items: Iterable[Item], after: str, note: str = "") -> "Listing":
+        """For a folder small enough to know whole."""
+        ordered = sorted(items, key=lambda item: item.path)
+        return cls([item for item in ordered if item.path > after], len(ordered), note=note)
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """Text to read, whole or in chunks, from line `first_line` on. `header` heads each page of it."""
+
+    text: str | AsyncGenerator[str]
+    first_line: int = 1
+    header: str = ""
+    if_empty: str = "This file is empty."
+    version: Version | None = None
+    image: Image | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Undecided(Result):
+    """The result of a call that has done nothing yet, since a person must decide on `run` first."""
+
+    run: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ResultColumn:
+    """`kind` says what a value that arrives as text stands for."""
+
+    name: str
+    kind: Literal["text", "number", "boolean", "json"] = "text"
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    columns: tuple[ResultColumn, ...]
+    rows: Sequence[Row]
+    note: str = ""
+    csv: Sequence[memoryview] = ()  # in place of rows: each as UTF-8 CSV, with a line feed
+
+
+def notes_of(listings: Iterable[Listing]) -> str:
+    return " ".join(dict.fromkeys(each.note for each in listings if each.note))
