@@ -40,7 +40,9 @@ async def fill(config):
         await runtime.storage.accounts.put(Account("kim", "reviewer", {"tenant": 2}))
         await runtime.storage.chats.create("chat", "kim", [])
         await app.session(id="chat").ask("Whose is order 1042?")
-        await runtime.storage.usage.record_turn("chat", "kim", State(await runtime.storage.store.log("chat")))
+        await runtime.storage.usage.record_turn(
+            "chat", "kim", State(await runtime.storage.store.log("chat")), Usage(3, 2)
+        )
         await runtime.storage.usage.rate("chat", 4, {"good": True, "comment": "好"})
         await runtime.storage.chats.share("chat", "a-key")
         await runtime.storage.chats.post("chat", "And 1043?")

@@ -9,30 +9,38 @@ from tenfold.mounts.workflows.decorator import workflow
 from tenfold.proposals.records import Change, Run
 
 if TYPE_CHECKING:
+    from tenfold.app.answers import Answer, SessionSummary, Turn
     from tenfold.app.application import Tenfold
-    from tenfold.app.session import Answer, Session
+    from tenfold.app.blocking import BlockingSession, BlockingTenfold
+    from tenfold.app.session import Session
     from tenfold.config.schema import Config
     from tenfold.tree.context import Context
     from tenfold.tree.mount import Mount
+    from tenfold.tree.results import Document, Item, Listing
 else:
     _LAZY = {
-        "Answer": "tenfold.app.session",
-        "Config": "tenfold.config.schema",
-        "Context": "tenfold.tree.context",
-        "Mount": "tenfold.tree.mount",
-        "Session": "tenfold.app.session",
-        "Tenfold": "tenfold.app.application",
+        "app.answers": ("Answer", "SessionSummary", "Turn"),
+        "app.application": ("Tenfold",),
+        "app.blocking": ("BlockingSession", "BlockingTenfold"),
+        "app.session": ("Session",),
+        "config.schema": ("Config",),
+        "tree.context": ("Context",),
+        "tree.mount": ("Mount",),
+        "tree.results": ("Document", "Item", "Listing"),
     }
 
     def __getattr__(name):
-        """These bring in all the rest, which the process that runs a workflow has no use for."""
-        if name not in _LAZY:
-            raise AttributeError(f"module 'tenfold' has no attribute {name!r}")
-        return getattr(import_module(_LAZY[name]), name)
+        """Import these at first use. They bring in all the rest, which a workflow's own process has no use for."""
+        for module, names in _LAZY.items():
+            if name in names:
+                return getattr(import_module(f"tenfold.{module}"), name)
+        raise AttributeError(f"module 'tenfold' has no attribute {name!r}")
 
 
 __all__ = [
     "Answer",
+    "BlockingSession",
+    "BlockingTenfold",
     "CallFinished",
     "CallStarted",
     "Change",
@@ -40,14 +48,19 @@ __all__ = [
     "ConfigError",
     "Conflict",
     "Context",
+    "Document",
+    "Item",
+    "Listing",
     "Mount",
     "Progress",
     "Result",
     "Retry",
     "Run",
     "Session",
+    "SessionSummary",
     "Tenfold",
     "TenfoldError",
     "TextDelta",
+    "Turn",
     "workflow",
 ]

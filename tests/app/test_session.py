@@ -122,8 +122,8 @@ async def test_sessions_past_the_retention_are_deleted_with_their_spills(open_ap
     assert not await store.delete((await store.sessions())[1].id, if_idle_since=now - 60)
 
 
-async def test_bad_arguments_are_refused_before_anything_is_stored(open_app, shop, tmp_path):
-    app = await open_app(shop, model=Script())
+async def test_bad_arguments_are_refused_before_anything_is_stored(open_app, new_database, tmp_path):
+    app = await open_app(new_database("sqlite", "CREATE TABLE t (id integer)").url, model=Script())
     for arguments in ({"id": "../x"}, {"user": ""}, {"attributes": {"a": object()}}):
         with pytest.raises(ConfigError):
             app.session(**arguments)
@@ -131,7 +131,7 @@ async def test_bad_arguments_are_refused_before_anything_is_stored(open_app, sho
         await app.ask(" ")
     with pytest.raises(TenfoldError, match="no question"):
         await app.ask()
-    assert not (tmp_path / ".tenfold/state.db").exists()
+    assert not (tmp_path / ".tenfold").exists()
 
 
 async def test_a_stream_left_open_is_an_error_and_not_a_hang(open_app, shop):

@@ -1,10 +1,11 @@
 """What the agent is given for each user: its tools, and its prompt."""
 
 import asyncio
-from dataclasses import dataclass
-from datetime import date
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from tenfold.app import prompt
+from tenfold.app.prompt_examples import Example
 from tenfold.config.profiles import BOT, Profile
 from tenfold.config.schema import Config
 from tenfold.engine import Setup
@@ -25,6 +26,7 @@ class Agents:
     docs: Docs
     docs_tools: Toolbox
     settings: Settings
+    has_own_mounts: bool  # The short prompts know only of tables and documents.
 
     def tools_for(self, user: User) -> Toolbox:
         """A bot speaks to outsiders, so it has only /docs unless the operator says otherwise."""
@@ -33,19 +35,43 @@ class Agents:
         bot = getattr(self.config.bots, (user.name or "").removeprefix(BOT), None)
         return self.tools if getattr(bot, "full_access", False) else self.docs_tools
 
-    async def setup(self, context: Context, logged: Setup, slot: ModelSlot) -> Setup:
-        """A session keeps the prompt that it began with, unless its model or the tools have changed."""
+    async def setup(self, context: Context, logged: Setup, slot: ModelSlot, instructions: str | None = None) -> Setup:
+        """A session keeps the prompt that it began with, unless its model, tools, user or instructions have changed."""
         tools = self.tools_for(context.user)
-        if (logged.model, logged.tools) == (slot.name, tools.specs):
+        instructions = logged.instructions if instructions is None else instructions
+        is_same = (logged.model, logged.tools, logged.instructions) == (slot.name, tools.specs, instructions)
+        if is_same and _about(context.user) in logged.system:
             return logged
+        may_be_short = slot.window <= prompt.SMALL_WINDOW and not self.has_own_mounts
+        system, example = await self.prompt(context, slot.window, instructions, may_be_short=may_be_short)
+        return Setup(slot.name, system, tools.specs, example, instructions)
+
+    async def prompt(
+        self, context: Context, window: int, instructions: str, *, may_be_short: bool = False
+    ) -> tuple[str, Example]:
+        tools, own_words = self.tools_for(context.user), self.config.prompt.strip()
         if tools is self.tools:
-            profile, maps = self.profile.name, await self.tree.prompt_maps(context, prompt.map_tokens(slot.window))
+            profile, maps = self.profile.name, await self.tree.prompt_maps(context, prompt.map_tokens(window))
         else:
             profile, maps = "knowledge", [await asyncio.to_thread(self.docs.describe_sources) or "/docs/ is empty."]
-        today, sandbox = date.today().isoformat(), self.config.sandbox
-        shell = prompt.shell_note(sandbox.kind, sandbox.network) if "Bash" in tools.names else ""
-        setup = prompt.build_setup(profile, slot.name, slot.window, tools.specs, maps, shell, today)
-        return await self.instructed(setup)
+        advised = working_tools(tools.names, self.config)
+        short = prompt.short_prompt(profile, advised, maps, own_words) if may_be_short else None
+        system, example = short or (prompt.full_prompt(profile, advised, maps, self.config, own_words), ())
+        return prompt.with_notes(system, await self._from_operator(), _about(context.user), instructions), example
 
     async def instructed(self, setup: Setup) -> Setup:
-        return prompt.instructed(setup, self.config.instructions or await self.settings.get("instructions", ""))
+        """Add the operator's instructions to a prompt that was written elsewhere."""
+        return replace(setup, system=prompt.with_notes(setup.system, await self._from_operator()))
+
+    async def _from_operator(self) -> str:
+        return self.config.instructions or await self.settings.get("instructions", "")
+
+
+def working_tools(names: Sequence[str], config: Config) -> list[str]:
+    """A tool that the config has turned off keeps its definition, but the prompt does not advise it."""
+    return [name for name in names if not (name == "WebSearch" and config.web.search == "none")]
+
+
+def _about(user: User) -> str:
+    """A bot's name is not that of the person who asks."""
+    return "" if (user.name or "").startswith(BOT) else prompt.about_user(user)

@@ -2,22 +2,31 @@
 
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from tenfold.app.session import Answer, Session
+from tenfold.app.answers import Answer, SessionSummary
+from tenfold.app.session import Session, checked_user
 from tenfold.app.wiring import Additions, assemble
 from tenfold.config.loading import ConfigSource, StrPath
 from tenfold.engine import Model, Result
+from tenfold.errors import ConfigError
 from tenfold.proposals.records import Change
 from tenfold.tree.mount import Mount
 
+if TYPE_CHECKING:
+    from tenfold.app.blocking import BlockingTenfold
+
 
 class Tenfold:
-    """A business's databases behind a fixed set of tools. Its sessions share its connections and its model.
+    """A business's data and actions as one tree, behind a fixed set of tools.
 
-    Give it a config file, or one database as `db`. With neither it reads tenfold.toml. `model` is a name,
-    such as "anthropic:MODEL", or any `tenfold.engine.Model`. `publish` writes a change to a row, in place of
-    `publish_url`. `changes` and `runs` are where people decide on what the agent proposes.
+    `config` is a file's path, a dict with the same keys, or a `Config`. Or give one database as `db`. With neither,
+    it reads tenfold.toml. `model` is a name, such as "anthropic:MODEL", or any `tenfold.engine.Model`.
+
+    `mounts` and `workflows` add the program's own paths to the tree, and `tools` takes the place of the profile's.
+    `publish` writes a change to a row, in place of `publish_url`.
+
+    Its sessions share its connections and its model. `changes` and `runs` are where people decide on proposals.
     """
 
     def __init__(
@@ -32,13 +41,18 @@ class Tenfold:
         workflows: Iterable[Callable[..., object]] = (),
         tools: Sequence[str] | None = None,
     ) -> None:
+        for name, given in (("mounts", mounts), ("workflows", workflows)):
+            if not isinstance(given, Iterable) or isinstance(given, str):
+                raise ConfigError(f"{name} takes a list, even of one.")
         added = Additions(mounts=[*mounts], workflows=[*workflows], tools=tools, publish=publish)
         self._runtime = assemble(config, db, model, profile, added)
         self.changes = self._runtime.review.changes
         self.runs = self._runtime.review.runs
         self._default = self.session()
+        self._blocking: BlockingTenfold | None = None
 
     async def __aenter__(self) -> Self:
+        self._runtime.loop.enter()
         try:
             await self._runtime.open()
         except BaseException:
@@ -49,18 +63,48 @@ class Tenfold:
     async def __aexit__(self, *_: object) -> None:
         await self._runtime.close()
 
+    def sync(self) -> "BlockingTenfold":
+        """Give the same members as blocking calls, which any thread may make."""
+        from tenfold.app.blocking import BlockingTenfold
+
+        self._blocking = self._blocking or BlockingTenfold(self)
+        return self._blocking
+
     def tools(self) -> list[dict[str, Any]]:
-        """The definitions to give a model. They are the same whatever is mounted."""
+        """Give the definitions to send to a model. They are the same whatever is mounted."""
         return [
             {"name": spec.name, "description": spec.description, "input_schema": copy.deepcopy(spec.input_schema)}
             for spec in self._runtime.agents.tools.specs
         ]
 
     def session(
-        self, *, user: str | None = None, attributes: Mapping[str, object] | None = None, id: str | None = None
+        self,
+        *,
+        user: str | None = None,
+        attributes: Mapping[str, object] | None = None,
+        id: str | None = None,
+        instructions: str | None = None,
     ) -> Session:
-        """A new session, or with `id`, the one of that name, made if there is none. No `user` is the operator."""
-        return Session(self._runtime, id, user, attributes)
+        """Start a session, or with `id`, take up the one of that name if there is one. No `user` is the operator.
+
+        `instructions` go into its prompt. A session that is taken up without any keeps those that it had.
+        """
+        return Session(self._runtime, id, user, attributes, instructions)
+
+    async def sessions(
+        self, *, user: str | None = None, attributes: Mapping[str, object] | None = None
+    ) -> list[SessionSummary]:
+        """List a user's stored sessions, newest first, or with no `user`, everyone's.
+
+        With `attributes`, give only those that were last used with the same values for them.
+        """
+        self._runtime.loop.check()
+        wanted = checked_user(user, attributes).attributes
+        return [
+            SessionSummary.of(record)
+            for record in await self._runtime.storage.store.sessions_of(user)
+            if all(record.user.attributes.get(name) == value for name, value in wanted.items())
+        ]
 
     async def call(self, name: str, arguments: Mapping[str, object] | None = None) -> Result:
         """`Session.call`, in the operator's default session."""

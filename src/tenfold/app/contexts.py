@@ -38,8 +38,8 @@ class Contexts:
         """The same, for work that adds to what a session has read. A subagent's counts as its first parent's."""
         return replace(self.as_recorded(session, user), reads=self.reads(session.partition(CHILD)[0], shared=True))
 
-    def reads(self, session: str, *, shared: bool) -> SessionReads:
-        return SessionReads(self.storage.store, session, shared=shared)
+    def reads(self, session: str, *, shared: bool, root: Reads | None = None) -> SessionReads:
+        return SessionReads(self.storage.store, session, shared=shared, root=root)
 
     def limits_for(self, slot: ModelSlot) -> Limits:
         """For calls that our own model makes: a few results must fit in its window together."""

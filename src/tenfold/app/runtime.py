@@ -51,7 +51,7 @@ class Runtime:
 
     async def open(self) -> None:
         """A database that is down stops nothing, as long as another one is there."""
-        self.loop.enter()
+        self.loop.check()
         self.imports.start()
         if "Bash" in self.profile.tools and self.config.store:
             await self.storage.store.check()  # A command is stopped if a protected file appears while it runs.

@@ -14,10 +14,11 @@ from typing import Any
 
 from tenfold.app import prompt
 from tenfold.app.allowance import Allowance, SharedBudget
+from tenfold.app.answers import Answer, Turn, turns_in
 from tenfold.app.runtime import Runtime
 from tenfold.config.loading import StrPath
 from tenfold.engine import Agent, CallFinished, Entry, Reply, Result, Retry, Usage
-from tenfold.engine.entries import Routed, Started, Status, Stopped
+from tenfold.engine.entries import Routed, Started, Stopped
 from tenfold.engine.ports import Effect, Emit, Event, Wait
 from tenfold.engine.state import State
 from tenfold.errors import ConfigError, TenfoldError
@@ -26,58 +27,62 @@ from tenfold.models.slots import ModelSlot
 from tenfold.mounts.files.uploads import upload
 from tenfold.mounts.files.walking import versions
 from tenfold.proposals.records import Change, Run
-from tenfold.store.sessions import CHILD
-from tenfold.text import count
+from tenfold.store.sessions import CHILD, usage_of
+from tenfold.text import count, printable
 from tenfold.tools.toolbox import Toolbox
 from tenfold.tree import paths
-from tenfold.tree.context import Context, Delegate, Delegated, User
+from tenfold.tree.context import Context, Delegate, Delegated, Reads, User
 from tenfold.tree.results import Undecided
 
 LONGEST_QUESTION = 1_000_000
+LONGEST_NOTES = 100_000
+USUAL_WINDOW = 200_000  # of another framework's model, where the config names none
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
-    """How a question ended. `session` is the id to continue with, and `reason` says why it failed or waits.
+class _Parent:
+    """What a subagent shares with the session that started it."""
 
-    `files` are those that were made or changed on the way, such as /workspace/chart.png. `runs` and `changes` are the
-    ids of this session's that wait for a person. `model` is the one that answered.
-    """
+    allowance: Allowance
+    reads: Reads
 
-    text: str
-    status: Status
-    session: str
-    usage: Usage
-    reason: str = ""
-    files: tuple[str, ...] = ()
-    runs: tuple[str, ...] = ()
-    changes: tuple[str, ...] = ()
-    model: str = ""
+
+def checked_user(name: str | None, attributes: Mapping[str, object] | None) -> User:
+    """Check what a program says of a user. The attributes are copied, as they will be read back from the store."""
+    if name is not None and not (isinstance(name, str) and name.strip()):
+        raise ConfigError("A user's name must be text, and not empty.")
+    try:
+        return User(name, json.loads(json.dumps(dict(attributes or {}))))
+    except (TypeError, ValueError) as error:
+        raise ConfigError(f"A user's attributes must be JSON values: {error}.") from None
 
 
 class Session:
-    """Get one from `Tenfold.session`."""
+    """One user's conversation, and their way to the tools. Get one from `Tenfold.session`."""
 
     def __init__(
-        self, runtime: Runtime, id: str | None, user: str | None, attributes: Mapping[str, object] | None
+        self,
+        runtime: Runtime,
+        id: str | None,
+        user: str | None,
+        attributes: Mapping[str, object] | None,
+        instructions: str | None = None,
+        parent: _Parent | None = None,
     ) -> None:
         if id is not None and not re.fullmatch(r"[A-Za-z0-9][\w.:@-]{0,127}(~[0-9a-f]{12}){0,5}", id, re.ASCII):
             raise ConfigError("A session's id is up to 128 letters, digits and _.:@-, starting with a letter or digit.")
-        if user is not None and not (isinstance(user, str) and user.strip()):
-            raise ConfigError("A user's name must be text, and not empty.")
-        try:
-            self._attributes = None if attributes is None else json.loads(json.dumps(dict(attributes)))
-        except (TypeError, ValueError) as error:
-            raise ConfigError(f"A user's attributes must be JSON values: {error}.") from None
+        if instructions is not None and not (isinstance(instructions, str) and len(instructions) <= LONGEST_NOTES):
+            raise ConfigError(f"A session's instructions are text of at most {LONGEST_NOTES:,} characters.")
         self.id = id or secrets.token_hex(6)
-        self._runtime = runtime
-        self._reads = runtime.contexts.reads(self.id, shared=id is not None)
-        self._user = User(user, self._attributes or {})
+        self._runtime, self._parent = runtime, parent
+        self._user = checked_user(user, attributes)
+        self._attributes = None if attributes is None else self._user.attributes  # None keeps the stored ones
+        self._instructions = instructions and printable(instructions)
+        self._reads = runtime.contexts.reads(self.id, shared=id is not None, root=parent.reads if parent else None)
         self._context: Context | None = None
         self._turn = asyncio.Lock()
         self._parked = False  # the turn waits for its stream to be read
         self._interrupt = asyncio.Event()
-        self._inherited: Allowance | None = None
 
     @property
     def workspace(self) -> Path:
@@ -86,6 +91,7 @@ class Session:
 
     async def call(self, name: str, arguments: Mapping[str, object] | None = None) -> Result:
         """Call a tool, as a model would. A failure is a result, not an exception."""
+        self._runtime.loop.check()
         context = self._context or await self._load()
         return await self._runtime.agents.tools_for(context.user).call(
             context, name, {} if arguments is None else arguments
@@ -112,6 +118,7 @@ class Session:
         if sources and question is None:
             raise ConfigError("Files go with a question.")
         runtime = self._runtime
+        runtime.loop.check()
         async with self._one_turn():
             self._interrupt.clear()
             await runtime.retention.apply()
@@ -130,7 +137,7 @@ class Session:
             if question and CHILD not in self.id:  # a brief is the model's own words
                 await runtime.web.take_urls(context, question)
             allowance = self._allowance(Usage() if question else state.usage)
-            context = replace(context, delegator=partial(self._delegator, allowance))
+            context = replace(context, delegator=partial(self._delegator, allowance, state))
             before = None
             async with aclosing(self._advance(context, state, question, allowance)) as items:
                 async for item in items:
@@ -163,7 +170,37 @@ class Session:
             runs,
             changes,
             state.setup.model,
+            state.usage + await runtime.storage.store.side_usage(self.id, state.question_position),
         )
+
+    async def prompt(self) -> str:
+        """Write the system prompt for this user, to go with `Tenfold.tools` in another framework's loop."""
+        runtime, log = self._runtime, await self._own_log()
+        is_known = runtime.models.is_named or runtime.config.limits.context_tokens
+        window = runtime.models.main.window if is_known else USUAL_WINDOW
+        instructions = State(log).setup.instructions if self._instructions is None else self._instructions
+        return (await runtime.agents.prompt(await self._load(), window, instructions))[0]
+
+    async def history(self) -> list[Turn]:
+        """Give its questions and their answers, oldest first."""
+        return [*turns_in(await self._own_log())]
+
+    async def usage(self) -> Usage:
+        """Give all the tokens that it has spent: on its questions, its subagents and its batches."""
+        own = sum(map(usage_of, await self._own_log()), Usage())
+        return own + await self._runtime.storage.store.side_usage(self.id)
+
+    async def _own_log(self) -> list[Entry]:
+        """Its answers hold what its user could see then, so one name in two tenants must not read the other's."""
+        runtime = self._runtime
+        runtime.loop.check()
+        log, record = await runtime.storage.store.log(self.id), await runtime.storage.store.session(self.id)
+        now = (await self._load()).user
+        if record:
+            then, scope_of = await runtime.contexts.user(record.user), runtime.storage.ledger.scope_of
+            if scope_of(then.attributes) != scope_of(now.attributes):
+                raise TenfoldError(f"Session {self.id} was held under other attributes.")
+        return log
 
     async def _stored(self) -> State:
         return State(await self._runtime.storage.store.log(self.id))
@@ -204,24 +241,27 @@ class Session:
     async def _agent(self, context: Context, state: State, slot: ModelSlot, allowance: Allowance) -> Agent:
         runtime = self._runtime
         context = replace(context, limits=runtime.contexts.limits_for(slot), model=slot.name)
-        setup = await runtime.agents.setup(context, state.setup, slot)
+        setup = await runtime.agents.setup(context, state.setup, slot, self._instructions)
         limits = runtime.config.limits
         budget = SharedBudget(limits.steps, limits.question_tokens, limits.question_seconds, allowance=allowance)
         return Agent(setup, slot.model, _Tools(runtime.agents.tools_for(context.user), context), budget)
 
     def _allowance(self, used: Usage) -> Allowance:
         limits = self._runtime.config.limits
-        return self._inherited or Allowance(limits.question_tokens - used.input - used.output, limits.subagents)
+        if self._parent:
+            return self._parent.allowance
+        return Allowance(limits.question_tokens - used.input - used.output, limits.subagents)
 
-    def _delegator(self, allowance: Allowance | None = None) -> Delegate:
+    def _delegator(self, allowance: Allowance | None = None, state: State | None = None) -> Delegate:
         if self.id.count(CHILD) >= self._runtime.config.limits.subagent_depth:
             raise TenfoldError("A subagent this deep cannot start another. Do the work yourself.")
-        return partial(self._delegate, allowance or self._allowance(Usage()))
+        instructions = state.setup.instructions if state else self._instructions
+        return partial(self._delegate, allowance or self._allowance(Usage()), instructions)
 
-    async def _delegate(self, allowance: Allowance, key: str, brief: str) -> Delegated:
+    async def _delegate(self, allowance: Allowance, instructions: str | None, key: str, brief: str) -> Delegated:
         """A child is the same user's, with the same tools. Its log says how far it has got."""
-        child = Session(self._runtime, f"{self.id}{CHILD}{key}", self._user.name, self._user.attributes)
-        child._inherited, child._reads.root = allowance, self._reads.root
+        user, parent = self._user, _Parent(allowance, self._reads.root)
+        child = Session(self._runtime, f"{self.id}{CHILD}{key}", user.name, user.attributes, instructions, parent)
         async with allowance.places[self.id.count(CHILD)]:
             state = await child._stored()
             if allowance.tokens <= 0 and not state.answer:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from tenfold.app.agents import Agents
+from tenfold.app.agents import Agents, working_tools
 from tenfold.app.contexts import Contexts
 from tenfold.app.databases import Addresses, database_mounts, scope_attributes
 from tenfold.app.event_loop import LoopGuard
@@ -95,14 +95,15 @@ def assemble(
     workflows = workflows_mount(loaded, contexts, imports, added.workflows)
     skills = [*filter(None, (protected.folders.get(SKILLS), SHIPPED if profile.name == "analyst" else None))]
     read_only = [*dict.fromkeys([*protected.folders, *(("docs", name) for name in config.sources)])]
+    may_propose = "Edit" in profile.tools or "Write" in profile.tools
 
     # The tree, in the order in which it is searched and described. A new built-in mount is one more line here.
     mounts: list[Mount | None] = [
         *databases.values(),
         knowledge.docs,
-        *(WithProposals(each, proposer) if hasattr(each, "write") else each for each in added.mounts),
+        *(WithProposals(each, proposer) if may_propose and hasattr(each, "write") else each for each in added.mounts),
         workflows if "RunWorkflow" in profile.tools else None,
-        Skills(skills, documents) if skills else None,
+        Skills(skills, documents, working_tools(profile.tools, config)) if skills else None,
         WorkspaceFiles(documents),
         Readme(lambda context: tree.readme_sections(context), read_only, profile.tools, has_tables=bool(databases)),
         drafts,
@@ -121,6 +122,7 @@ def assemble(
         storage.ledger,
         lambda: (models.fast or models.main).model,
         contexts.in_session,
+        storage.store.add_side_usage,
     )
     shell = Shell(protected.sandbox(), knowledge.docs.for_commands)
     tools = Toolbox(tree, [bash(shell), web_search(web), web_fetch(web)], profile.tools)
@@ -139,7 +141,7 @@ def assemble(
         models=models,
         contexts=contexts,
         tree=tree,
-        agents=Agents(config, profile, tree, tools, knowledge.docs, docs_tools, storage.settings),
+        agents=Agents(config, profile, tree, tools, knowledge.docs, docs_tools, storage.settings, bool(added.mounts)),
         review=Review.of(storage.ledger, runner, destinations, webhook, loop.check, by_workers=config.workers),
         knowledge=knowledge,
         web=web,

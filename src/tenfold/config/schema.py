@@ -277,6 +277,7 @@ class Config(_Section):
     profile: Literal["business", "analyst", "knowledge", "coding"] = "business"
     store: str | None = Field(default=None, repr=False)
     workers: bool = False
+    prompt: str = ""
     instructions: str = ""
     workspace: str | None = None
     skills: str | None = None

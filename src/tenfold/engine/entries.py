@@ -125,12 +125,16 @@ class Returned:
 
 @dataclass(frozen=True, slots=True)
 class Setup:
-    """What every request starts with, logged when it changes. `example` is a worked exchange to imitate."""
+    """What every request starts with, logged when it changes. `example` is a worked exchange to imitate.
+
+    `instructions` is the part of `system` that was given for this session alone, kept so that it can be written again.
+    """
 
     model: str
     system: str
     tools: tuple[ToolSpec, ...]
     example: tuple[UserMessage | Reply | Returned, ...] = ()
+    instructions: str = ""
 
 
 @dataclass(frozen=True, slots=True)

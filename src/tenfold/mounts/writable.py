@@ -1,7 +1,6 @@
 """Turn Edit and Write on a program's own mount into proposals. Only a person's decision reaches its `write`."""
 
 from collections.abc import AsyncGenerator
-from dataclasses import replace
 
 from tenfold.errors import TenfoldError
 from tenfold.processes import call_program
@@ -36,7 +35,7 @@ class WithProposals(Mount):
 
     async def prompt_map(self, context: Context, tokens: int) -> str:
         text = await self._mount.prompt_map(context, tokens)
-        return text and f"{text} Edit and Write there propose changes."
+        return text and f"{text} Changes there are proposals."
 
     async def readme_section(self, context: Context) -> str:
         return await self._mount.readme_section(context)
@@ -46,7 +45,7 @@ class WithProposals(Mount):
 
     async def read_document(self, context: Context, path: TreePath, line: int) -> Document:
         document = await self._versions.document(context, path)
-        return document or replace(await self._mount.read_document(context, path, line), version=None)
+        return document or await self._mount.read_document(context, path, line)
 
     def grep(self, context: Context, path: TreePath, search: Search, after: Position | None) -> AsyncGenerator[Found]:
         return self._mount.grep(context, path, search, after)

@@ -124,6 +124,16 @@ MIGRATIONS: Sequence[Sequence[str]] = (
     ),
     # A change's body gained `dependencies`. No table differs, but a release that cannot read them must keep out.
     (),
+    (
+        # The tokens of a session's subagents and batches, by how long the session's own log was when they were spent.
+        """CREATE TABLE side_usage (
+            session TEXT NOT NULL, position INTEGER NOT NULL, at REAL NOT NULL,
+            input INTEGER NOT NULL, output INTEGER NOT NULL, cache_read INTEGER NOT NULL, cache_write INTEGER NOT NULL,
+            PRIMARY KEY (session, position)
+        )""",
+        "ALTER TABLE turns ADD side_input INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE turns ADD side_output INTEGER NOT NULL DEFAULT 0",
+    ),
 )
 
 

@@ -4,7 +4,7 @@ import asyncio
 from collections import OrderedDict
 
 from tenfold.store.sessions import Store
-from tenfold.tree.context import Version
+from tenfold.tree.context import Reads, Version
 
 MOST_UNSTORED = 50_000
 
@@ -12,10 +12,10 @@ MOST_UNSTORED = 50_000
 class SessionReads:
     """They are stored once the session is `shared`, which is when another process could continue it."""
 
-    def __init__(self, store: Store, session: str, *, shared: bool) -> None:
+    def __init__(self, store: Store, session: str, *, shared: bool, root: Reads | None = None) -> None:
         self.changing = asyncio.Lock()
         self.shared = shared
-        self.root = self
+        self.root: Reads = root or self
         self._store = store
         self._session = session
         self._unstored: OrderedDict[str, str] = OrderedDict()

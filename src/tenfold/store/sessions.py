@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
-from tenfold.engine import Entry, Stopped, dumps, loads
-from tenfold.engine.entries import HostCall, Started, UserMessage
+from tenfold.engine import Entry, Reply, Stopped, Usage, dumps, loads
+from tenfold.engine.entries import Compaction, HostCall, Started, UserMessage
 from tenfold.errors import Conflict, TenfoldError
 from tenfold.store.backend import Backend, Sql, change, rows
 from tenfold.text import one_line, printable
@@ -49,6 +49,27 @@ def _owner(user: User) -> str:
     return json.dumps({"name": user.name, "attributes": dict(user.attributes)})
 
 
+def usage_of(entry: Entry) -> Usage:
+    return entry.usage if isinstance(entry, Reply | Compaction) else Usage()
+
+
+def _add_side_usage(sql: Sql, session: str, usage: Usage) -> None:
+    """Count tokens towards the session that the work began in, at the point that its log has reached."""
+    first, counts = session.partition(CHILD)[0], ("input", "output", "cache_read", "cache_write")
+    position = "coalesce((SELECT length FROM sessions WHERE id = ?), 0)"
+    sums = ", ".join(f"{name} = side_usage.{name} + excluded.{name}" for name in counts)
+    sql.execute(
+        f"INSERT INTO side_usage VALUES (?, {position}, now(), ?, ?, ?, ?)"
+        f" ON CONFLICT (session, position) DO UPDATE SET at = excluded.at, {sums}",
+        (first, first, *astuple(usage)),
+    )
+
+
+def _owner_prefix(name: str | None) -> str:
+    """Give how the JSON of any owner with that name begins."""
+    return json.dumps({"name": name})[:-1]
+
+
 class Store:
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
@@ -58,7 +79,7 @@ class Store:
 
         Its owner's attributes can change, and never its owner.
         """
-        body, owner, named = dumps(entry), _owner(user), json.dumps({"name": user.name})[:-1]
+        body, owner, named = dumps(entry), _owner(user), _owner_prefix(user.name)
         title = printable(one_line(entry.text if isinstance(entry, UserMessage) else title, 80)).replace("\0", " ")
         precedes_effect = isinstance(entry, Started) or (isinstance(entry, HostCall) and not entry.result)
         status = entry.status if isinstance(entry, Stopped) else UNFINISHED
@@ -76,6 +97,8 @@ class Store:
             if not moved:
                 raise Conflict(f"Session {session} was continued or deleted elsewhere, so this process stopped.")
             sql.execute("INSERT INTO entries VALUES (?, ?, now(), ?)", (session, moved[0][0] - 1, body))
+            if CHILD in session and (usage := usage_of(entry)) != Usage():
+                _add_side_usage(sql, session, usage)
 
         await self.backend.write(work, durable=precedes_effect)
 
@@ -96,6 +119,21 @@ class Store:
         """Newest first."""
         return await self._records("updated < ?", idle_since)
 
+    async def sessions_of(self, user: str | None) -> list[SessionRecord]:
+        """Give a user's sessions, or with None everyone's, newest first. Those of subagents are left out."""
+        prefix = "" if user is None else _owner_prefix(user)
+        found = await self._records(f"substr(owner, 1, {len(prefix)}) = ?", prefix)
+        return [record for record in found if CHILD not in record.id]
+
+    async def add_side_usage(self, session: str, usage: Usage) -> None:
+        """Record tokens that no log holds, as those of a batch."""
+        await self.backend.write(lambda sql: _add_side_usage(sql, session, usage))
+
+    async def side_usage(self, session: str, after: int = -1) -> Usage:
+        """Give the tokens that the session's subagents and batches have spent since that position of its log."""
+        select = "SELECT input, output, cache_read, cache_write FROM side_usage WHERE session = ? AND position > ?"
+        return sum((Usage(*row) for row in await rows(self.backend, select, session, after)), Usage())
+
     async def delete(self, session: str, *, if_idle_since: float | None = None) -> bool:
         def work(sql: Sql) -> bool:
             idle = "UPDATE sessions SET id = id WHERE id = ? AND updated < ?"  # which also locks it
@@ -103,6 +141,7 @@ class Store:
             if if_idle_since is not None and not sql.execute(idle, (session, if_idle_since)).rowcount:
                 return False
             sql.execute(f"DELETE FROM reads WHERE {FAMILY}", family(session))
+            sql.execute("DELETE FROM side_usage WHERE session = ?", (session,))
             sql.execute(f"DELETE FROM sessions WHERE {FAMILY.replace('session', 'id')}", family(session))
             return True
 
@@ -121,10 +160,10 @@ class Store:
         await change(self.backend, upsert, session, _short(version.key), version.stamp)
 
     async def forget_reads(self, before: float) -> None:
-        """Those of sessions that have no log."""
-        if self.backend.exists:
+        """Forget what was read and spent in sessions that have no log."""
+        for table in ("reads", "side_usage") if self.backend.exists else ():
             await change(
-                self.backend, "DELETE FROM reads WHERE at < ? AND session NOT IN (SELECT id FROM sessions)", before
+                self.backend, f"DELETE FROM {table} WHERE at < ? AND session NOT IN (SELECT id FROM sessions)", before
             )
 
     async def check(self) -> None:

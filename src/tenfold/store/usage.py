@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from tenfold.engine import Usage
 from tenfold.engine.state import State
 from tenfold.store.backend import Backend, change, rows
 from tenfold.text import one_line
@@ -14,14 +15,15 @@ class UsageLog:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
 
-    async def record_turn(self, session: str, owner: str, state: State) -> None:
-        """One that is carried on takes the place of its earlier record."""
+    async def record_turn(self, session: str, owner: str, state: State, side: Usage) -> None:
+        """`side` is what its subagents and batches spent. A turn that is carried on replaces its earlier record."""
         assert state.stopped
         status, error = state.stopped.status, state.stopped.reason if state.stopped.status == "failed" else ""
-        again = ", ".join(f"{name} = excluded.{name}" for name in ("at", "status", "error", "input", "output"))
-        upsert = "INSERT INTO turns VALUES (?, ?, ?, now(), ?, ?, ?, ?) ON CONFLICT (session, position)"
+        columns = ("at", "status", "error", "input", "output", "side_input", "side_output")
+        again = ", ".join(f"{name} = excluded.{name}" for name in columns)
+        upsert = "INSERT INTO turns VALUES (?, ?, ?, now(), ?, ?, ?, ?, ?, ?) ON CONFLICT (session, position)"
         upsert += f" DO UPDATE SET {again}"
-        counts = (json.dumps(one_line(error, 500)), state.usage.input, state.usage.output)
+        counts = (json.dumps(one_line(error, 500)), state.usage.input, state.usage.output, side.input, side.output)
         await change(self._backend, upsert, session, state.question_position, owner, status, *counts)
 
     async def rate(self, session: str, position: int, feedback: dict[str, Any]) -> None:
@@ -35,8 +37,9 @@ class UsageLog:
 
     async def by_user(self, seconds: float) -> list[dict[str, Any]]:
         sums = "count(*), count(CASE WHEN status = 'failed' THEN 1 END), sum(input), sum(output)"
+        sums += ", sum(input + side_input), sum(output + side_output)"
         select = f"SELECT owner, {sums} FROM turns WHERE at > now() - ? GROUP BY owner ORDER BY 2 DESC, 1"
-        names = ("questions", "failed", "input_tokens", "output_tokens")
+        names = ("questions", "failed", "input_tokens", "output_tokens", "total_input_tokens", "total_output_tokens")
         found = await rows(self._backend, select, seconds)
         return [{"user": owner, **dict(zip(names, map(int, sums), strict=True))} for owner, *sums in found]
 

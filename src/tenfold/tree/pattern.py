@@ -74,6 +74,7 @@ class Pattern:
             raise TenfoldError(f"A pattern has between 1 and {LONGEST_PATTERN:,} characters.")
         flags = regex.MULTILINE | (regex.IGNORECASE if ignore_case else 0)
         source = re.sub(r"\[:[a-z]+:\]|(?<!\[)\\p\{Han\}", lambda match: _CLASSES.get(match[0], match[0]), text)
+        self.text = text
         self.note = ""
         self._sees_past_a_line = bool(re.search(r"\(\?[<=!>(]|\\[AZ]|\(\?[a-zA-Z]*-", text))
         self.is_ascii = text.isascii() and not re.search(r"\\[uUxN0-3]", text)

@@ -12,7 +12,7 @@ from urllib.parse import unquote_plus
 
 from tenfold.config.home import Home
 from tenfold.config.schema import WebConfig
-from tenfold.engine import Model, Result
+from tenfold.engine import Model, Result, Usage
 from tenfold.errors import TenfoldError
 from tenfold.mounts.files.documents import Documents
 from tenfold.mounts.runs import result_of
@@ -58,6 +58,7 @@ class Web:
     ledger: Ledger
     model: Callable[[], Model]
     context_of: Callable[[str, User], Context]
+    record_usage: Callable[[str, Usage], Awaitable[None]]  # for a session
 
     @cached_property
     def _downloader(self) -> "Downloader":
@@ -166,7 +167,8 @@ class Web:
         from tenfold.web.research import Research
 
         model = self.model()
-        extractor, tokens = Extractor(model, batch.schema), min(PAGES_TOKENS, model.context_window // 4)
+        extractor = Extractor(model, batch.schema, partial(self.record_usage, context.session))
+        tokens = min(PAGES_TOKENS, model.context_window // 4)
         parts = (self.searcher, self._downloader, extractor, self.documents, self.words)
         answer = partial(self._trusting, context, Research(*parts, self.config.pages, tokens, self._may_fetch).answer)
         left = journal.unfinished(batch.queries)

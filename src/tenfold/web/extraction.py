@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any
@@ -34,9 +34,9 @@ class Extracted:
 class Extractor:
     """It is the engine's loop, for its retries, with one tool that only says what is wrong with an answer."""
 
-    def __init__(self, model: Model, schema: Schema) -> None:
+    def __init__(self, model: Model, schema: Schema, record_usage: Callable[[Usage], Awaitable[None]]) -> None:
         self.usage = Usage()
-        self._schema = schema
+        self._schema, self._record_usage = schema, record_usage
         named = {key: value for key, value in schema.written.items() if key in ("$defs", "definitions")}
         shape_of_one = {key: value for key, value in schema.written.items() if key not in named}
         fields = {
@@ -59,6 +59,7 @@ class Extractor:
                     raise TenfoldError(item.reason)
                 if isinstance(item, Reply):
                     self.usage += item.usage
+                    await self._record_usage(item.usage)
                     given = _given(item)
                     if not (problem := self._problem(given)):
                         return Extracted(given.get("answer") if given["found"] else None, given.get("sources") or [])

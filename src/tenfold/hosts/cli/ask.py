@@ -13,8 +13,9 @@ from typing import Annotated, TextIO
 
 import typer
 
+from tenfold.app.answers import Answer
 from tenfold.app.runtime import Runtime
-from tenfold.app.session import Answer, Session
+from tenfold.app.session import Session
 from tenfold.app.wiring import assemble
 from tenfold.hosts.cli import options
 from tenfold.hosts.cli.terminal import tame

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from tenfold.app import prompt
+from tenfold.app import prompt, prompt_examples
 from tenfold.app.runtime import Runtime
 from tenfold.config.profiles import WEB_TOOLS
 from tenfold.engine import Call, Reply, Result, Setup, ToolSpec
@@ -45,22 +45,22 @@ _BEST_SELLER = dict(
     where={"year": ">=2020"}, select=["author_id", "sum(sales)"], group_by="author_id", order_by="sum(sales) desc"
 )
 # A small model is shown the same kinds of example on each surface: a search, a look-up and a total.
-_SQL_EXAMPLE: prompt.Example = (
-    prompt.SEARCH_QUESTION,
+_SQL_EXAMPLE: prompt_examples.Example = (
+    prompt_examples.SEARCH_QUESTION,
     Reply(
         "",
         (Call("search", "QueryData", json.dumps({"sql": "SELECT title FROM books WHERE blurb LIKE '%lighthouse%'"})),),
     ),
     Returned(0, Result.of("title\nThe Rock")),
     Reply("The Rock."),
-    *prompt.SQL_EXAMPLE,
+    *prompt_examples.SQL_EXAMPLE,
 )
-_GENERATED_EXAMPLE: prompt.Example = (
-    prompt.SEARCH_QUESTION,
+_GENERATED_EXAMPLE: prompt_examples.Example = (
+    prompt_examples.SEARCH_QUESTION,
     Reply("", (Call("search", "find_books", json.dumps({"where": {"blurb": "~lighthouse"}})),)),
     Returned(0, Result.of("id\ttitle\tblurb\n3\tThe Rock\tA year in a lighthouse.")),
     Reply("The Rock."),
-    prompt.LOOK_UP_QUESTION,
+    prompt_examples.LOOK_UP_QUESTION,
     Reply("", (Call("look_up", "find_books", json.dumps({"where": {"id": "8"}, "select": ["author_id"]})),)),
     Returned(0, Result.of("author_id\n2")),
     Reply("", (Call("look_up2", "find_authors", json.dumps({"where": {"id": "2"}})),)),

@@ -5,8 +5,9 @@ from contextlib import aclosing
 
 from opentelemetry.trace import Span
 
+from tenfold.app.answers import Answer
 from tenfold.app.runtime import Runtime
-from tenfold.app.session import Answer, Session
+from tenfold.app.session import Session
 from tenfold.engine import CallFinished, CallStarted, Entry, Progress, Retry, Stopped, TextDelta
 from tenfold.engine.entries import UserMessage
 from tenfold.engine.ports import Event
@@ -50,7 +51,8 @@ class Turn(Session):
         if question or (state.question and not (since and state.stopped)):
             await self._answer(question)
         if state.stopped and (owner := self._user.name):
-            await runtime.storage.usage.record_turn(self.id, owner, state)
+            side = await runtime.storage.store.side_usage(self.id, state.question_position)
+            await runtime.storage.usage.record_turn(self.id, owner, state, side)
             counts = dict(steps=state.steps, input_tokens=state.usage.input, output_tokens=state.usage.output)
             seconds = round(time.monotonic() - began, 3)
             telemetry.event("turn ended", session=self.id, status=state.stopped.status, seconds=seconds, **counts)

@@ -65,7 +65,7 @@ class Host:
         server: Server[Any] = Server(
             "tenfold",
             version=version("tenfold"),
-            instructions=prompt.host_instructions(runtime.agents.tools.specs, maps),
+            instructions=prompt.host_instructions(runtime.agents.tools.names, maps),
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
         )

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing
 from functools import partial
 from itertools import islice
@@ -35,7 +35,9 @@ class Skills(Mount):
 
     root = "/skills"
 
-    def __init__(self, folders: Sequence[Path], documents: Documents) -> None:
+    def __init__(self, folders: Sequence[Path], documents: Documents, tools: Collection[str]) -> None:
+        """`tools` are those that the agent can use, which decide what the prompt advises."""
+        self._tools = tools
         self._folders = {real: Files(ROOT, partial(_folder, real), documents) for real in folders}
 
     async def summary(self, context: Context) -> Item | None:
@@ -91,7 +93,11 @@ class Skills(Mount):
 
     async def prompt_map(self, context: Context, tokens: int) -> str:
         """Descriptions are shortened before any skill is left out."""
-        skills, tokens = (await self.found(context)).skills.values(), tokens // 2
+        if "Skill" not in self._tools:
+            return ""
+        skills, tokens = [*(await self.found(context)).skills.values()], tokens // 2
+        if "WebSearch" not in self._tools:  # The skills that come with Tenfold all search the web.
+            skills = [each for each in skills if self._real(each.file) != SHIPPED]
         for width in (1024, 300, 100, 0):
             lines = [
                 f"{each.name}: {one_line(each.head.description, width)}" if width else each.name for each in skills

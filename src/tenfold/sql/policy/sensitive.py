@@ -55,7 +55,7 @@ def secrets_of(table: Table) -> Iterator[Column]:
     holds_tokens = _TOKEN_TABLE.search(name)
     is_for_sign_in = holds_tokens or _SIGN_IN_TABLE.search(f"{_words(table.schema)} {name}")
     for column in filter(_could_hold_one, table.columns):
-        if _names_a_secret(column.name):
+        if names_a_secret(column.name):
             yield column
         elif is_for_sign_in and not _ABOUT.search(words := _words(column.name)):
             is_token = holds_tokens and column.kind != "integer" and _IN_TOKEN_TABLE.fullmatch(words)
@@ -84,7 +84,7 @@ def _could_hold_one(column: Column) -> bool:
 
 
 @lru_cache(maxsize=16384)
-def _names_a_secret(name: str) -> bool:
+def names_a_secret(name: str) -> bool:
     words = _words(name)
     return bool(_SECRET.search(words)) and not _ABOUT.search(words)
 

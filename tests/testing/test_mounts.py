@@ -1,0 +1,80 @@
+"""The shipped suite passes sound mounts, and catches the mistakes that it is there for."""
+
+from typing import ClassVar
+
+import pytest
+
+from tenfold import Mount
+from tenfold.testing import MountSuite
+from tests.support.crm import Crm
+
+pytest_plugins = ["pytester"]
+
+
+class TestAMountWithFoldersAndTenants(MountSuite):
+    user: ClassVar = {"user": "ann", "attributes": {"tenant": 7}}
+    other_user: ClassVar = {"user": "bob", "attributes": {"tenant": 8}}
+
+    def make_mount(self):
+        return Crm()
+
+
+class FlatNotes(Mount):
+    """It is async, has no folders of its own, and gives the same paths whichever folder it is asked for."""
+
+    root = "/notes/"
+    description = "Notes."
+
+    def __init__(self):
+        self.texts = {"/notes/a": "alpha", "/notes/deep/b": "beta\ngamma", "/notes/two  spaces\n": "delta"}
+
+    async def list(self, context, path):
+        for name in self.texts:
+            yield name, "a label"
+
+    async def read(self, context, path):
+        if path not in self.texts:
+            raise FileNotFoundError
+        return self.texts[path]
+
+    async def write(self, context, path, content):
+        self.texts[path] = content.strip()  # so that what it stores is not what was proposed
+
+
+class TestAnAsyncFlatMount(MountSuite):
+    def make_mount(self):
+        return FlatNotes()
+
+
+@pytest.mark.parametrize(
+    ("read", "failure"),
+    [
+        ("return 'Any text.'", "must raise FileNotFoundError."),
+        ("return {'/crm/7': 'Mine.', '/crm/8': 'Theirs.'}[path]", "`read` must check the user too"),
+    ],
+)
+def test_the_suite_catches_a_careless_mount(pytester, read, failure):
+    pytester.makepyfile(f"""
+        from tenfold import Mount
+        from tenfold.testing import MountSuite
+
+        class Careless(Mount):
+            root, description = "/crm", "Accounts."
+
+            def list(self, context, path):
+                return [f"/crm/{{context.user.attributes['tenant']}}"]
+
+            def read(self, context, path):
+                {read}
+
+        class TestIt(MountSuite):
+            user, other_user = dict(attributes=dict(tenant=7)), dict(attributes=dict(tenant=8))
+
+            def make_mount(self):
+                return Careless()
+    """)
+    result = pytester.runpytest_inprocess(
+        "-p", "no:asyncio", "-p", "no:schemathesis", "-k", "not_there or cannot_reach"
+    )
+    assert result.ret == pytest.ExitCode.TESTS_FAILED
+    assert failure in result.stdout.str()
