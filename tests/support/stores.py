@@ -3,7 +3,7 @@ from pathlib import Path
 
 from tenfold.app.storage import open_store
 from tenfold.config.home import Home
-from tenfold.sql.address import parse_address
+from tenfold.sql.dialects.registry import parse_address
 from tenfold.store.postgres import LEASE_SECONDS, SCHEMA
 from tenfold.store.sessions import Store
 from tests.support.postgres import execute

@@ -10,9 +10,9 @@ from tenfold.config.schema import Config
 from tenfold.errors import ConfigError
 from tenfold.mounts.databases import VersionedDatabase
 from tenfold.proposals.changes.proposing import Proposer
-from tenfold.sql.address import Address, parse_address, written_path
-from tenfold.sql.catalog import Options
-from tenfold.sql.database import location, own_name
+from tenfold.sql.address import Address
+from tenfold.sql.catalog import DatabaseOptions
+from tenfold.sql.dialects.registry import parse_address
 from tenfold.sql.policy.conditions import attribute_names
 from tenfold.sql.policy.hashing import Hasher
 from tenfold.sql.policy.rules import Rules, Through
@@ -32,22 +32,17 @@ class Addresses:
         urls = {name: each.publish_url for name, each in databases.items() if each.publish_url is not None}
         writers = {name: parse_address(url, loaded.folder) for name, url in urls.items()}
         for name, address in writers.items():
-            if isinstance(address, Path) != isinstance(readers[name], Path):
+            if type(address) is not type(readers[name]):
                 raise ConfigError(f"In [databases.{name}], publish_url must lead to the same database as url.")
         return cls(readers, writers)
 
     @property
     def main_location(self) -> str | None:
-        return location(self.readers["main"]) if "main" in self.readers else None
+        return self.readers["main"].location if "main" in self.readers else None
 
-    def local_files(self, loaded: LoadedConfig, store: Address) -> list[Path]:
-        """The databases' files, the store's among them: each as it really is, and as it was written, through links."""
-        config = loaded.config
-        urls = {config.databases[name].url: address for name, address in self.readers.items()}
-        urls |= {config.databases[name].publish_url or "": address for name, address in self.writers.items()}
-        files = {url: file for url, file in {**urls, config.store or "": store}.items() if isinstance(file, Path)}
-        written = (written_path(url, loaded.folder) for url in files if url)
-        return [*files.values(), *(path for path in written if path.resolve() in files.values())]
+    def local_files(self, store: Address) -> list[Path]:
+        """List the files that must be kept from the agent: those of the databases, and those of the store."""
+        return [file for each in (*self.readers.values(), *self.writers.values(), store) for file in each.local_files]
 
 
 def database_mounts(
@@ -74,14 +69,16 @@ def scope_attributes(config: Config) -> Callable[[Mapping[str, object]], object]
     return scope_of
 
 
-def _options(loaded: LoadedConfig, name: str, address: Address, home: Home) -> Options:
+def _options(loaded: LoadedConfig, name: str, address: Address, home: Home) -> DatabaseOptions:
     config = loaded.config.databases[name]
     scope = {
         pattern: each if isinstance(each, str) else Through(each.through, each.column)
         for pattern, each in config.scope.items()
     }
     # Two configs in one folder share a home, and may have different policies for one database.
-    record = home.withheld(name, f"{loaded.file.name if loaded.file else ''}/{name}/{own_name(address)}")
+    record = home.withheld(name, f"{loaded.file.name if loaded.file else ''}/{name}/{address.own_name}")
     rules = Rules(config.mask, config.hide, scope, config.shared, config.include)
     seconds = loaded.config.limits.query_seconds
-    return Options(record, config.notes, config.keys, config.labels, config.functions, rules, config.editable, seconds)
+    return DatabaseOptions(
+        record, config.notes, config.keys, config.labels, config.functions, rules, config.editable, seconds
+    )

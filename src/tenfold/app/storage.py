@@ -2,19 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from tenfold.config.home import Home
+from tenfold.config.loading import LoadedConfig
 from tenfold.config.schema import Config
 from tenfold.errors import ConfigError
 from tenfold.proposals.ledger import Ledger
 from tenfold.sql.address import Address
+from tenfold.sql.dialects.registry import parse_address
+from tenfold.sql.dialects.sqlite.address import SqliteAddress
 from tenfold.store.accounts import Accounts
 from tenfold.store.backend import Backend
 from tenfold.store.chats import Chats
 from tenfold.store.sessions import Store
 from tenfold.store.settings import Settings
-from tenfold.store.sqlite import SqliteBackend
 from tenfold.store.usage import UsageLog
 
 
@@ -37,16 +38,17 @@ class Storage:
         on_waiting: Callable[[Ledger], None] | None,
     ) -> "Storage":
         """Nothing is opened or made until it is first used."""
-        if config.workers and isinstance(address, Path):
+        if config.workers and address.file:
             raise ConfigError("Workers need a store on Postgres. Set `store` to its URL.")
         backend = open_store(address, home)
         ledger, accounts = Ledger(backend, scope_of, on_waiting), Accounts(backend, config.tokens)
         return cls(Store(backend), ledger, accounts, Chats(backend), UsageLog(backend), Settings(backend))
 
 
-def open_store(address: Address, home: Home) -> Backend:
-    if isinstance(address, Path):
-        return SqliteBackend(address, home.locks, home.create)
-    from tenfold.store.postgres import PostgresBackend
+def store_address(loaded: LoadedConfig, home: Home) -> Address:
+    default = home.folder / "state.db"
+    return parse_address(loaded.config.store, loaded.folder) if loaded.config.store else SqliteAddress(default, default)
 
-    return PostgresBackend(address.conninfo, str(address))
+
+def open_store(address: Address, home: Home) -> Backend:
+    return address.store_backend(home)

@@ -14,7 +14,7 @@ from tenfold.app.knowledge import Knowledge
 from tenfold.app.protected_paths import ProtectedPaths
 from tenfold.app.retention import Retention
 from tenfold.app.runtime import Runtime
-from tenfold.app.storage import Storage
+from tenfold.app.storage import Storage, store_address
 from tenfold.app.workflows import AllActions, workflows_mount
 from tenfold.config.home import Home, home_for
 from tenfold.config.loading import ConfigSource, LoadedConfig, StrPath, load
@@ -39,7 +39,6 @@ from tenfold.proposals.review import Review
 from tenfold.proposals.runs.runner import Runner
 from tenfold.proposals.webhook import Webhook
 from tenfold.sandbox.shell import Shell
-from tenfold.sql.address import parse_address
 from tenfold.tools.bash import bash
 from tenfold.tools.toolbox import Toolbox
 from tenfold.tools.web_fetch import web_fetch
@@ -75,13 +74,13 @@ def assemble(
     profile, home = _profile(config.profile, added.tools), _home(loaded, addresses)
     _check_mounts(added.mounts)
 
-    store = parse_address(config.store, loaded.folder) if config.store else home.folder / "state.db"
+    store = store_address(loaded, home)
     webhook = Webhook(config.webhook.url, config.webhook.secret) if config.webhook else None
     # A program's own code may go by any attribute, so each one then keeps users' proposals apart.
     scope_of = dict if added.mounts or added.workflows else scope_attributes(config)
     storage = Storage.at(store, config, home, scope_of, webhook.wake if webhook else None)
     models = Models.of(config, model, loaded.environment, storage.settings)
-    protected = ProtectedPaths(config, loaded.file, profile, home, addresses.local_files(loaded, store))
+    protected = ProtectedPaths(config, loaded.file, profile, home, addresses.local_files(store))
     contexts = Contexts(config, protected, storage, models, added.report)
 
     imports = ImportGuard(protected.workspace(None))

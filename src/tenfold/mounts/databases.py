@@ -9,7 +9,7 @@ from tenfold.proposals.changes.proposing import Proposer
 from tenfold.proposals.records import Change
 from tenfold.sql.access import Access
 from tenfold.sql.address import Address
-from tenfold.sql.catalog import Catalog, Options
+from tenfold.sql.catalog import Catalog, DatabaseOptions
 from tenfold.sql.database import Database
 from tenfold.sql.keys import ROWS_FILE, SCHEMA_FILE, parse_field
 from tenfold.sql.policy.hashing import Hasher
@@ -27,7 +27,7 @@ class VersionedDatabase(Database):
         self,
         name: str,
         address: Address,
-        options: Options,
+        options: DatabaseOptions,
         others: Set[str],
         hasher: Hasher,
         proposer: Proposer,

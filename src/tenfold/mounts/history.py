@@ -58,7 +58,7 @@ class History(Pages):
         return Document(_text(changes) + f"\n[Only the newest {len(changes):,} are shown.]" * more)
 
     async def sight_of(self, context: Context, change: Change) -> Change | None:
-        return await _Reader(self._ledger, self._databases, context).sight_of(change)
+        return await _Visibility(self._ledger, self._databases, context).sight_of(change)
 
     def _label(self, changes: Sequence[Change], user: User) -> str:
         own = (each for each in changes if self._ledger.is_own(each, user) and not each.undoes)
@@ -68,7 +68,7 @@ class History(Pages):
         """Newest first, and whether there are more. What is withheld counts towards nothing."""
         seen: list[Change] = []
         reader, deadline = (
-            _Reader(self._ledger, self._databases, context),
+            _Visibility(self._ledger, self._databases, context),
             time.monotonic() + context.limits.query_seconds,
         )
         async for change in self._ledger.walk(Change, paths.show(under).rstrip("/")):
@@ -79,7 +79,7 @@ class History(Pages):
         return seen, False
 
 
-class _Reader:
+class _Visibility:
     """What one user may see of each change, for the length of a call."""
 
     def __init__(self, ledger: Ledger, databases: Mapping[str, Database], context: Context) -> None:

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 
 from tenfold.sql.backend import Backend, Budget, Watch
 from tenfold.sql.catalog import Catalog
+from tenfold.sql.dialect import Dialect
 from tenfold.sql.keys import Key, key_segment, parse_key
-from tenfold.sql.policy.notes import MASKED, rows_note
-from tenfold.sql.policy.sight import Sight, alias
-from tenfold.sql.tables import Column, Table, qualified, quote
+from tenfold.sql.policy.notes import MASK_WORDS, rows_note
+from tenfold.sql.policy.user_view import UserView
+from tenfold.sql.prefilter import Prefilter
+from tenfold.sql.tables import Column, Table
 from tenfold.text import one_line
 from tenfold.tree.context import Context
 from tenfold.tree.paths import TreePath
@@ -18,6 +20,7 @@ from tenfold.tree.values import Row, Value, value_text
 
 LABEL_WIDTH = 80
 ROW_NUMBER = Column("tenfold row number", "", "", "integer")
+_STORED = "tenfold "  # starts the name under which a masked column is also selected as it is stored
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,8 +31,29 @@ class Access:
     waits_for_locks: bool = True
 
     @property
-    def sight(self) -> Sight:
-        return Sight(self.backend, self.catalog.shown, self.context.user.attributes)
+    def dialect(self) -> Dialect:
+        return self.backend.dialect
+
+    @property
+    def user_view(self) -> UserView:
+        return UserView(self.dialect, self.catalog.shown, self.context.user.attributes)
+
+    def name(self, column: Column) -> str:
+        """Name a column of the relation `t`."""
+        return f"t.{self.dialect.quote(column.name)}"
+
+    def names(self, columns: Iterable[Column]) -> str:
+        return ", ".join(map(self.name, columns))
+
+    def stored_name(self, column: Column) -> str:
+        """Name the stored value of a column that was passed to `relation` as `unmasked`."""
+        return self.name(column) if column.mask == "none" else f"t.{self.dialect.quote(_STORED + column.name)}"
+
+    def may_match(self, column: Column, prefilter: Prefilter) -> str | None:
+        """Write a test that holds wherever the pattern matches, or give None if it never can in this column."""
+        return (
+            self.dialect.may_match(self.name(column), column, prefilter) if prefilter.can_match(column.kind) else None
+        )
 
     def scope_note(self, table: Table) -> str:
         return rows_note([table], self.context.user.attributes)
@@ -39,36 +63,39 @@ class Access:
 
         The columns in `unmasked` are also there as they are stored, for `stored_name`. No tool may show those.
         """
-        relation = self._covered(table, unmasked) if table.cover else f"{qualified(table.id)} AS t"
+        relation = self._masked(table, unmasked) if table.masked_relation else f"{self.dialect.table(table.id)} AS t"
         if not any(column.wkt for column in table.columns):
             return relation
         # A geometry's own text is hex. One that is in a key or a link stays so, to be compared by its index.
         kept = {*table.key, *table.named(tuple(each for link in table.links for each in link.columns))}
         columns = [
-            f"{each.wkt.replace('{}', name(each))} AS {quote(each.name)}"
+            f"{each.wkt.replace('{}', self.name(each))} AS {self.dialect.quote(each.name)}"
             if each.wkt and each not in kept
-            else name(each)
+            else self.name(each)
             for each in table.columns
         ]
-        columns += (stored_name(each) for each in unmasked if each.mask != "none")
+        columns += (self.stored_name(each) for each in unmasked if each.mask != "none")
         return f"(SELECT {', '.join(columns)} FROM {relation}) AS t"
 
-    def _covered(self, table: Table, unmasked: Sequence[Column]) -> str:
-        assert table.cover
-        rowid = [f"{alias(table)}.{each.name} AS {each.name}" for each in table.key if each is table.rowid]
+    def _masked(self, table: Table, unmasked: Sequence[Column]) -> str:
+        assert table.masked_relation
+        row, quote = self.user_view.alias(table), self.dialect.quote
+        rowid = [f"{row}.{each.name} AS {each.name}" for each in table.key if each is table.rowid]
         stored = (
-            f"{alias(table)}.{quote(each.name)} AS {stored_name(each)[2:]}" for each in unmasked if each.mask != "none"
+            f"{row}.{quote(each.name)} AS {quote(_STORED + each.name)}" for each in unmasked if each.mask != "none"
         )
-        select = self.sight.select(table, extra=(*rowid, *stored))
+        select = self.user_view.select(table, extra=(*rowid, *stored))
         # Our own conditions cannot fail on a stored value, so they need no fence and can use an index.
-        return f"{self.backend.fenced(select)} AS t" if table.cover.always_fenced else f"({select}) AS t"
+        return f"{self.dialect.fenced(select)} AS t" if table.masked_relation.always_fenced else f"({select}) AS t"
 
     def numbered(self, table: Table) -> str:
         """The relation with a ROW_NUMBER, for a table with no key."""
-        texts = ", ".join(f"CAST({name(column)} AS text)" for column in table.columns)
-        order = f"ORDER BY {texts}" if table.cover and table.cover.needs_sorting else ""
-        number = f"row_number() OVER ({order}) AS {quote(ROW_NUMBER.name)}"
-        return self.backend.fenced(f"SELECT {number}, {names(table.columns)} FROM {self.relation(table)}") + " AS t"
+        texts = ", ".join(self.dialect.as_text(self.name(column)) for column in table.columns)
+        order = f"ORDER BY {texts}" if table.masked_relation and table.masked_relation.needs_sorting else ""
+        number = f"row_number() OVER ({order}) AS {self.dialect.quote(ROW_NUMBER.name)}"
+        return (
+            self.dialect.fenced(f"SELECT {number}, {self.names(table.columns)} FROM {self.relation(table)}") + " AS t"
+        )
 
     def budget(self, seconds: float | None = None) -> Budget:
         """For one statement. Users who share a name, or have none, are told apart by their attributes."""
@@ -81,61 +108,53 @@ class Access:
         return await self.backend.fetch(statements, self.budget(), watched)
 
     def starts(self, columns: Iterable[Column], length: int) -> list[str]:
-        return [self.backend.part(name(column), column, 1, length) for column in columns]
+        return [self.dialect.part(self.name(column), column, 1, length) for column in columns]
 
     def literal(self, column: Column, value: Value) -> str:
         """An integer goes bare: it reads better, and compares with a column too narrow to hold it."""
         if column.kind == "integer" and isinstance(value, str) and re.fullmatch("-?[0-9]{1,19}", value):
             return value if abs(int(value)) < 2**63 else "NULL"
-        return self.backend.literal(value)
+        return self.dialect.literal(value)
 
     def equal(self, columns: Sequence[Column], values: Sequence[Value]) -> str:
         return " AND ".join(
-            f"{name(column)} IS NULL" if value is None else f"{name(column)} = {self.literal(column, value)}"
+            f"{self.name(column)} IS NULL" if value is None else f"{self.name(column)} = {self.literal(column, value)}"
             for column, value in zip(columns, values, strict=True)
         )
 
     def compare(self, table: Table, operator: str, key: Key) -> str:
         """The rows after (>), from (>=) or up to (<=) a key, in the order of `ORDER BY key`."""
-        if self.backend.dynamic_types and (None in key or operator == "<=") and any(c.nullable for c in table.key):
+        if self.dialect.has_null_keys and (None in key or operator == "<=") and any(c.nullable for c in table.key):
             return self._compare_with_nulls(table, operator, key)
-        return f"({names(table.key)}) {operator} ({', '.join(map(self.backend.literal, key))})"
+        return f"({self.names(table.key)}) {operator} ({', '.join(map(self.dialect.literal, key))})"
 
     def _compare_with_nulls(self, table: Table, operator: str, key: Key) -> str:
         """SQLite sorts NULL first, but a comparison of rows that meets one is never true."""
         cases = [] if operator == ">" else [self.equal(table.key, key)]
         for place, (column, value) in enumerate(zip(table.key, key, strict=True)):
             if operator == "<=":
-                beyond = f"({name(column)} IS NULL OR {name(column)} < {self.backend.literal(value)})"
+                beyond = f"({self.name(column)} IS NULL OR {self.name(column)} < {self.dialect.literal(value)})"
                 beyond = "FALSE" if value is None else beyond
             else:
-                beyond = f"{name(column)} " + ("IS NOT NULL" if value is None else f"> {self.backend.literal(value)}")
+                beyond = f"{self.name(column)} " + (
+                    "IS NOT NULL" if value is None else f"> {self.dialect.literal(value)}"
+                )
             cases.append(" AND ".join(filter(None, (self.equal(table.key[:place], key[:place]), beyond))))
         return f"({' OR '.join(cases)})"
 
     def row_path(self, table: Table, row: Row) -> TreePath:
         """For a row that starts with its key."""
-        return (*table.path, key_segment(table, row[: len(table.key)], self.backend.dynamic_types))
+        return (*table.path, key_segment(table, row[: len(table.key)], self.dialect))
 
     def key(self, table: Table, segment: str) -> Key:
-        return parse_key(table, segment, self.backend.dynamic_types)
-
-
-def name(column: Column) -> str:
-    return f"t.{quote(column.name)}"
-
-
-def stored_name(column: Column) -> str:
-    return name(column) if column.mask == "none" else f"t.{quote(f'tenfold {column.name}')}"
-
-
-def names(columns: Iterable[Column]) -> str:
-    return ", ".join(map(name, columns))
+        return parse_key(table, segment, self.dialect)
 
 
 def mask_mark(column: Column) -> str:
     """To follow a value, so that it is not taken for the real one. Redacted text says so itself."""
-    return "" if column.mask == "none" or (column.mask == "redact" and column.textual) else f" [{MASKED[column.mask]}]"
+    return (
+        "" if column.mask == "none" or (column.mask == "redact" and column.textual) else f" [{MASK_WORDS[column.mask]}]"
+    )
 
 
 def label(values: Iterable[Value]) -> str:

@@ -1,59 +1,74 @@
-"""Where a database is, from the ways people write it."""
+"""Where a database is. Each kind of database has a subclass of `Address`, through which the rest of it is reached."""
 
 import os
 import re
-from dataclasses import dataclass, field
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
-from urllib.parse import unquote
+from typing import Self
 
+from tenfold.config.home import Home
 from tenfold.errors import ConfigError
+from tenfold.sql.backend import Backend, BackendOptions
+from tenfold.sql.writer import Transaction
+from tenfold.store.backend import Backend as StoreBackend
 
-FORMS = "Write postgresql://USER:PASSWORD@HOST/NAME, or the path of a SQLite file."
 
+class Address(ABC):
+    """The address of one database. Making one connects to nothing and imports no driver."""
 
-@dataclass(frozen=True, slots=True)
-class PostgresAddress:
-    conninfo: str = field(repr=False)
+    @classmethod
+    @abstractmethod
+    def parse(cls, url: str, folder: Path) -> Self:
+        """Read a URL that the registry has matched to this kind. A relative path starts at `folder`."""
 
+    @abstractmethod
     def __str__(self) -> str:
-        return without_password(self.conninfo)
+        """Write it for a person, without its password."""
 
+    @property
+    @abstractmethod
+    def location(self) -> str:
+        """Text that tells this database from any other, and holds no secret.
 
-Address = PostgresAddress | Path
+        The default home folder is named after it, so it must stay the same from one release to the next.
+        """
 
+    @property
+    def own_name(self) -> str:
+        """The database's own name, which survives a move to another server. It names the record of withheld columns."""
+        return self.location.rpartition("/")[2]
 
-def parse_address(url: str, folder: Path) -> Address:
-    """A SQLite database is its path, which starts at `folder` if it is relative."""
-    url = url.strip()
-    if not url or "\0" in url:
-        raise ConfigError(f"The database URL {'has a NUL character' if url else 'is empty'}. {FORMS}")
-    match = re.fullmatch(r"([A-Za-z][A-Za-z0-9:]*?)(?:\+\w+)?://(.*)", url, re.DOTALL)
-    if not match:
-        if os.path.lexists(file := local_path(url, folder)):
-            return file
-        if re.match(r"\w+\s*=", url):
-            return PostgresAddress(url)
-        if re.search(r":.*@|://|password\s*=|^postgres(ql)?:", url, re.IGNORECASE):
-            raise ConfigError(f"{without_password(url)} is not a database URL. {FORMS}")
-        return file
-    scheme, rest = match[1].lower(), match[2]
-    if scheme in ("postgres", "postgresql"):
-        return PostgresAddress(f"postgresql://{rest}")
-    if scheme in ("sqlite", "sqlite3"):
-        return _sqlite_file(rest.partition("?")[0], folder)
-    if scheme in ("mysql", "mariadb"):
-        raise ConfigError("MySQL is not supported yet: Tenfold reads PostgreSQL and SQLite.")
-    raise ConfigError(f"Tenfold reads PostgreSQL and SQLite, and cannot open a {scheme}:// URL. {FORMS}")
+    @property
+    def file(self) -> Path | None:
+        """The real path of the database, if it is a file on this machine."""
+        return None
+
+    @property
+    def local_files(self) -> Sequence[Path]:
+        """The files on this machine that must be kept from the agent, by every path that leads to them."""
+        return [self.file] if self.file else []
+
+    @property
+    def has_password(self) -> bool:
+        return False
+
+    @abstractmethod
+    def backend(self, options: BackendOptions) -> Backend:
+        """Make the back end that reads it. Import the driver here, so that other databases start without it."""
+
+    def writing(self, seconds: float) -> AbstractAsyncContextManager[Transaction]:
+        """Begin a transaction that may write, in which each statement has that time limit."""
+        raise ConfigError(f"Tenfold cannot write to {self}. In Python, give it a `publish` function.")
+
+    def store_backend(self, home: Home) -> StoreBackend:
+        """Make the back end that keeps Tenfold's own sessions and proposals there."""
+        raise ConfigError(f"Tenfold cannot keep its store in {self}. Set `store` to a SQLite file or a Postgres URL.")
 
 
 def local_path(text: str | os.PathLike[str], folder: Path) -> Path:
     return Path(os.path.realpath(folder / os.path.expanduser(text)))
-
-
-def written_path(url: str, folder: Path) -> Path:
-    """A SQLite database's path with its links still in it."""
-    match = re.fullmatch(r"[\w+]+:///?([^?]*).*", url.strip(), re.DOTALL)
-    return folder / os.path.expanduser(match[1] if match else url.strip())
 
 
 def without_password(url: str) -> str:
@@ -65,16 +80,3 @@ def without_password(url: str) -> str:
     if "@" in url:
         return re.sub(r"^((?:[^@/]*://)?+[^:]*):.*@", r"\1:***@", url, flags=re.DOTALL)
     return re.sub(r"(://[^:/]*):[^/]*", r"\1:***", url)
-
-
-def _sqlite_file(rest: str, folder: Path) -> Path:
-    """As in SQLAlchemy, three slashes start a relative path and four an absolute one."""
-    name = rest.removeprefix("/")
-    if name in ("", ":memory:"):
-        raise ConfigError("The SQLite URL names no file. Write sqlite:///shop.db, or just the path.")
-    file = local_path(name, folder)
-    if not file.exists() and (folder / unquote(name)).exists():
-        file = folder / unquote(name)
-    if not file.exists() and Path("/", name).is_file():
-        raise ConfigError(f"There is no file {file}. For /{name}, write four slashes: sqlite:////{name}")
-    return file.resolve()

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from tenfold.errors import TenfoldError
-from tenfold.sql.policy.sight import Shown, Sight
-from tenfold.sql.prefilter import Prefilter
-from tenfold.sql.tables import Column, Source, Table, TableId
+from tenfold.sql.dialect import Dialect
+from tenfold.sql.policy.hashing import Hasher
+from tenfold.sql.policy.user_view import ShownSchema, UserView
+from tenfold.sql.tables import Derivation, StoredTable, Table, TableId
 from tenfold.tree.results import Batch
-from tenfold.tree.values import Row, Value
+from tenfold.tree.values import Row
 
 Cause = Literal[
     "table", "column", "function", "syntax", "value", "permission", "time", "busy", "locked", "changed", "other"
@@ -102,20 +103,27 @@ class Watch:
     tables: Sequence[Table]
 
 
+@dataclass(frozen=True, slots=True)
+class BackendOptions:
+    hasher: Hasher
+    functions: Sequence[str]  # those that the operator allows a query to call, besides the harmless ones
+    query_seconds: float
+
+
 class Backend(Protocol):
     """Every statement runs read-only, under a time limit, and is stopped if its caller goes away."""
 
-    dialect: str
-    default_schema: str
-    dynamic_types: bool  # a column may hold values of any type, and a key may be NULL
+    @property
+    def dialect(self) -> Dialect:
+        """The dialect to write its statements in. It may depend on what `tables` last found out."""
 
     async def has_changed(self, version: str) -> bool:
         """Whether `tables`, which last gave that mark, should be called again. This is cheap."""
 
-    async def tables(self) -> tuple[str, list[Table]]:
+    async def tables(self) -> tuple[str, list[StoredTable]]:
         """A mark of how they are defined now, and all of them: a view may read those that the login may not."""
 
-    async def sources(self, tables: Sequence[Table]) -> Mapping[TableId, Source]:
+    async def sources(self, tables: Sequence[StoredTable]) -> Mapping[TableId, Derivation]:
         """For each of them that is made from others."""
 
     async def fault(self, select: str, *, strictly: bool) -> str:
@@ -124,7 +132,7 @@ class Backend(Protocol):
         Fails as "locked", with no wait, if a lock keeps it from telling.
         """
 
-    async def review_login(self, shown: Shown) -> list[str]:
+    async def review_login(self, shown: ShownSchema) -> list[str]:
         """What the operator should know of the rights that Tenfold was given."""
 
     async def fetch(self, statements: Sequence[str], budget: Budget, watch: Watch | None = None) -> list[list[Row]]:
@@ -134,35 +142,8 @@ class Backend(Protocol):
         """Run our own statement. `same_order` makes unordered rows come as they did the last time."""
 
     def query(
-        self, sql: str, sight: Sight, limit: int | None, budget: Budget, *, as_csv: bool = False
+        self, sql: str, user_view: UserView, limit: int | None, budget: Budget, *, as_csv: bool = False
     ) -> AsyncGenerator[Batch]:
-        """Guard SQL that someone else wrote, and run it over what `sight` shows."""
+        """Guard SQL that someone else wrote, and run it over what `user_view` shows."""
 
     async def close(self) -> None: ...
-
-    # The pieces of SQL that differ.
-
-    def literal(self, value: Value) -> str: ...
-
-    def part(self, expression: str, column: Column, start: int, length: int) -> str:
-        """At least `length` characters of the value's text from `start`, or all of a value that is short."""
-
-    def holds(self, expression: str, value: Value) -> str:
-        """Whether it is exactly that value: NULL equals NULL, and no collation makes two texts alike."""
-
-    def hides_rows(self, table: TableId) -> str:
-        """A condition: whether the database itself keeps some of the table's rows from the login that asks."""
-
-    def length(self, expression: str) -> str: ...
-
-    def fenced(self, select: str) -> str:
-        """A subquery that is planned on its own: no condition from outside it meets the rows that it drops."""
-
-    def masked(self, expression: str, column: Column, table: Table) -> str:
-        """The value under the column's mask. NULL, for a hidden one."""
-
-    def rebuilt(self, view: Table, sight: Sight) -> str:
-        """The view's own SELECT, over the covered forms of its sources."""
-
-    def may_match(self, expression: str, column: Column, prefilter: Prefilter) -> str | None:
-        """A condition that holds wherever the pattern matches, or None if the column never can."""

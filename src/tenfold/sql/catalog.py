@@ -8,9 +8,9 @@ from tenfold.config.home import Record
 from tenfold.errors import TenfoldError, did_you_mean
 from tenfold.sql.backend import locked
 from tenfold.sql.editable import Editable
-from tenfold.sql.policy.rules import Rules, written
-from tenfold.sql.policy.sight import Shown
-from tenfold.sql.tables import Column, Link, Table, TableId
+from tenfold.sql.policy.rules import Rules, config_name
+from tenfold.sql.policy.user_view import ShownSchema
+from tenfold.sql.tables import BaseTable, Column, Link, Table, TableId
 from tenfold.tree import paths
 from tenfold.tree.paths import TreePath
 
@@ -41,7 +41,7 @@ _LABELS = (
 
 
 @dataclass(frozen=True, slots=True)
-class Options:
+class DatabaseOptions:
     """What the operator says about a database. The mappings are by table."""
 
     record: Record  # where what was withheld is kept between runs
@@ -56,7 +56,7 @@ class Options:
 
 class Catalog:
     def __init__(
-        self, shown: Shown, root: TreePath, default_schema: str, taken: frozenset[str], options: Options
+        self, shown: ShownSchema, root: TreePath, default_schema: str, taken: frozenset[str], options: DatabaseOptions
     ) -> None:
         """`taken` holds the names beside the tables that belong to something else."""
         self.root = root
@@ -106,11 +106,11 @@ class Catalog:
 
         return [link for link in table.links if link.target in self._by_id and can_follow(link)]
 
-    def _apply(self, options: Options) -> None:
+    def _apply(self, options: DatabaseOptions) -> None:
         names = {f"{table.schema}.{table.name}": table.id for table in self._by_id.values()}
         names |= {table.name: table.id for table in self._by_id.values() if table.in_search_path}
         names |= {table.path[-1]: table.id for table in self._by_id.values()}
-        hidden = {name for each in self.shown.hidden for name in (written(self.shown.stored[each]), ".".join(each))}
+        hidden = {name for each in self.shown.hidden for name in (config_name(self.shown.stored[each]), ".".join(each))}
         for option, settings in (("notes", options.notes), ("keys", options.keys), ("labels", options.labels)):
             for name, setting in settings.items():
                 if name in hidden and name not in names:
@@ -134,7 +134,7 @@ class Catalog:
                     self._by_id[table.id] = replace(table, label=table.named(tuple(setting)))
 
 
-def _folder(table: Table, default_schema: str, taken: frozenset[str]) -> str:
+def _folder(table: BaseTable, default_schema: str, taken: frozenset[str]) -> str:
     name = paths.encode(table.name, _SPECIAL)
     if name and table.schema == default_schema and name not in taken:
         return name

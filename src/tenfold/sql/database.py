@@ -8,15 +8,14 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable, Set
 from contextlib import aclosing
 from functools import partial
-from pathlib import Path
 from typing import TypeVar
 
 from tenfold.errors import ConfigError, TenfoldError, Unreachable
 from tenfold.sql import describe, listing, rows
 from tenfold.sql.access import Access
 from tenfold.sql.address import Address
-from tenfold.sql.backend import Backend, QueryError
-from tenfold.sql.catalog import Catalog, Options
+from tenfold.sql.backend import BackendOptions, QueryError
+from tenfold.sql.catalog import Catalog, DatabaseOptions
 from tenfold.sql.hints import explain
 from tenfold.sql.keys import ROWS_FILE, SCHEMA_FILE, parse_field
 from tenfold.sql.policy.apply import Policy
@@ -40,7 +39,7 @@ LONGEST_SQL = 50_000
 TRUSTED_SECONDS = 2.0
 
 
-class Closed(Unreachable):
+class DatabaseClosed(Unreachable):
     """The policy does not fit the database, so none of it is shown. `why` is for the operator alone."""
 
     def __init__(self, name: str, why: str) -> None:
@@ -52,12 +51,12 @@ class Closed(Unreachable):
 
 
 class Database(Mount, ABC):
-    def __init__(self, name: str, address: Address, options: Options, others: Set[str], hasher: Hasher) -> None:
+    def __init__(self, name: str, address: Address, options: DatabaseOptions, others: Set[str], hasher: Hasher) -> None:
         """`others` are the names of the other databases."""
         self.name = name
         self.address = address
         self.root = "/" if name == "main" else f"/{name}"
-        self.backend = _backend(address, options, hasher)
+        self.backend = address.backend(BackendOptions(hasher, options.functions, options.query_seconds))
         self._policy = Policy(options.rules, self.backend, options.record)
         self._options = options
         self._others = others
@@ -72,7 +71,7 @@ class Database(Mount, ABC):
         """Fail now, not at the first question, if the database or the operator's options are wrong."""
         try:
             problems = (await self.catalog()).problems
-        except Closed as closed:
+        except DatabaseClosed as closed:
             raise ConfigError(closed.why) from None
         if problems:
             raise ConfigError(f"In [databases.{self.name}], {problems[0]}")
@@ -106,11 +105,11 @@ class Database(Mount, ABC):
         try:
             shown = await self._policy.apply()
         except PolicyError as error:
-            closed = Closed(self.name, str(error))
+            closed = DatabaseClosed(self.name, str(error))
             if was_open:
                 logging.getLogger("tenfold").error("%s The database is closed until that is mended.", closed.why)
             raise closed from None
-        return Catalog(shown, self.root_path, self.backend.default_schema, self._taken, self._options)
+        return Catalog(shown, self.root_path, self.backend.dialect.default_schema, self._taken, self._options)
 
     async def readme_section(self, context: Context) -> str:
         return await self._describe(describe.readme_section)
@@ -121,7 +120,7 @@ class Database(Mount, ABC):
 
     async def _describe(self, write: Callable[[Catalog, str, str], str]) -> str:
         try:
-            return write(await self.catalog(), self.name, self.backend.dialect)
+            return write(await self.catalog(), self.name, self.backend.dialect.name)
         except Unreachable:
             if not self._others:
                 raise
@@ -132,7 +131,7 @@ class Database(Mount, ABC):
             about = count(len((await self.catalog()).tables), "table")
         except TenfoldError:
             about = "not reachable now"
-        return Item(f"/{self.name}/", f"{self.backend.dialect} database, {about}")
+        return Item(f"/{self.name}/", f"{self.backend.dialect.name} database, {about}")
 
     async def list_page(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
         async def list_folder(catalog: Catalog) -> Listing:
@@ -156,7 +155,7 @@ class Database(Mount, ABC):
         async def read(catalog: Catalog) -> Document:
             access, table = Access(self.backend, catalog, context), catalog.at(folder)
             if inside == [SCHEMA_FILE]:
-                return Document(describe.schema_file(catalog, table, self.backend.dialect))
+                return Document(describe.schema_file(catalog, table, self.backend.dialect.name))
             if inside == [ROWS_FILE] and table.has_rows_file:
                 return rows.read_rows_file(access, table, line)
             if len(inside) == 1:
@@ -195,7 +194,7 @@ class Database(Mount, ABC):
 
         async def start(catalog: Catalog) -> tuple[Batch, AsyncGenerator[Batch]]:
             access = Access(self.backend, catalog, context)
-            batches = self.backend.query(sql, access.sight, limit, access.budget(seconds), as_csv=as_csv)
+            batches = self.backend.query(sql, access.user_view, limit, access.budget(seconds), as_csv=as_csv)
             return await anext(batches), batches
 
         try:
@@ -224,29 +223,3 @@ class Database(Mount, ABC):
             if (isinstance(error, QueryError) and error.used_up_time) or await self.catalog() is catalog:
                 raise
         return await action(await self.catalog(TRUSTED_SECONDS))
-
-
-def location(address: Address) -> str:
-    """Tells this database from any other, and holds no secret."""
-    if isinstance(address, Path):
-        return str(address)
-
-    from tenfold.sql.dialects.postgres.connections import location
-
-    return location(address)
-
-
-def own_name(address: Address) -> str:
-    """What the database itself is called, which stays the same when it moves to another folder or server."""
-    return location(address).rpartition("/")[2]
-
-
-def _backend(address: Address, options: Options, hasher: Hasher) -> Backend:
-    if isinstance(address, Path):
-        from tenfold.sql.dialects.sqlite.backend import SQLite
-
-        return SQLite(address, hasher, options.query_seconds)
-
-    from tenfold.sql.dialects.postgres.backend import Postgres
-
-    return Postgres(address, options.functions, hasher)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from tenfold.engine.tokens import estimate_tokens
 from tenfold.sql.catalog import Catalog
 from tenfold.sql.keys import ROWS_FILE
-from tenfold.sql.policy.notes import MASKED, collation_note, listed, missing_collations, row_security_note
-from tenfold.sql.policy.sight import REDACTED
+from tenfold.sql.policy.notes import MASK_WORDS, collation_note, listed, missing_collations, row_security_note
+from tenfold.sql.policy.user_view import REDACTED
 from tenfold.sql.tables import Column, Link, Table, quote_text
 from tenfold.text import count, one_line
 from tenfold.tree import paths
@@ -22,7 +22,7 @@ def schema_file(catalog: Catalog, table: Table, dialect: str) -> str:
     rows = f"{folder}/" + (",".join(f"<{column.name}>" for column in table.key) or f"{ROWS_FILE} (no key)")
     lines = [f"# {folder}", "", f"SQL name: {table.sql} ({dialect} {table.kind}{size})", f"Rows: {rows}"]
     lines += [f"{title}: {text}" for title, text in (("Comment", table.comment), ("Note", table.note)) if text]
-    lines += _cover(table)
+    lines += _policy_lines(table)
     lines += filter(None, (row_security_note([table]), collation_note(missing_collations(table))))
     sections: dict[str, Iterable[str]] = {
         "Columns": (_column(column, table) for column in table.columns),
@@ -38,14 +38,14 @@ def schema_file(catalog: Catalog, table: Table, dialect: str) -> str:
     return "\n".join(lines)
 
 
-def _cover(table: Table) -> Iterator[str]:
-    if not (cover := table.cover):
+def _policy_lines(table: Table) -> Iterator[str]:
+    if not (masked := table.masked_relation):
         return
-    if cover.drops_rows:
+    if masked.drops_rows:
         yield "Scope: every tool and query sees only the rows that this user may, so totals are of those alone."
-    if cover.masked_inputs:
-        yield f"Computed from masks, not real values: {listed(cover.masked_inputs)}"
-    if cover.definition and table.kind == "materialized view":
+    if masked.masked_inputs:
+        yield f"Computed from masks, not real values: {listed(masked.masked_inputs)}"
+    if masked.definition and table.kind == "materialized view":
         yield "It is computed afresh on each read, so it may be slow, and newer than the stored one."
 
 
@@ -123,5 +123,5 @@ def notes_in_map(catalog: Catalog) -> list[str]:
 def _in_map(column: Column, target: str | None) -> str:
     if 0 < len(column.choices) <= CHOICES_IN_MAP:
         return f"{column.sql} {'|'.join(map(quote_text, column.choices))}"
-    name = column.sql if column.mask == "none" else f"{column.sql} [{MASKED[column.mask]}]"
+    name = column.sql if column.mask == "none" else f"{column.sql} [{MASK_WORDS[column.mask]}]"
     return f"{name}→{target}" if target else name

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from tenfold.sql.policy.conditions import mentions
-from tenfold.sql.policy.rules import Names, PolicyError
-from tenfold.sql.policy.sight import Shown
+from tenfold.sql.policy.rules import NameMatcher, PolicyError
+from tenfold.sql.policy.user_view import ShownSchema
 from tenfold.sql.tables import Column, ColumnId, Link, Table, TableId
 
 _NOT_LISTED = "the operator has not made it editable"
 
 
 class Editable:
-    def __init__(self, shown: Shown, patterns: Sequence[str] | None) -> None:
+    def __init__(self, shown: ShownSchema, patterns: Sequence[str] | None) -> None:
         self.problems: list[str] = []
         self._shown = shown
         self._listed: set[TableId | ColumnId] | None = None if patterns is None else set()
-        names = Names([*shown.stored.values()] if patterns else [])
+        names = NameMatcher([*shown.stored.values()] if patterns else [])
         for pattern in patterns or ():
             try:
                 tables, columns = names.either("editable", pattern)
@@ -73,7 +73,7 @@ class Editable:
         """Of the scopes that read each table."""
         found: dict[TableId, set[str]] = {}
         for table in self._shown.tables.values():
-            scope, own = table.cover.scope if table.cover else None, [table.id]
+            scope, own = table.scope, [table.id]
             while scope:
                 for each in (*own, scope.table, *scope.reads):
                     found.setdefault(each, set()).add(scope.condition)

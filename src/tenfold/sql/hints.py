@@ -5,6 +5,7 @@ import re
 from tenfold.errors import did_you_mean
 from tenfold.sql.backend import QueryError
 from tenfold.sql.catalog import Catalog
+from tenfold.sql.dialect import Dialect
 from tenfold.sql.policy.notes import mask_note
 from tenfold.sql.tables import Table
 from tenfold.text import one_line
@@ -13,14 +14,10 @@ from tenfold.tree import paths
 TABLES_SHOWN = 5
 
 _ABOUT_DATES = {"year", "month", "quarter", "date_trunc", "date_format", "strftime", "to_char", "extract"}
-_DATE_PARTS = {
-    "SQLite": " For a date's year and month, write strftime('%Y-%m', the_date).",
-    "PostgreSQL": " For a date's year and month, write to_char(the_date, 'YYYY-MM').",
-}
 _TOKEN = re.compile(r"""'(?:[^']|'')*'|--.*|/\*[\s\S]*?\*/|"((?:[^"]|"")*)"|\b(?:order|group)\s+by\b|(\w+)""", re.I)
 
 
-def explain(error: QueryError, sql: str, catalog: Catalog, dialect: str) -> str:
+def explain(error: QueryError, sql: str, catalog: Catalog, dialect: Dialect) -> str:
     tokens = _TOKEN.findall(sql)
     bare = {word.casefold() for _, word in tokens if word}
     words = bare | {quoted.replace('""', '"').casefold() for quoted, _ in tokens if quoted}
@@ -51,8 +48,8 @@ def explain(error: QueryError, sql: str, catalog: Catalog, dialect: str) -> str:
         case "permission":
             hints += [f"This login may read only {_columns(table)}" for table in used if table.partly_readable]
         case "function" | "syntax":
-            dates = _DATE_PARTS[dialect] if bare & _ABOUT_DATES else ""
-            hints += [f"The dialect is {dialect}.{dates}", masked]
+            dates = f" For a date's year and month, write {dialect.year_and_month}." if bare & _ABOUT_DATES else ""
+            hints += [f"The dialect is {dialect.name}.{dates}", masked]
         case "time":
             hints.append("Check that every join has its condition, and filter on a key or an indexed column.")
     return "\n".join(filter(None, hints))
@@ -66,6 +63,7 @@ def _needs_quotes(used: list[Table], bare: set[str]) -> str:
 
 
 def _other_table(name: str, catalog: Catalog) -> str:
+    # A model may try any database's system tables, whichever database it has.
     if re.search(r"^(pg_|sqlite_|pragma_|information_schema)", name, re.IGNORECASE):
         return f"For tables and columns, List {paths.show(catalog.root)} and Read a table's _schema.md."
     names = [table.sql for table in catalog.tables]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from tenfold.errors import TenfoldError
-from tenfold.sql.access import LABEL_WIDTH, Access, label, mask_mark, name, names
+from tenfold.sql.access import LABEL_WIDTH, Access, label, mask_mark
 from tenfold.sql.catalog import Catalog
 from tenfold.sql.keys import ROWS_FILE, SCHEMA_FILE, field_segment
 from tenfold.sql.policy.notes import collation_note, missing_collations
@@ -53,13 +53,13 @@ async def list_rows(access: Access, table: Table, glob: Glob | None, after: str,
     # From the cursor's own row, since a glob may have stopped among its fields.
     start = [] if last == SCHEMA_FILE else [access.compare(table, ">=", access.key(table, last))]
     shown = table.label or _preview_columns(table)
-    columns = ", ".join([*map(name, table.key), *access.starts(shown, LABEL_WIDTH + 1)])
+    columns = ", ".join([*map(access.name, table.key), *access.starts(shown, LABEL_WIDTH + 1)])
     batch = GLOB_BATCH if glob else limit + 1
     note = usual = " ".join(filter(None, (access.scope_note(table), collation_note(missing_collations(table)))))
     narrowing = _may_match(access, table, glob)
     for _ in range(GLOB_ROWS // GLOB_BATCH):
         where = " AND ".join([*start, *narrowing]) or "TRUE"
-        select = f"SELECT {columns} FROM {access.relation(table)} WHERE {where} ORDER BY {names(table.key)}"
+        select = f"SELECT {columns} FROM {access.relation(table)} WHERE {where} ORDER BY {access.names(table.key)}"
         [rows] = await access.fetch(f"{select} LIMIT {batch}")
         row_paths = [access.row_path(table, row) for row in rows]
         if len(set(row_paths)) < len(rows):
@@ -81,7 +81,7 @@ def _may_match(access: Access, table: Table, glob: Glob | None) -> list[str]:
     needles = tuple(max(re.split(r"[*?,]", segment), key=len) for segment in segments)
     if not all(needles) or re.search(r"[\[%\\_]", "".join(segments)) or any(c.kind == "binary" for c in table.key):
         return []
-    tests = (access.backend.may_match(name(column), column, Prefilter(needles, None)) for column in table.key)
+    tests = (access.may_match(column, Prefilter(needles)) for column in table.key)
     return [f"({' OR '.join(filter(None, tests)) or 'FALSE'})"]
 
 

@@ -12,7 +12,6 @@ from tenfold.tree.pattern import Pattern, Syntax
 
 MOST_NEEDLES = 24
 _REPEATS = ("MAX_REPEAT", "MIN_REPEAT")
-_DIGITS = r"0-9\u0660-\u1c59\ua620-\uabf9\uff10-\uff19\U000104a0-\U0001fbf9"  # every script's, and no Chinese
 # What a piece of the text of a value of each kind can look like.
 _PIECES: dict[Kind, str] = {
     "integer": r"-?[0-9]*",
@@ -23,18 +22,18 @@ _PIECES: dict[Kind, str] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class Prefilter:
     """A match holds one of the `needles`, whatever its case. With no needles, nothing is known."""
 
     needles: tuple[str, ...]
-    regex: str | None  # in Postgres's syntax; None where the needles say it all
+    syntax: Syntax | None = None  # the parsed pattern, or None where the needles say it all
 
     @classmethod
     def of(cls, pattern: Pattern) -> "Prefilter":
         needles = _needles(pattern.syntax)
         plain = _is_plain(pattern.syntax) and needles and all(map(_likeable, "".join(needles)))
-        return cls(needles, None if plain else "(?w)" + _relax(pattern.syntax))
+        return cls(needles, None if plain else pattern.syntax)
 
     def can_match(self, kind: Kind) -> bool:
         pieces = _PIECES.get(kind)
@@ -84,59 +83,3 @@ def _needles(syntax: Syntax) -> tuple[str, ...]:
             choices.append(tuple(needle for branch in branches for needle in branch))
     usable = (choice for choice in choices if 0 < len(choice) <= MOST_NEEDLES)
     return max(usable, key=lambda choice: min(map(len, choice)), default=())
-
-
-def _relax(syntax: Syntax) -> str:
-    """A regex that matches at least as much, and either case."""
-    parts = []
-    for operator, argument in syntax:
-        match operator.name:
-            case "LITERAL":
-                parts.append(f"[{_cases(argument, argument)}]")
-            case "IN":
-                parts.append(_class(argument))
-            case "ANY" | "NOT_LITERAL":
-                parts.append(".")
-            case "SUBPATTERN":
-                parts.append(f"(?:{_relax(argument[3])})")
-            case "BRANCH":
-                parts.append(f"(?:{'|'.join(map(_relax, argument[1]))})")
-            case "MAX_REPEAT" | "MIN_REPEAT":
-                least, most, body = argument
-                # Postgres unrolls repeats, and takes none above 255.
-                parts.append(f"(?:{_relax(body)}){{{min(least, 32)},{most if most <= 32 else ''}}}")
-            case "AT":
-                name = argument.name
-                parts.append("^" if "BEGINNING" in name else r"\r?$" if "END" in name else "")
-            case "ASSERT" | "ASSERT_NOT":
-                pass
-            case _:
-                parts.append(".*")
-    return "".join(parts)
-
-
-def _class(members: Syntax) -> str:
-    ranges = []
-    for operator, argument in members:
-        if operator.name == "LITERAL":
-            ranges.append(_cases(argument, argument))
-        elif operator.name == "RANGE":
-            ranges.append(_cases(*argument))
-        elif operator.name == "CATEGORY" and argument.name == "CATEGORY_DIGIT":
-            ranges.append(_DIGITS)
-        else:
-            return "."
-    return f"[{''.join(ranges)}]"
-
-
-def _cases(first: int, last: int) -> str:
-    """The inside of a bracket: a range, with the other cases of its letters."""
-    if last - first > 1000:
-        return r"\u0001-\U0010ffff"
-    characters = set(map(chr, range(first, last + 1)))
-    others = {case for each in characters for case in (each.lower(), each.upper(), each.upper().lower())}
-    for family in ("σς", "iIİı"):  # Python's lower and upper do not lead from each of these to all the others
-        if others.intersection(family):
-            others.update(family)
-    codes = sorted(ord(each) for each in others - characters if len(each) == 1)
-    return f"\\U{first:08x}-\\U{last:08x}" + "".join(f"\\U{code:08x}" for code in codes)

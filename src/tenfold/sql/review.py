@@ -7,9 +7,9 @@ from tenfold.errors import ConfigError, TenfoldError
 from tenfold.sql.access import Access
 from tenfold.sql.backend import QueryError
 from tenfold.sql.policy import conditions
-from tenfold.sql.policy.notes import MASKED, lacking
-from tenfold.sql.policy.rules import written
-from tenfold.sql.tables import Table
+from tenfold.sql.policy.notes import MASK_WORDS, lacking
+from tenfold.sql.policy.rules import config_name
+from tenfold.sql.tables import StoredTable, Table
 from tenfold.text import one_line
 
 ROWS_COUNTED = 1000
@@ -17,17 +17,17 @@ ROWS_COUNTED = 1000
 
 async def review(access: Access) -> list[str]:
     shown, user = access.catalog.shown, access.context.user
-    tables = sorted(shown.tables.values(), key=written)
+    tables = sorted(shown.tables.values(), key=config_name)
     seen = [
-        f"{written(table)}: {await _rows(access, table)}{'; '.join(_restrictions(table, shown.stored[table.id]))}"
+        f"{config_name(table)}: {await _rows(access, table)}{'; '.join(_restrictions(table, shown.stored[table.id]))}"
         for table in tables
         if _is_restricted(table)
     ]
-    if whole := ", ".join(written(table) for table in tables if not _is_restricted(table)):
+    if whole := ", ".join(config_name(table) for table in tables if not _is_restricted(table)):
         seen.append(f"every row and column of {whole}")
     by_reason: dict[str, list[str]] = {}
     for table, reason in sorted(shown.hidden.items()):
-        by_reason.setdefault(reason, []).append(written(shown.stored[table]))
+        by_reason.setdefault(reason, []).append(config_name(shown.stored[table]))
     unseen = [f"{', '.join(names)}: {why}" for why, names in by_reason.items()]
 
     sections = {"The agent sees:": seen, "It does not see:": unseen}
@@ -39,12 +39,12 @@ async def review(access: Access) -> list[str]:
 
 
 def _is_restricted(table: Table) -> bool:
-    return bool(table.cover or table.partly_readable or table.is_filtered)
+    return bool(table.masked_relation or table.partly_readable or table.is_filtered)
 
 
 async def _rows(access: Access, table: Table) -> str:
     """How many a scope gives this user, which shows up an attribute that is wrong."""
-    if not (table.cover and table.cover.scope) or lacking(table, access.context.user.attributes):
+    if not table.scope or lacking(table, access.context.user.attributes):
         return ""
     try:
         capped = f"SELECT 1 FROM {access.relation(table)} LIMIT {ROWS_COUNTED + 1}"
@@ -59,24 +59,24 @@ async def _rows(access: Access, table: Table) -> str:
     return f"over {ROWS_COUNTED:,} " if rows > ROWS_COUNTED else f"{rows:,} "
 
 
-def _restrictions(table: Table, stored: Table) -> Iterator[str]:
-    if cover := table.cover:
-        if cover.scope:
-            through = f"through {cover.scope.link.target[1]}, " if cover.scope.link else ""
-            yield f"rows {through}where {one_line(conditions.root(cover.scope).condition, 200)}"
-        if cover.definition:
-            yield f"computed from what it sees of {', '.join(map(written, cover.sources))}"
+def _restrictions(table: Table, stored: StoredTable) -> Iterator[str]:
+    if masked := table.masked_relation:
+        if masked.scope:
+            through = f"through {masked.scope.link.target[1]}, " if masked.scope.link else ""
+            yield f"rows {through}where {one_line(conditions.root(masked.scope).condition, 200)}"
+        if masked.definition:
+            yield f"computed from what it sees of {', '.join(map(config_name, masked.sources))}"
         elif table.is_misordered:
             yield "read whole for each call, since a key of it has a collation that Tenfold does not have"
-        elif cover.always_fenced and not cover.scope:
+        elif masked.always_fenced and not masked.scope:
             yield "whatever rows the view gives"
-        if cover.left_out:
+        if masked.excluded_children:
             yield "not the rows of heirs that are hidden or have another scope"
     if table.row_security == "no rows":
         yield "no rows, since row security is on and has no policy for this login"
     elif table.is_filtered:
         yield "only the rows that row security gives this login"
-    for mask, word in MASKED.items():
+    for mask, word in MASK_WORDS.items():
         if names := [column.name for column in table.columns if column.mask == mask]:
             yield f"{', '.join(names)} {word}"
     absent = [column for column in stored.columns if not table.column(column.name)]

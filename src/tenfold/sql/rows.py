@@ -7,7 +7,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 
 from tenfold.errors import TenfoldError
-from tenfold.sql.access import LABEL_WIDTH, ROW_NUMBER, Access, label, mask_mark, name, names
+from tenfold.sql.access import LABEL_WIDTH, ROW_NUMBER, Access, label, mask_mark
 from tenfold.sql.backend import QueryError
 from tenfold.sql.keys import ROWS_FILE, field_segment
 from tenfold.sql.policy.notes import mask_note, row_security_note
@@ -96,7 +96,7 @@ async def read_row(access: Access, table: Table, segment: str) -> ShownRow:
     linked |= {each for link in incoming for each in link.target_columns}
     whole = [*table.key, *(column for column in table.columns if column.name in linked and column not in table.key)]
     rest = [column for column in table.columns if column not in whole]
-    row = await fetch_row(access, table, segment, [*map(name, whole), *access.starts(rest, VALUE_WIDTH + 1)])
+    row = await fetch_row(access, table, segment, [*map(access.name, whole), *access.starts(rest, VALUE_WIDTH + 1)])
     values = {column.name: value for column, value in zip((*whole, *rest), row, strict=True)}
     path = paths.show(access.row_path(table, row))
 
@@ -132,7 +132,7 @@ async def _look_up(
     statements = []
     for link in outgoing:
         target = access.catalog[link.target]
-        columns = ", ".join([*map(name, target.key), *access.starts(target.label, LABEL_WIDTH + 1)]) or "1"
+        columns = ", ".join([*map(access.name, target.key), *access.starts(target.label, LABEL_WIDTH + 1)]) or "1"
         condition = access.equal(target.named(link.target_columns), [values[each] for each in link.columns])
         statements.append(f"SELECT {columns} FROM {access.relation(target)} WHERE {condition} LIMIT 1")
     for link in counted:
@@ -141,7 +141,7 @@ async def _look_up(
         capped = f"SELECT 1 FROM {access.relation(source)} WHERE {condition} LIMIT {COUNT_CAP + 1}"
         statements.append(f"SELECT count(*) FROM ({capped}) AS capped")
     if long:
-        columns = ", ".join(access.backend.length(name(column)) for column in long)
+        columns = ", ".join(access.dialect.length(access.name(column)) for column in long)
         condition = access.equal(table.key, [values[column.name] for column in table.key])
         statements.append(f"SELECT {columns} FROM {access.relation(table)} WHERE {condition}")
 
@@ -216,7 +216,7 @@ def _show(value: Value) -> str:
 
 async def read_field(access: Access, table: Table, segment: str, column: Column) -> Document:
     async def part(start: int) -> Value:
-        expression = access.backend.part(name(column), column, start, FIELD_CHUNK)
+        expression = access.dialect.part(access.name(column), column, start, FIELD_CHUNK)
         return (await fetch_row(access, table, segment, [expression]))[0]
 
     async def chunks(value: Value) -> AsyncGenerator[str]:
@@ -241,7 +241,8 @@ def read_rows_file(access: Access, table: Table, line: int) -> Document:
     """Line n is row n, in whatever order the database keeps them."""
 
     async def chunks() -> AsyncGenerator[str]:
-        select = f"SELECT {names(table.columns)} FROM {access.numbered(table)} WHERE {name(ROW_NUMBER)} >= {line}"
+        select = f"SELECT {access.names(table.columns)} FROM {access.numbered(table)}"
+        select += f" WHERE {access.name(ROW_NUMBER)} >= {line}"
         stream = access.backend.stream(select, access.budget(), same_order=True)
         async with aclosing(stream) as batches:
             async for batch in batches:

@@ -9,7 +9,7 @@ from itertools import islice
 
 from tenfold.engine import Progress
 from tenfold.errors import TenfoldError
-from tenfold.sql.access import LABEL_WIDTH, ROW_NUMBER, Access, label, name, names
+from tenfold.sql.access import LABEL_WIDTH, ROW_NUMBER, Access, label
 from tenfold.sql.backend import QueryError
 from tenfold.sql.describe import schema_file
 from tenfold.sql.keys import ROWS_FILE, SCHEMA_FILE, Key, field_segment, parse_field
@@ -77,7 +77,7 @@ def _search_schemas(access: Access, tables: list[Table], search: Search, after: 
     for table in tables:
         file = (*table.path, SCHEMA_FILE)
         if (after is None or file >= after.path) and search.selects(file):
-            yield from search.scan(split_lines(schema_file(access.catalog, table, access.backend.dialect)), file, after)
+            yield from search.scan(split_lines(schema_file(access.catalog, table, access.dialect.name)), file, after)
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,12 +105,14 @@ class _TableSearch:
         columns = [column for column in columns if column.kind != "binary" and column.mask != "redact"]
 
         if inside and (table.key or inside != (ROWS_FILE,)):
-            row = await fetch_row(self.access, table, inside[0], [*map(name, (*table.key, *columns))])
+            row = await fetch_row(self.access, table, inside[0], [*map(self.access.name, (*table.key, *columns))])
             async for item in in_thread(self._scan_fields(row, columns)):
                 yield item
             return
-        tests = {column: self.access.backend.may_match(name(column), column, self.prefilter) for column in columns}
-        if table.cover and table.cover.fenced:  # to compute a column for a row out of scope could fail, and quote it
+        tests = {column: self.access.may_match(column, self.prefilter) for column in columns}
+        if (
+            table.masked_relation and table.masked_relation.fenced
+        ):  # to compute a column for a row out of scope could fail, and quote it
             tests |= {column: "TRUE" for column in columns if column.computed and tests[column]}
         if columns := [column for column in columns if tests[column]]:
             condition = _any([tests[column] or "" for column in columns])
@@ -139,9 +141,9 @@ class _TableSearch:
         while True:
             last = None if at_once else await self._end_of_stretch(start)
             where = " AND ".join([*start, *([access.compare(table, "<=", last)] if last else []), condition])
-            selected = ", ".join([names((*table.key, *columns)), *access.starts(table.label, 2 * LABEL_WIDTH)])
+            selected = ", ".join([access.names((*table.key, *columns)), *access.starts(table.label, 2 * LABEL_WIDTH)])
             select = f"SELECT {selected} FROM {access.relation(table)} WHERE {where}"
-            select += f" ORDER BY {names(table.key)}"
+            select += f" ORDER BY {access.names(table.key)}"
             async with aclosing(self._scan_rows(select, partial(self._scan_keyed, columns))) as found:
                 async for item in found:
                     yield item
@@ -160,11 +162,11 @@ class _TableSearch:
             if not (first and later):
                 return None
             if int(later[0] or 0) - (low := int(first[0] or 0)) <= 10 * sample:
-                return await self._key_at([f"{names(self.table.key)} >= {low + STRETCH}"], 0)
+                return await self._key_at([f"{self.access.names(self.table.key)} >= {low + STRETCH}"], 0)
         return await self._key_at(start, STRETCH)
 
     async def _key_at(self, start: list[str], offset: int) -> Key | None:
-        key, where = names(self.table.key), f"WHERE {start[0]}" if start else ""
+        key, where = self.access.names(self.table.key), f"WHERE {start[0]}" if start else ""
         select = f"SELECT {key} FROM {self.access.relation(self.table)} {where} ORDER BY {key}"
         [rows] = await self.access.fetch(f"{select} LIMIT 1 OFFSET {offset}")
         return rows[0] if rows else None
@@ -198,8 +200,10 @@ class _TableSearch:
         if passed == math.inf:
             return
         # Every column, as Read asks for them: with fewer, an index could give the rows in another order.
-        select = f"SELECT {names((ROW_NUMBER, *self.table.columns))} FROM {self.access.numbered(self.table)}"
-        select += f" WHERE {name(ROW_NUMBER)} > {passed} AND {condition}"
+        select = (
+            f"SELECT {self.access.names((ROW_NUMBER, *self.table.columns))} FROM {self.access.numbered(self.table)}"
+        )
+        select += f" WHERE {self.access.name(ROW_NUMBER)} > {passed} AND {condition}"
         async with aclosing(self._scan_rows(select, partial(self._scan_numbered, columns))) as found:
             async for item in found:
                 yield item

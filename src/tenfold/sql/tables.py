@@ -50,7 +50,7 @@ class Link:
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class Derivation:
     """What a view, or a full-text index, is made from."""
 
     sql: str = ""  # the SELECT, if there is one
@@ -77,12 +77,12 @@ class Scope:
 
 
 @dataclass(frozen=True, slots=True)
-class Cover:
+class MaskedRelation:
     """What stands between a table as it is stored and as it is shown."""
 
     columns: tuple[Column, ...] = ()  # as stored, each with the mask to put on it
     scope: Scope | None = None
-    left_out: tuple[int, ...] = ()  # the identities of heirs whose rows it must not show
+    excluded_children: tuple[int, ...] = ()  # the identities of heirs whose rows it must not show
     definition: str = ""  # a view's SELECT, to be run over `sources` in place of the view
     sources: tuple["Table", ...] = ()
     masked_inputs: Mapping[str, Mask] = field(default_factory=dict)  # of that SELECT, named for a reader
@@ -92,15 +92,17 @@ class Cover:
     @property
     def fenced(self) -> bool:
         """Whether others' conditions must be kept from the rows that it drops."""
-        return bool(self.scope or self.left_out or self.always_fenced)
+        return bool(self.scope or self.excluded_children or self.always_fenced)
 
     @property
     def drops_rows(self) -> bool:
-        return bool(self.scope or self.left_out) or any(each.is_scoped for each in self.sources)
+        return bool(self.scope or self.excluded_children) or any(each.is_scoped for each in self.sources)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Table:
+class BaseTable:
+    """What a table has at every stage. Take this type only where it does not matter whether the policy has run."""
+
     schema: str
     name: str
     sql: str
@@ -117,24 +119,9 @@ class Table:
     estimated_rows: int | None = None
     in_search_path: bool = True
     identity: int = 0  # outlasts a change of name
-    parents: tuple[TableId, ...] = ()  # that it inherits from
     virtual: bool = False  # its rows come from a module's code
-    has_row_security: bool = False  # for some logins, if not for ours
     row_security: RowSecurity = ""
     is_misordered: bool = False  # a key of it is sorted by a collation that we lack, so it must be read whole
-    has_null_keys: bool = False  # SQLite lets a primary key be NULL in any number of rows
-
-    # Filled in by the policy.
-    key: tuple[Column, ...] = ()
-    stored_names: tuple[str, ...] = ()
-    partly_readable: bool = False  # the login's rights make `SELECT *` fail
-    cover: Cover | None = None
-
-    # Filled in by the catalog.
-    path: tuple[str, ...] = ()
-    label: tuple[Column, ...] = ()
-    note: str = ""
-    key_is_configured: bool = False
 
     @property
     def id(self) -> TableId:
@@ -145,32 +132,58 @@ class Table:
         return self.kind.endswith("view")
 
     @property
+    def is_filtered(self) -> bool:
+        """Whether the database itself may be keeping rows from the login."""
+        return self.row_security in ("some rows", "no rows")
+
+    def column(self, name: str) -> Column | None:
+        return next((column for column in self.columns if column.name == name), None)
+
+    def named(self, names: tuple[str, ...]) -> tuple[Column, ...]:
+        return tuple(column for name in names if (column := self.column(name)))
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class StoredTable(BaseTable):
+    """A table as the back end found it, hidden columns and all. Nothing of it may reach the agent."""
+
+    parents: tuple[TableId, ...] = ()  # that it inherits from
+    has_row_security: bool = False  # for some logins, if not for ours
+    has_null_keys: bool = False  # SQLite lets a primary key be NULL in any number of rows
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Table(BaseTable):
+    """A table as the policy shows it. Only `policy.showing.show` makes one."""
+
+    # Filled in by the policy.
+    key: tuple[Column, ...] = ()
+    stored_names: tuple[str, ...] = ()
+    partly_readable: bool = False  # the login's rights make `SELECT *` fail
+    masked_relation: MaskedRelation | None = None
+
+    # Filled in by the catalog.
+    path: tuple[str, ...] = ()
+    label: tuple[Column, ...] = ()
+    note: str = ""
+    key_is_configured: bool = False
+
+    @property
+    def scope(self) -> Scope | None:
+        return self.masked_relation.scope if self.masked_relation else None
+
+    @property
     def is_scoped(self) -> bool:
-        return bool(self.cover and self.cover.drops_rows)
+        return bool(self.masked_relation and self.masked_relation.drops_rows)
 
     @property
     def has_rows_file(self) -> bool:
         """Whether its rows can be read by number, since it has no key or one that several may leave NULL."""
         return not self.key or (self.is_scoped and not self.key_is_configured and any(c.nullable for c in self.key))
 
-    @property
-    def is_filtered(self) -> bool:
-        """Whether the database itself may be keeping rows from the login."""
-        return self.row_security in ("some rows", "no rows")
-
     def column(self, name: str) -> Column | None:
+        """Find a column, or the rowid if that is the key."""
         return next((column for column in (*self.columns, *self.key) if column.name == name), None)
-
-    def named(self, names: tuple[str, ...]) -> tuple[Column, ...]:
-        return tuple(column for name in names if (column := self.column(name)))
-
-
-def quote(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def qualified(table: TableId) -> str:
-    return ".".join(map(quote, table))
 
 
 def quote_text(text: str) -> str:

@@ -1,45 +1,47 @@
 """The only connections that can write to a database. They serve a person's decision, and no tool reaches them."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import AbstractAsyncContextManager
-from pathlib import Path
-from typing import Protocol
 
-from tenfold.sql.address import Address
+from tenfold.sql.dialect import Dialect
 from tenfold.sql.tables import Table
-from tenfold.tree.values import Row
+from tenfold.tree.values import Row, Value
 
 Select = Callable[[str], Awaitable[list[Row]]]
+Values = Mapping[str, Value]
 
 
-class Transaction(Protocol):
-    """It is rolled back unless it is committed."""
+class Transaction(ABC):
+    """A transaction on `publish_url`, which is rolled back unless it is committed.
 
-    lock: str  # ends a SELECT whose rows must stay as they are
+    `insert`, `update` and `delete` give the key of each row that they changed, as the database stored it.
+    """
 
-    async def run(self, statement: str) -> list[Row]: ...
+    lock = " FOR UPDATE"  # ends a SELECT whose rows must stay as they are
 
-    async def verb(self, verb: str, table: Table) -> str:
-        """INSERT or UPDATE, in a form that leaves every other row alone."""
+    @abstractmethod
+    async def run(self, statement: str) -> list[Row]:
+        """Run one statement. Its values must come in the same form as the back end gives them."""
 
-    async def read_text_like(self, other: Select) -> None:
-        """Take a date such as 04/03/2024 to mean what it means to another login."""
+    @abstractmethod
+    async def insert(self, dialect: Dialect, table: Table, row: Values) -> list[Row]:
+        """Add a row, which may give no column at all. It must fail, and never replace, where a key is taken."""
+
+    @abstractmethod
+    async def update(self, dialect: Dialect, table: Table, key: Values, values: Values) -> list[Row]: ...
+
+    @abstractmethod
+    async def delete(self, dialect: Dialect, table: Table, key: Values) -> list[Row]: ...
+
+    async def read_text_like(self, other: Select) -> None:  # noqa: B027
+        """Take a date such as 04/03/2024 to mean what it means to another login, if logins can differ in that."""
 
     async def lock_parents(self) -> bool:
-        """Keep the rows that an inserted row refers to from being deleted. Gives whether they could be until now."""
+        """Keep the rows that an inserted row refers to from being deleted. Give whether they could be until now."""
+        return True  # The check of the foreign key has locked them.
 
-    async def reserve(self, table: Table, row: Mapping[str, object]) -> None:
-        """See that the database will not later choose a number that this new row gives."""
+    async def reserve(self, table: Table, row: Values) -> None:  # noqa: B027
+        """See that the database will not later choose a number that this new row gives, if it otherwise might."""
 
-    async def commit(self) -> None: ...
-
-
-def writing(address: Address, seconds: float) -> AbstractAsyncContextManager[Transaction]:
-    if isinstance(address, Path):
-        from tenfold.sql.dialects.sqlite import writer as sqlite
-
-        return sqlite.writing(address, seconds)
-
-    from tenfold.sql.dialects.postgres import writer as postgres
-
-    return postgres.writing(address, seconds)
+    async def commit(self) -> None:
+        await self.run("COMMIT")

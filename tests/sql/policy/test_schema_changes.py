@@ -3,7 +3,7 @@
 import pytest
 
 from tenfold.sql.backend import Budget, QueryError
-from tenfold.sql.policy.sight import Sight
+from tenfold.sql.policy.user_view import UserView
 from tests.support.results import ok, refused
 
 USERS = """CREATE TABLE users (id integer PRIMARY KEY, name text, email text, tenant_id integer);
@@ -72,11 +72,11 @@ async def test_what_is_renamed_to_make_room_for_a_new_one_stays_withheld(app_on,
 async def test_a_query_is_not_run_under_a_catalog_that_another_call_has_replaced(app_on):
     app = await app_on("sqlite", USERS, POLICY)
     [database] = app._runtime.databases
-    sight = Sight(database.backend, (await database.catalog()).shown, {})
+    user_view = UserView(database.backend, (await database.catalog()).shown, {})
     app.database.run("CREATE TABLE later (what text)")
     await ok(app, "List")
     with pytest.raises(QueryError, match="just changed"):
-        await anext(database.backend.query("SELECT * FROM later", sight, 1, Budget("ann", 5, 5)))
+        await anext(database.backend.query("SELECT * FROM later", user_view, 1, Budget("ann", 5, 5)))
 
 
 async def test_a_scoped_table_is_not_shared_by_being_renamed(app_on, kind):

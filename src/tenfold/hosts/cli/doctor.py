@@ -3,7 +3,6 @@
 import os
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 import typer
 
@@ -18,11 +17,10 @@ from tenfold.mounts.skills.mount import Skills
 from tenfold.mounts.workflows import subagent
 from tenfold.mounts.workflows.mcp.server import Server
 from tenfold.processes import find_program
-from tenfold.sql.access import Access, name, names
+from tenfold.sql.access import Access
 from tenfold.sql.address import Address
 from tenfold.sql.database import Database
 from tenfold.sql.review import review
-from tenfold.sql.writer import writing
 from tenfold.text import count, one_line
 from tenfold.tree import paths
 from tenfold.tree.context import Context, User
@@ -105,7 +103,7 @@ async def _database(database: Database, context: Context) -> list[str]:
     lines += await review(access)
     for table in catalog.tables:
         if table.key_is_configured:
-            key, nulls = names(table.key), "".join(f" OR {name(column)} IS NULL" for column in table.key)
+            key, nulls = access.names(table.key), "".join(f" OR {access.name(column)} IS NULL" for column in table.key)
             select = f"SELECT 1 FROM {access.relation(table)} GROUP BY {key} HAVING count(*) > 1{nulls} LIMIT 1"
             if (await access.fetch(select))[0]:
                 raise ConfigError(f"The key given for {table.sql} repeats or is NULL, so some rows cannot be reached.")
@@ -113,7 +111,7 @@ async def _database(database: Database, context: Context) -> list[str]:
 
 
 async def _writer(address: Address) -> list[str]:
-    async with writing(address, WRITER_SECONDS):
+    async with address.writing(WRITER_SECONDS):
         return [str(address)]
 
 
@@ -208,7 +206,7 @@ async def _sandbox(runtime: Runtime, context: Context) -> list[str]:
         )
     if os.geteuid() == 0:
         lines.append("Run by root, a command can make setuid files and change the mode of /dev/null. Use another user.")
-    if any(isinstance(each.address, Path) and workspace.below([each.address]) for each in runtime.databases):
+    if any(each.address.file and workspace.below([each.address.file]) for each in runtime.databases):
         lines.append("A SQLite source lies in the workspace. If another program writes to it, move it out.")
     return lines
 

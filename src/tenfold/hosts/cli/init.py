@@ -16,7 +16,7 @@ from tenfold.errors import ConfigError
 from tenfold.hosts.cli import options
 from tenfold.sandbox.guards import remove_placeholder
 from tenfold.sql.address import Address
-from tenfold.sql.policy.rules import written
+from tenfold.sql.policy.rules import config_name
 from tenfold.sql.policy.sensitive import suggested_mask, supabase_auth
 from tenfold.sql.tables import Table
 from tenfold.text import count
@@ -129,11 +129,11 @@ def init(
 
 def _url(address: Address, given: str, folder: Path) -> str:
     """As TOML. A password stays out of the config, which people commit."""
-    if isinstance(address, Path):
-        return _string(str(address.relative_to(folder) if address.is_relative_to(folder) else address))
+    if real := address.file:
+        return _string(str(real.relative_to(folder) if real.is_relative_to(folder) else real))
     environment = {**read_dotenv(folder / ".env"), **os.environ}
     variable = next((name for name in sorted(environment) if environment[name] == given and "URL" in name), None)
-    if not variable and str(address) == address.conninfo:
+    if not variable and not address.has_password:
         return _string(given)
     if not variable:
         variable = "DATABASE_URL"
@@ -149,7 +149,7 @@ def _url(address: Address, given: str, folder: Path) -> str:
 
 def _masks(tables: Sequence[Table]) -> str:
     """Commented out, since only the operator knows what the agent's work needs."""
-    columns = [(f"{written(table)}.{column.name}", column) for table in tables for column in table.columns]
+    columns = [(f"{config_name(table)}.{column.name}", column) for table in tables for column in table.columns]
     personal = [
         f"# {_string(name)} = {_string(mask)}"
         for name, column in columns

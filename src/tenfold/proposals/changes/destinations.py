@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from tenfold.errors import ConfigError, TenfoldError
 from tenfold.proposals.changes.dependencies import Dependencies
 from tenfold.proposals.changes.published import PublishedFolder
-from tenfold.proposals.changes.row_sources import FunctionSource, Rows, UrlSource
+from tenfold.proposals.changes.row_sources import FunctionDestination, RowChecks, UrlDestination
 from tenfold.proposals.changes.sources import DocumentSource, MountSource, Publish, Source
 from tenfold.proposals.ledger import Ledger, author_of
 from tenfold.proposals.records import Change
 from tenfold.sql.access import Access
 from tenfold.sql.address import Address
-from tenfold.sql.database import Closed, Database
+from tenfold.sql.database import Database, DatabaseClosed
 from tenfold.tree import paths
 from tenfold.tree.context import Context, User
 from tenfold.tree.mount import Mount
@@ -38,9 +38,9 @@ class Destinations:
             return self._document_source(change)
         rows = await self._rows(change)
         if self.function:
-            return FunctionSource(rows.access, rows.table, rows.dependencies, self.function)
+            return FunctionDestination(rows.access, rows.table, rows.dependencies, self.function)
         if address := self.addresses.get(change.database):
-            return UrlSource(rows.access, rows.table, rows.dependencies, address)
+            return UrlDestination(rows.access, rows.table, rows.dependencies, address)
         raise ConfigError(
             f"Tenfold has no way to write to this database. Set publish_url in [databases.{change.database}] of a "
             "config, or in Python give Tenfold a `publish` function."
@@ -72,15 +72,15 @@ class Destinations:
                 return MountSource(mount, write, self.context_of(change.id, author_of(change)))
         raise ConfigError(f"Only the program that has the mount {change.mount}, with its `write`, can publish this.")
 
-    async def _rows(self, change: Change) -> Rows:
+    async def _rows(self, change: Change) -> RowChecks:
         if not (database := self.databases.get(change.database or "")):
             raise ConfigError(f"The config has no database {change.database}.")
         try:
             catalog = await database.catalog()
             table = catalog[change.schema or "", change.table or ""]
-        except Closed as closed:
+        except DatabaseClosed as closed:
             raise PolicyMisfit(closed.why) from None
         except KeyError:
             raise TenfoldError(f"The table {change.table} has gone, or is hidden now.") from None
         access = Access(database.backend, catalog, self.context_of(change.id, author_of(change)))
-        return Rows(access, table, Dependencies(self.ledger, access, table))
+        return RowChecks(access, table, Dependencies(self.ledger, access, table))

@@ -22,7 +22,7 @@ from tenfold.proposals.changes.values import converted, typed
 from tenfold.proposals.ledger import origin
 from tenfold.proposals.records import Change
 from tenfold.sql import rows
-from tenfold.sql.access import Access, name, stored_name
+from tenfold.sql.access import Access
 from tenfold.sql.keys import field_segment
 from tenfold.sql.rows import VALUE_WIDTH, Cell, NoRow, ShownRow, fetch_row
 from tenfold.sql.tables import Column, Table
@@ -73,7 +73,7 @@ async def locate(
     """A row's one true path and its stored key, if this user may see it, and the values of `more`."""
     size = len(table.key)
     row = await fetch_row(
-        access, table, segment, [*map(name, table.key), *map(stored_name, table.key), *more], table.key
+        access, table, segment, [*map(access.name, table.key), *map(access.stored_name, table.key), *more], table.key
     )
     key = {column.name: value for column, value in zip(table.key, row[size:], strict=False)}
     return paths.show(access.row_path(table, row)), key, row[2 * size :]
@@ -217,10 +217,10 @@ def _with_draft(cell: Cell, field: Field | None) -> Cell:
 
 
 def version_of(row: ShownRow) -> Version:
-    return Version(row.path, json.dumps({cell.column.name: _glance(cell) for cell in row.cells}, sort_keys=True))
+    return Version(row.path, json.dumps({cell.column.name: _cell_stamp(cell) for cell in row.cells}, sort_keys=True))
 
 
-def _glance(cell: Cell) -> str:
+def _cell_stamp(cell: Cell) -> str:
     """A stamp of as much as a row shows."""
     return stamp([None if cell.value is None else value_text(cell.value)[:VALUE_WIDTH], cell.length])
 
@@ -232,6 +232,10 @@ async def _check_fresh(access: Access, field: Field) -> bool:
         await reads.stamp(field.path),
         json.loads(await reads.stamp(field.row) or "{}").get(field.column.name),
     )
-    if (alone or in_row) and alone != stamp(field.value) and in_row != _glance(Cell.whole(field.column, field.value)):
+    if (
+        (alone or in_row)
+        and alone != stamp(field.value)
+        and in_row != _cell_stamp(Cell.whole(field.column, field.value))
+    ):
         raise stale(field.path)
     return bool(alone or in_row)

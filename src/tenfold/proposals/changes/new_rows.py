@@ -12,10 +12,11 @@ from tenfold.proposals.changes.proposing import Proposer, forget, stale
 from tenfold.proposals.changes.required_columns import check_required_columns
 from tenfold.proposals.changes.row_checks import check_columns, check_scope
 from tenfold.proposals.changes.row_content import parse_row
-from tenfold.proposals.changes.values import Scalar, converted, typed
+from tenfold.proposals.changes.values import converted, typed
 from tenfold.proposals.ledger import origin
 from tenfold.proposals.records import Change, new_id
 from tenfold.sql.access import Access
+from tenfold.sql.dialect import Scalar
 from tenfold.sql.rows import Cell, NoRow, ShownRow
 from tenfold.sql.tables import Column, Table
 from tenfold.tree import paths
@@ -47,7 +48,7 @@ class NewRows:
             await check_required_columns(access, table)
         if named:
             await self._check_free(access, table, segment)
-        given = parse_row(table, content, has_booleans=not access.backend.dynamic_types)
+        given = parse_row(table, content, access.dialect)
         given = {column: text for column, text in given.items() if text is not None or column not in table.key}
         values = {column: await _value(access, column, text) for column, text in given.items()}
         for column, text in named.items():
@@ -99,9 +100,11 @@ class NewRows:
         change = Change(id=id, kind="row", path=path, base=None, value=row, dependencies=recorded, **fields)
         obstacle = await _obstacle(dependencies, change)
         await check_scope(access, table, row, has_parents=not obstacle)
-        return await self._proposer.store(change, previous) + (obstacle or await self._namesake(access, change))
+        return await self._proposer.store(change, previous) + (
+            obstacle or await self._taken_key_warning(access, change)
+        )
 
-    async def _namesake(self, access: Access, change: Change) -> str:
+    async def _taken_key_warning(self, access: Access, change: Change) -> str:
         """A warning to append, since the user may not have heard that another row took the key that they proposed."""
         for path in filter(None, (each.path for each in change.dependencies if not each.change)):
             lost = await self._proposer.ledger.own(Change, access.context.user, ("conflict",), path)

@@ -5,14 +5,11 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
-from tenfold.proposals.changes.values import typed_literal
-from tenfold.sql.access import Access, name, names
+from tenfold.sql.access import Access
 from tenfold.sql.rows import VALUE_WIDTH
-from tenfold.sql.tables import Column, Link, Table, quote
+from tenfold.sql.tables import Column, Link, Table
 from tenfold.tree import paths
 from tenfold.tree.values import Value, value_text
-
-_POSITION = quote("tenfold position")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,24 +34,25 @@ class Reference:
 
         The database compares them, since only it knows that 2 equals 2.00, or that a column ignores case.
         """
-        backend, columns = self.access.backend, self.table.named(self.link.target_columns)
+        dialect, columns = self.access.dialect, self.table.named(self.link.target_columns)
         candidates = [
-            f"({position}, {', '.join(typed_literal(backend, column, row[column.name]) for column in columns)})"
+            [str(position), *(dialect.typed_literal(column, row[column.name]) for column in columns)]
             for position, row in enumerate(rows)
             if all(row.get(column.name) is not None for column in columns)
         ]
         if not candidates:
             return None
         # The first SELECT gives no rows. It lends its columns' types and collations to the others.
-        empty = f"SELECT 0 AS {_POSITION}, {names(columns)} FROM {self.access.relation(self.table)} WHERE 1 = 0"
-        relation = backend.fenced(f"{empty} UNION ALL SELECT * FROM (VALUES {', '.join(candidates)}) AS given")
-        [[[first]]] = await self.access.fetch(f"SELECT min({_POSITION}) FROM {relation} AS t WHERE {self._condition}")
+        access, place = self.access, dialect.quote("tenfold position")
+        empty = f"SELECT 0 AS {place}, {access.names(columns)} FROM {access.relation(self.table)} WHERE 1 = 0"
+        relation = dialect.fenced(f"{empty} UNION ALL {dialect.select_rows(candidates)}")
+        [[[first]]] = await access.fetch(f"SELECT min({place}) FROM {relation} AS t WHERE {self._condition}")
         return None if first is None else int(str(first))
 
     async def find(self) -> "Parent | None":
         """The stored row that it leads to now."""
         table, columns = self.table, self._distinctive_columns
-        selected = [*map(name, table.key), *self.access.starts(columns, VALUE_WIDTH + 1)]
+        selected = [*map(self.access.name, table.key), *self.access.starts(columns, VALUE_WIDTH + 1)]
         if not (row := await self._select(selected or ["1"])):
             return None
         has_lasting_key = table.key and table.key != (table.rowid,)  # VACUUM may change a rowid
@@ -73,8 +71,9 @@ class Reference:
 
     async def changed(self, expected: Mapping[str, Sequence[Any]]) -> list[str]:
         """Those of these columns in which the stored row holds none of the values that are given for it."""
+        dialect = self.access.dialect
         tests = (
-            " OR ".join(f"({self.access.backend.holds(f't.{quote(column)}', value)})" for value in values)
+            " OR ".join(f"({dialect.holds(f't.{dialect.quote(column)}', value)})" for value in values)
             for column, values in expected.items()
         )
         row = await self._select([f"CASE WHEN {test} THEN 1 ELSE 0 END" for test in tests])

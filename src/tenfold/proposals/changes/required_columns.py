@@ -5,20 +5,6 @@ from tenfold.sql.access import Access
 from tenfold.sql.tables import Column, Table
 from tenfold.tree import paths
 
-# A domain can forbid NULL too. A trigger may fill a column in if it runs before each row is inserted (bits 1, 2 and 4
-# of tgtype) and names the column in its code or its arguments. SQLite's triggers cannot.
-_REQUIRED_IN_POSTGRES = """
-SELECT attname FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
-WHERE attrelid = {table} AND attnum > 0 AND (attnotnull OR typnotnull) AND NOT EXISTS (
-  SELECT FROM pg_trigger JOIN pg_proc ON pg_proc.oid = tgfoid
-  WHERE (tgrelid = attrelid OR tgrelid IN (SELECT relid FROM pg_partition_tree(attrelid)))
-    AND tgtype & 7 = 7 AND tgenabled <> 'D'
-    AND (lower(attname) = ANY (regexp_split_to_array(lower(prosrc), '\\W+'))
-      OR strpos(prosrc, quote_ident(attname)) > 0 AND quote_ident(attname) <> attname
-      OR position(convert_to(attname, getdatabaseencoding()) IN tgargs) > 0)
-)
-"""
-
 
 async def check_required_columns(access: Access, table: Table) -> None:
     def obstacle(stored: Column) -> str:
@@ -29,8 +15,8 @@ async def check_required_columns(access: Access, table: Table) -> None:
 
     columns = access.catalog.shown.stored[table.id].columns
     blocked = [each for each in columns if not (each.defaulted or each.generated) and obstacle(each)]
-    if blocked and access.backend.dialect == "PostgreSQL":
-        [rows] = await access.fetch(_REQUIRED_IN_POSTGRES.format(table=table.identity))
+    if blocked and (query := access.dialect.required_columns_query(table)):
+        [rows] = await access.fetch(query)
         required = {name for (name,) in rows}
     else:
         required = {column.name for column in blocked if not column.nullable}

@@ -4,11 +4,9 @@ from collections.abc import Container, Mapping
 from typing import Any
 
 from tenfold.errors import TenfoldError
-from tenfold.proposals.changes.values import typed_literal
 from tenfold.sql.access import Access
 from tenfold.sql.policy import conditions
-from tenfold.sql.policy.sight import alias
-from tenfold.sql.tables import Column, Link, Table, quote
+from tenfold.sql.tables import Column, Link, Table
 from tenfold.tree import paths
 
 
@@ -42,20 +40,19 @@ def _check_link(access: Access, link: Link, row: Mapping[str, Any]) -> None:
 
 async def check_scope(access: Access, table: Table, row: Mapping[str, Any], *, has_parents: bool = True) -> None:
     """That the user could see it. If the rows that it refers to are not all there yet, that may not be known."""
-    scope = table.cover.scope if table.cover else None
+    scope = table.scope
     if not scope or (not has_parents and (scope.link or scope.reads)):
         return
-    backend, attributes, folder = access.backend, access.context.user.attributes, paths.show(table.path)
-    stored, condition = (
-        access.catalog.shown.stored[table.id].columns,
-        conditions.write(scope, attributes, backend.literal),
-    )
+    dialect, attributes, folder = access.dialect, access.context.user.attributes, paths.show(table.path)
+    stored, condition = access.catalog.shown.stored[table.id].columns, conditions.write(scope, attributes, dialect)
+
+    def value(column: Column) -> str:
+        is_given = column.name in row
+        return dialect.typed_literal(column, row[column.name]) if is_given else dialect.typed_null(table, column)
 
     def select(left_out: Container[Column] = ()) -> str:
-        values = (
-            f"{_value(access, table, each, row)} AS {quote(each.name)}" for each in stored if each not in left_out
-        )
-        return f"SELECT 1 FROM (SELECT {', '.join(values) or 1}) AS {alias(table)} WHERE {condition}"
+        values = (f"{value(each)} AS {dialect.quote(each.name)}" for each in stored if each not in left_out)
+        return f"SELECT 1 FROM (SELECT {', '.join(values) or 1}) AS {access.user_view.alias(table)} WHERE {condition}"
 
     # A column that is left out counts as NULL here, which is wrong if the database will fill it in.
     for column in stored:
@@ -63,7 +60,7 @@ async def check_scope(access: Access, table: Table, row: Mapping[str, Any], *, h
         if (
             is_filled
             and conditions.mentions(condition, column.name)
-            and await backend.fault(select([column]), strictly=True)
+            and await access.backend.fault(select([column]), strictly=True)
         ):
             if (shown := table.column(column.name)) and not access.catalog.editable.not_given(shown):
                 raise TenfoldError(f"A row of {folder} also needs {column.name}, since that decides who may see it.")
@@ -73,9 +70,3 @@ async def check_scope(access: Access, table: Table, row: Mapping[str, Any], *, h
             f"That row would be outside this user's scope. Read one of their rows in {folder}, and give the columns "
             "that say whose it is in the same way. If it shows none, only a workflow can add a row."
         )
-
-
-def _value(access: Access, table: Table, column: Column, row: Mapping[str, Any]) -> str:
-    if access.backend.dynamic_types or column.name in row:
-        return typed_literal(access.backend, column, row.get(column.name))
-    return f"(NULL::{table.sql}).{quote(column.name)}"  # a cast of NULL would fail on a domain that forbids it

@@ -8,7 +8,7 @@ from typing import Any
 
 from tenfold.errors import TenfoldError, did_you_mean
 from tenfold.proposals.changes.proposing import check_text
-from tenfold.proposals.changes.values import Numeral
+from tenfold.sql.dialect import Dialect, Numeral
 from tenfold.sql.tables import Column, Table
 from tenfold.text import one_line
 from tenfold.tree import paths
@@ -16,14 +16,14 @@ from tenfold.tree import paths
 _FORM = 'Give a JSON object of columns, such as {"title": "Hello", "count": 3}.'
 
 
-def parse_row(table: Table, content: str, *, has_booleans: bool) -> dict[Column, str | None]:
+def parse_row(table: Table, content: str, dialect: Dialect) -> dict[Column, str | None]:
     content = content.removeprefix("\ufeff").strip()
     values: dict[Column, str | None] = {}
     try:
         for name, value in _from_json(content) if content.startswith(("{", "[")) else _from_lines(table, content):
             if (column := _column(table, name)) in values:
                 raise TenfoldError(f"The content gives {column.name} twice.")
-            values[column] = text = _text(column, value, has_booleans)
+            values[column] = text = _text(column, value, dialect)
             check_text(text or "").encode()
     except (ValueError, RecursionError) as error:
         raise TenfoldError(f"The content is not valid JSON: {one_line(str(error), 200)}. {_FORM}") from None
@@ -69,11 +69,12 @@ def _column(table: Table, name: str) -> Column:
     raise TenfoldError(f"{folder} has no column {one_line(name, 60)}.{hint}")
 
 
-def _text(column: Column, value: Any, has_booleans: bool) -> str | None:
+def _text(column: Column, value: Any, dialect: Dialect) -> str | None:
     if isinstance(value, bool):
-        return json.dumps(value) if has_booleans or column.kind == "text" else Numeral(int(value))
+        return json.dumps(value) if dialect.has_booleans or column.kind == "text" else Numeral(int(value))
     if isinstance(value, list):
-        return _array(value) if column.type.endswith("[]") and not isinstance(value, _Pairs) else _json(value)
+        array = None if isinstance(value, _Pairs) else dialect.array_text(column, _items(value))
+        return array or _json(value)
     return value if value is None or isinstance(value, str) else str(value)
 
 
@@ -85,9 +86,8 @@ def _json(value: Any) -> str:
     return str(value) if isinstance(value, Numeral) else json.dumps(value, ensure_ascii=False)
 
 
-def _array(value: Any) -> str:
-    """As Postgres writes one."""
+def _items(value: Any) -> Any:
+    """Turn each item of nested arrays into its text, and leave the nesting and the NULLs."""
     if isinstance(value, list) and not isinstance(value, _Pairs):
-        return "{" + ",".join(map(_array, value)) + "}"
-    text = value if isinstance(value, str) else _json(value)
-    return "NULL" if value is None else '"' + re.sub(r'["\\]', r"\\\g<0>", text) + '"'
+        return [*map(_items, value)]
+    return value if value is None or isinstance(value, str) else _json(value)

@@ -15,11 +15,11 @@ from tenfold.proposals.changes.row_checks import check_columns, check_scope
 from tenfold.proposals.changes.sources import AboutTo, Publish, moved_on
 from tenfold.proposals.changes.values import typed
 from tenfold.proposals.records import Change, Content, Written
-from tenfold.sql.access import Access, name
+from tenfold.sql.access import Access
 from tenfold.sql.address import Address
 from tenfold.sql.rows import NoRow
-from tenfold.sql.tables import Table, qualified, quote
-from tenfold.sql.writer import Select, Transaction, writing
+from tenfold.sql.tables import Table
+from tenfold.sql.writer import Select, Transaction
 from tenfold.tree import paths
 from tenfold.tree.values import Row
 
@@ -27,7 +27,7 @@ Key = Mapping[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
-class Rows:
+class RowChecks:
     """The checks on a table. `access` is the author's."""
 
     access: Access
@@ -57,20 +57,18 @@ class Rows:
     async def _select(self, statement: str) -> list[Row]:
         return (await self.access.fetch(statement))[0]
 
-    def _row(self, key: Key) -> str:
-        literal = self.access.backend.literal
-        tests = (
-            f"t.{quote(at)} " + ("IS NULL" if value is None else f"= {literal(value)}") for at, value in key.items()
-        )
-        return " AND ".join(tests)
+    def _from_row(self, key: Key) -> str:
+        dialect = self.access.dialect
+        return f"FROM {dialect.table(self.table.id)} AS t WHERE {dialect.has_key(key)}"
 
     async def _holds(self, select: Select, change: Change, key: Key, content: Content, lock: str = "") -> bool:
         if not key:  # a row whose key is yet to be chosen
             return False
+        dialect = self.access.dialect
         values: Any = {change.column: content} if change.column else content
-        holds = (self.access.backend.holds(f"t.{quote(each)}", value) for each, value in (values or {}).items())
+        holds = (dialect.holds(f"t.{dialect.quote(each)}", value) for each, value in (values or {}).items())
         tests = ", ".join(f"CASE WHEN {test} THEN 1 ELSE 0 END" for test in holds) or "1"
-        rows = await select(f"SELECT {tests} FROM {qualified(self.table.id)} AS t WHERE {self._row(key)} LIMIT 2{lock}")
+        rows = await select(f"SELECT {tests} {self._from_row(key)} LIMIT 2{lock}")
         return not rows if values is None else len(rows) == 1 and all(str(each) == "1" for each in rows[0])
 
     async def _check(self, select: Select, change: Change, lock: str = "") -> None:
@@ -114,16 +112,18 @@ class Rows:
 
     async def _check_unreferenced(self, select: Select, change: Change) -> None:
         """To delete a row could delete or alter those that refer to it."""
+        dialect, quote = self.access.dialect, self.access.dialect.quote
         for link in self.access.catalog.editable.links_to(self.table):
-            if await select(f"SELECT 1 WHERE {self.access.backend.hides_rows(link.source)}"):
+            if (query := dialect.row_security_query(link.source)) and await select(query):
                 raise TenfoldError(f"Row security on {link.source[1]} may hide rows that refer to {change.path}.")
             pairs = zip(link.columns, link.target_columns, strict=True)
-            # SQLite compares by the collation of the left side, and a foreign key by that of its target.
+            # A database may compare by the collation of the left side, and a foreign key by that of its target.
             tests = [f"t.{quote(target)} = other.{quote(own)}" for own, target in pairs]
             if link.source == link.target:
                 tests.append(f"NOT ({' AND '.join(f'other.{quote(at)} = t.{quote(at)}' for at in change.key)})")
-            tables = f"{qualified(self.table.id)} AS t JOIN {qualified(link.source)} AS other ON {' AND '.join(tests)}"
-            if await select(f"SELECT 1 FROM {tables} WHERE {self._row(change.key)} LIMIT 1"):
+            tables = f"{dialect.table(self.table.id)} AS t JOIN {dialect.table(link.source)} AS other"
+            tables += f" ON {' AND '.join(tests)}"
+            if await select(f"SELECT 1 FROM {tables} WHERE {dialect.has_key(change.key)} LIMIT 1"):
                 is_shown = link.source in self.access.catalog.shown.tables
                 rows = f"Rows of {link.source[1]}" if is_shown else "Other rows"
                 raise Conflict(f"{rows} refer to {change.path} now. Roll back or delete those first.")
@@ -134,8 +134,8 @@ class Rows:
             return Written(change.path, change.key, change.value)
         shown = tuple(each for each in table.columns if each.mask == "none")
         columns = (table.named((change.column,)) if change.column else shown) or table.key
-        values = ", ".join(map(name, columns))
-        if len(rows := await select(f"SELECT {values} FROM {qualified(table.id)} AS t WHERE {self._row(key)}")) != 1:
+        values = self.access.names(columns)
+        if len(rows := await select(f"SELECT {values} {self._from_row(key)}")) != 1:
             raise TenfoldError(f"Afterwards, {len(rows)} rows would have had its key, not one.")
         row = {each.name: value for each, value in zip(columns, rows[0], strict=True) if not isinstance(value, bytes)}
         if change.column:
@@ -147,7 +147,7 @@ class Rows:
 
 
 @dataclass(frozen=True, slots=True)
-class UrlSource(Rows):
+class UrlDestination(RowChecks):
     address: Address
 
     async def write(self, change: Change, about_to: AboutTo) -> None:
@@ -164,23 +164,19 @@ class UrlSource(Rows):
 
     @asynccontextmanager
     async def _writing(self) -> AsyncIterator[Transaction]:
-        async with writing(self.address, self.access.context.limits.query_seconds) as transaction:
+        async with self.address.writing(self.access.context.limits.query_seconds) as transaction:
             await transaction.read_text_like(self._select)
             yield transaction
 
     async def _apply(self, transaction: Transaction, change: Change) -> Key:
         """Gives the row's key."""
-        table, literal, target = self.table, self.access.backend.literal, qualified(self.table.id)
+        table, dialect = self.table, self.access.dialect
         if isinstance(change.value, Mapping):
-            columns, values = ", ".join(map(quote, change.value)), ", ".join(map(literal, change.value.values()))
-            row = f"({columns}) VALUES ({values})" if columns else "DEFAULT VALUES"
-            statement = f"{await transaction.verb('INSERT', table)} INTO {target} {row}"
+            rows = await transaction.insert(dialect, table, change.value)
         elif change.column:
-            update = f"{await transaction.verb('UPDATE', table)} {target} AS t"
-            statement = f"{update} SET {quote(change.column)} = {literal(change.value)} WHERE {self._row(change.key)}"
+            rows = await transaction.update(dialect, table, change.key, {change.column: change.value})
         else:
-            statement = f"DELETE FROM {target} AS t WHERE {self._row(change.key)}"
-        rows = await transaction.run(f"{statement} RETURNING {', '.join(quote(each.name) for each in table.key)}")
+            rows = await transaction.delete(dialect, table, change.key)
         if len(rows) != 1:
             raise TenfoldError(f"It would change {len(rows)} rows, not one. A trigger or a row policy may be why.")
         if isinstance(change.value, Mapping):
@@ -191,7 +187,7 @@ class UrlSource(Rows):
 
 
 @dataclass(frozen=True, slots=True)
-class FunctionSource(Rows):
+class FunctionDestination(RowChecks):
     function: Publish
 
     async def write(self, change: Change, about_to: AboutTo) -> None:
@@ -221,7 +217,7 @@ class FunctionSource(Rows):
         """What the function returned, spelt as the database would, if it is a key."""
         if not (isinstance(given, Mapping) and {*given} == {column.name for column in self.table.key}):
             return {}
-        keeps = (int, bytes) if self.access.backend.dynamic_types else ()
+        keeps = self.access.dialect.non_text_key_types
         key: dict[str, Any] = {}
         for column in self.table.key:
             if (value := given[column.name]) is None:

@@ -1,18 +1,18 @@
 """Apply the operator's rules to a database's tables.
 
 Each stored table becomes a shown one or is hidden, with a reason. A shown table that differs from the stored one
-has a Cover, from which `Sight` builds the relation that every tool reads in its place.
+has a MaskedRelation, from which `UserView` builds the relation that every tool reads in its place.
 """
 
 from tenfold.config.home import Record
 from tenfold.sql.backend import Backend
-from tenfold.sql.policy.covering import LOCKED, Covering
-from tenfold.sql.policy.lists import Lists
+from tenfold.sql.policy.exclusions import Exclusions
 from tenfold.sql.policy.masks import Masks
+from tenfold.sql.policy.relations import LOCKED, RelationPlanner
 from tenfold.sql.policy.renames import Renames
-from tenfold.sql.policy.rules import Names, Rules
+from tenfold.sql.policy.rules import NameMatcher, Rules
 from tenfold.sql.policy.scopes import Scopes
-from tenfold.sql.policy.sight import Shown
+from tenfold.sql.policy.user_view import ShownSchema
 from tenfold.sql.policy.warnings import warnings
 from tenfold.sql.tables import ColumnId, Table, TableId
 
@@ -23,10 +23,10 @@ class Policy:
         self._backend = backend
         self._renames = Renames(record)
 
-    async def apply(self) -> Shown:
+    async def apply(self) -> ShownSchema:
         """To the database as it is now. Raises PolicyError if the rules do not fit."""
         version, tables = await self._backend.tables()
-        rules, names, stored = self._rules, Names(tables), {table.id: table for table in tables}
+        rules, names, stored = self._rules, NameMatcher(tables), {table.id: table for table in tables}
         hidden, hidden_columns = self._hidden(names)
         included = {table.id for pattern in rules.include or () for table in names.tables("include", pattern)}
         masks = Masks(stored, rules, names, hidden_columns)
@@ -38,22 +38,22 @@ class Policy:
         withholds = bool(masks.withheld() or hidden or rules.scope or rules.include is not None)
         withholds |= any(table.is_misordered for table in tables)  # It is read through a fence, as if it were scoped.
         sources = await self._backend.sources(tables) if withholds else {}
-        lists = Lists(stored, sources, hidden, None if rules.include is None else included, scopes)
-        covering = Covering(self._backend, lists, masks)
+        exclusions = Exclusions(stored, sources, hidden, None if rules.include is None else included, scopes)
+        planner = RelationPlanner(self._backend, exclusions, masks)
         shown, reasons = {}, {}
         for table in tables:
             if any(column.readable for column in table.columns):
-                covered = await covering.cover(table.id)
-                if isinstance(covered, Table) and not lists.unlisted(table.id):
+                covered = await planner.plan(table.id)
+                if isinstance(covered, Table) and not exclusions.unlisted(table.id):
                     shown[table.id] = covered
                 else:
-                    reasons[table.id] = covered if isinstance(covered, str) else lists.unlisted(table.id)
-        locked = {table for table, reason in reasons.items() if reason == LOCKED and not lists.unlisted(table)}
+                    reasons[table.id] = covered if isinstance(covered, str) else exclusions.unlisted(table.id)
+        locked = {table for table, reason in reasons.items() if reason == LOCKED and not exclusions.unlisted(table)}
         reasons |= dict.fromkeys(carried.hidden & reasons.keys(), "may be a withheld table under a new name")
         notes = (*carried.warnings, *warnings(rules, names, masks, shown))
-        return Shown(shown, stored, version, withholds, reasons, notes, locked)
+        return ShownSchema(shown, stored, version, withholds, reasons, notes, locked)
 
-    def _hidden(self, names: Names) -> tuple[set[TableId], list[ColumnId]]:
+    def _hidden(self, names: NameMatcher) -> tuple[set[TableId], list[ColumnId]]:
         found = [names.either("hide", pattern) for pattern in self._rules.hide]
         return (
             {table.id for tables, _ in found for table in tables},

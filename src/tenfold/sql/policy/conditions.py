@@ -3,16 +3,14 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
 from tenfold.errors import TenfoldError
+from tenfold.sql.dialect import Dialect
 from tenfold.sql.policy.rules import PolicyError
-from tenfold.sql.tables import Scope, TableId, qualified, quote
-from tenfold.tree.values import Value
-
-Literal = Callable[[Value], str]
+from tenfold.sql.tables import Scope, TableId
 
 _NAME = r"[^\W\d]\w*"
 _TOKEN = re.compile(
@@ -71,7 +69,7 @@ def mentions(condition: str, name: str) -> bool:
     return all(word in text for word in words) and bool(re.search(whole, text))
 
 
-class Mentionable:
+class TablesByWord:
     """Finds the tables that a condition mentions, without trying each of thousands."""
 
     def __init__(self, tables: Iterable[TableId]) -> None:
@@ -88,21 +86,22 @@ def _words(text: str) -> list[str]:
     return [*dict.fromkeys(re.findall(r"\w+", text.lower()))]
 
 
-def write(scope: Scope, values: Mapping[str, object], literal: Literal) -> str:
+def write(scope: Scope, values: Mapping[str, object], dialect: Dialect) -> str:
     """For a FROM that calls the table by the name in `scope.table`. An attribute that is not given is NULL."""
     if not (scope.link and scope.parent):
         pieces = parse(scope.condition)
-        return f"({''.join(each if isinstance(each, str) else _value(each, values, literal) for each in pieces)})"
-    own, parent = quote(scope.table[1]), quote(scope.parent.table[1])
+        return f"({''.join(each if isinstance(each, str) else _value(each, values, dialect) for each in pieces)})"
+    quote = dialect.quote
+    own, parent, in_scope = quote(scope.table[1]), quote(scope.parent.table[1]), quote("tenfold parent")
     keys = ", ".join(f"{parent}.{quote(name)}" for name in scope.link.target_columns)
-    target = "ONLY " * scope.only + qualified(scope.link.target)
-    rows = f"SELECT {keys} FROM {target} AS {parent} WHERE {write(scope.parent, values, literal)}"
+    target = dialect.table(scope.link.target, without_children=scope.only)
+    rows = f"SELECT {keys} FROM {target} AS {parent} WHERE {write(scope.parent, values, dialect)}"
     pairs = zip(scope.link.target_columns, scope.link.columns, strict=True)
-    joined = " AND ".join(f'"tenfold parent".{quote(target)} = {own}.{quote(name)}' for target, name in pairs)
-    return f'EXISTS (SELECT 1 FROM ({rows}) AS "tenfold parent" WHERE {joined})'
+    joined = " AND ".join(f"{in_scope}.{quote(target)} = {own}.{quote(name)}" for target, name in pairs)
+    return f"EXISTS (SELECT 1 FROM ({rows}) AS {in_scope} WHERE {joined})"
 
 
-def _value(attribute: _Attribute, values: Mapping[str, object], literal: Literal) -> str:
+def _value(attribute: _Attribute, values: Mapping[str, object], dialect: Dialect) -> str:
     def single(value: object) -> str:
         if isinstance(value, list | tuple | Mapping):
             raise TenfoldError(
@@ -112,10 +111,10 @@ def _value(attribute: _Attribute, values: Mapping[str, object], literal: Literal
         if isinstance(value, float) and not math.isfinite(value):
             return "NULL"
         if isinstance(value, bool):
-            return literal(int(value))
+            return dialect.literal(int(value))
         if isinstance(value, int) and abs(value) >= 2**63:
-            return literal(json.dumps(value))  # SQLite would round it
-        return literal(value if value is None or isinstance(value, int | float) else str(value))
+            return dialect.literal(json.dumps(value))  # As a number, a database might round it.
+        return dialect.literal(value if value is None or isinstance(value, int | float) else str(value))
 
     value = values.get(attribute.name)
     if not attribute.in_list:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import get_args
 
-from tenfold.sql.policy.rules import Names, PolicyError, Rules, is_exact
+from tenfold.sql.policy.rules import NameMatcher, PolicyError, Rules, is_exact
 from tenfold.sql.policy.sensitive import secrets_of
-from tenfold.sql.tables import ColumnId, Mask, Table, TableId
+from tenfold.sql.tables import ColumnId, Mask, StoredTable, TableId
 
 _ORDER: tuple[Mask, ...] = get_args(Mask)
 
@@ -15,7 +15,9 @@ def strictest(masks: Iterable[Mask]) -> Mask:
 
 
 class Masks:
-    def __init__(self, tables: Mapping[TableId, Table], rules: Rules, names: Names, hidden: Iterable[ColumnId]) -> None:
+    def __init__(
+        self, tables: Mapping[TableId, StoredTable], rules: Rules, names: NameMatcher, hidden: Iterable[ColumnId]
+    ) -> None:
         self._tables = tables
         self._secrets = {(table.id, column.name) for table in tables.values() for column in secrets_of(table)}
         self._keys = set(_keys(tables.values()))
@@ -49,7 +51,7 @@ class Masks:
             self._masks |= added
             self._spread()
 
-    def _configured(self, rules: Rules, names: Names) -> dict[ColumnId, Mask]:
+    def _configured(self, rules: Rules, names: NameMatcher) -> dict[ColumnId, Mask]:
         """An exact name beats a wildcard, and among wildcards the strictest wins."""
         loose: dict[ColumnId, Mask] = {}
         defaults = self._secrets - self._keys
@@ -104,7 +106,7 @@ class Masks:
                         yield here, (parent, column.name), "none"
 
 
-def _keys(tables: Iterable[Table]) -> Iterator[ColumnId]:
+def _keys(tables: Iterable[StoredTable]) -> Iterator[ColumnId]:
     for table in tables:
         yield from ((table.id, name) for name in table.primary)
         for link in table.links:

@@ -6,18 +6,18 @@ from tenfold.sql.policy import conditions
 from tenfold.sql.tables import Mask, RowSecurity, Table
 from tenfold.text import one_line
 
-MASKED: dict[Mask, str] = {"redact": "redacted", "partial": "partly masked", "hash": "hashed"}
+MASK_WORDS: dict[Mask, str] = {"redact": "redacted", "partial": "partly masked", "hash": "hashed"}
 
 
 def masks_of(table: Table, used: Set[str] | None = None) -> dict[str, Mask]:
     """Of its columns, and of those that it is computed from, if it is a view."""
     columns = (column for column in table.columns if column.mask != "none" and (used is None or column.name in used))
     own = {f"{table.sql}.{column.sql}": column.mask for column in columns}
-    return {**own, **(table.cover.masked_inputs if table.cover else {})}
+    return {**own, **(table.masked_relation.masked_inputs if table.masked_relation else {})}
 
 
 def listed(masks: Mapping[str, Mask]) -> str:
-    groups = ((word, [name for name, each in masks.items() if each == mask]) for mask, word in MASKED.items())
+    groups = ((word, [name for name, each in masks.items() if each == mask]) for mask, word in MASK_WORDS.items())
     return "; ".join(f"{one_line(', '.join(names), 200)} ({word})" for word, names in groups if names)
 
 
@@ -28,10 +28,10 @@ def mask_note(used: Mapping[Table, Set[str] | None]) -> str:
 
 def lacking(table: Table, attributes: Mapping[str, object]) -> set[str]:
     """The attributes that its scopes need and the user does not have."""
-    if not table.cover:
+    if not table.masked_relation:
         return set()
-    own = conditions.lacking(table.cover.scope, attributes) if table.cover.scope else set()
-    return own.union(*(lacking(source, attributes) for source in table.cover.sources))
+    own = conditions.lacking(table.masked_relation.scope, attributes) if table.masked_relation.scope else set()
+    return own.union(*(lacking(source, attributes) for source in table.masked_relation.sources))
 
 
 def scope_note(tables: Iterable[Table], attributes: Mapping[str, object]) -> str:

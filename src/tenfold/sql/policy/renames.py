@@ -12,8 +12,8 @@ from typing import NamedTuple
 from tenfold.config.home import Record
 from tenfold.errors import TenfoldError
 from tenfold.sql.policy.masks import Masks, strictest
-from tenfold.sql.policy.rules import PolicyError, written
-from tenfold.sql.tables import ColumnId, Mask, Table, TableId
+from tenfold.sql.policy.rules import PolicyError, config_name
+from tenfold.sql.tables import ColumnId, Mask, StoredTable, TableId
 
 FORMAT = 1
 
@@ -45,7 +45,7 @@ class _PastTable(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Carried:
+class CarriedOver:
     """The tables to hide because of an earlier name, and what the operator is told of those and of columns."""
 
     hidden: Set[TableId]
@@ -59,8 +59,8 @@ class Renames:
         self._warned: Sequence[str] = ()
 
     def carry_over(
-        self, tables: Mapping[TableId, Table], masks: Masks, hidden: Set[TableId], scoped: Set[TableId]
-    ) -> Carried:
+        self, tables: Mapping[TableId, StoredTable], masks: Masks, hidden: Set[TableId], scoped: Set[TableId]
+    ) -> CarriedOver:
         """Add to `masks` as well."""
         past = self._load() if self._past is None else self._past
         more_masks: dict[ColumnId, Mask] = {}
@@ -79,7 +79,7 @@ class Renames:
         columns = {column for column in more_masks if masks[column] != ruled.get(column, "none")}
         more_hidden = (was_hidden | (was_scoped - scoped)) - hidden
 
-        def remembered(table: Table) -> _PastTable:
+        def remembered(table: StoredTable) -> _PastTable:
             own = (
                 _PastColumn(each.name, each.identity, masks[table.id, each.name], (table.id, each.name) in columns)
                 for each in table.columns
@@ -91,18 +91,18 @@ class Renames:
         self._past = [remembered(tables[table]) for table in sorted(tables)]
         if self._past != past and any(table.withholds for table in (*past, *self._past)):
             self._save(self._past)
-        return Carried(more_hidden, self._warn(tables, more_hidden, columns))
+        return CarriedOver(more_hidden, self._warn(tables, more_hidden, columns))
 
-    def _warn(self, tables: Mapping[TableId, Table], hidden: Set[TableId], columns: Set[ColumnId]) -> list[str]:
+    def _warn(self, tables: Mapping[TableId, StoredTable], hidden: Set[TableId], columns: Set[ColumnId]) -> list[str]:
         warnings = [
             f"{name} may be a withheld column under a new name, so it is withheld too. "
             f'Name it under `mask` or `hide`; to show it, set "{name}" = "none".'
-            for name in sorted(f"{written(tables[table])}.{column}" for table, column in columns)
+            for name in sorted(f"{config_name(tables[table])}.{column}" for table, column in columns)
         ]
         warnings += (
             f"{name} may be a hidden or scoped table under a new name, so it is hidden. Name it under `hide` or "
             f"`scope`; to show it, stop Tenfold and delete {self._record.file}, which forgets all such renames."
-            for name in sorted(written(tables[table]) for table in hidden)
+            for name in sorted(config_name(tables[table]) for table in hidden)
         )
         for warning in warnings:
             if warning not in self._warned:
@@ -134,7 +134,9 @@ class Renames:
             log.warning("A rename will not be noticed after a restart: cannot write %s (%s).", self._record.file, error)
 
 
-def _pairs(past: Sequence[_PastTable], tables: Mapping[TableId, Table]) -> Iterator[tuple[_PastTable, Table]]:
+def _pairs(
+    past: Sequence[_PastTable], tables: Mapping[TableId, StoredTable]
+) -> Iterator[tuple[_PastTable, StoredTable]]:
     """Each table, with each that it may have been. One can be renamed to a name that another had."""
     by_id = {table.id: table for table in past}
     by_identity = {table.identity: table for table in past if table.identity}
@@ -151,7 +153,7 @@ def _pairs(past: Sequence[_PastTable], tables: Mapping[TableId, Table]) -> Itera
         yield from ((before, table) for before in earlier)
 
 
-def _columns(before: _PastTable, table: Table) -> Iterator[tuple[str, Mask]]:
+def _columns(before: _PastTable, table: StoredTable) -> Iterator[tuple[str, Mask]]:
     """A new name may be any withheld column that has gone, or the one that stood in its place."""
     old = {column.name: column for column in before.columns}
     gone = [old[name].mask for name in old.keys() - {column.name for column in table.columns}]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from tenfold.errors import did_you_mean
-from tenfold.sql.tables import Column, Mask, Table
+from tenfold.sql.tables import BaseTable, Column, Mask, StoredTable
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,27 +34,27 @@ def is_exact(pattern: str) -> bool:
     return "*" not in pattern and "?" not in pattern
 
 
-class Names:
+class NameMatcher:
     """Patterns are `table`, `schema.table`, and either with `.column`. A name may itself hold a dot."""
 
-    def __init__(self, tables: Sequence[Table]) -> None:
+    def __init__(self, tables: Sequence[StoredTable]) -> None:
         self._tables = tables
-        self._by_name: dict[str, list[Table]] = {}
+        self._by_name: dict[str, list[StoredTable]] = {}
         for table in tables:
             self._by_name.setdefault(table.name.casefold(), []).append(table)
 
-    def tables(self, setting: str, pattern: str) -> list[Table]:
+    def tables(self, setting: str, pattern: str) -> list[StoredTable]:
         if found := self._find_tables(pattern):
             return found
         raise PolicyError(f"{setting} names {pattern}, which matches no table.{self._near_table(pattern)}")
 
-    def columns(self, setting: str, pattern: str) -> list[tuple[Table, Column]]:
+    def columns(self, setting: str, pattern: str) -> list[tuple[StoredTable, Column]]:
         if found := self._find_columns(pattern):
             return found
         hint = self._near_column(pattern) if "." in pattern else f' Write "TABLE.{pattern}" or "*.{pattern}".'
         raise PolicyError(f"{setting} names {pattern}, which matches no column.{hint}")
 
-    def either(self, setting: str, pattern: str) -> tuple[list[Table], list[tuple[Table, Column]]]:
+    def either(self, setting: str, pattern: str) -> tuple[list[StoredTable], list[tuple[StoredTable, Column]]]:
         tables, columns = self._find_tables(pattern), self._find_columns(pattern)
         if tables or columns:
             return tables, columns
@@ -63,7 +63,7 @@ class Names:
             hint = f' For a column, write "TABLE.{pattern}" or "*.{pattern}".'
         raise PolicyError(f"{setting} names {pattern}, which matches no table or column.{hint}")
 
-    def _find_tables(self, pattern: str) -> list[Table]:
+    def _find_tables(self, pattern: str) -> list[StoredTable]:
         """A bare name means what it would in a query. A bare wildcard reaches every schema."""
         found = [table for table in self._called(pattern) if table.in_search_path or not is_exact(pattern)]
         for schema, name in _splits(pattern):
@@ -71,13 +71,13 @@ class Names:
         same_case = [table for table in found if pattern in (table.name, f"{table.schema}.{table.name}")]
         return same_case or found
 
-    def _called(self, name: str) -> list[Table]:
+    def _called(self, name: str) -> list[StoredTable]:
         if is_exact(name):
             return self._by_name.get(name.casefold(), [])
         return [table for table in self._tables if _matcher(name).fullmatch(table.name)]
 
-    def _find_columns(self, pattern: str) -> list[tuple[Table, Column]]:
-        found: list[tuple[Table, Column]] = []
+    def _find_columns(self, pattern: str) -> list[tuple[StoredTable, Column]]:
+        found: list[tuple[StoredTable, Column]] = []
         for table_pattern, name in _splits(pattern):
             for table in self._find_tables(table_pattern):
                 columns = [column for column in table.columns if _matcher(name).fullmatch(column.name)]
@@ -86,7 +86,7 @@ class Names:
         return found
 
     def _near_table(self, pattern: str) -> str:
-        return did_you_mean(pattern, map(written, self._tables))
+        return did_you_mean(pattern, map(config_name, self._tables))
 
     def _near_column(self, pattern: str) -> str:
         table_pattern, _, name = pattern.rpartition(".")
@@ -95,7 +95,7 @@ class Names:
         return did_you_mean(name, {column.name for table in tables for column in table.columns}, f"{table_pattern}.")
 
 
-def written(table: Table) -> str:
+def config_name(table: BaseTable) -> str:
     """Its name in a config."""
     return table.name if table.in_search_path else f"{table.schema}.{table.name}"
 

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tenfold.sql.backend import Backend, QueryError
+from tenfold.sql.dialect import Dialect
 from tenfold.sql.policy import conditions
-from tenfold.sql.policy.rules import Names, PolicyError, Rules, Through, is_exact, written
-from tenfold.sql.tables import Link, Scope, Table, TableId, qualified, quote
+from tenfold.sql.policy.rules import NameMatcher, PolicyError, Rules, Through, config_name, is_exact
+from tenfold.sql.tables import Link, Scope, StoredTable, TableId
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +25,9 @@ class _Entry:
 
 
 class Scopes:
-    def __init__(self, tables: Mapping[TableId, Table], rules: Rules, names: Names, backend: Backend) -> None:
+    def __init__(
+        self, tables: Mapping[TableId, StoredTable], rules: Rules, names: NameMatcher, backend: Backend
+    ) -> None:
         self.exist = bool(rules.scope)
         self.of: dict[TableId, Scope] = {}
         self.by_wildcard: set[TableId] = set()
@@ -36,7 +39,7 @@ class Scopes:
         self._shares = self._best("shared", [_Entry(pattern, "") for pattern in rules.shared])
         self._begun: set[TableId] = set()
         self._parents = {parent for table in tables.values() for parent in table.parents}
-        self._mentionable = conditions.Mentionable(self._tables)
+        self._tables_by_word = conditions.TablesByWord(self._tables)
 
     async def decide(self) -> None:
         for table in self._tables.values():
@@ -56,10 +59,10 @@ class Scopes:
                     continue  # that does not vouch for whatever a view reads
                 first = best.setdefault(table.id, entry)
                 if first.rank == entry.rank and first.setting != entry.setting:
-                    raise PolicyError(f"{written(table)} has two scopes, as {first.pattern} and {entry.pattern}.")
+                    raise PolicyError(f"{config_name(table)} has two scopes, as {first.pattern} and {entry.pattern}.")
         return best
 
-    async def _decide(self, table: Table) -> None:
+    async def _decide(self, table: StoredTable) -> None:
         """What names it exactly comes first, then a parent's scope, a wildcard's scope, and last `shared`."""
         if table.id in self._begun:
             return
@@ -70,7 +73,7 @@ class Scopes:
         inherited = [self.of[parent] for parent in table.parents if parent in self.of]
         if share and is_exact(share.pattern):
             if entry and is_exact(entry.pattern):
-                raise PolicyError(f"{written(table)} is both scoped and shared. Keep one.")
+                raise PolicyError(f"{config_name(table)} is both scoped and shared. Keep one.")
             self.shared.add(table.id)
         elif inherited and not (entry and is_exact(entry.pattern)):
             self.of[table.id] = inherited[0]
@@ -79,7 +82,7 @@ class Scopes:
         elif share or (table.parents and self.shared.issuperset(table.parents)):
             self.shared.add(table.id)
 
-    async def _try(self, table: Table, entry: _Entry, share: _Entry | None) -> None:
+    async def _try(self, table: StoredTable, entry: _Entry, share: _Entry | None) -> None:
         try:
             self.of[table.id] = await self._scope(table, entry.setting)
         except PolicyError as error:
@@ -92,25 +95,28 @@ class Scopes:
         if not is_exact(entry.pattern):
             self.by_wildcard.add(table.id)
 
-    async def _scope(self, table: Table, setting: str | Through) -> Scope:
+    async def _scope(self, table: StoredTable, setting: str | Through) -> Scope:
         if isinstance(setting, str):
-            scope = Scope(table.id, setting, self._mentionable.in_condition(setting))
+            scope = Scope(table.id, setting, self._tables_by_word.in_condition(setting))
         else:
             link = self._link(table, setting)
             await self._decide(self._tables[link.target])
             if link.target not in self.of:
                 raise PolicyError(f"{setting.table} has no scope of its own, or one that leads back here.")
             scope = Scope(table.id, link=link, parent=self.of[link.target], only=link.target in self._parents)
-        rest = f"AS {quote(table.name)} WHERE {conditions.write(scope, {}, self._backend.literal)}"
-        fault = await self._fault(f"SELECT 1 FROM {qualified(table.id)} {rest}")
+        dialect = self._backend.dialect
+        rest = f"AS {dialect.quote(table.name)} WHERE {conditions.write(scope, {}, dialect)}"
+        fault = await self._fault(f"SELECT 1 FROM {dialect.table(table.id)} {rest}")
         if fault:
             raise PolicyError(fault)
         # While a table is locked, its columns stand in for it. A foreign key is known to fit without that.
         if fault is None and not scope.link:
             others = (self._tables[each] for each in scope.reads)
-            stand_ins = ", ".join(f"{quote(each.name)} AS {_stand_in(each)}" for each in others if each.in_search_path)
+            stand_ins = ", ".join(
+                f"{dialect.quote(each.name)} AS {_stand_in(each, dialect)}" for each in others if each.in_search_path
+            )
             with_clause = f"WITH {stand_ins} " if stand_ins else ""
-            if await self._fault(f"{with_clause}SELECT 1 FROM {_stand_in(table)} {rest}") != "":
+            if await self._fault(f"{with_clause}SELECT 1 FROM {_stand_in(table, dialect)} {rest}") != "":
                 self.unchecked.add(scope)
         return scope
 
@@ -123,7 +129,7 @@ class Scopes:
                 raise
             return None
 
-    def _link(self, table: Table, through: Through) -> Link:
+    def _link(self, table: StoredTable, through: Through) -> Link:
         targets = {each.id for each in self._names.tables("through", through.table)}
         links = [link for link in dict.fromkeys(table.links) if link.target in targets]
         if through.column:
@@ -139,7 +145,11 @@ class Scopes:
         return links[0]
 
 
-def _stand_in(table: Table) -> str:
+def _stand_in(table: StoredTable, dialect: Dialect) -> str:
     """A subquery with the table's readable columns, which takes no lock on it."""
-    columns = (f"CAST(NULL AS {column.type}) AS {quote(column.name)}" for column in table.columns if column.readable)
+    columns = (
+        f"{dialect.typed_literal(column, None)} AS {dialect.quote(column.name)}"
+        for column in table.columns
+        if column.readable
+    )
     return f"(SELECT {', '.join(columns)})"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from tenfold.sql.tables import Column, Mask, Table
+from tenfold.sql.tables import BaseTable, Column, Mask
 
 # These match a name's words in lower case, joined by spaces. " ?" also finds words that were run together.
 _NUMBER = r"\ ?(numbers?|num|nbr|no|nr)\b"
@@ -50,7 +50,7 @@ _PERSONAL: dict[str, Mask] = {
 }
 
 
-def secrets_of(table: Table) -> Iterator[Column]:
+def secrets_of(table: BaseTable) -> Iterator[Column]:
     name = _words(table.name)
     holds_tokens = _TOKEN_TABLE.search(name)
     is_for_sign_in = holds_tokens or _SIGN_IN_TABLE.search(f"{_words(table.schema)} {name}")
@@ -63,7 +63,7 @@ def secrets_of(table: Table) -> Iterator[Column]:
                 yield column
 
 
-def supabase_auth(tables: Iterable[Table]) -> list[Table]:
+def supabase_auth(tables: Iterable[BaseTable]) -> list[BaseTable]:
     """The tables of Supabase's sign-in service, if it is there. They hold every user's identity and sessions."""
     found = [table for table in tables if table.schema == "auth"]
     has_its_users = any(table.name == "users" and table.column("encrypted_password") for table in found)

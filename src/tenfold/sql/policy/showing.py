@@ -2,29 +2,30 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
+from typing import Any
 
-from tenfold.sql.tables import Column, Cover, Mask, Table
+from tenfold.sql.tables import BaseTable, Column, Mask, MaskedRelation, StoredTable, Table
 
 _SHAPED = ("integer", "number", "time", "uuid")
+_COMMON_FIELDS = [field.name for field in fields(BaseTable)]
 
 
-def show(stored: Table, masks: Mapping[str, Mask], cover: Cover | None) -> Table:
+def show(stored: StoredTable, masks: Mapping[str, Mask], masked: MaskedRelation | None) -> Table:
     """`masks` has the columns that are shown."""
     columns = tuple(_column(column, masks[column.name]) for column in stored.columns if column.name in masks)
-    if cover and cover.masked_inputs:  # a number in its SQL may have become a mask's text
+    if masked and masked.masked_inputs:  # a number in its SQL may have become a mask's text
         columns = tuple(replace(each, kind="large") if each.kind in _SHAPED else each for each in columns)
     plain = {name for name, mask in masks.items() if mask == "none"}
     withheld = [column for column in stored.columns if column.name not in plain]
-    drops_rows = bool(cover and cover.drops_rows)
-    is_counted = not (drops_rows or stored.is_filtered or (cover and cover.definition))
+    drops_rows = bool(masked and masked.drops_rows)
+    is_counted = not (drops_rows or stored.is_filtered or (masked and masked.definition))
     # A primary key with NULLs gives way to another. Under a scope it does not, since they may be in others' rows.
     unique = stored.unique[1:] if stored.has_null_keys and not drops_rows else stored.unique
     # A redacted or partial value does not tell rows apart, and the gaps between rowids would count others' rows.
     keys = [names for names in unique if _all(names, masks, "none")]
     keys += [names for names in unique if _all(names, masks, "none", "hash")]
-    shown = replace(
-        stored,
+    changed: dict[str, Any] = dict(
         columns=columns,
         unique=unique,
         primary=stored.primary if stored.primary in keys else (),
@@ -32,9 +33,10 @@ def show(stored: Table, masks: Mapping[str, Mask], cover: Cover | None) -> Table
         checks=tuple(check for check in stored.checks if not any(_mentions(check, each) for each in withheld)),
         estimated_rows=stored.estimated_rows if is_counted else None,
         stored_names=tuple(column.name for column in stored.columns),
-        partly_readable=bool(withheld) and not cover,
-        cover=cover,
+        partly_readable=bool(withheld) and not masked,
+        masked_relation=masked,
     )
+    shown = Table(**{name: getattr(stored, name) for name in _COMMON_FIELDS} | changed)
     last_resort = (stored.rowid,) if stored.rowid and not drops_rows else ()
     return replace(shown, key=shown.named(keys[0]) if keys else last_resort)
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 
 from tenfold.sql.policy.masks import Masks
 from tenfold.sql.policy.notes import collation_note, missing_collations
-from tenfold.sql.policy.rules import Names, Rules, is_exact, written
+from tenfold.sql.policy.rules import NameMatcher, Rules, config_name, is_exact
 from tenfold.sql.policy.sensitive import supabase_auth
 from tenfold.sql.tables import Table, TableId
 
 
-def warnings(rules: Rules, names: Names, masks: Masks, shown: Mapping[TableId, Table]) -> Iterator[str]:
-    if keys := [f"{written(shown[table])}.{name}" for table, name in masks.secret_keys() if table in shown]:
+def warnings(rules: Rules, names: NameMatcher, masks: Masks, shown: Mapping[TableId, Table]) -> Iterator[str]:
+    if keys := [f"{config_name(shown[table])}.{name}" for table, name in masks.secret_keys() if table in shown]:
         yield f'These keys are named like secrets, and are shown: {", ".join(keys)}. "hash" would keep their links.'
     if supabase_auth(shown.values()):
         yield (
@@ -24,16 +24,16 @@ def warnings(rules: Rules, names: Names, masks: Masks, shown: Mapping[TableId, T
 
     exact = filter(is_exact, (*rules.shared, *(rules.include or ())))
     listed = (table for pattern in exact for table in names.tables("", pattern))
-    if barred := sorted({written(each) for each in listed if not any(column.readable for column in each.columns)}):
+    if barred := sorted({config_name(each) for each in listed if not any(column.readable for column in each.columns)}):
         yield f"The config lists {', '.join(barred)}, but the login has no right to read that. GRANT SELECT on it."
 
     shared = {each.id for pattern in rules.shared for each in names.tables("", pattern)}
     for table in (shown[each] for each in sorted(shared & shown.keys())):
         scoped = [shown[link.target] for link in table.links if link.target in shown and shown[link.target].is_scoped]
         if table.is_view and table.is_scoped:
-            yield f"{written(table)} is shared, but reads scoped tables, so it shows each user only their own part."
+            yield f"{config_name(table)} is shared, but reads scoped tables, so it shows each user only their own part."
         elif scoped and not table.is_scoped:
             yield (
-                f"{written(table)} is shared, so every user sees its rows about all of {written(scoped[0])}. "
-                f'If they should not, scope it with {{ through = "{written(scoped[0])}" }}.'
+                f"{config_name(table)} is shared, so every user sees its rows about all of {config_name(scoped[0])}. "
+                f'If they should not, scope it with {{ through = "{config_name(scoped[0])}" }}.'
             )

@@ -11,19 +11,18 @@ from typing import TYPE_CHECKING, Literal
 from psycopg.pq import DiagnosticField, ExecStatus
 from psycopg.pq.abc import PGresult
 
-from tenfold.sql.address import PostgresAddress
 from tenfold.sql.backend import Budget, Cause, QueryError, Watch, just_changed, locked, too_slow
 from tenfold.sql.dialects.postgres import catalog, locks, masks, roles, routines, row_security
+from tenfold.sql.dialects.postgres.address import PostgresAddress
 from tenfold.sql.dialects.postgres.connections import Connection, Pool, Request, rows_of
+from tenfold.sql.dialects.postgres.dialect import PostgresDialect
 from tenfold.sql.dialects.postgres.functions import Functions
 from tenfold.sql.dialects.postgres.planning import NO_JIT, SAME_ORDER, for_fences
 from tenfold.sql.policy.hashing import Hasher
-from tenfold.sql.policy.sight import Shown, Sight
-from tenfold.sql.prefilter import Prefilter
-from tenfold.sql.tables import Column, Source, Table, TableId, qualified, quote_text
-from tenfold.text import printable
+from tenfold.sql.policy.user_view import ShownSchema, UserView
+from tenfold.sql.tables import Derivation, StoredTable, Table, TableId
 from tenfold.tree.results import Batch, ResultColumn
-from tenfold.tree.values import Row, Value, value_text
+from tenfold.tree.values import Row, Value
 
 # The parser takes 0.1 s to load, so the modules that use it are imported where they are first needed.
 if TYPE_CHECKING:
@@ -46,7 +45,7 @@ _CAUSES: dict[str, Cause] = {
 
 
 @dataclass(slots=True)
-class _Loaded:
+class _CatalogState:
     """What belongs to one reading of the catalog. The functions and the rewriter are made at first need."""
 
     version: Row = ()
@@ -57,17 +56,13 @@ class _Loaded:
 
 
 class Postgres:
-    dialect = "PostgreSQL"
-    default_schema = "public"
-    dynamic_types = False
-
     def __init__(self, address: PostgresAddress, extra_functions: Sequence[str], hasher: Hasher) -> None:
         self._pool = Pool(address)
         self._extra_functions = extra_functions
         self._hasher = hasher
-        self._loaded = _Loaded()
+        self._loaded = _CatalogState()
         self._reading_functions = asyncio.Lock()
-        self._encoding = ""
+        self.dialect = PostgresDialect()
 
     async def has_changed(self, version: str) -> bool:
         """What a lock kept from the catalog is read when the lock has gone. New row estimates wait until then too."""
@@ -94,15 +89,16 @@ class Postgres:
             except QueryError as error:
                 await locks.pause_or_raise(error, request.budget)
 
-    async def tables(self) -> tuple[str, list[Table]]:
+    async def tables(self) -> tuple[str, list[StoredTable]]:
         statements = [locks.LOCKED, *catalog.TABLES, catalog.VERSION, "SHOW server_encoding"]
         held, *found, [version], [[encoding]] = await self._read_catalog(*statements)
         tables = catalog.read_tables(found)
         met_a_lock = any(table.checks_are_locked for table in tables)
-        self._loaded, self._encoding = _Loaded(version, {relation for [relation] in held}, met_a_lock), str(encoding)
+        self._loaded = _CatalogState(version, {relation for [relation] in held}, met_a_lock)
+        self.dialect = PostgresDialect(str(encoding))
         return _definitions(version), tables
 
-    async def sources(self, tables: Sequence[Table]) -> Mapping[TableId, Source]:
+    async def sources(self, tables: Sequence[StoredTable]) -> Mapping[TableId, Derivation]:
         if not any(table.is_view for table in tables):
             return {}
         from tenfold.sql.dialects.postgres import views
@@ -132,7 +128,7 @@ class Postgres:
             return " ".join(str(error).split())
         return ""
 
-    async def review_login(self, shown: Shown) -> list[str]:
+    async def review_login(self, shown: ShownSchema) -> list[str]:
         [[login]] = await self._read_catalog(roles.LOGIN)
         return [*roles.review(login, shown, (await self._functions()).hidden)]
 
@@ -147,7 +143,7 @@ class Postgres:
             except QueryError as error:
                 await self._wait_for_lock(error, budget, loaded)
 
-    async def _wait_for_lock(self, error: QueryError, budget: Budget, loaded: _Loaded) -> None:
+    async def _wait_for_lock(self, error: QueryError, budget: Budget, loaded: _CatalogState) -> None:
         """Raises any other error. Whoever held the lock may have changed what the statement's names stand for."""
         await locks.pause_or_raise(error, budget)
         if _definitions(await self._version(budget)) != _definitions(loaded.version):
@@ -160,12 +156,18 @@ class Postgres:
             raise just_changed()
 
     def _request(
-        self, statements: Sequence[str], budget: Budget, settings: Sequence[str], watch: Sequence[Table] = ()
+        self,
+        statements: Sequence[str],
+        budget: Budget,
+        settings: Sequence[str],
+        watch: Sequence[Table] = (),
+        own_sql: str | None = None,
     ) -> Request:
+        """Prepare a transaction. Only `own_sql`, the part that no agent wrote, can call for the key or a setting."""
         # Describing a statement does not run it, so it is cheap and needs no right to every column.
         # It takes the table's lock, so the table stays as described until the transaction ends.
         described = [f"TABLE {table.sql}" for table in watch]
-        text = "".join(statements)
+        text = "".join(statements) if own_sql is None else own_sql
         secrets = self._hasher.pads if masks.KEYED in text else ()
         settings = (*settings, *for_fences(text))
         return Request(statements, budget, settings, described, secrets, row_security.probe(watch))
@@ -185,20 +187,20 @@ class Postgres:
         return self._when_unlocked(partial(self._stream, request), budget)
 
     async def query(
-        self, sql: str, sight: Sight, limit: int | None, budget: Budget, *, as_csv: bool = False
+        self, sql: str, user_view: UserView, limit: int | None, budget: Budget, *, as_csv: bool = False
     ) -> AsyncGenerator[Batch]:
         loaded = self._loaded
         if not loaded.rewriter:
             from tenfold.sql.dialects.postgres.rewrite import Rewriter
 
             loaded.rewriter = Rewriter(await self._functions())
-        rewritten = loaded.rewriter.rewrite(sql, sight)
+        rewritten = loaded.rewriter.rewrite(sql, user_view)
         # Its tables are watched even where nothing is withheld: one may have had a `password` added a moment ago.
-        await self._check_views(Watch(sight.shown.version, rewritten.tables), budget)
+        await self._check_views(Watch(user_view.shown.version, rewritten.tables), budget)
         text, offset = rewritten.text(limit)
-        request = self._request([text], budget, (), rewritten.tables)
+        request = self._request([text], budget, (), rewritten.tables, rewritten.own_sql)
         # COPY takes no parameters, and would put bytes that are not UTF-8 into the file.
-        run = self._copy if as_csv and not request.secrets and self._encoding != "SQL_ASCII" else self._stream
+        run = self._copy if as_csv and not request.secrets and self.dialect.encoding != "SQL_ASCII" else self._stream
         start = partial(run, request, rewritten.tables, rewritten.statement, offset)
         async with aclosing(self._when_unlocked(start, budget)) as batches:
             async for batch in batches:
@@ -267,65 +269,6 @@ class Postgres:
 
     async def close(self) -> None:
         await self._pool.close()
-
-    def literal(self, value: Value) -> str:
-        """Untyped, so that the server reads it as the type of the column that it is compared with."""
-        never_stored = "[\0\ud800-\udc7f\udd00-\udfff]" if self._encoding == "SQL_ASCII" else "[\0\ud800-\udfff]"
-        if value is None or re.search(never_stored, text := value_text(value)):
-            return "NULL"  # no value holds those characters, so nothing is equal
-        # With an E, a backslash means the same under every setting.
-        escaped = printable(text.replace("\\", "\\\\"))  # A byte that is not UTF-8 becomes \xNN.
-        return "E" + quote_text(escaped) if "\\" in escaped else quote_text(escaped)
-
-    def part(self, expression: str, column: Column, start: int, length: int) -> str:
-        # SQL_ASCII counts bytes, so the server could cut a character in two.
-        if column.kind in ("text", "large", "binary") and self._encoding != "SQL_ASCII":
-            return f"substr({expression}::text, {start}, {length})"
-        return expression if start == 1 else "NULL"
-
-    def holds(self, expression: str, value: Value) -> str:
-        # As text, since not every type has an =. By way of the column's type, so that a time zone does not count.
-        typed = f"CASE WHEN false THEN {expression} ELSE {self.literal(value)} END"
-        return f'{expression}::text COLLATE "C" IS NOT DISTINCT FROM ({typed})::text COLLATE "C"'
-
-    def hides_rows(self, table: TableId) -> str:
-        return f"row_security_active({self.literal(qualified(table))})"
-
-    def length(self, expression: str) -> str:
-        return "0" if self._encoding == "SQL_ASCII" else f"length({expression}::text)"
-
-    def fenced(self, select: str) -> str:
-        return f"(WITH fenced AS MATERIALIZED ({select}) TABLE fenced)"
-
-    def masked(self, expression: str, column: Column, table: Table) -> str:
-        return masks.masked(expression, column, table, self._encoding)
-
-    def rebuilt(self, view: Table, sight: Sight) -> str:
-        from tenfold.sql.dialects.postgres.rewrite import rebuilt
-
-        return rebuilt(view, sight)
-
-    def may_match(self, expression: str, column: Column, prefilter: Prefilter) -> str | None:
-        if not prefilter.can_match(column.kind):
-            return None
-        # Under "C", folding case is several times faster, but a trigram index would not be used.
-        text = f"concat({expression})" if column.kind == "small" else f"{expression}::text"
-        text += "" if column.trigram_index else ' COLLATE "C"'
-        unicode = self._encoding == "UTF8"
-        folded = (
-            f"{text} ILIKE" if column.trigram_index else f"lower({text}) LIKE"
-        )  # ILIKE folds its pattern for each row
-        likes = prefilter.likes(ascii_only=not unicode, folds_dotted_i=column.trigram_index)
-        either = " OR ".join(
-            f"{f'{text} LIKE' if like == like.upper() else folded} {self.literal(like)}" for like in likes
-        )
-        tests = [f"({either})"] if likes else []
-        if likes and column.kind == "text" and column.mask == "none":  # a stored length costs nothing to read
-            shortest = min(len(re.sub(r"[%\\]", "", like)) for like in likes)
-            tests.insert(0, f"octet_length({expression}::text) >= {shortest}")
-        if prefilter.regex and unicode:
-            tests.append(f"{text} ~ {self.literal(prefilter.regex)}")
-        return " AND ".join(tests) or "TRUE"
 
 
 def _definitions(version: Row) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 from tenfold.sql.dialects.postgres import partitions, row_security
 from tenfold.sql.dialects.postgres.locks import LOCKED
-from tenfold.sql.tables import Column, Kind, Link, Table
+from tenfold.sql.tables import Column, Kind, Link, StoredTable
 from tenfold.tree.values import Row
 
 FIRST_USER_OID = 16384
@@ -140,7 +140,7 @@ _ONE_OF = re.compile(rf"{_NAME} = ANY \(ARRAY\[(?:{_TEXT}(?:, )?)+\](?:::text\[\
 Record = dict[str, Any]
 
 
-def read_tables(results: Sequence[Sequence[Row]]) -> list[Table]:
+def read_tables(results: Sequence[Sequence[Row]]) -> list[StoredTable]:
     """`results` answer the statements in TABLES."""
     tables, columns, indexes, constraints, on_partitions, filtered = (_by_table(rows) for rows in results)
     names = {oid: {column["number"]: column["name"] for column in records} for oid, records in columns.items()}
@@ -187,7 +187,7 @@ def _id(table: Record) -> tuple[str, str]:
     return table["schema"], table["name"]
 
 
-def _table(table: Record, records: list[Record], indexes: list[Record], constraints: list[Record]) -> Table:
+def _table(table: Record, records: list[Record], indexes: list[Record], constraints: list[Record]) -> StoredTable:
     names = {record["number"]: record["name"] for record in records}
     checks = [each for each in constraints if each["condition"]]
     choices = {
@@ -211,7 +211,7 @@ def _table(table: Record, records: list[Record], indexes: list[Record], constrai
         for index in indexes
         if index["is_unique"] and all(number in columns and not columns[number].nullable for number in index["columns"])
     )
-    return Table(
+    return StoredTable(
         *_id(table),
         sql=table["sql"],
         kind=_TABLE_KINDS.get(table["kind"], "table"),

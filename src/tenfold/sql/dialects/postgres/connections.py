@@ -20,9 +20,10 @@ from psycopg.pq import ExecStatus, Format, TransactionStatus
 from psycopg.pq.abc import PGresult
 
 from tenfold.errors import ConfigError, Unreachable
-from tenfold.sql.address import FORMS, PostgresAddress
 from tenfold.sql.backend import Budget
+from tenfold.sql.dialects.postgres.address import PostgresAddress
 from tenfold.sql.dialects.postgres.locks import NO_WAITING
+from tenfold.sql.dialects.registry import url_advice
 from tenfold.sql.slots import Slots
 from tenfold.tree.values import Row
 
@@ -279,7 +280,7 @@ def rows_of(result: PGresult) -> list[Row]:
 def _parameters(address: PostgresAddress) -> dict[str, Any]:
     # libpq quotes what it cannot parse, and that may be the password, so its words are not passed on.
     malformed = ConfigError(
-        f"{address} is not a valid PostgreSQL URL. {FORMS} "
+        f"{address} is not a valid PostgreSQL URL. {url_advice()} "
         "In a password, write @ as %40, / as %2F and % as %25. Options are those of psql, such as ?sslmode=require."
     )
     try:

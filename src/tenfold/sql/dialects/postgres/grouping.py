@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from tenfold.sql.dialects.postgres.parser import Node
 from tenfold.sql.dialects.postgres.references import Mentions, Reference
 from tenfold.sql.dialects.postgres.statement import Name, Statement, column_name, walk
-from tenfold.sql.tables import Column, quote
+from tenfold.sql.dialects.standard import quote
+from tenfold.sql.tables import Column
 
 
 def regroup(statement: Statement, reference: Reference, alias: str, columns: Sequence[Column]) -> None:

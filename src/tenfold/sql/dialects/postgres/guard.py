@@ -9,7 +9,7 @@ from tenfold.sql.backend import QueryError, not_a_query
 from tenfold.sql.dialects.postgres.functions import Functions
 from tenfold.sql.dialects.postgres.parser import Node
 from tenfold.sql.dialects.postgres.statement import Statement, strings
-from tenfold.sql.tables import quote
+from tenfold.sql.dialects.standard import quote
 
 _STATEMENT_NAMES = {"VariableSet": "SET", "VariableShow": "SHOW", "Transaction": "a transaction command"}
 _CATALOG_TYPE = re.compile(r"_?reg(class|type|proc|procedure|oper|operator|role|namespace|collation)")

@@ -1,8 +1,9 @@
 """The masks, in Postgres's SQL. None needs an extension, and none can fail on a value."""
 
+from tenfold.sql.dialects.standard import qualified, quote
 from tenfold.sql.policy.hashing import DIGITS, PREFIX
-from tenfold.sql.policy.sight import REDACTED
-from tenfold.sql.tables import Column, Table, qualified, quote, quote_text
+from tenfold.sql.policy.user_view import REDACTED
+from tenfold.sql.tables import Column, Table, quote_text
 
 KEYED = "sha256($1 || "  # in any statement that needs the hash key's two pads
 
@@ -17,7 +18,9 @@ def masked(value: str, column: Column, table: Table, encoding: str) -> str:
             text = f"lower({text})"
         data = f"convert_to({text}, '{'SQL_ASCII' if encoding == 'SQL_ASCII' else 'UTF8'}')"
         hashed = f"'{PREFIX}' || left(encode(sha256($2 || {KEYED}{data})), 'hex'), {DIGITS})"
-        if table.cover and table.cover.definition:  # its sources may have hashed it, and a second hash would not join
+        if (
+            table.masked_relation and table.masked_relation.definition
+        ):  # its sources may have hashed it, and a second hash would not join
             return f"CASE WHEN {text} ~ '^{PREFIX}[0-9a-f]{{{DIGITS}}}$' THEN {text} ELSE {hashed} END"
         return hashed
     if column.mask == "partial":

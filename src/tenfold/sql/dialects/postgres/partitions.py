@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tenfold.sql.tables import Link, Table
+from tenfold.sql.tables import Link, StoredTable
 
 # Columns go by name, since a partition may number them differently. A key with a `conparentid` is a copy of another.
 LINKS = """
@@ -19,7 +19,9 @@ WHERE contype = 'f' AND conparentid = 0 AND (source.relispartition OR target.rel
 """
 
 
-def links_of_partitions(table: Table, records: Iterable[Mapping[str, Any]], tables: Mapping[str, Table]) -> list[Link]:
+def links_of_partitions(
+    table: StoredTable, records: Iterable[Mapping[str, Any]], tables: Mapping[str, StoredTable]
+) -> list[Link]:
     """`records` answer LINKS for this table, and `tables` are by OID. A key that may not hold for all is left out."""
     by_columns: dict[tuple[str, ...], set[Link | None]] = defaultdict(set)
     for record in records:

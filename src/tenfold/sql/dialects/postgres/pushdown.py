@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from tenfold.sql.dialects.postgres.parser import Node
 from tenfold.sql.dialects.postgres.references import Reference, conjuncts
 from tenfold.sql.dialects.postgres.statement import Name, Statement, column_name, strings
-from tenfold.sql.tables import Column, Table, qualified, quote
+from tenfold.sql.dialects.standard import qualified, quote
+from tenfold.sql.tables import Column, Table
 
 _MIRRORED = {"=": "=", "<": ">", ">": "<", "<=": ">=", ">=": "<="}
 _TYPES = ("date", "timestamp", "timestamptz", "interval", "uuid", "int4", "int8")

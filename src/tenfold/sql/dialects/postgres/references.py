@@ -47,7 +47,7 @@ def find_references(statement: Statement, tables: Mapping[TableId, Table]) -> li
             found[id(node)] = Reference(node, table, renamed="colnames" in node.get("alias", {}))
     if len(found) > MOST_REFERENCES:
         raise QueryError(f"The query names tables {len(found):,} times, and the limit is {MOST_REFERENCES}.")
-    if any(each.table.cover for each in found.values()):
+    if any(each.table.masked_relation for each in found.values()):
         for _, node, _ in statement.nodes:
             if "fromClause" in node:
                 _place(node, found)
@@ -77,7 +77,7 @@ def _place(select: Node, references: Mapping[int, Reference]) -> None:
                 )
         elif kind == "RangeTableSample":
             reference = references.get(id(node["relation"]["RangeVar"]))
-            if reference and reference.table.cover:
+            if reference and reference.table.masked_relation:
                 raise QueryError(
                     f"TABLESAMPLE does not work on {reference.table.sql}, which is masked or scoped. "
                     "Use WHERE random() < 0.01, or ORDER BY random() with a LIMIT."

@@ -8,9 +8,10 @@ from tenfold.sql.dialects.postgres.functions import Functions
 from tenfold.sql.dialects.postgres.references import find_references
 from tenfold.sql.dialects.postgres.statement import Statement
 from tenfold.sql.dialects.postgres.swap import swap
+from tenfold.sql.dialects.standard import quote
 from tenfold.sql.policy.notes import query_note
-from tenfold.sql.policy.sight import Sight
-from tenfold.sql.tables import Table, quote
+from tenfold.sql.policy.user_view import UserView
+from tenfold.sql.tables import Table
 
 REMEMBERED = 64
 
@@ -22,6 +23,7 @@ class Rewritten:
     with_clause: str
     tables: tuple[Table, ...]
     note: str
+    own_sql: str  # the masked relations and the fences, with none of the agent's text
 
     def text(self, limit: int | None) -> tuple[str, int]:
         """And where the user's part of it starts."""
@@ -38,25 +40,26 @@ class Rewriter:
         self._functions = functions
         self._recent: dict[object, Rewritten] = {}
 
-    def rewrite(self, sql: str, sight: Sight) -> Rewritten:
-        key = sql, sight.shown, json.dumps(dict(sight.attributes))
+    def rewrite(self, sql: str, user_view: UserView) -> Rewritten:
+        key = sql, user_view.shown, json.dumps(dict(user_view.attributes))
         if key not in self._recent:
             statement = Statement(sql)
-            guard.check(statement, self._functions, withholds=sight.shown.withholds)
-            references = find_references(statement, sight.shown.tables)
-            swapped = swap(statement, references, sight)
+            guard.check(statement, self._functions, withholds=user_view.shown.withholds)
+            references = find_references(statement, user_view.shown.tables)
+            swapped = swap(statement, references, user_view)
             used = {each.table: swapped.used.get(each.table, set()) for each in references}
-            tables, note = tuple(used), query_note(used, sight.attributes)
+            tables, note = tuple(used), query_note(used, user_view.attributes)
+            own_sql = swapped.with_clause + " ".join(swapped.fences)
             if len(self._recent) == REMEMBERED:
                 del self._recent[next(iter(self._recent))]
-            self._recent[key] = Rewritten(statement, statement.text(), swapped.with_clause, tables, note)
+            self._recent[key] = Rewritten(statement, statement.text(), swapped.with_clause, tables, note, own_sql)
         return self._recent[key]
 
 
-def rebuilt(view: Table, sight: Sight) -> str:
+def rebuilt(view: Table, user_view: UserView) -> str:
     """The view's SQL has passed the guard already."""
-    assert view.cover
-    statement = Statement(view.cover.definition)
-    references = find_references(statement, {table.id: table for table in view.cover.sources})
-    with_clause = swap(statement, references, sight, for_view=True).with_clause
+    assert view.masked_relation
+    statement = Statement(view.masked_relation.definition)
+    references = find_references(statement, {table.id: table for table in view.masked_relation.sources})
+    with_clause = swap(statement, references, user_view, for_view=True).with_clause
     return f"{with_clause}SELECT * FROM ({statement.text()}) AS rebuilt ({', '.join(map(quote, view.stored_names))})"

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from tenfold.sql.dialects.postgres.functions import HiddenCall
+from tenfold.sql.dialects.standard import qualified, quote
 from tenfold.sql.policy import conditions
-from tenfold.sql.policy.sight import Shown
-from tenfold.sql.tables import ColumnId, Scope, Table, TableId, qualified, quote
+from tenfold.sql.policy.user_view import ShownSchema
+from tenfold.sql.tables import ColumnId, Scope, Table, TableId
 from tenfold.text import count
 from tenfold.tree.values import Row
 
@@ -20,7 +21,7 @@ SELECT current_user, quote_ident(current_database()), (SELECT rolsuper FROM pg_r
 """
 
 
-def review(login: Row, shown: Shown, hidden_calls: Sequence[HiddenCall]) -> Iterator[str]:
+def review(login: Row, shown: ShownSchema, hidden_calls: Sequence[HiddenCall]) -> Iterator[str]:
     """`login` answers LOGIN."""
     user, database, superuser, writable = login
     if shown.withholds:
@@ -57,24 +58,24 @@ def review(login: Row, shown: Shown, hidden_calls: Sequence[HiddenCall]) -> Iter
     yield "\n".join([f"{fault} This role has only what the agent needs:", *_role(str(database), needed, shown)])
 
 
-def _needs(table: Table, shown: Shown) -> Iterator[ColumnId]:
+def _needs(table: Table, shown: ShownSchema) -> Iterator[ColumnId]:
     """The stored columns that are read to show it."""
-    cover = table.cover
-    if not cover:
+    masked = table.masked_relation
+    if not masked:
         yield from ((table.id, column.name) for column in table.columns)
         return
-    read = [column.name for column in cover.columns if column.mask not in ("redact", "hide")]
+    read = [column.name for column in masked.columns if column.mask not in ("redact", "hide")]
     # With no right to any column, a login could neither list the table nor count its rows.
-    yield from ((table.id, name) for name in read or [cover.columns[0].name])
-    if cover.left_out:
+    yield from ((table.id, name) for name in read or [masked.columns[0].name])
+    if masked.excluded_children:
         yield table.id, "tableoid"
-    if cover.scope:
-        yield from _scope_needs(cover.scope, table.id, shown)
-    for source in cover.sources:
+    if masked.scope:
+        yield from _scope_needs(masked.scope, table.id, shown)
+    for source in masked.sources:
         yield from _needs(source, shown)
 
 
-def _scope_needs(scope: Scope, table: TableId, shown: Shown) -> Iterator[ColumnId]:
+def _scope_needs(scope: Scope, table: TableId, shown: ShownSchema) -> Iterator[ColumnId]:
     if scope.link and scope.parent:
         yield from ((table, name) for name in scope.link.columns)
         yield from ((scope.link.target, name) for name in scope.link.target_columns)
@@ -85,7 +86,7 @@ def _scope_needs(scope: Scope, table: TableId, shown: Shown) -> Iterator[ColumnI
         yield from ((each, name) for name in names if conditions.mentions(scope.condition, name))
 
 
-def _role(database: str, needed: dict[TableId, set[str]], shown: Shown) -> Iterator[str]:
+def _role(database: str, needed: dict[TableId, set[str]], shown: ShownSchema) -> Iterator[str]:
     yield f"CREATE ROLE {ROLE} LOGIN PASSWORD 'choose one';"
     yield f"ALTER ROLE {ROLE} SET default_transaction_read_only = on;"
     yield f"GRANT CONNECT ON DATABASE {database} TO {ROLE};"

@@ -21,8 +21,9 @@ from tenfold.sql.dialects.postgres.grouping import regroup
 from tenfold.sql.dialects.postgres.pushdown import Pushdown
 from tenfold.sql.dialects.postgres.references import Mentions, Reference
 from tenfold.sql.dialects.postgres.statement import Statement, column_name
-from tenfold.sql.policy.sight import Sight
-from tenfold.sql.tables import Column, Table, TableId, quote
+from tenfold.sql.dialects.standard import quote
+from tenfold.sql.policy.user_view import UserView
+from tenfold.sql.tables import Column, Table, TableId
 
 _ROW = '"tenfold row"'
 
@@ -31,38 +32,43 @@ _ROW = '"tenfold row"'
 class Swapped:
     with_clause: str  # to go before a SELECT that has the statement inside it
     used: dict[Table, set[str]]  # the covered tables, and the columns of theirs that it may use
+    fences: Sequence[str] = ()  # the kind of each fence that was put into the statement
 
 
-def swap(statement: Statement, references: Sequence[Reference], sight: Sight, *, for_view: bool = False) -> Swapped:
+def swap(
+    statement: Statement, references: Sequence[Reference], user_view: UserView, *, for_view: bool = False
+) -> Swapped:
     """A view's own SQL may name hidden columns, so `for_view` gives it them, as NULL."""
-    covered = [(each, each.table.cover) for each in references if each.table.cover]
+    covered = [(each, each.table.masked_relation) for each in references if each.table.masked_relation]
     if not covered:
         return Swapped("", {})
     for _, node, _ in statement.nodes:
         if (node.get("ctename") or node.get("aliasname", "")).startswith("tenfold "):
             raise QueryError('Refused: names that start with "tenfold " are reserved. Choose another.')
     mentions, aliases = Mentions(statement.nodes), _aliases(statement, references)
-    pushdown = Pushdown(statement, references, sight.backend.literal)
+    pushdown = Pushdown(statement, references, user_view.dialect.literal)
     names: dict[tuple[Table, bool], str] = {}
     used: dict[Table, set[str]] = {}
-    for reference, cover in covered:
+    fences = []
+    for reference, masked in covered:
         table, node = reference.table, reference.node
         # Only the columns that it may use: the masks' SQL takes longer to plan than a small query does to run.
-        mentioned = mentions.of(reference, (column for column in cover.columns if for_view or column.mask != "hide"))
-        columns = [column for column in cover.columns if column.name in mentioned]
+        mentioned = mentions.of(reference, (column for column in masked.columns if for_view or column.mask != "hide"))
+        columns = [column for column in masked.columns if column.name in mentioned]
         used.setdefault(table, set()).update(mentioned)
         relation = names.setdefault((table, not node.get("inh")), quote(f"tenfold {len(names) + 1}"))
-        if cover.fenced:
-            relation = _fence(relation, table, columns, pushdown.conditions(reference, _ROW))
+        if masked.fenced:
+            relation, fence = _fence(relation, table, columns, pushdown.conditions(reference, _ROW))
+            fences.append(fence)
         alias = quote(reference.alias) if "alias" in node else aliases[table.id]
         _replace_name(statement, reference, relation if "alias" in node else f"{relation} AS {alias}")
         regroup(statement, reference, alias, columns)
     _shorten_columns(statement, aliases)
     ctes = (
-        f"{name} AS NOT MATERIALIZED ({sight.select(table, used[table], only=only)})"
+        f"{name} AS NOT MATERIALIZED ({user_view.select(table, used[table], only=only)})"
         for (table, only), name in names.items()
     )
-    return Swapped(f"WITH {', '.join(ctes)} ", used)
+    return Swapped(f"WITH {', '.join(ctes)} ", used, fences)
 
 
 def _aliases(statement: Statement, references: Sequence[Reference]) -> dict[TableId, str]:
@@ -75,11 +81,11 @@ def _aliases(statement: Statement, references: Sequence[Reference]) -> dict[Tabl
     for table in (each.table for each in bare if each.table.id in written):
         if any(each.alias == table.name and (each.table is not table or each not in bare) for each in references):
             sharing.add(table.name)
-    tables = (each.table for each in bare if each.table.cover)
+    tables = (each.table for each in bare if each.table.masked_relation)
     return {table.id: quote(".".join(table.id) if table.name in sharing else table.name) for table in tables}
 
 
-def _fence(relation: str, table: Table, columns: Sequence[Column], conditions: Sequence[str]) -> str:
+def _fence(relation: str, table: Table, columns: Sequence[Column], conditions: Sequence[str]) -> tuple[str, str]:
     """The planner looks through a fence for a column's statistics, which are every tenant's, and tries the query's
     conditions on the values there. `LIKE 'abc\\'` then fails only if one starts with abc. So it is shown an
     expression for each column, but for the numbers of keys, without which it would plan joins badly."""
@@ -94,7 +100,7 @@ def _fence(relation: str, table: Table, columns: Sequence[Column], conditions: S
     where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
     by_key = any(each.startswith(f"{_ROW}.{quote(key)} = ") for each in conditions for key in keys)
     fence = planning.KEYED_FENCE if by_key else planning.FENCE
-    return f"(SELECT {', '.join(map(output, columns))} FROM {relation} AS {_ROW}{where} {fence})"
+    return f"(SELECT {', '.join(map(output, columns))} FROM {relation} AS {_ROW}{where} {fence})", fence
 
 
 def _replace_name(statement: Statement, reference: Reference, text: str) -> None:

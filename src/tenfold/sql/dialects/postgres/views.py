@@ -13,7 +13,7 @@ from tenfold.sql.dialects.postgres.functions import Functions
 from tenfold.sql.dialects.postgres.locks import LOCKED
 from tenfold.sql.dialects.postgres.parser import Node
 from tenfold.sql.dialects.postgres.statement import Statement, column_name, strings
-from tenfold.sql.tables import ColumnId, Source, Table, TableId
+from tenfold.sql.tables import ColumnId, Derivation, StoredTable, TableId
 from tenfold.tree.values import Row
 
 # The rule's own tree has what pg_depend leaves out: the system's tables, whole rows, and where results come from.
@@ -53,29 +53,35 @@ SELECT row_to_json(found) FROM (
 _IN_TREE = re.compile(r"\\.|[{}]|:resorigtbl (\d+) :resorigcol (-?\d+) :resjunk false", re.DOTALL)
 
 
-def read_sources(rows: Sequence[Row], tables: Sequence[Table], functions: Functions) -> dict[TableId, Source]:
+def read_sources(rows: Sequence[Row], tables: Sequence[StoredTable], functions: Functions) -> dict[TableId, Derivation]:
     by_oid = {table.identity: table for table in tables}
-    sources = {table.id: Source(obstacle="was changed while it was being read") for table in tables if table.is_view}
+    sources = {
+        table.id: Derivation(obstacle="was changed while it was being read") for table in tables if table.is_view
+    }
     for [text] in rows:
         record = json.loads(str(text))
         if (view := by_oid.get(record["oid"])) and record["sql"]:
             sources[view.id] = _source(view, record, by_oid, functions)
         elif view and record["is_locked"]:
-            sources[view.id] = Source(is_locked=True)
+            sources[view.id] = Derivation(is_locked=True)
     return sources
 
 
-def _source(view: Table, record: dict[str, Any], tables: Mapping[int, Table], functions: Functions) -> Source:
+def _source(
+    view: StoredTable, record: dict[str, Any], tables: Mapping[int, StoredTable], functions: Functions
+) -> Derivation:
     if strangers := [name for oid, name in record["tables"] if int(oid) not in tables]:
-        return Source(obstacle=f"reads {strangers[0]}, which is the system's or an extension's")
+        return Derivation(obstacle=f"reads {strangers[0]}, which is the system's or an extension's")
     for schema, name in record["calls"]:
         if not functions.named_by_operator(schema, name):
-            return Source(obstacle=f"calls {schema}.{name}(), which could read anything. If not, add it to `functions`")
+            return Derivation(
+                obstacle=f"calls {schema}.{name}(), which could read anything. If not, add it to `functions`"
+            )
     try:
         statement = Statement(record["sql"])
         guard.check(statement, functions, withholds=True)
     except QueryError as error:
-        return Source(obstacle=f"has SQL that a query could not. {error}")
+        return Derivation(obstacle=f"has SQL that a query could not. {error}")
 
     sources = {int(oid): tables[int(oid)] for oid, _ in record["tables"]}
     read: dict[str, ColumnId] = {
@@ -90,7 +96,7 @@ def _source(view: Table, record: dict[str, Any], tables: Mapping[int, Table], fu
     relays = {column for column in read.values() if column[1] not in just_copied}
     if ":varattno 0 " in record["tree"]:
         relays = {(table.id, column.name) for table in sources.values() for column in table.columns}
-    return Source(
+    return Derivation(
         statement.text(),
         frozenset(table.id for table in sources.values()),
         copies,
@@ -122,7 +128,7 @@ def _renames_columns(statement: Statement) -> bool:
     return any("colnames" in table.get("alias", {}) for table in tables)
 
 
-def _just_copied(view: Table, statement: Statement, copies: Mapping[str, ColumnId]) -> set[str]:
+def _just_copied(view: StoredTable, statement: Statement, copies: Mapping[str, ColumnId]) -> set[str]:
     """The names that its SQL has only as whole results of the outermost SELECT, where a mask can be put on them."""
     select = statement.root["SelectStmt"]
     # DISTINCT compares every column, so the number of rows tells of them all.

@@ -9,9 +9,11 @@ import psycopg
 from psycopg import sql
 
 from tenfold.errors import TenfoldError
-from tenfold.sql.address import PostgresAddress
+from tenfold.sql.dialects.postgres.address import PostgresAddress
 from tenfold.sql.dialects.postgres.connections import connect, encoded, exact_text, rows_of
-from tenfold.sql.tables import Table, qualified, quote_text
+from tenfold.sql.dialects.returning import ReturningTransaction
+from tenfold.sql.dialects.standard import qualified
+from tenfold.sql.tables import Table, quote_text
 from tenfold.tree.values import Row
 
 WIDEST_GAP = 1_000_000
@@ -29,9 +31,8 @@ FROM pg_sequence WHERE seqrelid = coalesce(pg_get_serial_sequence({table}, {colu
 
 
 @dataclass
-class _Transaction:
+class _Transaction(ReturningTransaction):
     connection: psycopg.AsyncConnection[Any]
-    lock: str = " FOR UPDATE"
 
     async def run(self, statement: str) -> list[Row]:
         try:
@@ -40,9 +41,6 @@ class _Transaction:
             words = (error.diag.message_primary or str(error), error.diag.message_detail)
             raise TenfoldError(f"The database said: {'. '.join(filter(None, words)).rstrip('.')}.") from None
         return rows_of(result) if result else []
-
-    async def verb(self, verb: str, table: Table) -> str:
-        return verb
 
     async def read_text_like(self, other: Callable[[str], Awaitable[list[Row]]]) -> None:
         [values] = await other("SELECT " + ", ".join(f"current_setting('{name}')" for name in _STYLES))
@@ -71,9 +69,6 @@ class _Transaction:
                     ):
                         raise TenfoldError(f"Its {column.name} is far past the next in its sequence. Have it left out.")
                     await self.run(f"SELECT max(nextval({sequence})) FROM generate_series(1, {max(steps, 0)})")
-
-    async def commit(self) -> None:
-        await self.run("COMMIT")
 
 
 @asynccontextmanager

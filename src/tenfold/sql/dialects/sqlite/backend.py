@@ -22,13 +22,13 @@ from tenfold.sql.backend import (
 )
 from tenfold.sql.dialects.sqlite import catalog, guard, masks, shadows, views
 from tenfold.sql.dialects.sqlite.connections import BadFile, Connection, Pool
+from tenfold.sql.dialects.sqlite.dialect import SqliteDialect
 from tenfold.sql.dialects.sqlite.tokens import strictly_quoted
 from tenfold.sql.policy.hashing import Hasher
-from tenfold.sql.policy.sight import Shown, Sight
-from tenfold.sql.prefilter import Prefilter
-from tenfold.sql.tables import Column, Source, Table, TableId, quote_text
+from tenfold.sql.policy.user_view import ShownSchema, UserView
+from tenfold.sql.tables import Derivation, StoredTable, TableId
 from tenfold.tree.results import Batch, ResultColumn
-from tenfold.tree.values import Row, Value
+from tenfold.tree.values import Row
 
 BUSY_SECONDS = 5
 BATCH_ROWS = 500
@@ -36,24 +36,21 @@ BATCH_BYTES = 1 << 20
 
 
 class SQLite:
-    dialect = "SQLite"
-    default_schema = catalog.SCHEMA
-    dynamic_types = True
+    dialect = SqliteDialect()
 
     def __init__(self, file: Path, hasher: Hasher, query_seconds: float) -> None:
         if sqlite3.sqlite_version_info < (3, 37):
             raise ConfigError(f"Tenfold needs SQLite 3.37 or later, and this Python has {sqlite3.sqlite_version}.")
         self._file = file
         self._pool = Pool(file, hasher, min(BUSY_SECONDS, query_seconds))
-        self._hasher = hasher
         self._lacks_collations = False
 
     async def has_changed(self, version: str) -> bool:
         async with self._connection(Budget.for_catalog()) as connection:
             return await connection.run(partial(_version, connection)) != version
 
-    async def tables(self) -> tuple[str, list[Table]]:
-        def work(connection: Connection) -> tuple[str, list[Table]]:
+    async def tables(self) -> tuple[str, list[StoredTable]]:
+        def work(connection: Connection) -> tuple[str, list[StoredTable]]:
             connection.stand_in_for_collations()
             self._lacks_collations = bool(connection.stand_ins.names)
             return _version(connection), catalog.read_tables(connection.sqlite, connection.stand_ins.tables)
@@ -61,7 +58,7 @@ class SQLite:
         async with self._connection(Budget.for_catalog()) as connection:
             return await connection.run(partial(work, connection))
 
-    async def sources(self, tables: Sequence[Table]) -> Mapping[TableId, Source]:
+    async def sources(self, tables: Sequence[StoredTable]) -> Mapping[TableId, Derivation]:
         async with self._connection(Budget.for_catalog()) as connection:
             return await connection.run(partial(views.read_sources, connection.sqlite, tables))
 
@@ -81,7 +78,7 @@ class SQLite:
         async with self._connection(Budget.for_catalog()) as connection:
             return await connection.run(partial(work, connection))
 
-    async def review_login(self, shown: Shown) -> list[str]:
+    async def review_login(self, shown: ShownSchema) -> list[str]:
         return []  # a file has none, and is opened read-only
 
     async def fetch(self, statements: Sequence[str], budget: Budget, watch: Watch | None = None) -> list[list[Row]]:
@@ -89,7 +86,7 @@ class SQLite:
             if watch:
                 _hold_schema(connection, watch.version)
             for statement in statements:
-                connection.stand_ins.check(connection.sqlite, statement)
+                connection.check(statement)
             return [connection.sqlite.execute(statement).fetchall() for statement in statements]
 
         async with self._connection(budget) as connection:
@@ -97,23 +94,23 @@ class SQLite:
 
     def stream(self, statement: str, budget: Budget, *, same_order: bool = False) -> AsyncGenerator[Batch]:
         def start(connection: Connection, cursor: sqlite3.Cursor) -> str:
-            connection.stand_ins.check(connection.sqlite, statement)
+            connection.check(statement)
             cursor.execute(statement)
             return ""
 
         return self._stream(start, None, budget)
 
     async def query(
-        self, sql: str, sight: Sight, limit: int | None, budget: Budget, *, as_csv: bool = False
+        self, sql: str, user_view: UserView, limit: int | None, budget: Budget, *, as_csv: bool = False
     ) -> AsyncGenerator[Batch]:
         select = guard.one_select(sql)
         prepared = shadows.Prepared(select)
 
         def start(may_skip_fences: bool, connection: Connection, cursor: sqlite3.Cursor) -> str:
             nonlocal prepared
-            _hold_schema(connection, sight.shown.version)
-            if sight.shown.withholds:
-                prepared = shadows.prepare(connection, select, sight, may_skip_fences=may_skip_fences)
+            _hold_schema(connection, user_view.shown.version)
+            if user_view.shown.withholds:
+                prepared = shadows.prepare(connection, select, user_view, may_skip_fences=may_skip_fences)
             connection.sqlite.set_authorizer(guard.authorize)
             collation_note = connection.stand_ins.check(connection.sqlite, prepared.sql)
             cursor.execute(prepared.sql)
@@ -190,59 +187,6 @@ class SQLite:
             return QueryError(message, "syntax")
         return QueryError(message)
 
-    def literal(self, value: Value) -> str:
-        match value:
-            case None:
-                return "NULL"
-            case bytes():
-                return f"x'{value.hex()}'"
-            case str() if re.search("[\ud800-\udc7f\udd00-\udfff]", value):
-                return "NULL"  # no stored bytes are read as those, so nothing is equal
-            case str() if re.search("[\0\udc80-\udcff]", value):
-                return f"CAST(x'{value.encode(errors='surrogateescape').hex()}' AS TEXT)"
-            case str():
-                return quote_text(value)
-            case float():
-                return _exact_float(value)
-        return str(value)
-
-    def part(self, expression: str, column: Column, start: int, length: int) -> str:
-        # substr would turn a number into rounded text, and stop at a NUL.
-        cut = f"substr({expression}, {start}, {length})"
-        return cut if start > 1 else f"iif(length({expression}) > {length}, {cut}, {expression})"
-
-    def holds(self, expression: str, value: Value) -> str:
-        kind = {str: "text", int: "integer", float: "real", bytes: "blob"}.get(type(value), "null")
-        return f"typeof({expression}) = '{kind}' AND {expression} IS {self.literal(value)} COLLATE BINARY"
-
-    def hides_rows(self, table: TableId) -> str:
-        return "0"
-
-    def length(self, expression: str) -> str:
-        return f"iif(typeof({expression}) = 'blob', 2 + 2 * length({expression}), length({expression}))"
-
-    def fenced(self, select: str) -> str:
-        return f"({select} {shadows.FENCE})"
-
-    def masked(self, expression: str, column: Column, table: Table) -> str:
-        if column.mask == "hash":
-            self._hasher.load()  # here, where a failure can say why
-        return masks.masked(expression, column, table)
-
-    def rebuilt(self, view: Table, sight: Sight) -> str:
-        return shadows.rebuilt(view, sight)
-
-    def may_match(self, expression: str, column: Column, prefilter: Prefilter) -> str | None:
-        if not prefilter.can_match(column.kind):
-            return None
-        tests = [f"{expression} LIKE {self.literal(like)} ESCAPE '\\'" for like in prefilter.likes()]
-        # LIKE stops at a NUL, and sees a real rounded to 15 digits.
-        if tests and column.kind != "integer":
-            tests.append(f"typeof({expression}) = 'text' AND instr({expression}, char(0))")
-        if tests and column.kind == "large" and prefilter.can_match("number"):
-            tests.append(f"typeof({expression}) = 'real' AND {expression} <> CAST({expression} || '' AS REAL)")
-        return " OR ".join(tests) or "TRUE"
-
 
 def _version(connection: Connection) -> str:
     return str((connection.identity, connection.sqlite.execute("PRAGMA schema_version").fetchall()))
@@ -276,15 +220,3 @@ def _quoting_note(sqlite: sqlite3.Connection, sql: str) -> str:
             if (name := str(error).removeprefix("no such column: ")) != str(error):
                 return f"There is no column \"{name}\", so SQLite took it for the text '{name}'. Check the spelling."
     return ""
-
-
-def _exact_float(value: float) -> str:
-    """SQLite can misread the last digit of a decimal. Whole numbers and powers of two it reads exactly."""
-    if math.isinf(value):
-        return "9e999" if value > 0 else "-9e999"
-    if abs(value) < 2**53 and value.is_integer():
-        return repr(value)
-    fraction, exponent = math.frexp(value)
-    operator, shift = "*" if exponent > 53 else "/", abs(exponent - 53)
-    factors = [2**62] * (shift // 62) + [2 ** (shift % 62)]
-    return f"(CAST({int(fraction * 2**53)} AS REAL)" + "".join(f" {operator} {factor}" for factor in factors) + ")"

@@ -9,7 +9,8 @@ from functools import lru_cache
 
 from tenfold.sql.dialects.sqlite import collations
 from tenfold.sql.dialects.sqlite.tokens import folded, tokens, unquoted
-from tenfold.sql.tables import Column, Kind, Link, Table, quote
+from tenfold.sql.dialects.standard import quote
+from tenfold.sql.tables import Column, Kind, Link, StoredTable
 
 SCHEMA = "main"
 ROWID_NAMES = ("rowid", "_rowid_", "oid")
@@ -21,12 +22,12 @@ WHERE list.schema = 'main' AND list.name NOT LIKE 'sqlite\_%' ESCAPE '\'
 """
 
 
-def read_tables(connection: sqlite3.Connection, misordered: Container[str]) -> list[Table]:
+def read_tables(connection: sqlite3.Connection, misordered: Container[str]) -> list[StoredTable]:
     """`misordered` names the tables with a key that is sorted by a missing collation."""
     tables = []
     for name, kind, without_rowid, sql, page in connection.execute(_TABLES).fetchall():
         # With no columns, it is known of and never shown. Shadow tables are the insides of a virtual table.
-        table = Table(SCHEMA, name, spelling(name), "table", ())
+        table = StoredTable(SCHEMA, name, spelling(name), "table", ())
         try:
             if kind != "shadow":
                 table = _table(connection, name, kind, bool(without_rowid), sql)
@@ -40,7 +41,7 @@ def read_tables(connection: sqlite3.Connection, misordered: Container[str]) -> l
     return [replace(table, links=tuple(_links(connection, table, by_name))) for table in tables]
 
 
-def _table(connection: sqlite3.Connection, name: str, kind: str, without_rowid: bool, sql: str) -> Table:
+def _table(connection: sqlite3.Connection, name: str, kind: str, without_rowid: bool, sql: str) -> StoredTable:
     info = connection.execute(
         'SELECT name, type, "notnull", pk, dflt_value, hidden FROM pragma_table_xinfo(?) WHERE hidden <> 1', [name]
     ).fetchall()
@@ -92,7 +93,7 @@ def _table(connection: sqlite3.Connection, name: str, kind: str, without_rowid: 
     )
     free = [each for each in ROWID_NAMES if each not in map(str.lower, columns)]
     has_rowid = free and kind != "view" and not without_rowid and not key_is_rowid
-    return Table(
+    return StoredTable(
         SCHEMA,
         name,
         spelling(name),
@@ -128,7 +129,7 @@ def _kind(declared: str) -> Kind:
     return "binary" if "BLOB" in declared.upper() else "large"
 
 
-def _links(connection: sqlite3.Connection, table: Table, tables: dict[str, Table]) -> Iterator[Link]:
+def _links(connection: sqlite3.Connection, table: StoredTable, tables: dict[str, StoredTable]) -> Iterator[Link]:
     """A foreign key spells names in any case, and may leave out the target's columns, or name none that exist."""
     found: dict[int, list[tuple[str, str, str | None]]] = {}
     select = 'SELECT id, "table", "from", "to" FROM pragma_foreign_key_list(?) ORDER BY id DESC, seq'

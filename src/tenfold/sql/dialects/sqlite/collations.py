@@ -15,8 +15,8 @@ from itertools import pairwise
 
 from tenfold.sql.backend import QueryError
 from tenfold.sql.dialects.sqlite.tokens import words
+from tenfold.sql.dialects.standard import quote
 from tenfold.sql.policy.notes import collation_note
-from tenfold.sql.tables import quote
 
 _BUILT_IN = ("binary", "nocase", "rtrim")
 _SEARCHES = re.compile(r"Seek|Found|NotFound|NoConflict|IfNoHope|Idx[GL]")  # opcodes that rely on an index's order
@@ -43,7 +43,7 @@ def register(sqlite: sqlite3.Connection, names: Iterable[str]) -> None:
 
 
 @dataclass(frozen=True, slots=True)
-class StandIns:
+class CollationStandIns:
     """The collations that one version of a file's schema lacks, and what is sorted by them."""
 
     names: Sequence[str] = ()
@@ -51,7 +51,7 @@ class StandIns:
     tables: Set[str] = frozenset()  # those with a unique one
 
     @classmethod
-    def needed_by(cls, sqlite: sqlite3.Connection) -> "StandIns":
+    def needed_by(cls, sqlite: sqlite3.Connection) -> "CollationStandIns":
         found = sqlite.execute("SELECT sql FROM main.sqlite_master WHERE sql LIKE '%collate%'").fetchall()
         if not (names := sorted({name for [sql] in found for name in named_in(words(sql))})):
             return cls()

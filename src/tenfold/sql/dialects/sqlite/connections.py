@@ -13,11 +13,11 @@ from typing import TypeVar
 
 from tenfold.errors import ConfigError, Unreachable
 from tenfold.sql.backend import Budget
-from tenfold.sql.dialects.sqlite.collations import StandIns
+from tenfold.sql.dialects.sqlite.collations import CollationStandIns
 from tenfold.sql.dialects.sqlite.masks import HASH_FUNCTION, hash_bytes
+from tenfold.sql.dialects.standard import quote
 from tenfold.sql.policy.hashing import Hasher
 from tenfold.sql.slots import Slots
-from tenfold.sql.tables import quote
 
 T = TypeVar("T")
 
@@ -26,8 +26,9 @@ class Connection:
     def __init__(self, file: Path, identity: tuple[int, int], hasher: Hasher, busy_seconds: float) -> None:
         self.identity = identity
         self.deadline = 0.0
+        self._hasher = hasher
         self._shadows: list[str] = []
-        self.stand_ins = StandIns()
+        self.stand_ins = CollationStandIns()
         self._thread = ThreadPoolExecutor(1, "tenfold-sqlite")  # its own, so that a slow query holds up no other
         self.sqlite = sqlite3.connect(
             f"{file.as_uri()}?mode=ro", timeout=busy_seconds, uri=True, isolation_level=None, check_same_thread=False
@@ -59,17 +60,28 @@ class Connection:
         """Until the next reset."""
         if not self.stand_ins.names:
             self.begin()
-            self.stand_ins = StandIns.needed_by(self.sqlite)
+            self.stand_ins = CollationStandIns.needed_by(self.sqlite)
             self.stand_ins.install(self.sqlite)
 
     def shadow(self, name: str, select: str) -> None:
         """Until the next reset, `name` means this SELECT. A TEMP view is found before a table of the file."""
+        self._load_key_for(select)
         self._shadows.append(name)
         self.sqlite.execute("PRAGMA query_only = OFF")  # the file itself is open read-only
         try:
             self.sqlite.execute(f"CREATE TEMP VIEW {quote(name)} AS {select}")
         finally:
             self.sqlite.execute("PRAGMA query_only = ON")
+
+    def check(self, statement: str) -> None:
+        """Fail with the real cause if one of Tenfold's own statements could not give the right rows."""
+        self._load_key_for(statement)
+        self.stand_ins.check(self.sqlite, statement)
+
+    def _load_key_for(self, sql: str) -> None:
+        """Load the hash key before SQLite calls the hash function, since it drops the message of an error there."""
+        if HASH_FUNCTION in sql:
+            self._hasher.load()
 
     def reset(self) -> bool:
         """Leave nothing of one user's for the next. If that fails, it is closed."""
@@ -78,7 +90,7 @@ class Connection:
             self.sqlite.set_authorizer(None)
             if self.stand_ins.names:
                 self.stand_ins.remove(self.sqlite)
-                self.stand_ins = StandIns()
+                self.stand_ins = CollationStandIns()
             if self._shadows:
                 self.sqlite.execute("PRAGMA query_only = OFF")
                 while self._shadows:

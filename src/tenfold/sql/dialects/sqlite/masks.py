@@ -3,7 +3,7 @@
 import secrets
 
 from tenfold.sql.policy.hashing import DIGITS, PREFIX, Hasher
-from tenfold.sql.policy.sight import REDACTED
+from tenfold.sql.policy.user_view import REDACTED
 from tenfold.sql.tables import Column, Table, quote_text
 
 HASH_FUNCTION = f"hash_{secrets.token_hex(16)}"  # a query that could call it could test guesses
@@ -23,7 +23,9 @@ def masked(value: str, column: Column, table: Table) -> str:
         whole = f"CAST({value} AS INTEGER)"  # 5.0 equals 5, so it must hash alike
         data = f"CAST(iif(typeof({value}) = 'real' AND {value} = {whole}, {whole}, {value}) AS BLOB)"
         hashed = f"{HASH_FUNCTION}({data}, CAST('a' AS BLOB))"
-        if table.cover and table.cover.definition:  # its sources may have hashed it, and a second hash would not join
+        if (
+            table.masked_relation and table.masked_relation.definition
+        ):  # its sources may have hashed it, and a second hash would not join
             hashed = f"iif({value} GLOB '{PREFIX}{'[0-9a-f]' * DIGITS}', {value}, {hashed})"
         return f"CAST({hashed} AS TEXT)"
     if column.mask == "partial":

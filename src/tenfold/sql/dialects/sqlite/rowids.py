@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from tenfold.sql.backend import QueryError
 from tenfold.sql.dialects.sqlite.catalog import ROWID_NAMES
 from tenfold.sql.dialects.sqlite.tokens import folded, tokens, unquoted
-from tenfold.sql.tables import Table, quote
+from tenfold.sql.dialects.standard import quote
+from tenfold.sql.tables import Table
 
 _AFTER_FROM = frozenset({"where", "group", "having", "window", "order", "limit"})
 _AFTER_TABLE = _AFTER_FROM.union(
@@ -36,7 +37,7 @@ def resolve(sql: str, tables: Mapping[str, Table], *, takes_every_column: bool) 
     added = set()
     for at, table, qualifier, is_inner_result in reversed(_owners(words, tables)):
         name = unquoted(words[at])
-        if not table.cover or name in map(folded, table.stored_names):
+        if not table.masked_relation or name in map(folded, table.stored_names):
             continue
         key = table.named(table.primary)
         if len(key) == 1 and key[0].kind == "integer" and key[0].mask == "none":

@@ -16,12 +16,13 @@ from tenfold.sql.backend import QueryError, no_table
 from tenfold.sql.dialects.sqlite import guard, rowids
 from tenfold.sql.dialects.sqlite.catalog import ROWID_NAMES
 from tenfold.sql.dialects.sqlite.connections import Connection
-from tenfold.sql.dialects.sqlite.shape import Shape
+from tenfold.sql.dialects.sqlite.shape import QueryShape
 from tenfold.sql.dialects.sqlite.tokens import folded, tokens, unquoted
+from tenfold.sql.dialects.standard import qualified, quote
 from tenfold.sql.policy import conditions
 from tenfold.sql.policy.notes import query_note
-from tenfold.sql.policy.sight import Sight, alias
-from tenfold.sql.tables import Table, qualified, quote
+from tenfold.sql.policy.user_view import UserView
+from tenfold.sql.tables import Table
 
 FENCE = "LIMIT -1 OFFSET 0"  # SQLite neither merges such a subquery into its parent nor moves conditions into it
 
@@ -38,25 +39,27 @@ class Prepared:
     unfenced: bool = False  # its conditions may meet rows that are out of scope
 
 
-def prepare(connection: Connection, sql: str, sight: Sight, *, may_skip_fences: bool) -> Prepared:
+def prepare(connection: Connection, sql: str, user_view: UserView, *, may_skip_fences: bool) -> Prepared:
     """Make the views that `sql` needs."""
     # Any spelling of a name holds the name, apart from its quotes.
     text = folded(sql).translate(_QUOTES)
-    mentioned = [table for table in sight.shown.stored.values() if _bare(table.name) in text]
-    shown = {folded(each.name): sight.shown.tables[each.id] for each in mentioned if each.id in sight.shown.tables}
+    mentioned = [table for table in user_view.shown.stored.values() if _bare(table.name) in text]
+    shown = {
+        folded(each.name): user_view.shown.tables[each.id] for each in mentioned if each.id in user_view.shown.tables
+    }
     hidden = {folded(table.name): table.name for table in mentioned if folded(table.name) not in shown}
     for [module] in connection.sqlite.execute("PRAGMA module_list").fetchall():
         if module in text and module not in (*_SAFE_MODULES, *shown):
             hidden.setdefault(module, module)
-    covered = [name for name, table in shown.items() if table.cover]
+    covered = [name for name, table in shown.items() if table.masked_relation]
 
-    shape, in_temp = Shape(sql), {*hidden, *covered}
+    shape, in_temp = QueryShape(sql), {*hidden, *covered}
     if "main" in shape.names:
         # A table that is shown whole needs no `main.` either, unless a CTE has taken its name.
         in_temp.update(filter(shape.defines, shown))
         sql = _requalified(sql, {name: "temp." * (name in in_temp) + quote(name) for name in (*hidden, *shown)})
-        shape = Shape(sql)
-    relations = _Relations.of(sql, shape, shown, sight)
+        shape = QueryShape(sql)
+    relations = _Relations.of(sql, shape, shown, user_view)
     named = [table for name, table in shown.items() if name in relations.shape.names]
     plain = may_skip_fences and relations.shape.is_plain and all(map(_needs_no_fence, named))
     for name in hidden.values():
@@ -64,11 +67,13 @@ def prepare(connection: Connection, sql: str, sight: Sight, *, may_skip_fences: 
     for table in (shown[name] for name in in_temp & shown.keys()):
         connection.shadow(table.name, relations.select(table, fence=not (plain and table in named)))
 
-    used = _columns_read(connection.sqlite, relations.sql, [table for table in named if table.cover])
+    used = _columns_read(connection.sqlite, relations.sql, [table for table in named if table.masked_relation])
     _refuse_ways_round(connection.sqlite, relations.sql)
     for table, columns in used.items():
         columns.update(column.name for column in table.columns if folded(column.name) in relations.shape.joined_names)
-    return Prepared(relations.sql, query_note(used, sight.attributes), plain and any(each.is_scoped for each in named))
+    return Prepared(
+        relations.sql, query_note(used, user_view.attributes), plain and any(each.is_scoped for each in named)
+    )
 
 
 def as_written(missing: str) -> str:
@@ -76,15 +81,18 @@ def as_written(missing: str) -> str:
     return missing.removeprefix("temp.").removeprefix(_MISSING)
 
 
-def rebuilt(view: Table, sight: Sight) -> str:
+def rebuilt(view: Table, user_view: UserView) -> str:
     """Its sources are CTEs, so that it needs no TEMP view and is misled by none."""
-    assert view.cover
-    definition, sources = view.cover.definition, {folded(table.name): table for table in view.cover.sources}
+    assert view.masked_relation
+    definition, sources = (
+        view.masked_relation.definition,
+        {folded(table.name): table for table in view.masked_relation.sources},
+    )
     select = _requalified(definition, {name: quote(name) for name in sources})
-    shape = Shape(select)
+    shape = QueryShape(select)
     if select != definition and any(map(shape.defines, sources)):
         raise QueryError("it names a table in main beside a CTE of the same name")
-    relations = _Relations.of(select, shape, sources, sight)
+    relations = _Relations.of(select, shape, sources, user_view)
     ctes = [
         f"{quote(table.name)} AS NOT MATERIALIZED ({relations.select(table, fence=True, for_view=True)})"
         for table in sources.values()
@@ -98,37 +106,37 @@ class _Relations:
     """The SELECTs that stand for the tables of one query."""
 
     sql: str
-    shape: Shape
+    shape: QueryShape
     rowids: Set[tuple[Table, str]]
-    sight: Sight
+    user_view: UserView
 
     @classmethod
-    def of(cls, sql: str, shape: Shape, tables: Mapping[str, Table], sight: Sight) -> "_Relations":
+    def of(cls, sql: str, shape: QueryShape, tables: Mapping[str, Table], user_view: UserView) -> "_Relations":
         if shape.names.isdisjoint(ROWID_NAMES):
-            return cls(sql, shape, frozenset(), sight)
+            return cls(sql, shape, frozenset(), user_view)
         tables = {name: table for name, table in tables.items() if name in shape.names and not shape.defines(name)}
         sql, added = rowids.resolve(sql, tables, takes_every_column=shape.takes_every_column)
-        return cls(sql, Shape(sql), added, sight)
+        return cls(sql, QueryShape(sql), added, user_view)
 
     def select(self, table: Table, *, fence: bool, for_view: bool = False) -> str:
-        cover, shape = table.cover, self.shape
-        if not cover:
+        masked, shape = table.masked_relation, self.shape
+        if not masked:
             return f"SELECT * FROM {qualified(table.id)}"
         columns = [
-            self.sight.column(table, column)
+            self.user_view.column(table, column)
             if shape.takes_every_column or folded(column.name) in shape.names
             else f"NULL AS {quote(column.name)}"
-            for column in cover.columns
+            for column in masked.columns
             if for_view or column.mask != "hide"
         ]
-        columns += (f"{alias(table)}.{name} AS {name}" for each, name in self.rowids if each is table)
-        select = f"SELECT {', '.join(columns)} FROM {self.sight.rows(table)}"
+        columns += (f"{self.user_view.alias(table)}.{name} AS {name}" for each, name in self.rowids if each is table)
+        select = f"SELECT {', '.join(columns)} FROM {self.user_view.rows(table)}"
         # A scope's own subqueries read the tables as they are stored.
-        others = conditions.root(cover.scope).reads if cover.scope else ()
+        others = conditions.root(masked.scope).reads if masked.scope else ()
         ctes = [f"{quote(other[1])} AS NOT MATERIALIZED (SELECT * FROM {qualified(other)})" for other in others]
         # A MATCH on one column of a virtual table can search another. A join on a mask needs it stored, for an index.
         joins_on_mask = any(each.mask != "none" and folded(each.name) in shape.joined_names for each in table.columns)
-        if (fence and cover.fenced) or table.virtual or joins_on_mask:
+        if (fence and masked.fenced) or table.virtual or joins_on_mask:
             ctes.append(f'"tenfold rows" AS MATERIALIZED ({select} {FENCE})')
             select = 'SELECT * FROM "tenfold rows"'
         return f"WITH {', '.join(ctes)} {select}" if ctes else select

@@ -17,7 +17,7 @@ _CONSTANT = re.compile(r"'|[0-9]")
 _SHORT_TEXT = re.compile(r"'.{0,200}'", re.DOTALL)
 
 
-class Shape:
+class QueryShape:
     def __init__(self, sql: str) -> None:
         self._tokens = ["", *(folded(token[0]) for token in tokens(sql)), "", "", "", ""]  # so that each has neighbours
         self.names: Set[str] = frozenset(map(unquoted, self._tokens))

@@ -12,15 +12,16 @@ from contextlib import closing
 
 from tenfold.sql.dialects.sqlite import collations
 from tenfold.sql.dialects.sqlite.catalog import ROWID_NAMES
-from tenfold.sql.dialects.sqlite.shape import Shape
+from tenfold.sql.dialects.sqlite.shape import QueryShape
 from tenfold.sql.dialects.sqlite.tokens import folded, tokens, words
-from tenfold.sql.tables import ColumnId, Source, Table, TableId, quote
+from tenfold.sql.dialects.standard import quote
+from tenfold.sql.tables import ColumnId, Derivation, StoredTable, TableId
 
 _SELF_CONTAINED = frozenset({"fts3", "fts4", "fts5", "rtree", "rtree_i32", "geopoly"})
 _TERM_LISTS = frozenset({"fts4aux", "fts5vocab"})
 
 
-def read_sources(connection: sqlite3.Connection, tables: Sequence[Table]) -> dict[TableId, Source]:
+def read_sources(connection: sqlite3.Connection, tables: Sequence[StoredTable]) -> dict[TableId, Derivation]:
     by_name = {folded(table.name): table for table in tables}
     objects = connection.execute("SELECT type, tbl_name, sql FROM main.sqlite_master WHERE sql NOT NULL").fetchall()
     created = {folded(name): sql for kind, name, sql in objects if kind in ("table", "view")}
@@ -34,15 +35,15 @@ def read_sources(connection: sqlite3.Connection, tables: Sequence[Table]) -> dic
     return sources
 
 
-def _view(create: str, view: Table, tables: Mapping[str, Table]) -> Source:
+def _view(create: str, view: StoredTable, tables: Mapping[str, StoredTable]) -> Derivation:
     found = list(tokens(create))
     start = next((token.end() for token in found if token[0].upper() == "AS"), 0)
     select = create[start : found[-1].end()] if found else ""
-    shape = Shape(select)
+    shape = QueryShape(select)
     mentioned = shape.names
     if any(re.match("sqlite_(?!version$)|pragma_|dbstat$", word) for word in mentioned):
-        return Source(obstacle="reads SQLite's catalog")
-    read: dict[TableId, Table] = {}
+        return Derivation(obstacle="reads SQLite's catalog")
+    read: dict[TableId, StoredTable] = {}
     marks: dict[str, ColumnId] = {}
     reads: Counter[ColumnId] = Counter()
 
@@ -62,9 +63,9 @@ def _view(create: str, view: Table, tables: Mapping[str, Table]) -> Source:
             except sqlite3.Error as error:
                 name = re.sub(r"^no such table: ((?i:main)\.)?", "", str(error))
                 if not (table := tables.get(folded(name))) or table.id in read:
-                    return Source(obstacle=f"has SQL that cannot be followed: {error}")
+                    return Derivation(obstacle=f"has SQL that cannot be followed: {error}")
                 if not table.columns:
-                    return Source(obstacle=f"reads {table.name}, which is inside a virtual table")
+                    return Derivation(obstacle=f"reads {table.name}, which is inside a virtual table")
                 read[table.id] = table
                 types = {f"c{len(marks) + place}": (table.id, each.name) for place, each in enumerate(table.columns)}
                 marks |= types
@@ -91,15 +92,17 @@ def _view(create: str, view: Table, tables: Mapping[str, Table]) -> Source:
     if "distinct" not in mentioned:
         reads.subtract(copies.values())
     uses = frozenset(each for each in relays if reads[each] > 0 or each in tested)
-    return Source(select, frozenset(read), copies, uses, relays)
+    return Derivation(select, frozenset(read), copies, uses, relays)
 
 
-def _virtual(create: str, table: Table, triggers: Sequence[set[str]], tables: Mapping[str, Table]) -> Source | None:
+def _virtual(
+    create: str, table: StoredTable, triggers: Sequence[set[str]], tables: Mapping[str, StoredTable]
+) -> Derivation | None:
     """An index holds a copy of the table that it names as its content, and of any whose triggers fill it."""
     found = words(create)
     module, *arguments = found[found.index("using", 4) + 1 :] if "using" in found[4:] else ["?"]
     if module not in _SELF_CONTAINED | _TERM_LISTS:
-        return Source(obstacle=f"is made by the module {module}, which could read anything")
+        return Derivation(obstacle=f"is made by the module {module}, which could read anything")
     own = folded(table.name)
     if module in _TERM_LISTS:
         whole = [tables[name] for name in arguments if name in tables]
@@ -110,7 +113,7 @@ def _virtual(create: str, table: Table, triggers: Sequence[set[str]], tables: Ma
     return _copy_of(sources, {*arguments, *feeding, *(folded(column.name) for column in table.columns)})
 
 
-def _copy_of(tables: Sequence[Table], names: set[str]) -> Source | None:
+def _copy_of(tables: Sequence[StoredTable], names: set[str]) -> Derivation | None:
     """Of the columns with those names, and of any that is a table's rowid."""
     uses = frozenset(
         (each.id, column.name)
@@ -118,4 +121,4 @@ def _copy_of(tables: Sequence[Table], names: set[str]) -> Source | None:
         for column in each.columns
         if folded(column.name) in names or column.kind == "integer"
     )
-    return Source(tables=frozenset(each.id for each in tables), uses=uses) if tables else None
+    return Derivation(tables=frozenset(each.id for each in tables), uses=uses) if tables else None

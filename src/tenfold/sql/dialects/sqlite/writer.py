@@ -4,22 +4,23 @@ import asyncio
 import re
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from tenfold.errors import TenfoldError
 from tenfold.processes import to_the_end
+from tenfold.sql.dialects.returning import ReturningTransaction
 from tenfold.sql.tables import Table, quote_text
 from tenfold.tree.values import Row
 
 
 @dataclass
-class _Transaction:
+class _Transaction(ReturningTransaction):
     connection: sqlite3.Connection
     seconds: float
-    lock: str = ""  # the whole file is locked
+    lock = ""  # The whole file is locked.
 
     async def run(self, statement: str) -> list[Row]:
         deadline = time.monotonic() + self.seconds
@@ -36,18 +37,8 @@ class _Transaction:
         )
         return f"{verb} OR ABORT" if found and re.search(r"(?i)\bCONFLICT\b", str(found[0][0])) else verb
 
-    async def read_text_like(self, other: object) -> None:
-        """There is only one way."""
-
     async def lock_parents(self) -> bool:
-        """The whole file has been locked from the start."""
-        return False
-
-    async def reserve(self, table: Table, row: Mapping[str, object]) -> None:
-        """It chooses one past the largest."""
-
-    async def commit(self) -> None:
-        await self.run("COMMIT")
+        return False  # The whole file has been locked from the start.
 
 
 @asynccontextmanager

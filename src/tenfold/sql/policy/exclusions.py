@@ -6,16 +6,16 @@ A table that is only unlisted may still be read by a view that is listed. A hidd
 from collections.abc import Mapping, Set
 
 from tenfold.sql.policy import conditions
-from tenfold.sql.policy.rules import written
+from tenfold.sql.policy.rules import config_name
 from tenfold.sql.policy.scopes import Scopes
-from tenfold.sql.tables import Source, Table, TableId
+from tenfold.sql.tables import Derivation, StoredTable, TableId
 
 
-class Lists:
+class Exclusions:
     def __init__(
         self,
-        stored: Mapping[TableId, Table],
-        sources: Mapping[TableId, Source],
+        stored: Mapping[TableId, StoredTable],
+        sources: Mapping[TableId, Derivation],
         hidden: Set[TableId],
         included: Set[TableId] | None,
         scopes: Scopes,
@@ -23,10 +23,10 @@ class Lists:
         self.stored, self.sources, self.scopes = stored, sources, scopes
         self._hidden, self._included = hidden, included
         self._not_scoped: dict[TableId, str] = {}
-        self._heirs: dict[TableId, list[TableId]] = {}
+        self._children: dict[TableId, list[TableId]] = {}
         for table in stored:
             for ancestor in self._lineage(table)[1:]:
-                self._heirs.setdefault(ancestor, []).append(table)
+                self._children.setdefault(ancestor, []).append(table)
 
     def is_hidden(self, table: TableId) -> bool:
         return not self._hidden.isdisjoint(self._lineage(table))
@@ -42,13 +42,13 @@ class Lists:
             return "not in `include`"
         return self._why_not_scoped(table)
 
-    def left_out(self, table: TableId) -> tuple[int, ...]:
+    def excluded_children(self, table: TableId) -> tuple[int, ...]:
         """The heirs whose rows it must not show."""
         own, unfit = self.scopes.of.get(table), self.scopes.unfit
         return tuple(
-            self.stored[heir].identity
-            for heir in self._heirs.get(table, ())
-            if self.is_hidden(heir) or heir in unfit or self.scopes.of.get(heir, own) != own
+            self.stored[child].identity
+            for child in self._children.get(table, ())
+            if self.is_hidden(child) or child in unfit or self.scopes.of.get(child, own) != own
         )
 
     def _why_not_scoped(self, table: TableId) -> str:
@@ -64,7 +64,7 @@ class Lists:
                     self._not_scoped[table] = ""
                 elif not unfit:
                     self._not_scoped[table] = (
-                        f"reads {written(self.stored[loose[0]])}, which is neither scoped nor shared"
+                        f"reads {config_name(self.stored[loose[0]])}, which is neither scoped nor shared"
                     )
         return self._not_scoped[table]
 

@@ -1,4 +1,4 @@
-"""Work out each table's Cover.
+"""Work out each table's MaskedRelation.
 
 A view is read as it is, with its sources' masks put on its columns, where that is known to be enough. Any other
 view over something withheld is rebuilt: its own SELECT runs over the covered tables, as an agent's query would.
@@ -8,84 +8,95 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from tenfold.sql.backend import Backend, QueryError
+from tenfold.sql.dialect import Unsupported
 from tenfold.sql.policy.conditions import mentions
-from tenfold.sql.policy.lists import Lists
+from tenfold.sql.policy.exclusions import Exclusions
 from tenfold.sql.policy.masks import Masks
 from tenfold.sql.policy.notes import masks_of
-from tenfold.sql.policy.rules import written
+from tenfold.sql.policy.rules import config_name
 from tenfold.sql.policy.showing import show
-from tenfold.sql.policy.sight import Shown, Sight
-from tenfold.sql.tables import ColumnId, Cover, Mask, Scope, Source, Table, TableId
+from tenfold.sql.policy.user_view import ShownSchema, UserView
+from tenfold.sql.tables import ColumnId, Derivation, Mask, MaskedRelation, Scope, StoredTable, Table, TableId
 
 LOCKED = "cannot be checked against the policy until another program's lock has gone"
 
 
-class Covering:
-    def __init__(self, backend: Backend, lists: Lists, masks: Masks) -> None:
-        self._backend, self._lists, self._masks = backend, lists, masks
-        self._covered: dict[TableId, Table | str] = {}
+class RelationPlanner:
+    def __init__(self, backend: Backend, exclusions: Exclusions, masks: Masks) -> None:
+        self._backend, self._exclusions, self._masks = backend, exclusions, masks
+        self._planned: dict[TableId, Table | str] = {}
         self._decided: dict[ColumnId, Mask] = {}  # with what views take from their sources
 
-    async def cover(self, table: TableId) -> Table | str:
+    async def plan(self, table: TableId) -> Table | str:
         """The table as it would be shown, or why it cannot be."""
-        if table not in self._covered:
-            stored = self._lists.stored[table]
-            self._covered[table] = "defined in terms of itself"
-            if self._lists.is_hidden(table):
-                self._covered[table] = "named in `hide`"
-            elif self._lists.is_locked(table):
-                self._covered[table] = LOCKED
-            elif source := self._lists.sources.get(table):
-                self._covered[table] = source.obstacle or await self._cover_view(stored, source)
+        if table not in self._planned:
+            stored = self._exclusions.stored[table]
+            self._planned[table] = "defined in terms of itself"
+            if self._exclusions.is_hidden(table):
+                self._planned[table] = "named in `hide`"
+            elif self._exclusions.is_locked(table):
+                self._planned[table] = LOCKED
+            elif source := self._exclusions.sources.get(table):
+                self._planned[table] = source.obstacle or await self._plan_view(stored, source)
             else:
-                self._covered[table] = self._show(stored, Cover(scope=self._lists.scopes.of.get(table)), {})
-        return self._covered[table]
+                self._planned[table] = self._show(
+                    stored, MaskedRelation(scope=self._exclusions.scopes.of.get(table)), {}
+                )
+        return self._planned[table]
 
-    async def _cover_view(self, view: Table, source: Source) -> Table | str:
+    async def _plan_view(self, view: StoredTable, source: Derivation) -> Table | str:
         tables: dict[TableId, Table] = {}
         for each in sorted(source.tables):
-            covered = await self.cover(each)
+            covered = await self.plan(each)
             if isinstance(covered, str):
-                return LOCKED if covered == LOCKED else f"reads {written(self._lists.stored[each])}, which is hidden"
+                return (
+                    LOCKED
+                    if covered == LOCKED
+                    else f"reads {config_name(self._exclusions.stored[each])}, which is hidden"
+                )
             tables[each] = covered
         if used := sorted(column for column in source.uses if self._decided.get(column) == "hide"):
-            return f"computes, filters or joins on {written(tables[used[0][0]])}.{used[0][1]}, which is hidden"
+            return f"computes, filters or joins on {config_name(tables[used[0][0]])}.{used[0][1]}, which is hidden"
 
-        covers = [table.cover for table in tables.values() if table.cover]
-        unlisted = any(map(self._lists.unlisted, tables))
-        scope = self._lists.scopes.of.get(view.id)
+        relations = [table.masked_relation for table in tables.values() if table.masked_relation]
+        unlisted = any(map(self._exclusions.unlisted, tables))
+        scope = self._exclusions.scopes.of.get(view.id)
         withheld = self._withheld(source.uses | source.relays)
-        if not withheld and not any(each.fenced or each.definition for each in covers) and (source.sql or not unlisted):
-            return self._show(view, Cover(scope=scope, always_fenced=unlisted), source.copies)
+        if (
+            not withheld
+            and not any(each.fenced or each.definition for each in relations)
+            and (source.sql or not unlisted)
+        ):
+            return self._show(view, MaskedRelation(scope=scope, always_fenced=unlisted), source.copies)
         if not source.sql:
-            return f"holds a copy of {', '.join(map(written, tables.values()))}, which the policy restricts"
+            return f"holds a copy of {', '.join(map(config_name, tables.values()))}, which the policy restricts"
 
         # Over masks, a test such as `status <> 'sealed'` lets through the rows that it was written to keep out.
         inputs = sorted(self._withheld(source.uses) | (withheld - {*source.copies.values()}))
         if inputs and unlisted:
-            column = f"{written(tables[inputs[0][0]])}.{inputs[0][1]}"
+            column = f"{config_name(tables[inputs[0][0]])}.{inputs[0][1]}"
             return f"is trusted to choose the rows of an unlisted table, and may do so by {column}, which is withheld"
         if scope and self._tests_masks(scope, view, source, computes_on_masks=bool(inputs)):
             if (
                 unlisted
-                or view.id not in self._lists.scopes.by_wildcard
+                or view.id not in self._exclusions.scopes.by_wildcard
                 or not any(t.is_scoped for t in tables.values())
             ):
                 return "has a scope that would test masks, not real values. Scope the tables under it instead"
             scope = None  # its tables have one
         if source.owners_rows:
             return "must be computed from the masked and scoped tables, which would lose its owner's row security"
-        cover = Cover(
+        masked = MaskedRelation(
             scope=scope,
             definition=source.sql,
             sources=tuple(tables.values()),
             masked_inputs={name: mask for at, used in inputs for name, mask in masks_of(tables[at], {used}).items()},
             always_fenced=unlisted or source.barrier,
         )
-        rebuilt = self._show(view, cover, source.copies)
+        rebuilt = self._show(view, masked, source.copies)
         return await self._fault(rebuilt) or rebuilt if isinstance(rebuilt, Table) else rebuilt
 
-    def _tests_masks(self, scope: Scope, view: Table, source: Source, *, computes_on_masks: bool) -> bool:
+    def _tests_masks(self, scope: Scope, view: StoredTable, source: Derivation, *, computes_on_masks: bool) -> bool:
         tested = (column.name for column in view.columns if mentions(scope.condition, column.name))
         originals = [source.copies.get(name) for name in tested]
         return (computes_on_masks and None in originals) or bool(self._withheld(filter(None, originals)))
@@ -96,8 +107,10 @@ class Covering:
     async def _fault(self, view: Table) -> str:
         """Why a rebuilt view cannot be shown, if it cannot."""
         try:
-            select = Sight(self._backend, Shown({}, self._lists.stored), {}).select(view)
+            select = UserView(self._backend.dialect, ShownSchema({}, self._exclusions.stored), {}).select(view)
             fault = await self._backend.fault(select, strictly=False)
+        except Unsupported as error:
+            fault = str(error)
         except QueryError as error:
             if error.cause == "locked":
                 return LOCKED
@@ -106,7 +119,7 @@ class Covering:
             fault = str(error)
         return fault and f"must be computed from the masked and scoped tables, and that fails: {fault}"
 
-    def _show(self, stored: Table, cover: Cover, copies: Mapping[str, ColumnId]) -> Table | str:
+    def _show(self, stored: StoredTable, masked: MaskedRelation, copies: Mapping[str, ColumnId]) -> Table | str:
         columns = []
         shown: dict[str, Mask] = {}
         for column in stored.columns:
@@ -123,17 +136,17 @@ class Covering:
             return "has only hidden columns"
         withheld = {column.name for column in columns if column.mask != "none"}
         is_computed = stored.is_view or stored.virtual
-        cover = replace(
-            cover,
+        masked = replace(
+            masked,
             columns=tuple(columns),
-            left_out=self._lists.left_out(stored.id),
-            always_fenced=cover.always_fenced or stored.is_misordered or bool(cover.scope and is_computed),
+            excluded_children=self._exclusions.excluded_children(stored.id),
+            always_fenced=masked.always_fenced or stored.is_misordered or bool(masked.scope and is_computed),
             needs_sorting=stored.is_view or any(withheld.intersection(index) for index in stored.indexes),
         )
-        inputs = [*cover.sources, *(self._lists.stored[each] for each in _read_by(cover.scope))]
+        inputs = [*masked.sources, *(self._exclusions.stored[each] for each in _read_by(masked.scope))]
         if not stored.is_filtered and any(each.is_filtered for each in inputs):
             stored = replace(stored, row_security="some rows")
-        return show(stored, shown, cover if withheld or cover.fenced or cover.definition else None)
+        return show(stored, shown, masked if withheld or masked.fenced or masked.definition else None)
 
 
 def _read_by(scope: Scope | None) -> list[TableId]:

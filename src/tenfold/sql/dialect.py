@@ -1,0 +1,148 @@
+"""How one kind of database spells SQL. A dialect is pure: it turns values into text, and never connects to anything.
+
+Shared code writes only SELECT, joins, CASE, EXISTS, WITH, row comparisons, row_number(), LIMIT and OFFSET itself, and
+asks the dialect for everything else. The defaults are standard SQL. `masked` and `fenced` have none, because a guess
+that was wrong for some database would reveal withheld values.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+from tenfold.errors import TenfoldError
+from tenfold.sql.prefilter import Prefilter
+from tenfold.sql.tables import Column, Table, TableId, quote_text
+from tenfold.tree.values import Value, value_text
+
+if TYPE_CHECKING:
+    from tenfold.sql.policy.user_view import UserView
+
+Scalar = str | int | float | None
+Array = Sequence["str | Array | None"]
+
+
+class Numeral(str):
+    """A number in JSON, with every digit that it was written with."""
+
+
+class Unsupported(TenfoldError):
+    """The dialect has no way to write what was asked for."""
+
+
+class Dialect(ABC):
+    name: ClassVar[str]  # as the model and the operator are told it
+    default_schema: str  # the schema whose tables need no prefix in a path
+    quote_mark: ClassVar[str] = '"'
+    text_type: ClassVar[str] = "VARCHAR"  # the type that any value can be cast to
+    has_booleans: ClassVar[bool] = True  # If not, JSON's true and false are stored as 1 and 0.
+    has_null_keys: ClassVar[bool] = False  # A key may be NULL, and such rows sort first.
+    non_text_key_types: ClassVar[tuple[type, ...]] = ()  # what the back end gives keys as, besides `str`
+    year_and_month: ClassVar[str] = "EXTRACT(YEAR FROM the_date), EXTRACT(MONTH FROM the_date)"  # for a hint
+
+    # Names.
+
+    def quote(self, name: str) -> str:
+        mark = self.quote_mark
+        return mark + name.replace(mark, mark * 2) + mark
+
+    def table(self, table: TableId, *, without_children: bool = False) -> str:
+        """Name a table in a FROM. `without_children` matters only where tables can inherit from each other."""
+        return ".".join(map(self.quote, table))
+
+    def is_not_from_child(self, alias: str, child: int) -> str:
+        """Test that a row does not come from the child table with that identity."""
+        raise NotImplementedError(f"Tables do not inherit in {self.name}.")
+
+    # Values.
+
+    def literal(self, value: Value) -> str:
+        """Write a value as the back end gave it, or as a path spelt it. It must be safe whatever the text holds."""
+        return "NULL" if value is None else quote_text(value_text(value))
+
+    def typed_literal(self, column: Column, value: Scalar) -> str:
+        """Write a value so that it compares as it would once it is stored in the column."""
+        return f"CAST({self.literal(value)} AS {column.type})"
+
+    def typed_null(self, table: Table, column: Column) -> str:
+        """Write a NULL of the column's type, even if that type forbids NULL."""
+        return self.typed_literal(column, None)
+
+    def select_rows(self, rows: Sequence[Sequence[str]]) -> str:
+        """Write a SELECT that gives these rows of expressions."""
+        values = ", ".join(f"({', '.join(row)})" for row in rows)
+        return f"SELECT * FROM (VALUES {values}) AS given"
+
+    def stored_value(self, column: Column, text: str, old: Scalar) -> Scalar:
+        """Give what the column would store for the text, or None if the database must be asked by a cast.
+
+        `old` is what the field holds now. Raises TenfoldError if the text does not suit the column.
+        """
+        return None
+
+    def takes_empty_text(self, column: Column, old: Scalar) -> bool:
+        """Say whether the field can hold the empty text. Where it cannot, the empty text means NULL."""
+        return column.textual
+
+    def array_text(self, column: Column, items: Array) -> str | None:
+        """Write a JSON array as the text of the column's own array type, or give None if it has no such type."""
+        return None
+
+    def key_text(self, column: Column, text: str) -> str:
+        """Drop whatever does not count when two keys are compared, so that a row has one path."""
+        return text
+
+    def non_text_key(self, column: Column, segment: str) -> Value:
+        """Give the number or bytes that a path's segment stands for, or None if it stands for text."""
+        return None
+
+    # Expressions.
+
+    def as_text(self, expression: str) -> str:
+        return f"CAST({expression} AS {self.text_type})"
+
+    def part(self, expression: str, column: Column, start: int, length: int) -> str:
+        """Take at least `length` characters of the value's text from `start`, or all of a value that is short."""
+        return f"SUBSTRING({self.as_text(expression)} FROM {start} FOR {length})"
+
+    def length(self, expression: str) -> str:
+        """Count the characters of the value as it is shown."""
+        return f"CHAR_LENGTH({self.as_text(expression)})"
+
+    def holds(self, expression: str, value: Value) -> str:
+        """Test for exactly that value: NULL must equal NULL, and no collation may make two texts alike."""
+        return f"{expression} IS NOT DISTINCT FROM {self.literal(value)}"
+
+    def has_key(self, key: Mapping[str, Value]) -> str:
+        """Test that the row `t` has that stored key."""
+        return " AND ".join(
+            f"t.{self.quote(name)} " + ("IS NULL" if value is None else f"= {self.literal(value)}")
+            for name, value in key.items()
+        )
+
+    def may_match(self, expression: str, column: Column, prefilter: Prefilter) -> str:
+        """Write a test that holds wherever Grep's pattern matches. It may hold elsewhere too, which only costs time."""
+        return "TRUE"
+
+    # The policy.
+
+    @abstractmethod
+    def masked(self, expression: str, column: Column, table: Table) -> str:
+        """Put the column's mask on a value. A hidden column gives NULL. No value may make it fail."""
+
+    @abstractmethod
+    def fenced(self, select: str) -> str:
+        """Write a subquery that is planned on its own, so that no outside condition meets the rows that it drops."""
+
+    def rebuilt(self, view: Table, user_view: "UserView") -> str:
+        """Write a view's own SELECT over the masked relations of its sources. Without this, such a view is hidden."""
+        raise Unsupported(f"Tenfold cannot do that in {self.name}")
+
+    # Questions for the database. None means that the question does not arise there.
+
+    def row_security_query(self, table: TableId) -> str | None:
+        """Write a SELECT that gives a row if the database keeps some of the table's rows from the login that asks."""
+        return None
+
+    def required_columns_query(self, table: Table) -> str | None:
+        """Write a SELECT of the names of the columns that a new row must not leave NULL, if `nullable` cannot tell."""
+        return None

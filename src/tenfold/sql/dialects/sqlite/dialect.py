@@ -1,0 +1,127 @@
+"""SQLite's spelling of SQL. A column there can hold a value of any type, and its declared type is only a preference."""
+
+import math
+import re
+
+from tenfold.errors import TenfoldError
+from tenfold.sql.dialect import Dialect, Numeral, Scalar
+from tenfold.sql.dialects.sqlite import catalog, masks, shadows
+from tenfold.sql.policy.user_view import UserView
+from tenfold.sql.prefilter import Prefilter
+from tenfold.sql.tables import Column, Table, quote_text
+from tenfold.text import one_line
+from tenfold.tree.values import Value
+
+_NUMBER = re.compile(r"\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?\s*")
+
+
+class SqliteDialect(Dialect):
+    name = "SQLite"
+    default_schema = catalog.SCHEMA
+    text_type = "text"
+    has_booleans = False
+    has_null_keys = True
+    non_text_key_types = (int, bytes)
+    year_and_month = "strftime('%Y-%m', the_date)"
+
+    def typed_literal(self, column: Column, value: Scalar) -> str:
+        # A cast gives it the column's affinity, by which '7' equals 7.
+        kind = {int: "INTEGER", float: "REAL", str: "TEXT"}.get(type(value))
+        return f"CAST({self.literal(value)} AS {kind})" if kind else self.literal(value)
+
+    def stored_value(self, column: Column, text: str, old: Scalar) -> Scalar:
+        return _by_affinity(column, text, old)
+
+    def takes_empty_text(self, column: Column, old: Scalar) -> bool:
+        return column.textual or isinstance(old, str)
+
+    def non_text_key(self, column: Column, segment: str) -> Value:
+        if re.fullmatch(r"\\x([0-9a-f]{2})*", segment):
+            return bytes.fromhex(segment[2:])
+        if column.kind == "text":
+            return None
+        if re.fullmatch(r"0|-?[1-9][0-9]{0,18}", segment) and -(2**63) <= int(segment) < 2**63:
+            return int(segment)
+        if re.fullmatch(r"-?(inf|[0-9]+(\.[0-9]+)?(e[+-][0-9]+)?)", segment) and repr(float(segment)) == segment:
+            return float(segment)
+        return None
+
+    def literal(self, value: Value) -> str:
+        match value:
+            case None:
+                return "NULL"
+            case bytes():
+                return f"x'{value.hex()}'"
+            case str() if re.search("[\ud800-\udc7f\udd00-\udfff]", value):
+                return "NULL"  # no stored bytes are read as those, so nothing is equal
+            case str() if re.search("[\0\udc80-\udcff]", value):
+                return f"CAST(x'{value.encode(errors='surrogateescape').hex()}' AS TEXT)"
+            case str():
+                return quote_text(value)
+            case float():
+                return _exact_float(value)
+        return str(value)
+
+    def part(self, expression: str, column: Column, start: int, length: int) -> str:
+        # substr would turn a number into rounded text, and stop at a NUL.
+        cut = f"substr({expression}, {start}, {length})"
+        return cut if start > 1 else f"iif(length({expression}) > {length}, {cut}, {expression})"
+
+    def holds(self, expression: str, value: Value) -> str:
+        kind = {str: "text", int: "integer", float: "real", bytes: "blob"}.get(type(value), "null")
+        return f"typeof({expression}) = '{kind}' AND {expression} IS {self.literal(value)} COLLATE BINARY"
+
+    def length(self, expression: str) -> str:
+        return f"iif(typeof({expression}) = 'blob', 2 + 2 * length({expression}), length({expression}))"
+
+    def fenced(self, select: str) -> str:
+        return f"({select} {shadows.FENCE})"
+
+    def masked(self, expression: str, column: Column, table: Table) -> str:
+        return masks.masked(expression, column, table)
+
+    def rebuilt(self, view: Table, user_view: UserView) -> str:
+        return shadows.rebuilt(view, user_view)
+
+    def may_match(self, expression: str, column: Column, prefilter: Prefilter) -> str:
+        tests = [f"{expression} LIKE {self.literal(like)} ESCAPE '\\'" for like in prefilter.likes()]
+        # LIKE stops at a NUL, and sees a real rounded to 15 digits.
+        if tests and column.kind != "integer":
+            tests.append(f"typeof({expression}) = 'text' AND instr({expression}, char(0))")
+        if tests and column.kind == "large" and prefilter.can_match("number"):
+            tests.append(f"typeof({expression}) = 'real' AND {expression} <> CAST({expression} || '' AS REAL)")
+        return " OR ".join(tests) or "TRUE"
+
+
+def _by_affinity(column: Column, text: str, old: Scalar) -> Scalar:
+    """SQLite takes any text, and turns what looks like a number into one unless the column is for text."""
+    declared = column.type.upper()
+    was_number = isinstance(old, int | float) or isinstance(text, Numeral)
+    if column.kind == "text" or (declared in ("", "ANY") and not was_number):
+        return str(text)
+    if not _NUMBER.fullmatch(text):
+        if isinstance(old, int | float) or (old is None and re.search("INT|REAL|FLOA|DOUB|NUM|DEC|BOOL", declared)):
+            raise TenfoldError(f"{column.name} holds a number, and {one_line(text, 60)!r} is not one.")
+        return str(text)
+    number = (
+        int(text) if re.fullmatch(r"\s*[-+]?[0-9]{1,19}\s*", text) and -(2**63) <= int(text) < 2**63 else float(text)
+    )
+    if "INT" not in declared and re.search("REAL|FLOA|DOUB", declared):
+        return float(number)
+    if isinstance(number, float) and declared not in ("", "ANY") and number.is_integer() and abs(number) < 2**63:
+        return int(number)
+    if isinstance(number, float) and "INT" in declared and not isinstance(old, float):
+        raise TenfoldError(f"{column.name} holds a whole number, and {one_line(text, 60)!r} is not one that fits.")
+    return number
+
+
+def _exact_float(value: float) -> str:
+    """SQLite can misread the last digit of a decimal. Whole numbers and powers of two it reads exactly."""
+    if math.isinf(value):
+        return "9e999" if value > 0 else "-9e999"
+    if abs(value) < 2**53 and value.is_integer():
+        return repr(value)
+    fraction, exponent = math.frexp(value)
+    operator, shift = "*" if exponent > 53 else "/", abs(exponent - 53)
+    factors = [2**62] * (shift // 62) + [2 ** (shift % 62)]
+    return f"(CAST({int(fraction * 2**53)} AS REAL)" + "".join(f" {operator} {factor}" for factor in factors) + ")"

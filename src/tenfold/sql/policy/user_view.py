@@ -1,0 +1,66 @@
+"""One user's user_view of a database. This is the one place that builds the masked, scoped relation."""
+
+from collections.abc import Container, Iterable, Mapping, Set
+from dataclasses import dataclass, field
+
+from tenfold.sql.dialect import Dialect
+from tenfold.sql.policy import conditions
+from tenfold.sql.tables import Column, StoredTable, Table, TableId
+
+REDACTED = "[redacted]"
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class ShownSchema:
+    """What a policy makes of a database. It is the same for every user."""
+
+    tables: Mapping[TableId, Table]
+    stored: Mapping[TableId, StoredTable]
+    version: str = ""  # the backend's mark for `stored`
+    withholds: bool = False  # anything at all. If not, views and casts are trusted to read what they like.
+    hidden: Mapping[TableId, str] = field(default_factory=dict)  # tables that the login may read, and why
+    warnings: tuple[str, ...] = ()
+    locked: Set[TableId] = frozenset()  # those of `hidden` whose policy cannot be checked until a lock has gone
+
+
+@dataclass(frozen=True, slots=True)
+class UserView:
+    dialect: Dialect
+    shown: ShownSchema
+    attributes: Mapping[str, object]
+
+    def select(
+        self, table: Table, names: Container[str] | None = None, *, only: bool = False, extra: Iterable[str] = ()
+    ) -> str:
+        """A covered table as this user sees it, with no fence round it. `only` leaves out heirs.
+
+        It has the columns that are shown, or else those in `names`, where a hidden one is NULL.
+        """
+        assert table.masked_relation
+        columns = (
+            each
+            for each in table.masked_relation.columns
+            if (each.mask != "hide" if names is None else each.name in names)
+        )
+        results = [*(self.column(table, column) for column in columns), *extra]
+        return f"SELECT {', '.join(results)} FROM {self.rows(table, only=only)}"
+
+    def column(self, table: Table, column: Column) -> str:
+        """For one of its cover's columns."""
+        name = self.dialect.quote(column.name)
+        value = f"{self.alias(table)}.{name}"
+        return f"{value if column.mask == 'none' else self.dialect.masked(value, column, table)} AS {name}"
+
+    def rows(self, table: Table, *, only: bool = False) -> str:
+        masked, stored = table.masked_relation, self.dialect.table(table.id, without_children=only)
+        assert masked
+        tests = [self.dialect.is_not_from_child(self.alias(table), child) for child in masked.excluded_children]
+        if masked.scope:
+            lacking = conditions.lacking(masked.scope, self.attributes)
+            tests.append("1 = 0" if lacking else conditions.write(masked.scope, self.attributes, self.dialect))
+        source = f"({self.dialect.rebuilt(table, self)})" if masked.definition else stored
+        return f"{source} AS {self.alias(table)}" + (f" WHERE {' AND '.join(tests)}" if tests else "")
+
+    def alias(self, table: Table) -> str:
+        """Give the name by which `rows` calls the table, which is the one that its scope was written for."""
+        return self.dialect.quote(table.scope.table[1] if table.scope else table.name)
