@@ -1,5 +1,7 @@
 """The shipped suite passes sound mounts, and catches the mistakes that it is there for."""
 
+import re
+from pathlib import Path
 from typing import ClassVar
 
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from tenfold import Mount
 from tenfold.testing import MountSuite
 from tests.support.crm import Crm
+from tests.support.web import as_json
 
 pytest_plugins = ["pytester"]
 
@@ -78,3 +81,23 @@ def test_the_suite_catches_a_careless_mount(pytester, read, failure):
     )
     assert result.ret == pytest.ExitCode.TESTS_FAILED
     assert failure in result.stdout.str()
+
+
+class TestTheManualsMountOverARestApi(MountSuite):
+    user: ClassVar = {"user": "ann", "attributes": {"tenant": 7}}
+    other_user: ClassVar = {"user": "bob", "attributes": {"tenant": 8}}
+
+    @pytest.fixture(autouse=True)
+    def _api(self, site):
+        for number, tenant in ((1, 7), (2, 7), (3, 8)):
+            site.pages[f"/tickets/{number}?tenant={tenant}"] = as_json(dict(subject="Late", body=f"Parcel {number}"))
+        for tenant, numbers in {7: (1, 2), 8: (3,)}.items():
+            site.pages[f"/tickets?tenant={tenant}"] = as_json([dict(id=each, subject="Late") for each in numbers])
+        self.url = site.url
+
+    def make_mount(self):
+        manual, names = (Path(__file__).parents[2] / "docs/mounts.md").read_text("utf-8"), {}
+        code = re.search(r"## Over a REST API\n\n```python3\n(.*?)```", manual, re.DOTALL)[1]
+        assert code.count("\n") < 30
+        exec(code, names)
+        return names["Tickets"](self.url)
