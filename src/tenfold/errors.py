@@ -21,7 +21,7 @@ class Unreachable(TenfoldError):
 
 
 def _closest(name: str, candidates: Iterable[str]) -> list[str]:
-    """What `name` is most likely a slip for: one candidate, or those that differ from it only by a schema."""
+    """Find what `name` is most likely a slip for: one candidate, or those that differ from it only by a schema."""
     spelled = [(_spelling(candidate), candidate) for candidate in candidates]
     wanted = _spelling(name[:200])
     matches = [each for spelling, each in spelled if spelling == wanted]
@@ -31,7 +31,7 @@ def _closest(name: str, candidates: Iterable[str]) -> list[str]:
 
 
 def did_you_mean(name: str, candidates: Iterable[str], prefix: str = "") -> str:
-    """A sentence to append to an error, or nothing."""
+    """Give a sentence that suggests the nearest candidate, to append to an error, or else an empty text."""
     matches = _closest(name, candidates)
     return f" Did you mean {' or '.join(prefix + match for match in matches)}?" if matches else ""
 

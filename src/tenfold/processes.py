@@ -47,7 +47,7 @@ async def stoppable(work: Callable[[threading.Event], T]) -> T:
 
 
 async def to_the_end(work: Coroutine[Any, Any, T]) -> T:
-    """A cancel waits for it, since to stop halfway would lose track of something that has happened."""
+    """Finish the work even if the caller is cancelled, since stopping halfway would lose track of an effect."""
     task = asyncio.create_task(work)
     try:
         return await asyncio.shield(task)
@@ -58,7 +58,7 @@ async def to_the_end(work: Coroutine[Any, Any, T]) -> T:
 
 
 def find_program(name: str, untrusted: Path) -> str | None:
-    """On PATH, but never in a folder that the agent can write to, as a project's activated venv is."""
+    """Find a program on PATH, but never in a folder that the agent can write to, such as a project's venv."""
     for folder in os.get_exec_path():
         if folder.startswith("/") and (found := shutil.which(name, path=folder)):
             real = Path(found).resolve()

@@ -31,22 +31,22 @@ class Contexts:
         return Context(session, user, self.paths.workspace(user.name), self._direct_limits(), reads, self.report)
 
     def as_recorded(self, name: str, user: User) -> Context:
-        """For work that is done later for a user, with the attributes that they had when it was asked for."""
+        """Make a context for work that is done later, with the attributes that its user had when they asked for it."""
         return self.context(name, user, self.reads(name, shared=False))
 
     def in_session(self, session: str, user: User) -> Context:
-        """The same, for work that adds to what a session has read. A subagent's counts as its first parent's."""
+        """Make such a context for work that adds to what a session has read. A subagent's counts as its parent's."""
         return replace(self.as_recorded(session, user), reads=self.reads(session.partition(CHILD)[0], shared=True))
 
     def reads(self, session: str, *, shared: bool, root: Reads | None = None) -> SessionReads:
         return SessionReads(self.storage.store, session, shared=shared, root=root)
 
     def limits_for(self, slot: ModelSlot) -> Limits:
-        """For calls that our own model makes: a few results must fit in its window together."""
+        """Give the limits for calls that our own model makes: a few results must fit in its window together."""
         return self._limits(slot.window // 8)
 
     def _direct_limits(self) -> Limits:
-        """For calls that a host makes, whose model is ours only if one was named."""
+        """Give the limits for calls that a host makes, whose model is ours only if one was named."""
         if self.models.is_named or self.config.limits.context_tokens:
             return self.limits_for(self.models.main)
         return self._limits(self.config.limits.result_tokens)

@@ -13,7 +13,7 @@ class LoopGuard:
         self._moving = threading.Lock()
 
     def check(self) -> None:
-        """A loop that has ended hands the app on, so that one `asyncio.run` may follow another."""
+        """Refuse a second event loop. One that has ended hands the app on, so one `asyncio.run` may follow another."""
         if (loop := asyncio.get_running_loop()) is self._loop:
             return
         with self._moving:

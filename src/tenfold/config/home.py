@@ -44,7 +44,7 @@ class Home:
     folder: Path
 
     def create(self) -> None:
-        """For its owner's eyes only, and kept out of git."""
+        """Make the folder, readable by its owner alone and kept out of git."""
         try:
             if not (self.folder / ".gitignore").exists():
                 self.folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -53,7 +53,7 @@ class Home:
             raise TenfoldError(f"Cannot make the folder {self.folder}: {error.strerror}.") from None
 
     def hash_key(self) -> bytes:
-        """Made at first need. Of two processes that make one at once, both take the first."""
+        """Read the key of the `hash` mask, making it at first need. Two processes that race both take the first."""
         file = self.folder / KEY_FILE
         try:
             if not file.exists():
@@ -95,7 +95,7 @@ class Home:
         return self.folder / "locks"
 
     def withheld(self, database: str, identity: str) -> Record:
-        """What the policy withheld of a database when it was last read."""
+        """Give the record of what the policy withheld of a database when it was last read."""
         return Record(self, self.folder / "withheld" / f"{folder_name(database, identity)}.json")
 
     def workspace(self, user: str) -> Path:
@@ -108,11 +108,11 @@ def data_folder() -> Path:
 
 
 def home_for(location: str) -> Path:
-    """Of a database or a project with no config. It is the same wherever the program is started."""
+    """Choose the home folder of a database or a project that has no config file, wherever the program starts."""
     return data_folder() / folder_name(location.rpartition("/")[2], location)
 
 
 def folder_name(readable: str, identity: str) -> str:
-    """Safe as a name, and distinct for each identity even where a file system ignores case."""
+    """Make a safe name that is distinct for each identity, even where a file system ignores case."""
     digest = hashlib.sha256(identity.encode(errors="surrogatepass")).hexdigest()[:16]
     return f"{re.sub(r'[^A-Za-z0-9]+', '-', readable).strip('-')[:40] or 'x'}-{digest}"

@@ -231,7 +231,7 @@ class BotsConfig(_Section):
 
 
 def checked_headers(headers: dict[str, str]) -> dict[str, str]:
-    """With the names in lower case. An error repeats nothing, since a secret may stand in the wrong place."""
+    """Check headers, and lower their names. An error repeats nothing, since a secret may be in the wrong place."""
     if not all(re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) for name in headers):
         raise ValueError("has a header whose name is not a word such as anthropic-workspace-id")
     if not all(re.fullmatch(r"[\t -~]*", value.strip()) for value in headers.values()):
@@ -256,7 +256,7 @@ class ProvidersConfig(_Section):
 
 
 def _plain(value: Any) -> Any:
-    """A config in code may have a Path where the file has text, and a tuple where it has a list."""
+    """Convert a config in code, which may have a Path where the file has text, and a tuple where it has a list."""
     if isinstance(value, Mapping):
         return {key: _plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple):

@@ -30,7 +30,7 @@ DEEPEST = 10
 
 
 def as_draft(path: TreePath) -> TreePath:
-    """A document's versions go by its path among the drafts."""
+    """Give a document's path among the drafts, which is the path that its versions go by."""
     return (*DRAFTS, *path[len(PUBLISHED) :]) if path[: len(PUBLISHED)] == PUBLISHED else path
 
 

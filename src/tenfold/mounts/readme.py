@@ -27,7 +27,7 @@ RUNS = "- /workflows/ holds any actions that RunWorkflow can ask for, and /runs/
 
 
 class Readme(Mount):
-    """`sections` gives each mount's own part, and `folders` are the read-only ones."""
+    """The tree's own README. `sections` gives each mount's part of it, and `folders` are the read-only ones."""
 
     root = "/README.md"
 

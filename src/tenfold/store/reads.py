@@ -10,7 +10,7 @@ MOST_UNSTORED = 50_000
 
 
 class SessionReads:
-    """They are stored once the session is `shared`, which is when another process could continue it."""
+    """What a session has read. It is stored once the session is `shared`, when another process could continue it."""
 
     def __init__(self, store: Store, session: str, *, shared: bool, root: Reads | None = None) -> None:
         self.changing = asyncio.Lock()

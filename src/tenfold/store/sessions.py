@@ -18,7 +18,7 @@ FAMILY = "(session = ? OR (session > ? AND session < ?))"
 
 
 def family(session: str) -> tuple[str, str, str]:
-    """The values for FAMILY, which takes in a session and its subagents."""
+    """Give the values for the condition FAMILY, which takes in a session and its subagents."""
     return session, session + CHILD, session + PAST_CHILD
 
 
@@ -116,7 +116,7 @@ class Store:
         return next(iter(await self._records("id = ?", session)), None)
 
     async def sessions(self, *, idle_since: float = float("inf")) -> list[SessionRecord]:
-        """Newest first."""
+        """List the sessions, newest first."""
         return await self._records("updated < ?", idle_since)
 
     async def sessions_of(self, user: str | None) -> list[SessionRecord]:
@@ -150,7 +150,7 @@ class Store:
         return is_deleted
 
     async def stamp(self, session: str, key: str) -> str | None:
-        """What `key` held when the session last read it."""
+        """Give the stamp that `key` had when the session last read it."""
         found = await rows(self.backend, "SELECT stamp FROM reads WHERE session = ? AND key = ?", session, _short(key))
         return found[0][0] if found else None
 
@@ -179,5 +179,5 @@ class Store:
 
 
 def _short(key: str) -> str:
-    """Postgres cannot index a long text."""
+    """Hash a key, since Postgres cannot index a long text."""
     return hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()

@@ -16,7 +16,7 @@ class UsageLog:
         self._backend = backend
 
     async def record_turn(self, session: str, owner: str, state: State, side: Usage) -> None:
-        """`side` is what its subagents and batches spent. A turn that is carried on replaces its earlier record."""
+        """Record a turn, in place of any earlier record of it. `side` is what its subagents and batches spent."""
         assert state.stopped
         status, error = state.stopped.status, state.stopped.reason if state.stopped.status == "failed" else ""
         columns = ("at", "status", "error", "input", "output", "side_input", "side_output")

@@ -80,7 +80,7 @@ def _run(shell: Shell, context: Context, commands: list[str], seconds: float, st
 
 
 def _views(context: Context, outputs: list[Output], tokens: int) -> list[View]:
-    """The small ones first, so that what they leave of the budget goes to the large."""
+    """Fit the outputs into the budget, the small ones first, so that what they leave goes to the large."""
     views = [View("")] * len(outputs)
     for done, index in enumerate(sorted(range(len(outputs)), key=lambda index: outputs[index].size)):
         views[index] = shown = view(context, outputs[index], tokens // (len(outputs) - done))
@@ -102,7 +102,7 @@ def _status(settings: Settings, command: str, output: Output, ending: Ending, ba
 
 
 def _hint(settings: Settings, command: str, said: str) -> str:
-    """Where the sandbox is the likely cause, so that the model does not try again and again."""
+    """Say when the sandbox is the likely cause of a failure, so that the model does not try again and again."""
     if re.search(
         r"MemoryError|(Cannot|failed to) allocate|out of memory|bad_alloc|start new thread", said, re.IGNORECASE
     ):

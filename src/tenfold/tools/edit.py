@@ -16,7 +16,7 @@ async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
 
 
 def effect(context: Context, arguments: Arguments) -> Effect:
-    """A version is stored under its call's key, and a file is not."""
+    """Tell whether the call is safe to repeat. A proposal is stored under its call's key, and a file is not."""
     with suppress(TenfoldError):
         if context.workspace.locate(str(arguments.get("path") or arguments.get("file_path")))[:1] != ROOT:
             return "idempotent"

@@ -33,7 +33,7 @@ async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
 
 @dataclass(frozen=True, slots=True)
 class _Cell:
-    """No more of a value than a result could show, so that huge cells do not pile up in memory."""
+    """The start of a value, no longer than a result could show, so that huge cells do not pile up in memory."""
 
     start: str | None
     length: int
@@ -86,7 +86,7 @@ def _line(row: list[_Cell], width: int) -> str:
 
 
 def _width(rows: list[list[_Cell]], longest: int, tokens: int) -> int:
-    """The widest that cells may be: whole if all rows fit, and else narrow enough to show several."""
+    """Choose how wide cells may be: whole if all rows fit, and else narrow enough to show several rows."""
     widest = max((cell.length for row in rows for cell in row), default=0)
     width = min(widest, longest)
     while width > CELL_WIDTH and not _fits(rows, width, tokens):
@@ -101,7 +101,7 @@ def _fits(rows: list[list[_Cell]], width: int, tokens: int) -> bool:
 
 
 def _free_name(context: Context) -> str:
-    """Following the notice must not replace an earlier export."""
+    """Choose a name that no file has, since following the notice must not replace an earlier export."""
     name, number = "rows.csv", 1
     while os.path.lexists(context.workspace.real / name):
         number += 1

@@ -40,7 +40,7 @@ class Tool:
         return ToolSpec(self.name, self.description, schema | ({"required": [*self.required]} if self.required else {}))
 
     def check(self, given: Mapping[str, object]) -> Arguments:
-        """Models write `file_path`, "5" for 5, and null or "" for what they mean to leave out."""
+        """Check a call's arguments, forgiving what models often write: `file_path`, "5" for 5, and null for nothing."""
         arguments: Arguments = {}
         for name, value in given.items():
             name = "path" if name == "file_path" and "path" in self.parameters else name

@@ -24,7 +24,7 @@ class Indexed(Protocol):
     """A mount that ranks some of its files itself."""
 
     async def rank(self, context: Context, path: TreePath, search: Search, query: Query, most: int) -> Ranking:
-        """The best passages of `most` files at or under `path`."""
+        """Give the best passages of up to `most` files at or under `path`."""
 
 
 @runtime_checkable
@@ -42,9 +42,9 @@ class Queryable(Protocol):
     def name(self) -> str: ...
 
     def has_table_at(self, folder: str) -> bool:
-        """Whether it showed a table under that name when it was last read."""
+        """Tell whether it showed a table under that name when it was last read."""
 
     def query(
         self, context: Context, sql: str, limit: int | None, seconds: float, *, as_csv: bool = False
     ) -> AsyncGenerator[Batch]:
-        """The rows of one read-only statement, in at least one batch. With `as_csv`, they may come as that."""
+        """Yield the rows of one read-only statement, in at least one batch. With `as_csv`, they may come as CSV."""

@@ -27,7 +27,7 @@ class Limits:
 
 @dataclass(frozen=True, slots=True)
 class Version:
-    """`stamp` differs whenever the text does. `key` is the same under every path that leads to that text."""
+    """One version of a text. `stamp` changes with the text, and `key` is the same under every path to it."""
 
     key: str
     stamp: str
@@ -38,11 +38,11 @@ class Reads(Protocol):
 
     @property
     def changing(self) -> asyncio.Lock:
-        """Held from checking a stamp until the new one is recorded."""
+        """The lock to hold from checking a stamp until the new one is recorded."""
 
     @property
     def root(self) -> "Reads":
-        """For a subagent, those of the session that it all began in. Else these."""
+        """For a subagent, the reads of the session that started the work. For any other session, its own."""
 
     async def stamp(self, key: str) -> str | None: ...
 
@@ -66,7 +66,7 @@ Delegate = Callable[[str, str], Awaitable[Delegated]]
 
 @dataclass(frozen=True, slots=True)
 class Context:
-    """Comes with every call."""
+    """What a mount is told about each call: the session, the user, their workspace and the limits."""
 
     session: str
     user: User

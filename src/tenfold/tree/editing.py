@@ -28,14 +28,14 @@ class Replacement:
 
 
 def line_end(text: str) -> str:
-    """The one that most lines have. Only in a text with no line feed is a carriage return one."""
+    """Find the line ending that most lines have. A lone carriage return counts only in a text with no line feed."""
     if "\n" not in text:
         return "\r" if "\r" in text else "\n"
     return "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
 
 
 def find_replacement(text: str, old: str, new: str) -> Replacement:
-    """A line break in `old` matches any kind, since a model cannot tell them apart. Nothing else is loose."""
+    """Find the one exact match of `old`. Its line breaks match any kind, since a model cannot tell them apart."""
     if old == new:
         raise TenfoldError("old_string and new_string are the same, so there is nothing to change.")
     if not old:
@@ -83,7 +83,7 @@ def _only_match(text: str, old: str) -> int:
 
 
 def _with_ends(old: str, new: str, breaks: list[str], nearby: str) -> str:
-    """Lines that stay keep their ends, even where a file mixes them."""
+    """Give the new text its line endings. Lines that stay keep theirs, even where a file mixes them."""
     lines = new.split("\n")
     pairs = [*zip(old.split("\n")[:-1], lines[:-1], strict=False)]
     same = next((index for index, (was, now) in enumerate(pairs) if was != now), len(pairs))
@@ -128,6 +128,6 @@ def _loosely(line: str) -> str:
 
 
 def _escaped(line: str) -> str:
-    """So that a tab, a curly quote or an invisible character stands out."""
+    """Escape a line so that a tab, a curly quote or an invisible character stands out."""
     written = json.dumps(line, ensure_ascii=False)
     return "".join(each if each.isalnum() or each.isascii() else ascii(each)[1:-1] for each in written)

@@ -59,7 +59,7 @@ async def export(context: Context, batches: AsyncIterator[Batch], path: TreePath
 
 @contextmanager
 def _csv(file: BinaryIO, columns: Columns) -> Iterator[WriteRows]:
-    """RFC 4180. As with COPY, NULL is nothing and the empty text is "", which Python's writer cannot do."""
+    """Write RFC 4180 CSV. As with COPY, NULL is nothing and the empty text is "", which Python's writer cannot do."""
 
     def write(rows: Sequence[Row]) -> None:
         if rows:
@@ -71,7 +71,7 @@ def _csv(file: BinaryIO, columns: Columns) -> Iterator[WriteRows]:
 
 
 def _csv_cells(column: Sequence[Any]) -> Sequence[str]:
-    """A column at a time, since most need no change, and one look at all of it tells."""
+    """Quote one column's cells. Most columns need no quoting, and one look at the whole column tells."""
     try:
         whole, cells = "".join(column), column
     except TypeError:
@@ -89,7 +89,7 @@ def _csv_cells(column: Sequence[Any]) -> Sequence[str]:
 
 @contextmanager
 def _jsonl(file: BinaryIO, columns: Columns) -> Iterator[WriteRows]:
-    """Numbers are copied digit for digit, never through a float."""
+    """Write one JSON object for each row. Numbers are copied digit for digit, never through a float."""
     names: list[str] = []
     for column in columns:
         name, number = column.name, 1
@@ -114,7 +114,7 @@ def _jsonl(file: BinaryIO, columns: Columns) -> Iterator[WriteRows]:
 
 @contextmanager
 def _xlsx(file: BinaryIO, columns: Columns) -> Iterator[WriteRows]:
-    """Text is never a formula, and a number that a sheet would round is text."""
+    """Write a workbook in which text is never a formula, and a number that a sheet would round is text."""
     import xlsxwriter
     from xlsxwriter.exceptions import FileCreateError
 
@@ -161,7 +161,7 @@ def _xlsx(file: BinaryIO, columns: Columns) -> Iterator[WriteRows]:
 
 
 def _is_number(column: ResultColumn, value: str | int | float | bytes) -> bool:
-    """NaN and Infinity are not, in JSON or in a sheet."""
+    """Tell whether a value can be written as a number. NaN and Infinity cannot, in JSON or in a sheet."""
     return (column.kind == "number" or isinstance(value, int | float)) and bool(_NUMBER.fullmatch(value_text(value)))
 
 

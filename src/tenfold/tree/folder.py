@@ -35,12 +35,12 @@ class Missing(Unreadable):
 
 
 class Protected(TenfoldError):
-    """It is hidden, locked or outside."""
+    """The path is hidden, is read-only, or leads outside its folder."""
 
 
 @dataclass(frozen=True, slots=True)
 class Folder:
-    """`real` shows at `root`, without what is `hidden`. All real paths are resolved."""
+    """The real folder `real`, shown at `root` without the `hidden` files. All real paths are resolved."""
 
     root: TreePath
     real: Path
@@ -48,7 +48,7 @@ class Folder:
 
     @contextmanager
     def open(self, wanted: TreePath = ()) -> Iterator["OpenFolder"]:
-        """For the length of one call. If the folder has not been made, the path `wanted` is Missing."""
+        """Open the folder for one call. If it has not been made yet, the path `wanted` is reported as Missing."""
         with explained("open", wanted or self.root):
             top = os.open(self.real, _FOLDER)
         try:
@@ -102,7 +102,7 @@ class OpenFolder:
 
     @contextmanager
     def find(self, path: TreePath, locked: Barred | None = None, *, make_folders: bool = False) -> Iterator[Place]:
-        """With `locked`, it is to be written, and may not lead to those or into git's own files."""
+        """Follow a path. With `locked`, it is to be written, and may not lead to those files or to git's own."""
         parents: list[int] = []
         try:
             with explained("write" if locked else "read", path):
@@ -176,7 +176,7 @@ class OpenFolder:
         raise Unreadable(f"{paths.show(path)} is not a regular file.")
 
     def entries(self, path: TreePath) -> list[tuple[str, os.stat_result]]:
-        """What a folder holds, as segments in order, without what is hidden. Links are not followed."""
+        """List what a folder holds, as segments in order, without what is hidden. Links are not followed."""
         with self._scan(path) as (place, scan):
             found = []
             for entry in scan:
@@ -187,7 +187,7 @@ class OpenFolder:
         return sorted(found, key=lambda each: each[0])
 
     def glance(self, path: TreePath) -> dict[str, bool]:
-        """Each name in a folder, hidden or not, and whether it is a folder. This costs no call for each."""
+        """List each name in a folder, hidden or not, and whether it is a folder, with no system call for each."""
         with self._scan(path) as (_, scan):
             return {entry.name: entry.is_dir(follow_symlinks=False) for entry in scan}
 
@@ -204,7 +204,7 @@ class OpenFolder:
 
 @contextmanager
 def explained(verb: str, path: TreePath) -> Iterator[None]:
-    """Without the system's own message, which names real paths."""
+    """Turn an OSError into a message for the model. The system's own message would name real paths."""
     try:
         yield
     except FileNotFoundError:
@@ -214,13 +214,13 @@ def explained(verb: str, path: TreePath) -> Iterator[None]:
 
 
 def below(folder: Path, files: Iterable[Path]) -> list[Names]:
-    """The names of those that lie in the folder."""
+    """Give the names, within this folder, of those files that lie in it."""
     start = folder.parts
     return [file.parts[len(start) :] for file in files if file.parts[: len(start)] == start != file.parts]
 
 
 def links_on_the_way(path: Path, depth: int = 0) -> Iterator[Path]:
-    """Where each of them lies."""
+    """Find each symbolic link that is followed to reach a path."""
     for part in (path, *path.parents):
         if os.path.islink(part) and depth < MOST_LINKS:  # noqa: PTH114
             yield (link := Path(os.path.realpath(part.parent), part.name))
@@ -232,7 +232,7 @@ def segment_for(name: str) -> str:
 
 
 def _name_for(segment: str, parent: int) -> str:
-    """A name is printed as it is, % included, unless it cannot be."""
+    """Give the file name that a path's segment stands for. A name is printed as it is, % included, if it can be."""
     name = paths.decode(segment)
     return name if name != segment == segment_for(name) and not status_of(segment, parent) else segment
 
@@ -249,10 +249,10 @@ def identity(status: os.stat_result) -> tuple[int, int]:
 
 
 def version(status: os.stat_result) -> tuple[int, ...]:
-    """It differs after any change to the file, since no program can set a ctime."""
+    """Give a value that differs after any change to the file, since no program can set a ctime."""
     return *identity(status), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def folded(name: str) -> str:
-    """Some file systems take .ENV for .env."""
+    """Fold the names' case, since some file systems take .ENV for .env."""
     return name.lower() if name.isascii() else unicodedata.normalize("NFKC", name).casefold()

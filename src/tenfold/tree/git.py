@@ -24,7 +24,7 @@ Fillers = dict[Path, bytes | None]
 
 
 def protected(folder: Path) -> Fillers:
-    """Those in the folder, of each repository that it lies in. A path is as git would take it, links and all."""
+    """Find git's protected files in the folder, for each repository that it lies in. Paths keep their links."""
     found: Fillers = {}
     try:
         for top in [each for each in (folder, *folder.parents) if os.path.lexists(each / ".git")] or [folder]:
@@ -38,7 +38,7 @@ def protected(folder: Path) -> Fillers:
 
 
 def personal_ignores(folder: Path) -> bytes:
-    """What the person has git ignore everywhere, unless a command in the folder could choose which file that is."""
+    """Read the person's global git ignores, unless a command in the folder could choose which file that is."""
     named = [value for file in _personal_configs() for key, value in _settings(file) if key == "excludesfile"]
     file = _joined(folder, named[-1]) if named else _config_home() / "git/ignore"
     if any(each.is_relative_to(folder) for each in (Path(os.path.realpath(file)), *links_on_the_way(file))):
@@ -70,7 +70,7 @@ def _of_repository(top: Path) -> Fillers:
 
 
 def _within(folder: Path, file: Path) -> Path | None:
-    """Its path in the folder, which it may reach through links outside."""
+    """Give a file's path inside the folder, which it may reach through links outside."""
     if file.is_relative_to(folder):
         return file
     for start in (*reversed(file.parents), file):
@@ -86,14 +86,14 @@ def _config_home() -> Path:
 
 
 def _personal_configs() -> Iterator[Path]:
-    """In the order in which git reads them."""
+    """List the person's git configs, in the order in which git reads them."""
     named = os.environ.get("GIT_CONFIG_SYSTEM", ""), os.environ.get("GIT_CONFIG_GLOBAL", "")
     files = ("/etc/gitconfig", named[0], _config_home() / "git/config", os.path.expanduser("~/.gitconfig"), named[1])
     return (Path(os.path.realpath(file)) for file in files if os.access(file, os.R_OK))
 
 
 def _submodules(modules: Path) -> Iterator[tuple[Path, Path]]:
-    """The config and the folder of each that is checked out."""
+    """Find the config and the folder of each submodule that is checked out."""
     for folder, inside, files in os.walk(modules):
         if "config" in files:
             inside[:] = {"modules"} & {*inside}

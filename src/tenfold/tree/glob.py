@@ -14,7 +14,7 @@ MOST_ALTERNATIVES = 200
 
 @dataclass(frozen=True, slots=True)
 class Glob:
-    """`base` is the folder that every match lies under, and the patterns go on from there."""
+    """A parsed glob. `base` is the folder that every match lies under, and the patterns go on from there."""
 
     base: TreePath
     patterns: tuple[TreePath, ...]
@@ -30,7 +30,7 @@ class Glob:
         return cls(base, tuple(map(paths.parse, _expand("/".join(segments[plain:])))))
 
     def matches(self, path: Sequence[str | None]) -> bool:
-        """None stands for a segment that could be anything."""
+        """Tell whether a path matches. None stands for a segment that could be anything."""
         below = path[len(self.base) :]
         return any(len(pattern) in _reached(pattern, below) for pattern in self.patterns)
 
@@ -70,7 +70,7 @@ def _expand(text: str) -> list[str]:
 
 
 def _reached(pattern: TreePath, path: Sequence[str | None]) -> set[int]:
-    """The positions in the pattern that the path can lead to."""
+    """Give the positions in the pattern that the path can lead to."""
 
     def past_empty_stars(positions: set[int]) -> set[int]:
         for position, segment in enumerate(pattern):

@@ -18,7 +18,7 @@ def notices(notes: Iterable[str]) -> str:
 
 
 def as_many_as_fit(texts: list[str], tokens: int, rest: Callable[[int], str]) -> list[str]:
-    """For a prompt, which has no next page. `rest` says how many were left out."""
+    """Cut a list for a prompt, which has no next page. `rest` words how many were left out."""
     tokens -= estimate_tokens(rest(len(texts)))
     for shown, text in enumerate(texts):
         if (tokens := tokens - estimate_tokens(text) - 1) < 0:
@@ -27,7 +27,7 @@ def as_many_as_fit(texts: list[str], tokens: int, rest: Callable[[int], str]) ->
 
 
 def page(lines: Sequence[str], notice: Callable[[int], str], tokens: int) -> str:
-    """As many lines as fit, and at least one, then `notice` of how many that was."""
+    """Join as many lines as fit, and at least one, and end with the `notice` for that number of lines."""
     text = "\n".join(lines)
     ending = notice(len(lines))
     if estimate_tokens(text) + estimate_tokens(ending) >= tokens:

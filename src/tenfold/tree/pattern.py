@@ -91,7 +91,7 @@ class Pattern:
     def scan(
         self, lines: Iterable[tuple[int, str]], path: str, *, context: int = 0, after: float = 0, group: str = ""
     ) -> Iterator[Line]:
-        """Of the numbered lines of one file or field, those past line `after` that match, with their context."""
+        """Yield the lines of one file or field that match and come after line `after`, with their context."""
         before: deque[tuple[int, str]] = deque(maxlen=context)
         trailing = 0
         for number, line in lines:
@@ -109,7 +109,7 @@ class Pattern:
                 yield Line.of(path, number, text, column, group or path)
 
     def likely_lines(self, text: str) -> Iterable[tuple[int, str]]:
-        """By number, at least the lines that match. One search of the whole is far quicker than one of each."""
+        """Give at least the lines that match, numbered. One search of the whole is far quicker than one of each."""
         if not self._sees_past_a_line:
             with suppress(TimeoutError):
                 return [*self._lines_with_a_start(text.replace("\r\n", "\n").removesuffix("\r"), split_lines(text))]
@@ -133,12 +133,12 @@ class Pattern:
 
 
 def split_lines(text: str) -> list[str]:
-    """Only a line feed ends a line, here as in Read."""
+    """Split a text into lines. Only a line feed ends one, here as in Read."""
     return text.removesuffix("\n").split("\n") if text else []
 
 
 def _plain_braces(source: str) -> str:
-    """To the `regex` module, {e} would ask for a fuzzy match."""
+    """Escape braces that are not a repeat, since the `regex` module would take {e} for a fuzzy match."""
     return re.sub(
         r"\\N\{|\\.|(\{)(?![0-9]+,?[0-9]*\}|,[0-9]*\})", lambda match: "\\{" if match[1] else match[0], source
     )

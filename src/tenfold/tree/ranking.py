@@ -30,7 +30,7 @@ class Hit:
 
 @dataclass(slots=True)
 class Ranking:
-    """Best first. `weights` are of the query's terms.
+    """Hits, best first, and the weight of each of the query's terms.
 
     A page is a slice of the hits, so their order must not depend on how many were asked for, or on the process.
     """
@@ -71,7 +71,7 @@ async def rank_lines(found: AsyncGenerator[Found], query: Query, words: Words, m
 
 
 def _best(lines: Sequence[Line], query: Query, words: Words, most: int) -> tuple[list[Hit], dict[str, float]]:
-    """BM25 among those lines alone, so that nothing that was not searched has any weight."""
+    """Rank by BM25 among those lines alone, so that nothing that was not searched has any weight."""
     units: dict[object, list[tuple[Line, list[str]]]] = {}
     for line in lines:
         if not {*query.terms}.isdisjoint(terms := words.terms(line.text[:100_000])):
@@ -95,19 +95,19 @@ def _best(lines: Sequence[Line], query: Query, words: Words, most: int) -> tuple
 
 
 def _weight_of(terms: Sequence[str], weights: Mapping[str, float]) -> float:
-    """Added in the query's order. A set's order varies, and the rounding with it, which would break ties at random."""
+    """Add the terms' weights in the query's order. A set's order varies, and so would the rounding of ties."""
     return sum(weight for term, weight in weights.items() if term in terms)
 
 
 def _unit(line: Line) -> object:
-    """What it is scored with. The fields of a row count together, and a row with no key is one line."""
+    """Give the key of the passage that a line is scored in. A row's fields count together; a keyless row is one line."""
     if line.prefix:
         return line.path, line.number
     return (line.path, line.number // WINDOW) if line.group == line.path else line.path.rpartition("/")[0]
 
 
 def merged(first: Ranking, second: Ranking, words: Words) -> Ranking:
-    """Their scores are of different collections, so the next hit is whichever has more of the query's terms."""
+    """Merge two rankings. Their scores cannot be compared, so the next hit is whichever has more of the terms."""
     weights = {**second.weights, **first.weights}
 
     @cache

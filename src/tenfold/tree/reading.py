@@ -13,7 +13,7 @@ DEFAULT_LINES = 2000
 
 
 async def read_page(document: Document, path: str, offset: int, column: int, limit: int | None, tokens: int) -> str:
-    """The text from character `column` of line `offset`, both counted from 1."""
+    """Give one page of a document, from character `column` of line `offset`. Both count from 1."""
     window = await _window(document, offset, column, tokens * MOST_CHARACTERS_PER_TOKEN + 1)
     header = f"{document.header}\n" if document.header else ""
     if not window:
@@ -46,7 +46,7 @@ async def read_page(document: Document, path: str, offset: int, column: int, lim
 
 
 async def _window(document: Document, offset: int, column: int, size: int) -> str:
-    """Up to `size` characters from that place, holding no more than a chunk of what comes before."""
+    """Read up to `size` characters from that place, holding no more than one chunk of what comes before."""
     line, to_skip, window, open_line = document.first_line, column - 1, "", False
     async with aclosing(_chunks(document.text)) as chunks:
         async for chunk in chunks:

@@ -28,7 +28,7 @@ class Listing:
 
     @classmethod
     def of(cls, items: Iterable[Item], after: str, note: str = "") -> "Listing":
-        """For a folder small enough to know whole."""
+        """Make a listing from all the items of a folder that is small enough to know whole."""
         ordered = sorted(items, key=lambda item: item.path)
         return cls([item for item in ordered if item.path > after], len(ordered), note=note)
 
@@ -54,7 +54,7 @@ class Undecided(Result):
 
 @dataclass(frozen=True, slots=True)
 class ResultColumn:
-    """`kind` says what a value that arrives as text stands for."""
+    """A column of a query's result. `kind` says what a value that arrives as text stands for."""
 
     name: str
     kind: Literal["text", "number", "boolean", "json"] = "text"

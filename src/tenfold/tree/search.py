@@ -48,7 +48,7 @@ class Search:
     beside_index: bool = False  # what has an index has been ranked by it, and is passed over
 
     def selects(self, *spellings: Sequence[str | None]) -> bool:
-        """Whether the glob takes in a file or field, given the paths that someone might know it by."""
+        """Tell whether the glob takes in a file or field, given the paths that someone might know it by."""
         selected = self.filter is None or any(map(self.filter.selects, spellings))
         self.selected_any |= selected
         return selected
@@ -63,7 +63,7 @@ class Search:
     def scan_numbered(
         self, lines: Iterable[tuple[int, str]], path: TreePath, after: Position | None, group: str = ""
     ) -> Iterator[Found]:
-        """Lines that neither match nor are a match's context may be left out."""
+        """Search numbered lines. Those that neither match nor are a match's context may be left out."""
         passed = after.line if after and after.path == path else 0
         stopped_at = 0
 
@@ -85,7 +85,7 @@ class Search:
 
 
 async def in_thread(found: Iterator[Found]) -> AsyncGenerator[Found]:
-    """Matching can be slow, and must not hold up other users' calls."""
+    """Run a search in a thread, since matching can be slow and must not hold up other users' calls."""
 
     def take() -> list[Found]:
         items: list[Found] = []

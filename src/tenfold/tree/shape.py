@@ -51,7 +51,7 @@ class Summary:
 
 
 def summarise(file: IO[bytes]) -> Summary | None:
-    """None if it is anything but objects and arrays, or is too large to go through in a few seconds."""
+    """Describe the shape of JSON. Give None unless it is objects and arrays that take only seconds to go through."""
     file.seek(0)
     if not file.read(1024).lstrip().startswith((b"{", b"[")):
         return None

@@ -23,7 +23,7 @@ VIEW_TOKENS = 4000
 
 
 class Output:
-    """Bytes as they come, of any amount. It has no name in the workspace, where `grep -r` would feed on it."""
+    """A store for output of any size. It has no name in the workspace, where `grep -r` would feed on it."""
 
     def __init__(self) -> None:
         self.file = tempfile.SpooledTemporaryFile(MOST_BYTES)  # noqa: SIM115 (closed on exit)
@@ -56,7 +56,7 @@ class Output:
 
     @property
     def name(self) -> str:
-        """By content, so that a call that is run again gives the same result."""
+        """Name the file by its content, so that a call that is run again gives the same result."""
         return self._hash.hexdigest()[:12]
 
     def part(self, start: int, length: int) -> bytes:
@@ -86,7 +86,7 @@ def spill_text(context: Context, text: str) -> str:
 
 
 def view(context: Context, output: Output, tokens: int, stem: TreePath = (), most: int = VIEW_TOKENS) -> View:
-    """All of it as plain text, if that fits. Else `most` tokens of its shape or its ends, and where the whole is.
+    """Show the output as plain text if it fits. If not, show `most` tokens of its shape or ends, and its path.
 
     That is among the session's spills, unless `stem` is a path for it.
     """
@@ -118,7 +118,7 @@ def view(context: Context, output: Output, tokens: int, stem: TreePath = (), mos
 
 
 def _whole_lines(data: bytes, tokens: int, outside_first: Callable[[str], str]) -> str:
-    """As much as fits from one end, and no part of a line unless that is most of it."""
+    """Take as much as fits from one end, with no part of a line unless that line is most of it."""
     text = clip_to_tokens(outside_first(plain_text(data).removesuffix("\n")), tokens)
     text = "\n".join(text.split("\n")[: MOST_LINES // 4])
     return outside_first(text[:cut] if (cut := text.rfind("\n")) > len(text) // 2 else text)
@@ -129,7 +129,7 @@ def _clipped(text: str, tokens: int) -> str:
 
 
 def save(context: Context, output: Output, stem: TreePath, ending: str) -> tuple[str, str]:
-    """Its path, or why it has none."""
+    """Save the output in the workspace. Give its path, or else the reason why it could not be saved."""
     *folder, name = stem or (*SPILLS, context.session, output.name)
     workspace, path = context.workspace, (*folder, f"{name}.{ending}")
     try:

@@ -18,5 +18,5 @@ def value_text(value: str | int | float | bytes) -> str:
 
 
 def copy_text(value: Value) -> str:
-    """A cell in the text format of Postgres's COPY, where NULL, tabs and line ends cannot be mistaken."""
+    """Write a cell in the text format of Postgres's COPY, where NULL, tabs and line ends cannot be mistaken."""
     return "\\N" if value is None else value_text(value).translate(_COPY_ESCAPES)

@@ -29,7 +29,7 @@ _SENTENCE = re.compile(r".{1,150}?(?:[.!?;](?:\s|$)|[。！？；]|$)|.{1,150}\s
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    """`text` has the aliases too."""
+    """A ranked search's words. Its `text` includes their aliases from the glossary."""
 
     asked: str
     text: str
@@ -37,7 +37,7 @@ class Query:
 
 
 class Words:
-    """`glossary` gives each name its aliases, and any of them finds the others."""
+    """Splits text into the terms that are ranked. Any name in a `glossary` entry finds the others."""
 
     def __init__(self, language: str, glossary: Mapping[str, Sequence[str]]) -> None:
         self.language = language
@@ -45,7 +45,7 @@ class Words:
 
     @cached_property
     def analyzer(self) -> "tantivy.TextAnalyzer":
-        """For text that has been `spaced`."""
+        """Make the analyzer for text that has been through `spaced`."""
         from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 
         builder = TextAnalyzerBuilder(Tokenizer.simple()).filter(Filter.remove_long(80)).filter(Filter.lowercase())
@@ -71,7 +71,7 @@ class Words:
         return [(group, [{*self.terms(name)} for name in group]) for group in self._groups]
 
     def excerpt(self, text: str, weights: Mapping[str, float]) -> str:
-        """From the sentence in which the weightiest terms are."""
+        """Cut an excerpt that starts at the sentence with the weightiest terms."""
         if len(text := _LINK.sub(r"\1", " ".join(text[:100_000].split()))) <= SNIPPET:
             return text
         sentences = [*_SENTENCE.finditer(text)]
@@ -92,7 +92,7 @@ def _grams(run: str) -> list[str]:
 
 
 def needles(query: Query) -> list[str]:
-    """Texts of which a line with any of the terms holds one, or nearly so: a stem may not be its word's start."""
+    """Give texts to find the lines that have any of the terms. A few are missed: a stem may not start its word."""
     words = re.findall(r"[^\W_]+", _UNSPACED.sub(" ", query.text).lower())
     stems = [term for term in query.terms if not _UNSPACED.match(term)]
     starts = [stem[:-1] if len(stem) > 3 and stem[-1] in "ie" else stem for stem in stems]

@@ -33,20 +33,20 @@ class Workspace(Folder):
             self.real.mkdir(parents=True, exist_ok=True)
 
     def locate(self, text: str) -> TreePath:
-        """A path as the model wrote it. The bare name of a file that is here, such as rows.csv, means that file."""
+        """Parse a path as the model wrote it. The bare name of a workspace file, such as rows.csv, means that file."""
         is_here = re.fullmatch(r"[^/]+\.\w+", text) and os.path.lexists(self.real / text)
         return (*(ROOT if is_here or (self.is_project and text[:1] != "/") else ()), *paths.parse(self.in_tree(text)))
 
     def locate_new(self, text: str) -> TreePath:
-        """Of a file to be written, for which any bare name will do."""
+        """Parse the path of a file that is to be written, for which any bare name means the workspace."""
         return self.locate(text) if "/" in text else (*ROOT, *paths.parse(text))
 
     def locate_own(self, text: str) -> TreePath:
-        """For an argument that can only mean the workspace."""
+        """Parse an argument that can only mean a file in the workspace."""
         return paths.parse(text if text.startswith(("/", "workspace/")) else f"/workspace/{text}")
 
     def in_tree(self, text: str) -> str:
-        """A traceback gives a project's files by their real paths."""
+        """Turn a project's real path into its path in the tree, since a traceback gives files by their real paths."""
         if self.is_project and self.real.parts[1:2] != ROOT and f"{text}/".startswith(f"{self.real}/"):
             return paths.show(ROOT) + text.removeprefix(str(self.real))
         return text
@@ -70,12 +70,12 @@ class Workspace(Folder):
             yield draft
 
     def check_writable(self, path: TreePath) -> None:
-        """So that long work fails at its start, and not at its end."""
+        """Check that a path can be written, so that long work fails at its start and not at its end."""
         with self.writing(path):
             pass
 
     def is_free(self, path: TreePath) -> bool:
-        """Whether nothing has that name. If the reason for not knowing is another, writing there will tell it."""
+        """Tell whether nothing has that name. Any other fault shows when the file is written."""
         try:
             with self.open() as opened, opened.find(path) as place:
                 return place.status is None
@@ -118,7 +118,7 @@ def replacing(place: Place, *, if_unchanged: bool = False) -> Iterator[BinaryIO]
 
 
 def _new_file(parent: int, name: str) -> tuple[int, bool]:
-    """Where the system allows, it has no name yet, so that a kill leaves nothing behind."""
+    """Make a file to fill. Where the system allows, it has no name yet, so that a kill leaves nothing behind."""
     if (unnamed := getattr(os, "O_TMPFILE", None)) and Path("/proc/self/fd").is_dir():
         with suppress(OSError):
             return os.open(".", unnamed | os.O_RDWR, 0o666, dir_fd=parent), False

@@ -47,7 +47,7 @@ RISKS = {
 
 @dataclass
 class Web:
-    """Where there `is_private` data, a URL that the model made up could carry some out."""
+    """Searches and fetches. Where there `is_private` data, a URL that the model made up could carry some out."""
 
     config: WebConfig
     searcher: Searcher
@@ -80,7 +80,7 @@ class Web:
             await downloader.close()
 
     async def take_urls(self, context: Context, question: str) -> None:
-        """Those that the user wrote may be fetched."""
+        """Let the agent fetch the URLs that the user wrote in a question."""
         if self._is_guarded:
             await self._trust(context, islice(urls_in(question), MOST_GIVEN))
 
@@ -99,7 +99,7 @@ class Web:
         return paged(lines, notice, context.limits.tokens).rstrip()
 
     async def fetch(self, context: Context, written: str) -> str | Result:
-        """Nothing is sent before it is allowed, not even a question for the name's address."""
+        """Fetch a page. Nothing is sent before it is allowed, not even a DNS query for its host."""
         url = parse_url(written)
         with suppress(ValueError):
             if not may_reach(url.host, str(ipaddress.ip_address(url.host)), self.config.allow_private):
@@ -127,7 +127,7 @@ class Web:
 
     @asynccontextmanager
     async def ready(self, name: str, arguments: Mapping[str, Any]) -> AsyncIterator[Ready]:
-        """The run that a person approves."""
+        """Prepare the run that a person is asked to approve."""
 
         async def call(run: Run) -> Ending:
             context = self.context_of(run.session or run.id, author_of(run))
@@ -193,7 +193,7 @@ class Web:
         return any(is_under(host, self.config.allow_domains) for host in (url.host, url.raw_host.decode()))
 
     def _may_fetch(self, link: Link, query: str) -> bool:
-        """Some engines give a query that is a URL back as a result."""
+        """Tell whether a search result may be fetched. Some engines give a query that is a URL back as a result."""
         try:
             url = parse_url(link.url)
         except Barred:

@@ -25,14 +25,14 @@ You answer one query from web pages, by calling Answer once.
 
 @dataclass(frozen=True, slots=True)
 class Extracted:
-    """`answer` is None if there is none. Its `sources` are as the model wrote them."""
+    """A query's answer, which is None if the pages have none, and its sources as the model wrote them."""
 
     answer: Any
     sources: Sequence[str]
 
 
 class Extractor:
-    """It is the engine's loop, for its retries, with one tool that only says what is wrong with an answer."""
+    """Asks the model through the engine's loop, for its retries. Its one tool says what is wrong with an answer."""
 
     def __init__(self, model: Model, schema: Schema, record_usage: Callable[[Usage], Awaitable[None]]) -> None:
         self.usage = Usage()
@@ -83,6 +83,6 @@ class Extractor:
 
 
 def _given(reply: Reply) -> dict[str, Any]:
-    """Some models write the JSON in place of a call."""
+    """Take the answer from a reply. Some models write the JSON as text in place of a call."""
     written = reply.text[reply.text.find("{") : reply.text.rfind("}") + 1]
     return (reply.calls[0] if reply.calls else Call("", "", written)).parse() or {}

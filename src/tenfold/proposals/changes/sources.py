@@ -25,10 +25,10 @@ Publish = Callable[[Change], object]
 
 class Source(Protocol):
     async def write(self, change: Change, about_to: AboutTo) -> None:
-        """Raises Conflict if the base is no longer there."""
+        """Write the change. Raise Conflict if its base is no longer there."""
 
     async def holds(self, change: Change, key: Mapping[str, Any], content: Content) -> bool:
-        """Whether it surely does."""
+        """Tell whether the source surely holds that content."""
 
 
 def moved_on(change: Change) -> Conflict:
@@ -81,7 +81,7 @@ class MountSource:
 
 
 async def whole_text(mount: Mount, context: Context, path: TreePath) -> str | None:
-    """A file of a program's own mount, or None if there is none."""
+    """Read a file of a program's own mount, or give None if there is none."""
     try:
         text = (await mount.read_document(context, path, 1)).text
     except (NoSuchPath, FileNotFoundError):
