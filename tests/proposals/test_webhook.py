@@ -9,6 +9,7 @@ import pytest
 from standardwebhooks import Webhook
 
 from tenfold import ConfigError, Tenfold
+from tenfold.network.retries import Backoff
 from tests.support.review import edit, request, write
 
 SECRET = "whsec_" + base64.b64encode(b"k" * 32).decode()
@@ -50,7 +51,7 @@ async def test_each_waiting_thing_is_told_once_without_its_data(receiver):
 
 
 async def test_a_notice_that_fails_costs_the_agent_nothing_and_goes_out_later(receiver, monkeypatch, caplog):
-    monkeypatch.setattr("tenfold.proposals.webhook.PAUSES", (0, 0))
+    monkeypatch.setattr("tenfold.proposals.webhook.BACKOFF", Backoff(attempts=2, first_pause=0, longest_pause=0))
     monkeypatch.setattr("tenfold.proposals.webhook.LEASE_SECONDS", 0)
     ids = []
     for receiver.status in (503, 200):

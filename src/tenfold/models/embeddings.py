@@ -3,7 +3,6 @@
 import importlib
 import re
 import threading
-import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,6 +13,7 @@ from tenfold.errors import ConfigError, TenfoldError
 from tenfold.models.endpoints import read_endpoint
 from tenfold.models.failures import redact
 from tenfold.models.providers import PROVIDERS, provider_endpoint
+from tenfold.network.retries import retry_blocking
 from tenfold.text import one_line
 
 REQUEST_SECONDS = 120
@@ -96,16 +96,14 @@ class HostedEmbedder:
         return vectors
 
     def _request_with_retries(self, texts: Sequence[str], are_queries: bool) -> list[list[float]]:
-        retries, has_retried = Retries(), False
-        while True:
-            try:
-                return self._request(texts)
-            except ModelError as error:
-                seconds = retries.wait_after(error)
-                if seconds is None or (are_queries and (has_retried or seconds > QUERY_RETRY_SECONDS)):
-                    raise
-            time.sleep(seconds)
-            has_retried = True
+        """Wait as a request to a chat model would. A query is tried again only once, and only after a short wait."""
+        retries = Retries()
+
+        def schedule(error: Exception, attempt: int) -> float | None:
+            seconds = retries.wait_after(error) if isinstance(error, ModelError) else None
+            return None if are_queries and (attempt or (seconds or 0) > QUERY_RETRY_SECONDS) else seconds
+
+        return retry_blocking(lambda _: self._request(texts), schedule)
 
     def _request(self, texts: Sequence[str]) -> list[list[float]]:
         import openai

@@ -2,12 +2,11 @@
 
 import json
 import re
-import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from email.utils import parsedate_to_datetime
 
 from tenfold.engine import ContextOverflow, ModelError, RateLimited, Refused
+from tenfold.network.retries import retry_after
 
 FILTERED = "The provider's content filter withheld the answer."
 SHORTEST_SECRET = 8  # a shorter value may be part of an ordinary word
@@ -54,7 +53,7 @@ class Failures:
         if _QUOTA_SPENT.search(text):
             return ModelError(message)
         if status == 429 or (status == 200 and _RATE_LIMIT.search(text)):
-            return RateLimited(message, retry_after=_retry_after(headers or {}, text))
+            return RateLimited(message, retry_after=_named_wait(headers or {}, text))
         if status in (200, 400, 403, 422, 451) and _REFUSAL.search(text):
             return Refused(message)
         if status in (401, 403):
@@ -64,7 +63,7 @@ class Failures:
         if status == 413 or _OVERFLOW.search(text):
             return ContextOverflow(message)
         transient = not _PERMANENT.search(text) if status == 200 else status in (408, 409) or status >= 500
-        wait = _retry_after(headers or {}, text) if transient else None
+        wait = _named_wait(headers or {}, text) if transient else None
         return ModelError(message, transient=transient, retry_after=wait)
 
     def disconnected(self, error: Exception) -> ModelError:
@@ -93,15 +92,10 @@ def _message(body: object) -> str:
     return str(body)
 
 
-def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
+def _named_wait(headers: Mapping[str, str], body: str) -> float | None:
     """The wait that is named in a header, in Google's `retryDelay`, or in words such as "try again in 1m3s"."""
-    for name, unit in (("retry-after-ms", "ms"), ("retry-after", "s")):
-        if re.fullmatch(_NUMBER, value := headers.get(name, "").strip()):
-            return float(value) * _UNIT_SECONDS[unit]
-    try:
-        return max(0.0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
-    except ValueError:
-        pass
+    if (seconds := retry_after(headers)) is not None:
+        return seconds
     for lead in (r"retryDelay\W+", r"(?:retry|try again) (?:in|after) "):
         if wait := re.search(rf"{lead}((?:{_AMOUNT})+)", body, re.IGNORECASE):
             amounts = re.findall(_AMOUNT, wait[1].lower())

@@ -1,1 +1,1 @@
-"""Keep connections that the operator did not choose away from private addresses."""
+"""What outgoing connections share: the guard that keeps them from private addresses, and the HTTP retry."""

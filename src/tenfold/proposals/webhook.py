@@ -13,10 +13,11 @@ import time
 from contextlib import suppress
 
 from tenfold.errors import TenfoldError
+from tenfold.network.retries import Backoff, TryAgain, retry, retry_after
 from tenfold.proposals.ledger import Ledger
 from tenfold.proposals.records import OPERATOR, Change, Run
 
-PAUSES = (0, 0.5, 2)
+BACKOFF = Backoff(attempts=3, first_pause=0.8, longest_pause=5)
 REQUEST_SECONDS = 5
 LEASE_SECONDS = 60
 FINISH_SECONDS = 10
@@ -54,18 +55,20 @@ class Webhook:
         import httpx2
 
         body = json.dumps(_payload(proposal)).encode()
+
+        async def post(_: int) -> None:
+            try:
+                headers = self._headers(proposal.id, body)
+                async with client.stream("POST", self._url, content=body, headers=headers) as response:
+                    if response.is_success:
+                        return
+                    cause, asked = f"HTTP {response.status_code}", retry_after(response.headers)
+            except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+                cause, asked = type(error).__name__, None  # its message may hold the URL, which is often the secret
+            raise TryAgain(f"The webhook was not told of {proposal.id}: {cause}.", asked)
+
         async with httpx2.AsyncClient(timeout=REQUEST_SECONDS) as client:
-            for pause in PAUSES:
-                await asyncio.sleep(pause)
-                try:
-                    headers = self._headers(proposal.id, body)
-                    async with client.stream("POST", self._url, content=body, headers=headers) as response:
-                        if response.is_success:
-                            return
-                        cause = f"HTTP {response.status_code}"
-                except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-                    cause = type(error).__name__  # its message may hold the URL, which is often the secret
-        raise TenfoldError(f"The webhook was not told of {proposal.id}: {cause}.")
+            await retry(post, BACKOFF)
 
     def _headers(self, id: str, body: bytes) -> dict[str, str]:
         now = str(int(time.time()))

@@ -7,9 +7,11 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tenfold.errors import TenfoldError
+from tenfold.network.retries import Backoff, TryAgain, retry, retry_after
 from tenfold.text import one_line, printable
 
 if TYPE_CHECKING:
@@ -17,8 +19,7 @@ if TYPE_CHECKING:
 
 PER_PAGE = 10
 LONGEST_QUERY = 400  # Brave's limit, and Tavily's
-ATTEMPTS = 5
-LONGEST_PAUSE = 120
+BACKOFF = Backoff(attempts=5, first_pause=0.25, longest_pause=120)
 REQUEST_SECONDS = 30
 
 
@@ -51,12 +52,6 @@ class Unavailable(TenfoldError):
     """No other query would fare better."""
 
 
-class _Busy(TenfoldError):
-    def __init__(self, message: str, seconds: float | None = None) -> None:
-        super().__init__(message)
-        self.seconds = seconds
-
-
 class Searcher:
     """With no `name`, it is SearXNG if there is a `url`, else the first whose key is set, else ddgs."""
 
@@ -84,21 +79,19 @@ class Searcher:
             raise TenfoldError(f"A query has at most {LONGEST_QUERY} characters, and on Brave 50 words.")
         if page > self._service.last_page:
             raise TenfoldError(f"There is no page past {self._service.last_page}. Search for something narrower.")
-        attempt = 0
-        while True:
-            await self._take_turn()
-            try:
-                found = await (_by_ddgs(query, page) if self.name == "ddgs" else self._ask(query, page))
-                return [*filter(None, map(_link, found))]
-            except _Busy as busy:
-                if (attempt := attempt + 1) == ATTEMPTS:
-                    raise
-                if busy.seconds is None:  # it may be this query's fault alone, so the others go on
-                    await asyncio.sleep(2**attempt / 8)
-                elif busy.seconds > LONGEST_PAUSE:
-                    raise Unavailable(f"{busy} Its quota is spent for {busy.seconds:,.0f} s more.") from None
-                else:
-                    self._next = max(self._next, time.monotonic() + busy.seconds)
+        return await retry(partial(self._search_in_turn, query, page), BACKOFF)
+
+    async def _search_in_turn(self, query: str, page: int, _attempt: int) -> list[Link]:
+        """Make one attempt. A rate limit pauses every search, but another failure may be this query's alone."""
+        await self._take_turn()
+        try:
+            found = await (_by_ddgs(query, page) if self.name == "ddgs" else self._ask(query, page))
+        except TryAgain as busy:
+            if busy.seconds and busy.seconds > BACKOFF.longest_pause:
+                raise Unavailable(f"{busy} Its quota is spent for {busy.seconds:,.0f} s more.") from None
+            self._next = max(self._next, time.monotonic() + (busy.seconds or 0))
+            raise
+        return [*filter(None, map(_link, found))]
 
     async def _take_turn(self) -> None:
         async with self._turn:
@@ -113,7 +106,7 @@ class Searcher:
         try:
             response = await self._client.send(self._request(self._client, query, page))
         except httpx2.HTTPError as error:
-            raise _Busy(f"Cannot reach {self.name}: {type(error).__name__}.") from None
+            raise TryAgain(f"Cannot reach {self.name}: {type(error).__name__}.") from None
         windows = _windows(response.headers)
         if windows and windows[0][0] and not self._is_rate_set:
             self._rate = windows[0][0]
@@ -153,9 +146,9 @@ class Searcher:
             return Unavailable(f"{message} The operator must check its address, key and plan.")
         if status == 429:
             waits = [reset for limit, left, reset in _windows(response.headers) if limit and not left]
-            asked = response.headers.get("retry-after", "")
-            return _Busy(message, int(asked) if asked.isdecimal() else max(waits, default=2))
-        return _Busy(message) if status >= 500 else TenfoldError(message)
+            asked = retry_after(response.headers)
+            return TryAgain(message, max(waits, default=2) if asked is None else asked)
+        return TryAgain(message) if status >= 500 else TenfoldError(message)
 
     async def close(self) -> None:
         if self._client:

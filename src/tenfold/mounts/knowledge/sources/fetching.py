@@ -4,19 +4,21 @@ import threading
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from urllib.parse import urljoin, urlsplit
 
 import httpx2
 from protego import Protego
 
 from tenfold.errors import TenfoldError
+from tenfold.network.retries import Backoff, TryAgain, retry_after, retry_blocking
 
 AGENT = "Tenfold"
 LARGEST_PAGE = 50 << 20
 PAGE_SECONDS = 120
 MOST_REDIRECTS = 10
-ATTEMPTS = 3
 LONGEST_PAUSE = 60
+BACKOFF = Backoff(attempts=3, first_pause=1, longest_pause=LONGEST_PAUSE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,24 +57,25 @@ class Site:
         for _ in range(MOST_REDIRECTS):
             if not self.allows(url):
                 return None
-            page = self._patiently(url, headers or {})
+            page = retry_blocking(partial(self._get_in_turn, url, headers or {}), BACKOFF)
             if page.status not in (301, 302, 303, 307, 308):
                 return page
             url = urljoin(url, page.headers.get("location", ""))
         raise TenfoldError("It redirects in a loop.")
 
-    def _patiently(self, url: str, headers: Mapping[str, str]) -> Page:
-        for attempt in range(ATTEMPTS):
-            with self._turn:
-                time.sleep(max(0, self._next - time.monotonic()))
-                self._next = time.monotonic() + min(self._robots.crawl_delay(AGENT) or 0, LONGEST_PAUSE)
-            if (page := self._once(url, headers)).status not in (429, 503):
-                break
-            asked = page.headers.get("retry-after", "")
-            self._next = time.monotonic() + min(int(asked) if asked.isdecimal() else 2**attempt, LONGEST_PAUSE)
+    def _get_in_turn(self, url: str, headers: Mapping[str, str], attempt: int) -> Page:
+        """Make one attempt, after the crawl delay. If the site is busy, every thread's next request waits too."""
+        with self._turn:
+            time.sleep(max(0, self._next - time.monotonic()))
+            self._next = time.monotonic() + min(self._robots.crawl_delay(AGENT) or 0, LONGEST_PAUSE)
+        if (page := self._download(url, headers)).status in (429, 503):
+            pause = min(BACKOFF.pause(attempt, retry_after(page.headers)), LONGEST_PAUSE)
+            self._next = time.monotonic() + pause
+            if attempt + 1 < BACKOFF.attempts:  # the last answer is returned, for the caller to judge by its status
+                raise TryAgain(f"HTTP {page.status}.", pause)
         return page
 
-    def _once(self, url: str, headers: Mapping[str, str]) -> Page:
+    def _download(self, url: str, headers: Mapping[str, str]) -> Page:
         body, deadline = bytearray(), time.monotonic() + PAGE_SECONDS
         try:
             with self._client.stream("GET", url, headers={"user-agent": AGENT, **headers}) as response:
