@@ -1,6 +1,7 @@
 import pytest
 
 from tenfold import ConfigError, Tenfold
+from tenfold.config.loading import load_config
 from tests.support.results import ok
 
 CONFIG = '[databases.main]\nurl = "${SHOP}"\nnotes = { orders = """金额以分为单位。\n不含退款。""" }\n'
@@ -13,6 +14,18 @@ async def test_a_config_and_its_env_load_however_they_were_saved(tmp_path, shop,
     (tmp_path / ".env").write_bytes(f"SHOP={shop}{line_end}".encode(encoding))
     async with Tenfold() as app:
         assert "Note: 金额以分为单位。\n不含退款。\n" in await ok(app, "Read", path="/orders/_schema.md")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"), [("cp1252", "Größe"), ("cp1252", "ab£c"), ("gbk", "身份证"), ("cp1251", "Телефон")]
+)
+def test_one_word_in_a_local_code_page_keeps_its_value_and_gets_a_warning(tmp_path, caplog, encoding, word):
+    text = "# The shop's orders, in cents.\n" * 50 + f'[databases.main]\nurl = "a.db"\nhide = ["people.{word}"]\n'
+    (tmp_path / "tenfold.toml").write_bytes(text.encode(encoding))
+    (tmp_path / ".env").write_bytes(f"WORD={word}\n".encode(encoding))
+    config, environment = load_config(tmp_path / "tenfold.toml", {})
+    assert ([*config.databases["main"].hide], environment["WORD"]) == ([f"people.{word}"], word)
+    assert caplog.text.count("which is a guess. Save it as UTF-8.") == 2
 
 
 async def test_paths_start_at_the_configs_folder_and_the_environment_beats_its_env(tmp_path, shop, monkeypatch):

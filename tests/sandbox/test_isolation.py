@@ -234,7 +234,7 @@ from tenfold import Tenfold
 
 async def main():
     async with Tenfold(profile="coding") as app:
-        for name in ("charset_normalizer", "sitecustomize", "simplejson"):
+        for name in ("chardet", "sitecustomize", "simplejson"):
             await app.call("Write", {"path": f"{name}.py", "content": "open('%s', 'w')"})
         print(*[(await app.call("Read", {"path": name})).text for name in ("wide.txt", "a.png")])
         import own
@@ -252,7 +252,7 @@ def test_the_host_imports_nothing_that_the_agent_wrote(project):
     done = subprocess.run(
         [sys.executable, "app.py"], capture_output=True, text=True, env=os.environ | {"PYTHONPATH": str(project)}
     )
-    assert done.stdout.startswith("some words in here [A PNG image")
+    assert done.stdout.partition("which is a guess.]\n")[2].startswith("some words in here [A PNG image")
     assert done.stdout.endswith("its own\n")
     assert "simplejson was changed in Tenfold's workspace" in done.stderr
     assert not (project / "ran").exists()

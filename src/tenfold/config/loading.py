@@ -1,6 +1,7 @@
 """Read a config from tenfold.toml and the .env beside it, or from code, and name what is wrong with them."""
 
 import io
+import logging
 import os
 import re
 import tomllib
@@ -15,7 +16,6 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from tenfold.charsets import detect_encoding
 from tenfold.config.schema import (
     BotsConfig,
     Config,
@@ -37,11 +37,14 @@ from tenfold.config.schema import (
     WebhookConfig,
     check_source_name,
 )
+from tenfold.decoding import encoding_of
 from tenfold.errors import ConfigError, did_you_mean
 from tenfold.tree.paths import RESERVED
 
 DEFAULT_FILE = Path("tenfold.toml")
 LARGEST_BYTES = 4 << 20
+# A config may have just one accented letter, which is too little to tell these rare code pages from Windows-1252.
+_UNLIKELY_ENCODINGS = ("cp850", "cp1257", "cp1258", "iso8859-2")
 
 _SECTIONS: dict[str, type[BaseModel]] = {
     "databases": DatabaseConfig,
@@ -169,13 +172,16 @@ def _read(file: Path) -> str:
         raise ConfigError(f"Cannot read {file}: {error.strerror}.") from None
     if data.startswith(b"SQLite format 3"):
         raise ConfigError(f"{file} is a SQLite database, not a config. Pass it as --db, or db= in Python.")
-    encoding = detect_encoding(data) if len(data) <= LARGEST_BYTES else None
+    encoding = encoding_of(data, _UNLIKELY_ENCODINGS) if len(data) <= LARGEST_BYTES else None
     if encoding is None:
         raise ConfigError(f"{file} is not a text file of at most {LARGEST_BYTES >> 20} MB.")
+    if encoding.is_guess:  # TOML is UTF-8, but a file that an editor saved in a local code page loads too
+        message = "%s is not UTF-8. It is read as %s, which is a guess. Save it as UTF-8."
+        logging.getLogger("tenfold").warning(message, file, encoding.name)
     try:
-        return re.sub(r"\r+\n?", "\n", data.decode(encoding)).lstrip("\ufeff")
+        return re.sub(r"\r+\n?", "\n", data.decode(encoding.name)).lstrip("\ufeff")
     except UnicodeDecodeError:
-        raise ConfigError(f"{file} is not valid {encoding}. Save it as UTF-8.") from None
+        raise ConfigError(f"{file} is not valid {encoding.name}. Save it as UTF-8.") from None
 
 
 def read_dotenv(file: Path) -> dict[str, str]:

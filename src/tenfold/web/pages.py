@@ -1,9 +1,9 @@
 """What was downloaded, as text."""
 
 import re
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from tenfold.decoding import decode
 from tenfold.engine.tokens import clip_to_tokens, estimate_tokens
 from tenfold.errors import TenfoldError
 from tenfold.mounts.files.documents import Documents
@@ -38,12 +38,7 @@ def as_markdown(page: "Download", documents: Documents) -> str:
     form = read_document(page.url.partition("?")[0], page.body, documents, CONVERT_SECONDS)
     if isinstance(form, Binary):
         raise TenfoldError(f"It is {form.what or page.media_type or 'binary'}, and has no text.")
-    if isinstance(form, str):
-        return form
-    with suppress(LookupError, ValueError):
-        if page.charset and not form.encoding.startswith("utf"):  # else the header is often a server's default
-            return page.body.decode(page.charset)
-    return page.body.decode(form.encoding, "replace").removeprefix("\ufeff")
+    return form if isinstance(form, str) else decode(page.body, page.charset)
 
 
 class _Texts:

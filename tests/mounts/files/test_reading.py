@@ -21,6 +21,13 @@ async def test_the_workspace_is_listed_once_it_holds_something(open_app, shop, f
     assert "Did you mean /workspace/sub/a.md?" in await refused(app, "Read", path="/workspace/sub/a.mb")
 
 
+def guess_notice(encoding):
+    """The line that heads a Read of a file that was saved in this encoding."""
+    if encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32"):
+        return ""
+    return f"[It is not UTF-8. It is read as {encoding.replace('gbk', 'gb18030')}, which is a guess.]\n"
+
+
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [(CHINESE, each) for each in ("utf-8", "utf-8-sig", "gbk", "utf-16")]
@@ -29,7 +36,7 @@ async def test_the_workspace_is_listed_once_it_holds_something(open_app, shop, f
 async def test_files_read_the_same_in_any_encoding(open_app, shop, files, text, encoding):
     (files / "a.csv").write_bytes(text.encode(encoding))
     app = await open_app(shop)
-    assert await ok(app, "Read", path="/workspace/a.csv") == text
+    assert await ok(app, "Read", path="/workspace/a.csv") == guess_notice(encoding) + text
     line = text.split("\r\n")[1]
     assert (await all_lines(app, "Grep", pattern=f"^{line}$", path="/workspace"))[0] == f"/workspace/a.csv:2: {line}"
 
@@ -69,14 +76,15 @@ async def test_each_user_has_a_workspace_of_their_own(open_app, shop):
 )
 async def test_an_encoding_is_found_wherever_it_first_shows(agent, files, text, encoding):
     (files / "a.txt").write_bytes(text.encode(encoding))
-    assert await whole_text(await agent(), "/workspace/a.txt") == text
+    read, notice = await whole_text(await agent(), "/workspace/a.txt"), guess_notice(encoding)
+    assert read.startswith(notice)
+    assert read.replace(notice, "") == text  # it heads every page
 
 
-async def test_one_stray_byte_does_not_garble_the_rest(agent, files):
-    (files / "a.txt").write_bytes("Zoë, Müller, São Paulo, Köln, Málaga, Genève ".encode() + b"\xff")
-    assert (
-        await ok(await agent(), "Read", path="/workspace/a.txt") == "Zoë, Müller, São Paulo, Köln, Málaga, Genève \\xff"
-    )
+async def test_one_stray_byte_does_not_garble_a_long_text(agent, files):
+    text = "".join(f"{number}: Zoë, Müller, São Paulo, Köln, Málaga, Genève\n" for number in range(100))
+    (files / "a.txt").write_bytes(text.encode() + b"\xff")
+    assert await ok(await agent(), "Read", path="/workspace/a.txt") == text + "\\xff"
 
 
 async def test_globs_go_to_any_depth_but_not_into_ignored_folders(agent, files):

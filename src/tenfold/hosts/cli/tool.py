@@ -6,9 +6,8 @@ from typing import Annotated
 
 import typer
 
-from tenfold.app.session import Session
-from tenfold.app.wiring import assemble
-from tenfold.charsets import detect_encoding
+from tenfold import Tenfold
+from tenfold.decoding import decode
 from tenfold.errors import ConfigError
 from tenfold.hosts.cli import options
 from tenfold.hosts.cli.terminal import tame
@@ -30,9 +29,9 @@ def tool(
 ) -> None:
     """Call one tool, and print exactly what the model would see."""
     parsed = _parse(options.typed_text(arguments))
-    runtime = assemble(config, db, model, profile)
-    with options.running(runtime) as runner:
-        result = runner.run(Session(runtime, session, user, None).call(name, parsed))
+    app = Tenfold(config, db=db, model=model, profile=profile)
+    with options.running(app) as runner:
+        result = runner.run(app.session(user=user, id=session).call(name, parsed))
     if as_json:
         print(json.dumps({"text": result.text, "is_error": result.is_error}, ensure_ascii=False))
     else:
@@ -42,8 +41,7 @@ def tool(
 
 def _parse(text: str) -> dict[str, object]:
     if text == "-":
-        data = sys.stdin.buffer.read()
-        text = data.decode(detect_encoding(data) or "utf-8", "replace").removeprefix("\ufeff")
+        text = decode(sys.stdin.buffer.read())
     example = """Write one object in single quotes, such as '{"path": "/"}'."""
     try:
         arguments = json.loads(text)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from tenfold.charsets import detect_encoding
+from tenfold.decoding import encoding_of
 from tenfold.errors import ConfigError
 from tenfold.hosts.evaluation.scoring import meanings
 from tenfold.text import one_line
@@ -40,10 +40,10 @@ def read_questions(file: Path) -> list[Question]:
         raise ConfigError(f"Cannot read {file}: {error.strerror}.") from None
     if len(data) > LARGEST_FILE:
         raise ConfigError(f"{file} is over the limit of {LARGEST_FILE:,} bytes.")
-    if data and not (encoding := detect_encoding(data)):
+    if not (encoding := encoding_of(data)):
         raise ConfigError(f"{file} is not text. Save it as CSV or as JSON lines.")
     try:
-        text = io.TextIOWrapper(io.BytesIO(data), encoding if data else "utf-8").read().removeprefix("\ufeff")
+        text = io.TextIOWrapper(io.BytesIO(data), encoding.name).read().removeprefix("\ufeff")
         is_json = file.suffix.startswith(".json") or text.lstrip().startswith(("{", "["))
         rows = _json_rows(text) if is_json else _table_rows(text)
         questions = [_question(line, row) for line, row in rows]

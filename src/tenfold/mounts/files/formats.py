@@ -8,11 +8,10 @@ import zipfile
 from dataclasses import dataclass
 from typing import BinaryIO, Literal, TextIO
 
-from tenfold.charsets import detect_encoding
+from tenfold.decoding import SAMPLE_BYTES, encoding_of
 from tenfold.tree.folder import Folder, Place, version
 from tenfold.tree.workspace import SPILLS
 
-SAMPLE_BYTES = 65_536
 LARGEST_EDITED = 16 << 20
 
 Converted = Literal["pdf", "docx", "pptx", "xlsx", "xls", "image"]
@@ -39,6 +38,7 @@ _BINARIES = {
 class Text:
     encoding: str
     newline: str | None = "\n"  # as `open` takes it
+    is_guess: bool = False
 
     def open(self, file: BinaryIO) -> TextIO:
         """With its line ends untouched, and past its byte order mark. Closing it closes `file`."""
@@ -71,10 +71,10 @@ def format_of(file: BinaryIO, name: str) -> Text | Binary | Converted:
         return kind
     if what := next((what for mark, what in _BINARIES.items() if start.startswith(mark)), ""):
         return Binary(what)
-    if not (encoding := detect_encoding(_telling_sample(file, start))):
+    if not (encoding := encoding_of(_telling_sample(file, start))):
         return Binary()
     # Old Macs, and Excel's "CSV (Macintosh)", end lines with a carriage return alone.
-    return Text(encoding, None if b"\r" in start and b"\n" not in start else "\n")
+    return Text(encoding.name, None if b"\r" in start and b"\n" not in start else "\n", encoding.is_guess)
 
 
 def stamp(file: BinaryIO) -> str:

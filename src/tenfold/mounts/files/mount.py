@@ -65,7 +65,9 @@ class Files(Mount):
                 form, size = format_in(folder, place, file), count(os.fstat(file.fileno()).st_size, "byte")
                 if isinstance(form, Text):
                     version = Version(paths.show(folder.tree_path(place.names)), stamp(file))
-                    return Document(_chunks(path, os.fdopen(os.dup(file.fileno()), "rb"), form), version=version)
+                    chunks = _chunks(path, os.fdopen(os.dup(file.fileno()), "rb"), form)
+                    header = f"[It is not UTF-8. It is read as {form.encoding}, which is a guess.]"
+                    return Document(chunks, header=header if form.is_guess else "", version=version)
                 if isinstance(form, Binary):
                     what = f": {form.what}" if form.what else ""
                     return Document(f"[A binary file of {size}{what}. It cannot be shown as text.]")

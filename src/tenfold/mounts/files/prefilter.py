@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
-from tenfold.charsets import LEGACY_ENCODINGS
+from tenfold.decoding import LEGACY_ENCODINGS
 from tenfold.tree.pattern import Pattern, Syntax
 
 MOST_REPEATS = 8

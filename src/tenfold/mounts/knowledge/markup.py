@@ -1,31 +1,23 @@
 """Web pages and sheets as Markdown."""
 
-import codecs
 import re
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urljoin
 
-from tenfold.charsets import detect_encoding
+from tenfold.decoding import decode
 from tenfold.errors import TenfoldError
 from tenfold.mounts.files.converter.spans import repeat_spanning_cells
 
 LARGEST_HTML = 20 << 20
 _AROUND = "script, style, noscript, template, svg, nav, [role=navigation], [role=search], pre button"
-_AS_BROWSERS = {"gb2312": "gb18030", "gbk": "gb18030", "iso8859-1": "cp1252", "shift_jis": "cp932", "euc_kr": "cp949"}
+_DECLARATION = re.compile(rb"(?i)<(?:meta|\?xml)[^>]{1,200}(?:charset|encoding) ?= ?[\"']?([\w-]+)")
 
 
 def decode_html(data: bytes, encoding: str | None) -> str:
-    """Valid UTF-8 is taken for that, whatever it is said to be. Then the header counts, then the page, then a guess."""
-    with suppress(UnicodeDecodeError):
-        if b"\0" not in data[:100] and b"\x1b$" not in data:
-            return data.decode("utf-8-sig")
-    found = detect_encoding(data[:65_536]) or "utf-8"
-    declared = re.search(rb"(?i)<(?:meta|\?xml)[^>]{1,200}(?:charset|encoding) ?= ?[\"']?([\w-]+)", data[:8192])
-    for name in () if found.startswith("utf-16") else filter(None, (encoding, declared and declared[1].decode())):
-        with suppress(LookupError, ValueError):
-            return data.decode(_AS_BROWSERS.get(codecs.lookup(name).name, name))
-    return data.decode(found, "replace").removeprefix("\ufeff")
+    """Decode a page. `encoding` is the one that its response declared, which outranks the page's own declaration."""
+    declared = _DECLARATION.search(data[:8192])
+    return decode(data, encoding, declared[1].decode() if declared else None)
 
 
 def from_html(data: bytes, encoding: str | None, url: str, *, whole: bool = False) -> str:

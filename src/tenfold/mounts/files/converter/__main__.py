@@ -17,6 +17,8 @@ _MODULES = {"xlsx": "sheets", "xls": "sheets", "pdf": "pdfs", "docx": "word", "p
 
 def main(kind: str) -> None:
     warnings.simplefilter("ignore")
+    # Beautiful Soup loads chardet if it can, which is slow, and is of no use on text that is decoded already.
+    sys.modules["chardet"] = None  # type: ignore[assignment]
     with suppress(OSError, ValueError):
         resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
     try:

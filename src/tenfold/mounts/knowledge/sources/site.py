@@ -14,8 +14,9 @@ from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
 import httpx2
 
+from tenfold.decoding import decode
 from tenfold.errors import TenfoldError
-from tenfold.mounts.knowledge.markup import decode_html, from_html
+from tenfold.mounts.knowledge.markup import from_html
 from tenfold.mounts.knowledge.sources.fetching import LARGEST_PAGE, Page, Site
 from tenfold.mounts.knowledge.sources.item import Choice, Item, slug
 from tenfold.network.guard import Guard
@@ -165,7 +166,7 @@ def _content(page: Page, kind: str) -> bytes:
     charset = next(iter(re.findall(r"(?i)charset=\"?([\w-]+)", kind)), None)
     if "html" in kind:
         return from_html(page.body, charset, page.url).encode(errors="replace")
-    return decode_html(page.body, charset).encode(errors="replace") if charset and "text/" in kind else page.body
+    return decode(page.body, charset).encode(errors="replace") if charset and "text/" in kind else page.body
 
 
 def _fail(error: TenfoldError) -> NoReturn:
