@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from tenfold import Result, Tenfold
+from tenfold.app.internals import Internals
 from tenfold.demo.shop import build_demo
 from tenfold.engine import Call, Image, Reply, Text, Usage
 from tenfold.engine.entries import Compaction, HostCall, LastStep, Returned, Routed, Stopped, UserMessage, Withdrawn
@@ -36,20 +37,18 @@ async def fill(config):
     """Gives what can be seen of it, and a user's token."""
     refund = calls("RunWorkflow", path="/workflows/refund-order", args={"order_id": 1042})
     async with Tenfold(config, model=Script(calls("Read", path="/orders/1042"), "张伟的订单。", refund)) as app:
-        runtime, ann = app._runtime, app.session(user="ann")
-        await runtime.storage.accounts.put(Account("kim", "reviewer", {"tenant": 2}))
-        await runtime.storage.chats.create("chat", "kim", [])
+        internals, ann = Internals(app), app.session(user="ann")
+        await internals.accounts.put(Account("kim", "reviewer", {"tenant": 2}))
+        await internals.chats.create("chat", "kim", [])
         await app.session(id="chat").ask("Whose is order 1042?")
-        await runtime.storage.usage.record_turn(
-            "chat", "kim", State(await runtime.storage.store.log("chat")), Usage(3, 2)
-        )
-        await runtime.storage.usage.rate("chat", 4, {"good": True, "comment": "好"})
-        await runtime.storage.chats.share("chat", "a-key")
-        await runtime.storage.chats.post("chat", "And 1043?")
-        await runtime.storage.settings.put("instructions", "Be brief.")
+        await internals.usage.record_turn("chat", "kim", State(await internals.store.log("chat")), Usage(3, 2))
+        await internals.usage.rate("chat", 4, {"good": True, "comment": "好"})
+        await internals.chats.share("chat", "a-key")
+        await internals.chats.post("chat", "And 1043?")
+        await internals.settings.put("instructions", "Be brief.")
         await app.session(user="lei", id="waiting").ask("Refund order 1042.")
         for position, entry in enumerate(RARER_ENTRIES):
-            await runtime.storage.store.append("rare", position, entry, User(None, {}))
+            await internals.store.append("rare", position, entry, User(None, {}))
 
         await app.runs.approve(await request(app, "render-report", report_id=1), by="kim")
         await app.runs.reject(await request(app, "render-report", report_id=2), "Not yet.")
@@ -60,7 +59,7 @@ async def fill(config):
         await write(ann, "/tenants/_new", '{"name": "East"}')
         await edit(ann, "/products/1", "chestnut", "walnut")
         await edit(ann, "/products/1", "walnut", "hazelnut")
-        return {"seen": await observed(app), "token": await runtime.storage.accounts.issue("kim", "api")}
+        return {"seen": await observed(app), "token": await internals.accounts.issue("kim", "api")}
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
 
@@ -58,6 +59,18 @@ def test_ask_shows_calls_and_tokens_and_keeps_stdout_for_the_answer(tenfold, pro
     assert done.stdout == "There are **2,000** (/orders).\\x1b[2J\n"
     assert "● QueryData  sql: SELECT count(*) AS n FROM orders\n  n\n  2000\n" in done.stderr
     assert "200 tokens in (120 cached), 20 out" in done.stderr
+    assert "subagents" not in done.stderr
+
+
+def test_ask_gives_the_total_with_subagents_beside_the_questions_own(tenfold, provider, shop):
+    Path("tenfold.toml").write_text(f'workflows = "workflows"\n[databases.main]\nurl = "{shop}"')
+    Path("workflows").mkdir()
+    delegating = ("RunWorkflow", {"path": "/workflows/subagent", "args": {"brief": "Count them."}})
+    provider.queue += [chat(calls=[delegating]), chat("2,000."), chat("There are 2,000.")]
+    done = tenfold("ask", "How many?", "--json")
+    answer = json.loads(done.stdout)
+    assert (answer["usage"]["input"], answer["total_usage"]["input"]) == (200, 300)
+    assert "(120 cached), 20 out · with subagents and batches 300 tokens in (180 cached), 30 out" in done.stderr
 
 
 def test_on_a_terminal_the_answer_is_rendered(provider, shop):

@@ -22,7 +22,7 @@ def print_the_threshold_once_at_work():
         os._exit(0)
 
     def run_or_report(runner, work):
-        return run(runner, work) if work.__qualname__ == "Runtime.open" else report()
+        return run(runner, work) if work.__qualname__ == "Tenfold.__aenter__" else report()
 
     run, asyncio.Runner.run, Knowledge.sync = asyncio.Runner.run, run_or_report, report
     gc.set_threshold(*USUAL)

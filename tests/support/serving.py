@@ -10,7 +10,8 @@ from pathlib import Path
 
 import httpx2
 
-from tenfold.app.wiring import assemble
+from tenfold import Tenfold
+from tenfold.app.internals import Internals
 from tenfold.store.accounts import Account
 from tests.support.forks import command_line, start_forked
 from tests.support.postgres import free_port
@@ -108,11 +109,12 @@ def enrol(people):
     """Each has a role and a tenant. Gives their tokens."""
 
     async def add_all():
-        runtime, tokens = assemble(None, None), {}
+        app, tokens = Tenfold(), {}
+        accounts = Internals(app).accounts
         for name, (role, tenant) in people.items():
-            await runtime.storage.accounts.put(Account(name, role, {"tenant": tenant}))
-            tokens[name] = await runtime.storage.accounts.issue(name, "api")
-        await runtime.close()
+            await accounts.put(Account(name, role, {"tenant": tenant}))
+            tokens[name] = await accounts.issue(name, "api")
+        await app.__aexit__()
         return tokens
 
     with ThreadPoolExecutor() as thread:  # Playwright has this one's event loop

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from tenfold.app.answers import Answer, SessionSummary
-from tenfold.app.session import Session, checked_user
+from tenfold.app.session import Session
+from tenfold.app.session_log import SessionLog, checked_user
 from tenfold.app.wiring import Additions, assemble
 from tenfold.config.loading import ConfigSource, StrPath
-from tenfold.engine import Model, Result
+from tenfold.engine import Model, Progress, Result
 from tenfold.errors import ConfigError
 from tenfold.proposals.records import Change
 from tenfold.tree.mount import Mount
@@ -44,7 +45,13 @@ class Tenfold:
         for name, given in (("mounts", mounts), ("workflows", workflows)):
             if not isinstance(given, Iterable) or isinstance(given, str):
                 raise ConfigError(f"{name} takes a list, even of one.")
-        added = Additions(mounts=[*mounts], workflows=[*workflows], tools=tools, publish=publish)
+        listeners = self._progress_listeners = list[Callable[[Progress], None]]()
+
+        def report(progress: Progress) -> None:
+            for listener in listeners:
+                listener(progress)
+
+        added = Additions(mounts=[*mounts], workflows=[*workflows], tools=tools, publish=publish, report=report)
         self._runtime = assemble(config, db, model, profile, added)
         self.changes = self._runtime.review.changes
         self.runs = self._runtime.review.runs
@@ -89,7 +96,7 @@ class Tenfold:
 
         `instructions` go into its prompt. A session that is taken up without any keeps those that it had.
         """
-        return Session(self._runtime, id, user, attributes, instructions)
+        return Session(self._runtime, SessionLog(self._runtime.storage.store, id, user, attributes), instructions)
 
     async def sessions(
         self, *, user: str | None = None, attributes: Mapping[str, object] | None = None

@@ -1,21 +1,19 @@
 """One user's conversation: it runs the engine, and stores each entry before the engine goes on."""
 
 import asyncio
-import json
 import os
-import re
-import secrets
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, final
 
 from tenfold.app import prompt
 from tenfold.app.allowance import Allowance, SharedBudget
 from tenfold.app.answers import Answer, Turn, turns_in
 from tenfold.app.runtime import Runtime
+from tenfold.app.session_log import SessionLog
 from tenfold.config.loading import StrPath
 from tenfold.engine import Agent, CallFinished, Entry, Reply, Result, Retry, Usage
 from tenfold.engine.entries import Routed, Started, Stopped
@@ -31,7 +29,7 @@ from tenfold.store.sessions import CHILD, usage_of
 from tenfold.text import count, printable
 from tenfold.tools.toolbox import Toolbox
 from tenfold.tree import paths
-from tenfold.tree.context import Context, Delegate, Delegated, Reads, User
+from tenfold.tree.context import Context, Delegate, Delegated, Reads
 from tenfold.tree.results import Undecided
 
 LONGEST_QUESTION = 1_000_000
@@ -47,38 +45,19 @@ class _Parent:
     reads: Reads
 
 
-def checked_user(name: str | None, attributes: Mapping[str, object] | None) -> User:
-    """Check what a program says of a user. The attributes are copied, as they will be read back from the store."""
-    if name is not None and not (isinstance(name, str) and name.strip()):
-        raise ConfigError("A user's name must be text, and not empty.")
-    try:
-        return User(name, json.loads(json.dumps(dict(attributes or {}))))
-    except (TypeError, ValueError) as error:
-        raise ConfigError(f"A user's attributes must be JSON values: {error}.") from None
-
-
+@final
 class Session:
     """One user's conversation, and their way to the tools. Get one from `Tenfold.session`."""
 
     def __init__(
-        self,
-        runtime: Runtime,
-        id: str | None,
-        user: str | None,
-        attributes: Mapping[str, object] | None,
-        instructions: str | None = None,
-        parent: _Parent | None = None,
+        self, runtime: Runtime, log: SessionLog, instructions: str | None = None, parent: _Parent | None = None
     ) -> None:
-        if id is not None and not re.fullmatch(r"[A-Za-z0-9][\w.:@-]{0,127}(~[0-9a-f]{12}){0,5}", id, re.ASCII):
-            raise ConfigError("A session's id is up to 128 letters, digits and _.:@-, starting with a letter or digit.")
         if instructions is not None and not (isinstance(instructions, str) and len(instructions) <= LONGEST_NOTES):
             raise ConfigError(f"A session's instructions are text of at most {LONGEST_NOTES:,} characters.")
-        self.id = id or secrets.token_hex(6)
-        self._runtime, self._parent = runtime, parent
-        self._user = checked_user(user, attributes)
-        self._attributes = None if attributes is None else self._user.attributes  # None keeps the stored ones
+        self.id = log.id
+        self._runtime, self._log, self._parent = runtime, log, parent
         self._instructions = instructions and printable(instructions)
-        self._reads = runtime.contexts.reads(self.id, shared=id is not None, root=parent.reads if parent else None)
+        self._reads = runtime.contexts.reads(self.id, shared=log.is_named, root=parent.reads if parent else None)
         self._context: Context | None = None
         self._turn = asyncio.Lock()
         self._parked = False  # the turn waits for its stream to be read
@@ -87,12 +66,12 @@ class Session:
     @property
     def workspace(self) -> Path:
         """The real folder behind /workspace. For a session that is continued, it is known after a call or question."""
-        return self._runtime.contexts.paths.workspace(self._user.name).real
+        return self._runtime.contexts.paths.workspace(self._log.owner.name).real
 
     async def call(self, name: str, arguments: Mapping[str, object] | None = None) -> Result:
         """Call a tool, as a model would. A failure is a result, not an exception."""
         self._runtime.loop.check()
-        context = self._context or await self._load()
+        context = self._context or await self._load_context()
         return await self._runtime.agents.tools_for(context.user).call(
             context, name, {} if arguments is None else arguments
         )
@@ -122,9 +101,9 @@ class Session:
         async with self._one_turn():
             self._interrupt.clear()
             await runtime.retention.apply()
-            state = await self._stored()
+            state = await self._log.state()
             # After the log, so that a session someone else has just made is either seen here or conflicts below.
-            context = await self._load()
+            context = await self._load_context()
             if question is None and not state.question:
                 raise TenfoldError(f"Session {self.id} has no question to carry on with.")
             runtime.models.main.model  # noqa: B018 (a missing key is refused before anything is stored)
@@ -142,7 +121,7 @@ class Session:
             async with aclosing(self._advance(context, state, question, allowance)) as items:
                 async for item in items:
                     if isinstance(item, Entry):
-                        await self._append(state.length, item)
+                        await self._log.append(state.length, item)
                         state.apply(item)
                         if isinstance(item, Reply):
                             allowance.tokens -= item.usage.input + item.usage.output
@@ -179,7 +158,7 @@ class Session:
         is_known = runtime.models.is_named or runtime.config.limits.context_tokens
         window = runtime.models.main.window if is_known else USUAL_WINDOW
         instructions = State(log).setup.instructions if self._instructions is None else self._instructions
-        return (await runtime.agents.prompt(await self._load(), window, instructions))[0]
+        return (await runtime.agents.prompt(await self._load_context(), window, instructions))[0]
 
     async def history(self) -> list[Turn]:
         """Give its questions and their answers, oldest first."""
@@ -195,18 +174,12 @@ class Session:
         runtime = self._runtime
         runtime.loop.check()
         log, record = await runtime.storage.store.log(self.id), await runtime.storage.store.session(self.id)
-        now = (await self._load()).user
+        now = (await self._load_context()).user
         if record:
             then, scope_of = await runtime.contexts.user(record.user), runtime.storage.ledger.scope_of
             if scope_of(then.attributes) != scope_of(now.attributes):
                 raise TenfoldError(f"Session {self.id} was held under other attributes.")
         return log
-
-    async def _stored(self) -> State:
-        return State(await self._runtime.storage.store.log(self.id))
-
-    async def _append(self, position: int, entry: Entry) -> None:
-        await self._runtime.storage.store.append(self.id, position, entry, self._user)
 
     async def _advance(
         self, context: Context, state: State, question: str | None, allowance: Allowance
@@ -260,10 +233,11 @@ class Session:
 
     async def _delegate(self, allowance: Allowance, instructions: str | None, key: str, brief: str) -> Delegated:
         """A child is the same user's, with the same tools. Its log says how far it has got."""
-        user, parent = self._user, _Parent(allowance, self._reads.root)
-        child = Session(self._runtime, f"{self.id}{CHILD}{key}", user.name, user.attributes, instructions, parent)
+        owner = self._log.owner
+        log = SessionLog(self._runtime.storage.store, f"{self.id}{CHILD}{key}", owner.name, owner.attributes)
+        child = Session(self._runtime, log, instructions, _Parent(allowance, self._reads.root))
         async with allowance.places[self.id.count(CHILD)]:
-            state = await child._stored()
+            state = await log.state()
             if allowance.tokens <= 0 and not state.answer:
                 return Delegated("not started", reason="The tokens for this question are spent.")
             answer = await child.ask(None if state.question else f"{brief}\n\n{prompt.SUBAGENT}")
@@ -293,14 +267,13 @@ class Session:
             self._parked = False
             self._turn.release()
 
-    async def _load(self) -> Context:
-        """A stored session is its user's. The operator may continue it, and does so as that user."""
-        runtime = self._runtime
-        if self._reads.shared and (record := await runtime.storage.store.session(self.id)):
-            if self._user.name not in (None, record.user.name):
-                raise TenfoldError(f"Session {self.id} is not {self._user.name}'s.")
-            self._user = record.user if self._attributes is None else User(record.user.name, self._attributes)
-        context = runtime.contexts.context(self.id, await runtime.contexts.user(self._user), self._reads)
+    async def _load_context(self) -> Context:
+        """Look up the owner's rights as they are now, and make the context for their calls."""
+        if self._reads.shared:
+            await self._log.load_owner()
+        user = await self._runtime.contexts.user(self._log.owner)
+        await self._log.admit(user)
+        context = self._runtime.contexts.context(self.id, user, self._reads)
         self._context = replace(context, delegator=self._delegator)
         return self._context
 

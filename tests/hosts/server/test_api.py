@@ -12,7 +12,8 @@ import httpx2
 import pytest
 from bs4 import BeautifulSoup
 
-from tenfold.app.wiring import assemble
+from tenfold import Tenfold
+from tenfold.app.internals import Internals
 from tenfold.engine.entries import UserMessage
 from tenfold.errors import Conflict
 from tenfold.hosts.server.markdown import render
@@ -189,12 +190,13 @@ def test_an_admin_adds_sources_and_instructions_and_sees_usage(team, provider, s
     root.do("PUT", "/instructions", {"text": "Answer in rhyme."})
     session = served.amy.say("Hello")
     position = served.amy.settled(session)["events"][1]["position"]
-    assert provider.requests[0]["messages"][0]["content"].endswith("Answer in rhyme.")
+    assert 'Answer in rhyme.\n\nThe user is "amy"' in provider.requests[0]["messages"][0]["content"]
     served.amy.do("PUT", f"/sessions/{session}/feedback/{position}", {"good": False, "comment": "No rhyme."})
     provider.respond = lambda _: Response(status=400, error={"error": {"message": "hush, no credit"}})
     served.amy.settled(served.amy.say("Again"), "failed")
     usage = root.do("GET", "/usage")
-    assert usage["users"] == [{"user": "amy", "questions": 2, "failed": 1, "input_tokens": 100, "output_tokens": 10}]
+    tokens = {"input_tokens": 100, "output_tokens": 10, "total_input_tokens": 100, "total_output_tokens": 10}
+    assert usage["users"] == [{"user": "amy", "questions": 2, "failed": 1, **tokens}]
     assert ("no credit" in usage["errors"][0]["error"], usage["feedback"][0]["question"]) == (True, "Hello")
     logged = [json.loads(line) for line in served.server.log.splitlines() if line.startswith("{")]
     assert "turn ended" in {each["event"] for each in logged}
@@ -254,11 +256,19 @@ def test_schemathesis_finds_no_server_error(team):
     assert done.returncode == 0, done.stdout[-6000:] + served.server.log[-3000:]
 
 
+def test_usage_gives_the_total_with_subagents_beside_the_questions_own(team):
+    served = team()
+    served.amy.settled(served.amy.say('RunWorkflow {"path": "/workflows/subagent", "args": {"brief": "Hi."}}'), "done")
+    [amy] = served.root.do("GET", "/usage")["users"]
+    assert (amy["input_tokens"], amy["output_tokens"]) == (200, 20)
+    assert (amy["total_input_tokens"], amy["total_output_tokens"]) == (300, 30)
+
+
 def test_a_message_that_fails_before_its_turn_leaves_the_session_its_owners(team):
     served = team()
     session = served.amy.do("POST", "/sessions")["id"]
     assert served.amy.post(f"/sessions/{session}/messages", json={"text": "\x1c"}).status_code == 422
-    with closing(assemble(None, None).store) as store:
+    with closing(Internals(Tenfold()).store) as store:
         asyncio.run(Chats(store.backend).post(session, "\x1c"))
         assert served.amy.settled(session, "failed")
         assert asyncio.run(store.session(session)).user.name == "amy"

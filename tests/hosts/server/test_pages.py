@@ -169,6 +169,7 @@ def test_on_a_phone_in_chinese_and_the_dark_with_stop_feedback_and_sharing(team,
     shot(page, "users")
     page.get_by_role("link", name="Usage").click()
     expect(page.locator("main")).to_contain_text("Good answer")
+    expect(page.locator("main")).to_contain_text("Total in")
     shot(page, "usage")
     page.goto(link)
     expect(page.locator("footer")).to_contain_text("new · member")

@@ -13,10 +13,8 @@ from typing import Annotated, TextIO
 
 import typer
 
-from tenfold.app.answers import Answer
-from tenfold.app.runtime import Runtime
-from tenfold.app.session import Session
-from tenfold.app.wiring import assemble
+from tenfold import Answer, Session, Tenfold
+from tenfold.app.internals import Internals
 from tenfold.hosts.cli import options
 from tenfold.hosts.cli.terminal import tame
 from tenfold.mounts.runs import request_lines
@@ -40,12 +38,12 @@ def ask(
     as_json: options.Json = False,
 ) -> None:
     """Answer one question, showing each tool call."""
-    runtime = assemble(config, db, model, profile)
-    answer_and_exit(runtime, Session(runtime, session, user, None), question, files=files or (), as_json=as_json)
+    app = Tenfold(config, db=db, model=model, profile=profile)
+    answer_and_exit(app, app.session(user=user, id=session), question, files=files or (), as_json=as_json)
 
 
 def answer_and_exit(
-    runtime: Runtime,
+    app: Tenfold,
     session: Session,
     question: str | None,
     *,
@@ -53,16 +51,17 @@ def answer_and_exit(
     as_json: bool = False,
     trace: TextIO | None = None,
 ) -> None:
-    resume = f"tenfold sessions resume {session.id} {options.naming(runtime)}"
-    with options.running(runtime) as runner:
-        answer = runner.run(turn(runtime, session, question, resume=resume, files=files, as_json=as_json, trace=trace))
+    Internals(app).check_model()  # First, since opening a database writes to the home folder.
+    resume = f"tenfold sessions resume {session.id} {options.naming(app)}"
+    with options.running(app) as runner:
+        answer = runner.run(turn(app, session, question, resume=resume, files=files, as_json=as_json, trace=trace))
         if answer.status == "waiting":
-            runner.run(_say_how_to_decide(runtime, answer, resume))
+            runner.run(_say_how_to_decide(app, answer, resume))
     raise typer.Exit(EXIT_CODES[answer.status])
 
 
 async def turn(
-    runtime: Runtime,
+    app: Tenfold,
     session: Session,
     question: str | None,
     *,
@@ -101,17 +100,19 @@ async def turn(
         display.note(f"To carry on: {resume}", "")
     for change in answer.changes[-FILES_SHOWN:] if answer.status != "waiting" else ():
         display.note(
-            f"Not yet published: tenfold changes show {change} {options.naming(runtime, with_model=False)}", "yellow"
+            f"Not yet published: tenfold changes show {change} {options.naming(app, with_model=False)}", "yellow"
         )
-    seconds = time.monotonic() - began
-    display.note(f"{answer.model} · {describe_usage(answer.usage)} · {seconds:.0f} s · session {answer.session}")
+    seconds, tokens = time.monotonic() - began, describe_usage(answer.usage)
+    if answer.total_usage != answer.usage:
+        tokens += f" · with subagents and batches {describe_usage(answer.total_usage)}"
+    display.note(f"{answer.model} · {tokens} · {seconds:.0f} s · session {answer.session}")
     return answer
 
 
-async def _say_how_to_decide(runtime: Runtime, answer: Answer, resume: str) -> None:
-    lines, source = [], options.naming(runtime, with_model=False)
+async def _say_how_to_decide(app: Tenfold, answer: Answer, resume: str) -> None:
+    lines, source = [], options.naming(app, with_model=False)
     for id in answer.runs:
-        lines += ["", f"Run {id} is waiting for a person.", *request_lines(await runtime.review.runs.get(id))]
+        lines += ["", f"Run {id} is waiting for a person.", *request_lines(await app.runs.get(id))]
         lines += [
             f"To approve: tenfold runs approve {id} {source}",
             f"To reject: tenfold runs reject {id} {source} --reason '…'",

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from tenfold.app.runtime import Runtime
-from tenfold.app.wiring import assemble
+from tenfold import Tenfold
+from tenfold.app.internals import Internals
 from tenfold.hosts.cli import options, review
 from tenfold.mounts.history import heading
 from tenfold.proposals.changes.dependencies import publish_first
@@ -28,8 +28,8 @@ def list_changes(
     as_json: options.Json = False,
 ) -> None:
     """List changes, those that wait first."""
-    runtime = assemble(config, db, None, profile)
-    found = options.run_once(runtime, review.newest(runtime.review.changes, state, user, limit))
+    app = Tenfold(config, db=db, profile=profile)
+    found = options.run_once(app, review.newest(app.changes, state, user, limit))
     review.print_list(found, "changes", _title, as_json=as_json)
 
 
@@ -42,8 +42,8 @@ def show(
     as_json: options.Json = False,
 ) -> None:
     """Show a change as a diff, with where it came from and what became of it."""
-    runtime = assemble(config, db, None, profile)
-    change = options.run_once(runtime, runtime.review.changes.get(id))
+    app = Tenfold(config, db=db, profile=profile)
+    change = options.run_once(app, app.changes.get(id))
     if as_json:
         review.print_json(change)
         return
@@ -51,7 +51,7 @@ def show(
 
     title, *lines = heading(change)
     lines += (f"cause: {visible(step.detail)}" for step in change.steps if step.detail)
-    lines += options.run_once(runtime, _warnings(runtime, change))
+    lines += options.run_once(app, _warnings(app, change))
     print_diff(title.removeprefix("## "), lines, change.diff)
 
 
@@ -65,8 +65,8 @@ def publish(
     as_json: options.Json = False,
 ) -> None:
     """Write a change to its source, if that still holds what the change was based on."""
-    runtime = assemble(config, db, None, profile)
-    change = options.run_once(runtime, runtime.review.changes.publish(id, by=options.typed_text(user)))
+    app = Tenfold(config, db=db, profile=profile)
+    change = options.run_once(app, app.changes.publish(id, by=options.typed_text(user)))
     _report(change, f"Published {_where(change)}.", as_json=as_json)
 
 
@@ -81,9 +81,9 @@ def reject(
     as_json: options.Json = False,
 ) -> None:
     """Reject a change. It stays in the history."""
-    runtime = assemble(config, db, None, profile)
-    rejecting = runtime.review.changes.reject(id, options.typed_text(reason), by=options.typed_text(user))
-    change = options.run_once(runtime, rejecting)
+    app = Tenfold(config, db=db, profile=profile)
+    rejecting = app.changes.reject(id, options.typed_text(reason), by=options.typed_text(user))
+    change = options.run_once(app, rejecting)
     _report(change, f"Rejected the change to {change.path}.", as_json=as_json)
 
 
@@ -98,19 +98,18 @@ def rollback(
     as_json: options.Json = False,
 ) -> None:
     """Publish a new version that undoes a change, if the source still holds what that change wrote."""
-    runtime = assemble(config, db, None, profile)
-    change = options.run_once(
-        runtime, runtime.review.changes.rollback(id, options.typed_text(reason), by=options.typed_text(user))
-    )
+    app = Tenfold(config, db=db, profile=profile)
+    change = options.run_once(app, app.changes.rollback(id, options.typed_text(reason), by=options.typed_text(user)))
     _report(change, f"Rolled back {_where(change)}, as change {change.id}.", as_json=as_json)
 
 
-async def _warnings(runtime: Runtime, change: Change) -> list[str]:
+async def _warnings(app: Tenfold, change: Change) -> list[str]:
     """What to know before publishing it."""
-    if await runtime.review.destinations.is_outdated(change, beyond_scope=True):
+    destinations = Internals(app).destinations
+    if await destinations.is_outdated(change, beyond_scope=True):
         lines = ["The source has changed since, so publishing it would be a conflict."]
     else:
-        first = await runtime.review.destinations.waits_for(change)
+        first = await destinations.waits_for(change)
         lines = [visible(publish_first(first))] if first else []
     if (change.kind, change.state) == ("document", "waiting"):
         lines.append("Once it is published, every user can read it.")

@@ -5,9 +5,8 @@ import sys
 import termios
 from contextlib import suppress
 
-from tenfold.app.runtime import Runtime
-from tenfold.app.session import Session
-from tenfold.app.wiring import assemble
+from tenfold import Tenfold
+from tenfold.app.internals import Internals
 from tenfold.errors import TenfoldError
 from tenfold.hosts.cli import options
 from tenfold.hosts.cli.ask import turn
@@ -32,42 +31,43 @@ def chat(
     with suppress(ImportError):
         import readline  # noqa: F401 (it gives `input` editing and history)
 
-    runtime = assemble(config, db, model, profile)
-    conversation = Session(runtime, session, user, None)
-    with options.running(runtime) as runner:
-        _say(f"{runtime.models.main.model.name}, session {conversation.id}. Ctrl-C stops an answer, Ctrl-D leaves.")
-        if "Bash" in runtime.profile.tools:
-            _say(f"Workspace: {conversation.workspace}. Bash: {describe_sandbox(runtime)}.")
+    app = Tenfold(config, db=db, model=model, profile=profile)
+    conversation, internals = app.session(user=user, id=session), Internals(app)
+    internals.check_model()
+    with options.running(app) as runner:
+        _say(f"{internals.model_slot.model.name}, session {conversation.id}. Ctrl-C stops an answer, Ctrl-D leaves.")
+        if "Bash" in internals.profile.tools:
+            _say(f"Workspace: {conversation.workspace}. Bash: {describe_sandbox(internals)}.")
         ahead = ""
         while (line := ahead or _read_line("\n> ")) not in (EXIT, "/quit", "exit", "quit"):
             ahead = ""
             try:
                 if line:
-                    answer = runner.run(turn(runtime, conversation, None if line == RESUME else line, resume=RESUME))
-                    runner.run(runtime.review.send_notices())  # nothing runs while the keyboard is awaited
+                    answer = runner.run(turn(app, conversation, None if line == RESUME else line, resume=RESUME))
+                    runner.run(internals.send_notices())  # nothing runs while the keyboard is awaited
                     if answer.status == "waiting":
-                        ahead = _decide(runtime, runner, answer.runs[-1], user or OPERATOR) if answer.runs else RESUME
+                        ahead = _decide(app, runner, answer.runs[-1], user or OPERATOR) if answer.runs else RESUME
             except TenfoldError as error:
                 _say(str(error))
 
 
-def _decide(runtime: Runtime, runner: asyncio.Runner, id: str, by: str) -> str:
+def _decide(app: Tenfold, runner: asyncio.Runner, id: str, by: str) -> str:
     """Gives the line to go on with. Whatever is not a plain yes or no is the next message."""
-    run = runner.run(runtime.review.runs.get(id))
-    _say("\n".join(["", *request_lines(run), runner.run(runtime.review.runner.unseen_by(run))]).rstrip())
+    run = runner.run(app.runs.get(id))
+    _say("\n".join(["", *request_lines(run), runner.run(Internals(app).runner.unseen_by(run))]).rstrip())
     if sys.stdin.isatty():  # what was typed ahead was no answer to this
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
     _say(f"Approve run {id}? y runs it, n rejects it, and Enter leaves it waiting.")
     match (line := _read_line("[y/n] ")).lower():
         case "y" | "yes":
             with suppress(KeyboardInterrupt):
-                runner.run(runtime.review.runs.approve(id, by=by))
+                runner.run(app.runs.approve(id, by=by))
         case "n" | "no":
             _say("Why? The model is told. Enter gives no reason.")
             reason = _read_line("> ")
-            runner.run(runtime.review.runs.reject(id, "" if reason == EXIT else options.typed_text(reason), by=by))
+            runner.run(app.runs.reject(id, "" if reason == EXIT else options.typed_text(reason), by=by))
         case _:
-            source = options.naming(runtime, with_model=False)
+            source = options.naming(app, with_model=False)
             _say(f"It still waits. {RESUME} asks again, or: tenfold runs approve {id} {source}")
             return line
     return RESUME

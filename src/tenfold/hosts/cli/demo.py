@@ -7,8 +7,7 @@ from typing import Annotated
 
 import typer
 
-from tenfold.app.session import Session
-from tenfold.app.wiring import assemble
+from tenfold import Tenfold
 from tenfold.demo.shop import QUESTION, build_demo
 from tenfold.hosts.cli import options
 from tenfold.hosts.cli.ask import answer_and_exit
@@ -27,5 +26,5 @@ def demo(
     print(f"The demo shop is in {folder}. To ask your own questions: tenfold chat --config {shlex.quote(str(config))}")
     if ask:
         print(f"\n> {question}", flush=True)
-        runtime = assemble(config, None, model)
-        answer_and_exit(runtime, Session(runtime, None, None, None), question, trace=sys.stdout)
+        app = Tenfold(config, model=model)
+        answer_and_exit(app, app.session(), question, trace=sys.stdout)

@@ -6,8 +6,8 @@ from functools import partial
 
 import typer
 
-from tenfold.app.runtime import Runtime
-from tenfold.app.wiring import assemble
+from tenfold import Tenfold
+from tenfold.app.internals import Internals
 from tenfold.errors import ConfigError, TenfoldError, did_you_mean
 from tenfold.hosts.cli import options
 from tenfold.hosts.cli.terminal import tame
@@ -44,36 +44,37 @@ def doctor(
     profile: options.Profile = None,
 ) -> None:
     """Check the config, databases, workflows, skills, store, sandbox and model, and show what the agent sees."""
-    runtime = assemble(config, db, model, profile)
+    app = Tenfold(config, db=db, model=model, profile=profile)
+    internals = Internals(app)
     code = 0
-    if not runtime.databases and "QueryData" in runtime.profile.tools:
+    if not internals.databases and "QueryData" in internals.profile.tools:
         print("note  The config names no database. Add [databases.main] with its url.")
-    if user and runtime.config.users and user not in runtime.config.users:
-        print(tame(f"note  The config has no [users.{user}].{did_you_mean(user, runtime.config.users)}"))
-    for key in ("workflows", "skills") if runtime.config_file else ():
-        if not getattr(runtime.config, key) and (runtime.contexts.paths.start / key).is_dir():
+    if user and internals.config.users and user not in internals.config.users:
+        print(tame(f"note  The config has no [users.{user}].{did_you_mean(user, internals.config.users)}"))
+    for key in ("workflows", "skills") if internals.config_file else ():
+        if not getattr(internals.config, key) and (internals.start_folder / key).is_dir():
             print(f'note  The folder {key} is not used. To use it, put {key} = "{key}" at the top of the config.')
-    with options.running(runtime, connect=False) as runner:
-        known = User(user, runtime.config.users.get(user or "", {}))
+    with options.running(app, connect=False) as runner:
+        known = User(user, internals.config.users.get(user or "", {}))
         with suppress(TenfoldError):  # the check of the store will tell
-            known = runner.run(runtime.contexts.user(known))
-        context = runtime.contexts.as_recorded("doctor", known)
-        checks = {f"database {each.name}": partial(_database, each, context) for each in runtime.databases}
+            known = runner.run(internals.user(user))
+        context = internals.context_for("doctor", known)
+        checks = {f"database {each.name}": partial(_database, each, context) for each in internals.databases}
         checks |= {
             f"publishing to {name}": partial(_writer, address)
-            for name, address in runtime.review.destinations.addresses.items()
+            for name, address in internals.destinations.addresses.items()
         }
-        checks |= {"workflows": partial(_workflows, runtime)} if runtime.config.workflows else {}
-        checks |= {f"MCP server {each.name}": partial(_server, each) for each in runtime.workflows.servers.values()}
-        checks |= {"documents": partial(_documents, runtime)} if runtime.knowledge.sources() else {}
-        for skills in runtime.tree.mounts_of(Skills):
+        checks |= {"workflows": partial(_workflows, internals)} if internals.config.workflows else {}
+        checks |= {f"MCP server {each.name}": partial(_server, each) for each in internals.workflows.servers.values()}
+        checks |= {"documents": partial(_documents, internals)} if internals.knowledge.sources() else {}
+        for skills in internals.tree.mounts_of(Skills):
             checks["skills"] = partial(_skills, skills, context)
-        checks |= {"web": partial(_web, runtime)} if "WebSearch" in runtime.profile.tools else {}
+        checks |= {"web": partial(_web, internals)} if "WebSearch" in internals.profile.tools else {}
         checks |= {
-            "store": partial(_store, runtime),
+            "store": partial(_store, internals),
             "workspace": partial(_workspace, context),
-            **({"sandbox": partial(_sandbox, runtime, context)} if "Bash" in runtime.profile.tools else {}),
-            "model": partial(_model, runtime),
+            **({"sandbox": partial(_sandbox, internals, context)} if "Bash" in internals.profile.tools else {}),
+            "model": partial(_model, internals),
         }
         for subject, check in checks.items():
             try:
@@ -115,8 +116,8 @@ async def _writer(address: Address) -> list[str]:
         return [str(address)]
 
 
-async def _workflows(runtime: Runtime) -> list[str]:
-    found, exempt = await runtime.workflows.folder.found(quietly=True), runtime.workflows.folder.exempt
+async def _workflows(internals: Internals) -> list[str]:
+    found, exempt = await internals.workflows.folder.found(quietly=True), internals.workflows.folder.exempt
     problems = [f"In {file}: {problem}" for file, problems in found.problems.items() for problem in problems]
     for unknown in sorted({*exempt} - {*found.workflows, subagent.NAME}):
         problems.append(f"auto_approve names {unknown}, which is no workflow.{did_you_mean(unknown, found.workflows)}")
@@ -134,19 +135,22 @@ async def _server(server: Server) -> list[str]:
     return [f"{count(len(names), 'tool')} at {server.path}" + (exempt and f". These need no approval: {exempt}")]
 
 
-async def _documents(runtime: Runtime) -> list[str]:
-    with runtime.knowledge.snapshots.reading() as snapshot:
-        synced = [name for name in runtime.knowledge.sources() if snapshot and name in snapshot.sources]
-        settings = runtime.config.knowledge
+async def _documents(internals: Internals) -> list[str]:
+    with internals.knowledge.snapshots.reading() as snapshot:
+        synced = [name for name in internals.knowledge.sources() if snapshot and name in snapshot.sources]
+        settings = internals.config.knowledge
         is_behind = snapshot and any(
             snapshot.manifest[key] != getattr(settings, key) for key in ("language", "embedder")
         )
-    due = [*sorted(runtime.knowledge.sources().keys() - {*synced}), *["the new [knowledge] settings"] * bool(is_behind)]
+    due = [
+        *sorted(internals.knowledge.sources().keys() - {*synced}),
+        *["the new [knowledge] settings"] * bool(is_behind),
+    ]
     return [", ".join(synced) or "none is synced", *([f"Run `tenfold sync` for {', '.join(due)}."] if due else [])]
 
 
-async def _web(runtime: Runtime) -> list[str]:
-    if (searcher := runtime.web.searcher).name == "none":
+async def _web(internals: Internals) -> list[str]:
+    if (searcher := internals.searcher).name == "none":
         return ["search is off"]
     searcher.check()
     return [f'the agent\'s queries go to {searcher.name}, unless [web] has search = "none"']
@@ -157,14 +161,14 @@ async def _skills(skills: Skills, context: Context) -> list[str]:
     return [one_line(", ".join(found.skills), 500) or "none", *found.problems]
 
 
-async def _store(runtime: Runtime) -> list[str]:
-    runtime.home.create()
-    await runtime.storage.store.check()
-    warnings = await store_warnings(runtime)
-    days = runtime.config.sessions.keep_days
+async def _store(internals: Internals) -> list[str]:
+    internals.home.create()
+    await internals.store.check()
+    warnings = await store_warnings(internals)
+    days = internals.config.sessions.keep_days
     kept = f"kept for {days:g} days" if days else "kept until deleted"
     return [
-        f"{runtime.storage.store.backend}, {count(len(await runtime.storage.store.sessions()), 'session')}, {kept}",
+        f"{internals.store_backend}, {count(len(await internals.store.sessions()), 'session')}, {kept}",
         *warnings,
     ]
 
@@ -178,8 +182,8 @@ async def _workspace(context: Context) -> list[str]:
     return [str(folder), *slow]
 
 
-def describe_sandbox(runtime: Runtime) -> str:
-    config = runtime.config.sandbox
+def describe_sandbox(internals: Internals) -> str:
+    config = internals.config.sandbox
     if config.kind == "none":
         return "NO SANDBOX, so commands can do whatever you can"
     extras = [f"reads {', '.join(config.read_only)}"] * bool(config.read_only)
@@ -187,16 +191,16 @@ def describe_sandbox(runtime: Runtime) -> str:
     return "; ".join([f"in bubblewrap, with {'the' if config.network else 'no'} network", *extras])
 
 
-async def _sandbox(runtime: Runtime, context: Context) -> list[str]:
+async def _sandbox(internals: Internals, context: Context) -> list[str]:
     workspace = context.workspace
-    result = await runtime.agents.tools.call(context, "Bash", {"command": _LOOK_ROUND})
+    result = await internals.toolbox.call(context, "Bash", {"command": _LOOK_ROUND})
     if result.is_error:
         raise TenfoldError(result.text.replace("Tell the user to", "To mend it,").replace(" Tell the user.", ""))
     missing = set(result.text.split())
-    lines = [describe_sandbox(runtime)]
+    lines = [describe_sandbox(internals)]
     if programs := missing & {"python3", "jq", "rg"}:
         lines.append(f"Commands will not find {', '.join(sorted(programs))}.")
-    if runtime.profile.name == "analyst" and missing & {"pandas", "matplotlib"}:
+    if internals.profile.name == "analyst" and missing & {"pandas", "matplotlib"}:
         lines.append(
             "For tables and charts, install Tenfold's `analyst` extra: in a checkout, pip install '.[analyst]'."
         )
@@ -206,18 +210,18 @@ async def _sandbox(runtime: Runtime, context: Context) -> list[str]:
         )
     if os.geteuid() == 0:
         lines.append("Run by root, a command can make setuid files and change the mode of /dev/null. Use another user.")
-    if any(each.address.file and workspace.below([each.address.file]) for each in runtime.databases):
+    if any(each.address.file and workspace.below([each.address.file]) for each in internals.databases):
         lines.append("A SQLite source lies in the workspace. If another program writes to it, move it out.")
     return lines
 
 
-async def _model(runtime: Runtime) -> list[str]:
-    line = f"{runtime.models.main.name}, {runtime.models.main.window:,} tokens of context"
-    kind, _, local_name = runtime.models.main.name.partition(":")
+async def _model(internals: Internals) -> list[str]:
+    line = f"{internals.model_slot.name}, {internals.model_slot.window:,} tokens of context"
+    kind, _, local_name = internals.model_slot.name.partition(":")
     try:
-        runtime.models.main.model  # noqa: B018 (opening it checks its key and its packages)
+        internals.check_model()
     except ConfigError as error:
-        if runtime.config.model:
+        if internals.config.model:
             raise
         return ["none is named", f"The tools work, but `ask` will not. {error}"]
     if kind == "local" and not find_on_disk(local_name):

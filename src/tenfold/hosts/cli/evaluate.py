@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tenfold.app.wiring import assemble
+from tenfold import Tenfold
+from tenfold.app.internals import Internals
 from tenfold.engine import Progress
 from tenfold.errors import ConfigError, TenfoldError
 from tenfold.hosts.cli import options
@@ -51,17 +52,18 @@ def evaluate(
 
     if unknown := {*(surfaces or ())} - {*SURFACES}:
         raise ConfigError(f"There is no surface {unknown.pop()!r}. They are {', '.join(SURFACES)}.")
-    questions, runtime = read_questions(file), assemble(config, db, model, profile)
-    evaluation, attempts = Evaluation(runtime, user, report), []
-    with options.running(runtime) as runner, Display(sys.stderr) as display:
+    questions, app = read_questions(file), Tenfold(config, db=db, model=model, profile=profile)
+    internals = Internals(app)
+    evaluation, attempts = Evaluation(internals, user, report), []
+    with options.running(app) as runner, Display(sys.stderr) as display:
         expected = runner.run(evaluation.references(questions))
         results = Results(output or file.with_name(f"{file.stem}.results.jsonl"))
-        jobs = 1 if runtime.models.main.name.startswith("local:") else jobs
+        jobs = 1 if internals.model_slot.name.startswith("local:") else jobs
         for surface in dict.fromkeys(surfaces or SURFACES[:1]):
             attempts += runner.run(evaluation.run(surface, expected, results, jobs))
     print(json.dumps(summary(attempts), ensure_ascii=False) if as_json else tame(_table(summary(attempts))))
     display.note(
-        f"{runtime.models.main.name}. Costs are means for a question. Each answer and call is in {results.file}."
+        f"{internals.model_slot.name}. Costs are means for a question. Each answer and call is in {results.file}."
     )
     if failed := [each for each in attempts if each.status == "failed"]:
         raise TenfoldError(

@@ -9,7 +9,8 @@ from typing import Annotated
 
 import typer
 
-from tenfold.app.wiring import assemble
+from tenfold import Tenfold
+from tenfold.app.internals import Internals
 from tenfold.config.loading import DEFAULT_FILE, read_dotenv
 from tenfold.config.schema import LimitsConfig
 from tenfold.errors import ConfigError
@@ -103,16 +104,17 @@ def init(
         raise ConfigError(f"{config} exists, and is left as it is. Name another file with --config.")
     if not (db := db or os.environ.get("DATABASE_URL")):
         raise ConfigError("Name the database: tenfold init --db URL_OR_FILE")
-    runtime = assemble(None, db, model)
-    [database] = runtime.databases
-    with options.running(runtime) as runner:
+    app = Tenfold(db=db, model=model)
+    internals = Internals(app)
+    [database] = internals.databases
+    with options.running(app) as runner:
         catalog = runner.run(database.catalog())
     hidden = {table.id for table in supabase_auth(catalog.shown.stored.values())}
     tables = [table for table in catalog.tables if table.id not in hidden]
 
     config.parent.mkdir(parents=True, exist_ok=True)
     text = TEMPLATE.format(
-        model=f"model = {_string(runtime.models.main.name)}" if model else '# model = "anthropic:MODEL"',
+        model=f"model = {_string(internals.model_slot.name)}" if model else '# model = "anthropic:MODEL"',
         url=_url(database.address, db, config.parent.resolve()),
         hide=HIDE_SUPABASE_AUTH if hidden else "",
         masks=_masks(tables),

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from tenfold.app.session import Session
-from tenfold.app.wiring import assemble
+from tenfold import Tenfold
+from tenfold.app.internals import Internals
 from tenfold.errors import ConfigError
 from tenfold.hosts.cli import options
 
@@ -25,21 +25,20 @@ def mcp(
     profile: options.Profile = None,
 ) -> None:
     """Serve the tools over MCP, on standard input and output or over HTTP. It needs no model."""
-    runtime = assemble(config, db, model, profile)
+    app = Tenfold(config, db=db, model=model, profile=profile)
+    internals = Internals(app)
     http = http or port is not None or host is not None
     if http and (user or session):
         raise ConfigError("Over HTTP the token names the user, so --user and --session do not apply.")
-    if http and not runtime.config.tokens and not options.run_once(runtime, runtime.storage.accounts.list()):
+    if http and not internals.config.tokens and not options.run_once(app, internals.accounts.list()):
         raise ConfigError("Over HTTP each user needs a token. Run `tenfold users add NAME`, or fill in [tokens].")
-    for name in runtime.config.tokens if http else [user]:
-        Session(runtime, session, name, None)  # a bad name is refused now, not at each call
-    with options.running(runtime, connect=False) as runner:
+    for name in internals.config.tokens if http else [user]:
+        app.session(user=name, id=session)  # a bad name is refused now, not at each call
+    with options.running(app, connect=False) as runner:
         from tenfold.hosts.mcp.transports import serve_http, serve_stdio
 
         if http:
-            serving = serve_http(
-                runtime, host or "127.0.0.1", DEFAULT_PORT if port is None else port, elicits=elicitation
-            )
+            serving = serve_http(app, host or "127.0.0.1", DEFAULT_PORT if port is None else port, elicits=elicitation)
         else:
-            serving = serve_stdio(runtime, user, session, elicits=elicitation)
+            serving = serve_stdio(app, user, session, elicits=elicitation)
         runner.run(options.until_told_to_end(serving))

@@ -10,7 +10,8 @@ from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
-from tenfold.app.runtime import Runtime
+from tenfold import Tenfold
+from tenfold.app.internals import Internals
 from tenfold.hosts.cli import collector
 
 T = TypeVar("T")
@@ -32,21 +33,21 @@ def typed_text(argument: str) -> str:
 
 
 @contextmanager
-def running(runtime: Runtime, *, connect: bool = True) -> Iterator[asyncio.Runner]:
+def running(app: Tenfold, *, connect: bool = True) -> Iterator[asyncio.Runner]:
     """One event loop for the whole command, which may wait on the keyboard between its runs."""
     with asyncio.Runner() as runner:
         try:
             if connect:
-                runner.run(runtime.open())
+                runner.run(app.__aenter__())
             collector.resume()
             yield runner
         finally:
-            runner.run(runtime.close())
+            runner.run(app.__aexit__())
 
 
-def run_once(runtime: Runtime, work: Coroutine[Any, Any, T]) -> T:
+def run_once(app: Tenfold, work: Coroutine[Any, Any, T]) -> T:
     """It connects to a database only if the work needs one."""
-    with running(runtime, connect=False) as runner:
+    with running(app, connect=False) as runner:
         return runner.run(work)
 
 
@@ -58,12 +59,13 @@ async def until_told_to_end(serving: Coroutine[Any, Any, None]) -> None:
         await task
 
 
-def naming(runtime: Runtime, *, with_model: bool = True) -> str:
+def naming(app: Tenfold, *, with_model: bool = True) -> str:
     """The options that name this config or database again, with no password."""
+    internals = Internals(app)
     given = {
-        "--config": runtime.config_file,
-        "--db": None if runtime.config_file or not runtime.databases else runtime.databases[0].address,
-        "--model": runtime.config.model if with_model else None,
-        "--profile": runtime.profile.name if "profile" in runtime.config.model_fields_set else None,
+        "--config": internals.config_file,
+        "--db": None if internals.config_file or not internals.databases else internals.databases[0].address,
+        "--model": internals.config.model if with_model else None,
+        "--profile": internals.profile.name if "profile" in internals.config.model_fields_set else None,
     }
     return shlex.join(word for option, value in given.items() if value for word in (option, str(value)))

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from tenfold.app.runtime import Runtime
-from tenfold.app.wiring import Additions, assemble
+from tenfold import Tenfold
+from tenfold.app.internals import Internals
 from tenfold.hosts.cli import options, review
 from tenfold.hosts.cli.terminal import tame
 from tenfold.mounts.runs import describe, outcome
@@ -29,8 +29,8 @@ def list_runs(
     as_json: options.Json = False,
 ) -> None:
     """List runs, those that wait first."""
-    runtime = assemble(config, db, None, profile)
-    found = options.run_once(runtime, review.newest(runtime.review.runs, state, user, limit))
+    app = Tenfold(config, db=db, profile=profile)
+    found = options.run_once(app, review.newest(app.runs, state, user, limit))
     review.print_list(
         found, "runs", lambda run: f"{run.workflow} {json.dumps(run.arguments, ensure_ascii=False)}", as_json=as_json
     )
@@ -45,12 +45,12 @@ def show(
     as_json: options.Json = False,
 ) -> None:
     """Show a run's arguments, risk, decision and result."""
-    runtime = assemble(config, db, None, profile)
-    run = options.run_once(runtime, runtime.review.runs.get(id))
+    app = Tenfold(config, db=db, profile=profile)
+    run = options.run_once(app, app.runs.get(id))
     if as_json:
         review.print_json(run)
     else:
-        warning = options.run_once(runtime, runtime.review.runner.unseen_by(run))
+        warning = options.run_once(app, Internals(app).runner.unseen_by(run))
         print(tame("\n".join([describe(run), run.steps[-1].detail or warning]).rstrip()))
 
 
@@ -67,10 +67,11 @@ def approve(
     from tenfold.hosts.cli.display import Display
 
     display = Display(sys.stderr)
-    runtime = assemble(config, db, None, profile, Additions(report=display.show))
+    app = Tenfold(config, db=db, profile=profile)
+    Internals(app).report_progress_to(display.show)
     with display:
-        run = options.run_once(runtime, runtime.review.runs.approve(id, by=options.typed_text(user)))
-    _report(runtime, run, as_json=as_json)
+        run = options.run_once(app, app.runs.approve(id, by=options.typed_text(user)))
+    _report(app, run, as_json=as_json)
     raise typer.Exit(0 if run.state in ("done", "approved") else 1)
 
 
@@ -85,16 +86,16 @@ def reject(
     as_json: options.Json = False,
 ) -> None:
     """Reject a run, so that it never runs."""
-    runtime = assemble(config, db, None, profile)
-    rejecting = runtime.review.runs.reject(id, options.typed_text(reason), by=options.typed_text(user))
-    _report(runtime, options.run_once(runtime, rejecting), as_json=as_json)
+    app = Tenfold(config, db=db, profile=profile)
+    rejecting = app.runs.reject(id, options.typed_text(reason), by=options.typed_text(user))
+    _report(app, options.run_once(app, rejecting), as_json=as_json)
 
 
-def _report(runtime: Runtime, run: Run, *, as_json: bool) -> None:
+def _report(app: Tenfold, run: Run, *, as_json: bool) -> None:
     if as_json:
         review.print_json(run)
         return
     print(tame(outcome(run)), flush=True)
     print(tame(run.steps[-1].detail), end="", file=sys.stderr)
-    for session in options.run_once(runtime, runtime.storage.ledger.sessions_held_up_by(run)):
-        print(f"To carry on: tenfold sessions resume {session} {options.naming(runtime)}", file=sys.stderr)
+    for session in options.run_once(app, Internals(app).ledger.sessions_held_up_by(run)):
+        print(f"To carry on: tenfold sessions resume {session} {options.naming(app)}", file=sys.stderr)

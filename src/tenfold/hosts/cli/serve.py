@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tenfold.app.runtime import Runtime
-from tenfold.app.wiring import assemble
+from tenfold import Tenfold
+from tenfold.app.internals import Internals
 from tenfold.errors import ConfigError
 from tenfold.hosts.cli import options
 
@@ -37,14 +37,15 @@ def serve(
 ) -> None:
     """Serve the web app, the API and the bots."""
     from tenfold.hosts.jobs import telemetry
-    from tenfold.hosts.server import app
+    from tenfold.hosts.server.app import serve as serve_app
 
-    runtime = assemble(config, db, model, profile)
-    if not runtime.config.workers:
-        runtime.models.main.model  # noqa: B018 (a missing key is told now)
-    with options.running(runtime) as runner:
+    app = Tenfold(config, db=db, model=model, profile=profile)
+    internals = Internals(app)
+    if not internals.config.workers:
+        internals.check_model()
+    with options.running(app) as runner:
         telemetry.start(plain=plain_logs)
-        runner.run(options.until_told_to_end(app.serve(runtime, host, port)))
+        runner.run(options.until_told_to_end(serve_app(app, host, port)))
 
 
 def worker(
@@ -58,8 +59,9 @@ def worker(
     profile: options.Profile = None,
 ) -> None:
     """Do a share of the turns, approved runs and syncs of the servers on a Postgres store."""
-    runtime = assemble(config, None, model, profile)
-    if not runtime.config.workers:
+    app = Tenfold(config, model=model, profile=profile)
+    internals = Internals(app)
+    if not internals.config.workers:
         raise ConfigError("Put workers = true in the config, with a store on Postgres.")
     try:
         from tenfold.hosts.jobs import telemetry
@@ -71,29 +73,29 @@ def worker(
         ) from None
 
     async def work() -> None:
-        own, told_to_end = Worker(runtime, jobs), asyncio.Event()
+        own, told_to_end = Worker(app, jobs), asyncio.Event()
         for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(ending, told_to_end.set)
         if port is not None:
-            await _answer_health_checks(runtime, own, host, port)
+            await _answer_health_checks(internals, own, host, port)
         try:
             await own.work(told_to_end, drain)
         except* Fenced:
             telemetry.event("worker taken for dead, and starting again")
             os.execv(sys.executable, [sys.executable, "-P", "-m", "tenfold", *sys.argv[1:]])
 
-    runtime.models.main.model  # noqa: B018
-    with options.running(runtime) as runner:
+    internals.check_model()
+    with options.running(app) as runner:
         telemetry.start(plain=plain_logs)
         runner.run(work())
 
 
-async def _answer_health_checks(runtime: Runtime, own: "Worker", host: str, port: int) -> None:
+async def _answer_health_checks(internals: Internals, own: "Worker", host: str, port: int) -> None:
     from tenfold.hosts.jobs.health import Health
     from tenfold.hosts.listening import listen
 
-    runtime.home.create()
-    health = Health(runtime)
+    internals.home.create()
+    health = Health(internals)
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError, EOFError, asyncio.LimitOverrunError), closing(writer):

@@ -9,10 +9,9 @@ from typing import Annotated
 
 import typer
 
+from tenfold import Tenfold
+from tenfold.app.internals import Internals
 from tenfold.app.retention import DAY
-from tenfold.app.runtime import Runtime
-from tenfold.app.session import Session
-from tenfold.app.wiring import assemble
 from tenfold.engine import Entry, Reply, Stopped, dumps, replay
 from tenfold.engine.entries import Compaction, HostCall, LastStep, Returned, Routed, UserMessage, Withdrawn
 from tenfold.errors import ConfigError, TenfoldError, did_you_mean
@@ -37,9 +36,9 @@ def list_sessions(
     as_json: options.Json = False,
 ) -> None:
     """List sessions, newest first."""
-    runtime = assemble(config, db, None, profile)
-    with options.running(runtime, connect=False) as runner:
-        records = runner.run(_records(runtime, user))
+    app = Tenfold(config, db=db, profile=profile)
+    with options.running(app, connect=False) as runner:
+        records = runner.run(_records(app, user))
     if as_json:
         print(json.dumps([_as_json(record) for record in records], ensure_ascii=False))
     elif not records:
@@ -62,7 +61,7 @@ def show(
     as_json: options.Json = False,
 ) -> None:
     """Show a session's questions, calls, results and answers. With --json, its whole log."""
-    record, log = _load(assemble(config, db, None, profile), id, user)
+    record, log = _load(Tenfold(config, db=db, profile=profile), id, user)
     if as_json:
         print(
             json.dumps(_as_json(record) | {"entries": [json.loads(dumps(entry)) for entry in log]}, ensure_ascii=False)
@@ -83,10 +82,10 @@ def resume(
     as_json: options.Json = False,
 ) -> None:
     """Carry on a session that waited for a person, or was interrupted, failed or killed."""
-    runtime = assemble(config, db, model, profile)
-    with options.running(runtime, connect=False) as runner:
-        _find(runner.run(_records(runtime, user)), id)
-    answer_and_exit(runtime, Session(runtime, id, user, None), question, as_json=as_json)
+    app = Tenfold(config, db=db, model=model, profile=profile)
+    with options.running(app, connect=False) as runner:
+        _find(runner.run(_records(app, user)), id)
+    answer_and_exit(app, app.session(user=user, id=id), question, as_json=as_json)
 
 
 @cli.command("replay")
@@ -99,7 +98,7 @@ def replay_session(
     as_json: options.Json = False,
 ) -> None:
     """Rebuild from the log each request that the model answered, one JSON object a line. Nothing is called."""
-    _, log = _load(assemble(config, db, None, profile), id, user)
+    _, log = _load(Tenfold(config, db=db, profile=profile), id, user)
     steps = ({"request": asdict(request), "reply": asdict(reply)} for request, reply in replay(log))
     for value in [list(steps)] if as_json else steps:
         print(json.dumps(value, ensure_ascii=False))
@@ -119,21 +118,23 @@ def delete(
     """Delete sessions for good. Files saved in a workspace stay."""
     if bool(ids) == (older_than is not None):
         raise ConfigError("Name the sessions to delete, or give --older-than DAYS.")
-    runtime = assemble(config, db, None, profile)
-    with options.running(runtime, connect=False) as runner:
-        records = runner.run(_records(runtime, user))
+    app = Tenfold(config, db=db, profile=profile)
+    with options.running(app, connect=False) as runner:
+        records = runner.run(_records(app, user))
         if older_than is None:
             records = [_find(records, id) for id in dict.fromkeys(ids or ())]
         else:
             records = [record for record in records if record.updated < time.time() - older_than * DAY]
         for record in records:
-            runner.run(runtime.retention.delete(record))
+            runner.run(Internals(app).retention.delete(record))
     print(f"Deleted {count(len(records), 'session')}.")
 
 
-async def _records(runtime: Runtime, user: str | None) -> list[SessionRecord]:
-    await runtime.retention.apply()
-    return [record for record in await runtime.storage.store.sessions() if user in (None, record.user.name)]
+async def _records(app: Tenfold, user: str | None) -> list[SessionRecord]:
+    """Give the stored sessions, newest first. Unlike `Tenfold.sessions`, this includes those of subagents."""
+    internals = Internals(app)
+    await internals.retention.apply()
+    return [record for record in await internals.store.sessions() if user in (None, record.user.name)]
 
 
 def _find(records: list[SessionRecord], id: str) -> SessionRecord:
@@ -143,9 +144,9 @@ def _find(records: list[SessionRecord], id: str) -> SessionRecord:
     return by_id[id]
 
 
-def _load(runtime: Runtime, id: str, user: str | None) -> tuple[SessionRecord, list[Entry]]:
-    with options.running(runtime, connect=False) as runner:
-        return _find(runner.run(_records(runtime, user)), id), runner.run(runtime.storage.store.log(id))
+def _load(app: Tenfold, id: str, user: str | None) -> tuple[SessionRecord, list[Entry]]:
+    with options.running(app, connect=False) as runner:
+        return _find(runner.run(_records(app, user)), id), runner.run(Internals(app).store.log(id))
 
 
 def _as_json(record: SessionRecord) -> dict[str, object]:

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from tenfold.app.wiring import assemble
+from tenfold import Tenfold
+from tenfold.app.internals import Internals
 from tenfold.errors import ConfigError, TenfoldError
 from tenfold.hosts.cli import options
 from tenfold.store.sqlite import SqliteBackend
@@ -27,14 +28,15 @@ def move(
     from tenfold.store import moving
     from tenfold.store.postgres import PostgresBackend
 
-    runtime = assemble(config, None)
-    if not isinstance(target := runtime.storage.store.backend, PostgresBackend):
+    app = Tenfold(config)
+    internals = Internals(app)
+    if not isinstance(target := internals.store_backend, PostgresBackend):
         raise ConfigError("First set `store` in the config to the URL of the Postgres database.")
-    (home := runtime.home).create()
+    (home := internals.home).create()
     if not (lock := take_jobs_lock(home)):
         raise TenfoldError("A server is running, and what it went on to store would be left behind. Stop it first.")
     with lock, closing(SqliteBackend(file or home.folder / "state.db", home.locks, home.create)) as source:
-        counts = options.run_once(runtime, moving.move(source, target))
+        counts = options.run_once(app, moving.move(source, target))
     sessions, users = count(counts["sessions"], "session"), count(counts["users"], "user")
     print(f"Moved {sessions}, {counts['proposals']:,} runs and changes, and {users} to {target}.")
 
@@ -42,14 +44,15 @@ def move(
 @cli.command()
 def restored(config: options.Config = None, db: options.Db = None) -> None:
     """After a restore, reject the open runs and drop the queued messages, so that nothing is done twice."""
-    runtime = assemble(config, db)
+    app = Tenfold(config, db=db)
+    internals = Internals(app)
 
     async def settle() -> str:
-        runs = [*await runtime.review.runs.list(state="approved"), *await runtime.review.runs.list(state="waiting")]
+        runs = [*await app.runs.list(state="approved"), *await app.runs.list(state="waiting")]
         for run in runs:
-            await runtime.review.runs.reject(run.id, RESTORED)
+            await app.runs.reject(run.id, RESTORED)
             print(visible(f"Rejected {run.id}, a run of {run.workflow} that was {run.state}."))
-        dropped = await runtime.storage.chats.drop_messages()
+        dropped = await internals.chats.drop_messages()
         return f"Rejected {count(len(runs), 'run')}, and dropped {count(dropped, 'message')}."
 
-    print(options.run_once(runtime, settle()))
+    print(options.run_once(app, settle()))

@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from tenfold.app.wiring import assemble
+from tenfold import Tenfold
+from tenfold.app.internals import Internals
 from tenfold.errors import ConfigError
 from tenfold.hosts.cli import options
 from tenfold.hosts.cli.terminal import tame
@@ -31,14 +32,15 @@ def sync(
     """Turn the sources into plain files under /docs, and index them."""
     from tenfold.hosts.cli.display import Display
 
-    runtime, names = assemble(config, db, None, profile), [*dict.fromkeys(sources or ())]
+    app = Tenfold(config, db=db, profile=profile)
+    knowledge, names = Internals(app).knowledge, [*dict.fromkeys(sources or ())]
     if upload:
         if len(names) > 1:
             raise ConfigError("Name one source to upload to.")
         names = names or ["uploads"]
-        runtime.knowledge.upload(names[0], upload)
-    with options.running(runtime, connect=False), Display(sys.stderr) as display:
-        outcomes = runtime.knowledge.sync(names, display.show, full=full)
+        knowledge.upload(names[0], upload)
+    with options.running(app, connect=False), Display(sys.stderr) as display:
+        outcomes = knowledge.sync(names, display.show, full=full)
     if as_json:
         print(json.dumps([*map(asdict, outcomes)], ensure_ascii=False))
     elif not outcomes:

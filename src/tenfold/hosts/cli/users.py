@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from tenfold.app.runtime import Runtime
-from tenfold.app.wiring import assemble
+from tenfold import Tenfold
+from tenfold.app.internals import Internals
 from tenfold.errors import ConfigError
 from tenfold.hosts.cli import options
 from tenfold.store.accounts import REMOVED, Account
@@ -27,9 +27,10 @@ Attributes = Annotated[
 @cli.command("list")
 def list_users(config: options.Config = None, db: options.Db = None, as_json: options.Json = False) -> None:
     """List those in the store."""
-    runtime = assemble(config, db)
-    found = options.run_once(runtime, runtime.storage.accounts.list())
-    found = [replace(each, attributes=runtime.config.users.get(each.name, each.attributes)) for each in found]
+    app = Tenfold(config, db=db)
+    internals = Internals(app)
+    found = options.run_once(app, internals.accounts.list())
+    found = [replace(each, attributes=internals.config.users.get(each.name, each.attributes)) for each in found]
     if as_json:
         print(json.dumps([{"id": each.name, **asdict(each)} for each in found], ensure_ascii=False))
     for each in () if as_json else found:
@@ -46,10 +47,10 @@ def add(
     as_json: options.Json = False,
 ) -> None:
     """Add a user, and print their token. It cannot be shown again."""
-    runtime, name = assemble(config, db), options.typed_text(name)
-    if (old := options.run_once(runtime, runtime.storage.accounts.get(name))) and old.role != REMOVED:
+    app, name = Tenfold(config, db=db), options.typed_text(name)
+    if (old := options.run_once(app, Internals(app).accounts.get(name))) and old.role != REMOVED:
         raise ConfigError(f"There is a user {name} already. See `tenfold users set` and `tenfold users token`.")
-    _put(runtime, Account(name), role, attributes)
+    _put(app, Account(name), role, attributes)
     token(name, config, db, as_json)
 
 
@@ -58,37 +59,38 @@ def set_rights(
     name: Name, role: Role = None, attributes: Attributes = None, config: options.Config = None, db: options.Db = None
 ) -> None:
     """Change a user's role, or replace their attributes."""
-    runtime = assemble(config, db)
-    _put(runtime, _known(runtime, name), role, attributes)
+    app = Tenfold(config, db=db)
+    _put(app, _known(app, name), role, attributes)
 
 
 @cli.command()
 def token(name: Name, config: options.Config = None, db: options.Db = None, as_json: options.Json = False) -> None:
     """Print a new token for a user, and end all their other logins."""
-    runtime = assemble(config, db)
-    account = _known(runtime, name)
-    if account.name in runtime.config.tokens:
+    app = Tenfold(config, db=db)
+    account = _known(app, name)
+    if account.name in Internals(app).config.tokens:
         print(f"The config has a token for {account.name}, which works until you take it out.", file=sys.stderr)
-    secret = options.run_once(runtime, runtime.storage.accounts.issue(account.name, "api"))
+    secret = options.run_once(app, Internals(app).accounts.issue(account.name, "api"))
     print(json.dumps({"id": account.name, "role": account.role, "token": secret}) if as_json else secret)
 
 
 @cli.command()
 def remove(name: Name, config: options.Config = None, db: options.Db = None) -> None:
     """Stop a user logging in. Their sessions and files stay."""
-    runtime = assemble(config, db)
-    options.run_once(runtime, runtime.storage.accounts.put(Account(_known(runtime, name).name, REMOVED)))
+    app = Tenfold(config, db=db)
+    options.run_once(app, Internals(app).accounts.put(Account(_known(app, name).name, REMOVED)))
 
 
-def _known(runtime: Runtime, name: str) -> Account:
-    account = options.run_once(runtime, runtime.storage.accounts.get(name := options.typed_text(name)))
-    account = account or (Account(name) if name in (*runtime.config.users, *runtime.config.tokens) else None)
+def _known(app: Tenfold, name: str) -> Account:
+    internals = Internals(app)
+    account = options.run_once(app, internals.accounts.get(name := options.typed_text(name)))
+    account = account or (Account(name) if name in (*internals.config.users, *internals.config.tokens) else None)
     if not account or account.role == REMOVED:
         raise ConfigError(f"There is no user {name}. See `tenfold users list`.")
     return account
 
 
-def _put(runtime: Runtime, account: Account, role: str | None, written: list[str] | None) -> None:
+def _put(app: Tenfold, account: Account, role: str | None, written: list[str] | None) -> None:
     attributes: dict[str, Any] = {}
     for key, equals, value in (options.typed_text(each).partition("=") for each in written or ()):
         if not (key and equals):
@@ -96,7 +98,7 @@ def _put(runtime: Runtime, account: Account, role: str | None, written: list[str
         attributes[key] = value
         with suppress(ValueError):  # a number or a list is JSON, and anything else is text
             attributes[key] = json.loads(json.dumps(json.loads(value), allow_nan=False))
-    if attributes and account.name in runtime.config.users:
+    if attributes and account.name in Internals(app).config.users:
         print(f"The config has [users.{account.name}], whose attributes win over these.", file=sys.stderr)
     changed = replace(account, role=role or account.role, attributes=attributes or account.attributes)
-    options.run_once(runtime, runtime.storage.accounts.put(changed))
+    options.run_once(app, Internals(app).accounts.put(changed))

@@ -10,7 +10,7 @@ from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
-from tenfold.app.runtime import Runtime
+from tenfold.app.internals import Internals
 from tenfold.engine import Agent, Budget, CallFinished, Entry, Progress
 from tenfold.engine.state import State
 from tenfold.errors import ConfigError, TenfoldError
@@ -18,7 +18,7 @@ from tenfold.hosts.evaluation.questions import Question
 from tenfold.hosts.evaluation.results import Attempt, Results
 from tenfold.hosts.evaluation.scoring import missing
 from tenfold.hosts.evaluation.surfaces import Surface, open_surface
-from tenfold.tree.context import Context, User
+from tenfold.tree.context import Context
 from tenfold.tree.values import value_text
 
 MOST_VALUES = 100
@@ -27,8 +27,8 @@ PROBLEMS_SHOWN = 10
 
 
 class Evaluation:
-    def __init__(self, runtime: Runtime, user: str | None, report: Callable[[Attempt | Progress], None]) -> None:
-        self._runtime, self._user, self._report = runtime, user, report
+    def __init__(self, internals: Internals, user: str | None, report: Callable[[Attempt | Progress], None]) -> None:
+        self._internals, self._user, self._report = internals, user, report
 
     async def references(self, questions: Sequence[Question]) -> dict[Question, list[str]]:
         """The values that each answer must give, found before anything is spent."""
@@ -68,16 +68,16 @@ class Evaluation:
     async def _attempt(
         self, name: str, question: Question, values: list[str], results: Results, has_given_up: bool
     ) -> Attempt:
-        runtime, context = self._runtime, await self._context(question)
+        internals, context = self._internals, await self._context(question)
         with tempfile.TemporaryDirectory() as folder:
             workspace = replace(context.workspace, real=Path(folder).resolve(), is_project=False)
-            surface = await open_surface(name, runtime, replace(context, workspace=workspace))
+            surface = await open_surface(name, internals, replace(context, workspace=workspace))
             setup = replace(surface.setup, system=surface.setup.system.replace(date.today().isoformat(), ""))
-            deciding = (setup, question.text, values[len(question.expect) :], context.user, dict(runtime.config))
+            deciding = (setup, question.text, values[len(question.expect) :], context.user, dict(internals.config))
             key = hashlib.sha256(ascii(deciding).encode()).hexdigest()[:16]
             not_asked = f"Not asked, since the model had failed {FAILURES_IN_A_ROW} times in a row."
             blank = Attempt(
-                key, runtime.models.main.name, name, 0, "", question.text, (), "", "failed", not_asked, (), 0, 0, 0
+                key, internals.model_slot.name, name, 0, "", question.text, (), "", "failed", not_asked, (), 0, 0, 0
             )
             attempt = results.finished.get(key) or (blank if has_given_up else await self._ask(surface, blank))
         attempt = replace(attempt, line=question.line, kind=question.kind, missing=missing(values, attempt.answer))
@@ -87,9 +87,9 @@ class Evaluation:
         return attempt
 
     async def _ask(self, surface: Surface, blank: Attempt) -> Attempt:
-        limits, state, calls, began = self._runtime.config.limits, State(), [], time.monotonic()
+        limits, state, calls, began = self._internals.config.limits, State(), [], time.monotonic()
         budget = Budget(limits.steps, limits.question_tokens, limits.question_seconds)
-        agent = Agent(surface.setup, self._runtime.models.main.model, surface, budget)
+        agent = Agent(surface.setup, self._internals.model_slot.model, surface, budget)
         async with aclosing(agent.advance([], blank.question)) as items:
             async for item in items:
                 if isinstance(item, Entry):
@@ -115,7 +115,7 @@ class Evaluation:
 
     async def _values(self, question: Question) -> list[str]:
         context, values, rows = await self._context(question), [], 0
-        database = self._runtime.tree.database(question.database or None)
+        database = self._internals.tree.database(question.database or None)
         async with aclosing(
             database.query(context, question.sql, MOST_VALUES + 1, context.limits.query_seconds)
         ) as all:
@@ -130,8 +130,6 @@ class Evaluation:
         return values
 
     async def _context(self, question: Question) -> Context:
-        runtime = self._runtime
-        user = await runtime.contexts.user(User(question.user or self._user, {}))
-        return replace(
-            runtime.contexts.as_recorded("evaluation", user), limits=runtime.contexts.limits_for(runtime.models.main)
-        )
+        internals = self._internals
+        user = await internals.user(question.user or self._user)
+        return replace(internals.context_for("evaluation", user), limits=internals.limits_for(internals.model_slot))

@@ -7,7 +7,7 @@ from datetime import date
 from typing import Any
 
 from tenfold.app import prompt, prompt_examples
-from tenfold.app.runtime import Runtime
+from tenfold.app.internals import Internals
 from tenfold.config.profiles import WEB_TOOLS
 from tenfold.engine import Call, Reply, Result, Setup, ToolSpec
 from tenfold.engine.entries import Returned, UserMessage
@@ -97,45 +97,45 @@ class Surface:
         return await self.toolbox.call(self.context, name, arguments)
 
 
-async def open_surface(name: str, runtime: Runtime, context: Context) -> Surface:
-    slot = runtime.models.main
+async def open_surface(name: str, internals: Internals, context: Context) -> Surface:
+    slot = internals.model_slot
     if name == "tenfold":
         return Surface(
-            await runtime.agents.setup(context, Setup("", "", ()), slot),
-            runtime.agents.tools_for(context.user),
+            await internals.agents.setup(context, Setup("", "", ()), slot),
+            internals.agents.tools_for(context.user),
             context,
         )
-    if not runtime.databases:
+    if not internals.databases:
         raise ConfigError(f"The surface {name} needs a database.")
     is_small = slot.window <= prompt.SMALL_WINDOW
     actions: list[ToolSpec] = []
     if name == "sql":
-        toolbox = Toolbox(runtime.tree, [], ["QueryData"])
+        toolbox = Toolbox(internals.tree, [], ["QueryData"])
         whole = sys.maxsize  # it has no other way to look
-        maps = [await each.prompt_map(context, whole) for each in runtime.databases]
+        maps = [await each.prompt_map(context, whole) for each in internals.databases]
         short, example, how = _SHORT_SQL, _SQL_EXAMPLE, "Query it with QueryData."
     else:
-        toolbox, actions, maps = await _generated(runtime)
+        toolbox, actions, maps = await _generated(internals)
         short, example, how = _SHORT_GENERATED, _GENERATED_EXAMPLE, "Each table has a tool."
     system = (short if is_small else _PLAIN).format(how=how, today=date.today(), maps="\n".join(maps)).rstrip()
     setup = Setup(slot.name, system, (*toolbox.specs, *actions), example if is_small else ())
-    return Surface(await runtime.agents.instructed(setup), toolbox, context, frozenset(each.name for each in actions))
+    return Surface(await internals.agents.instructed(setup), toolbox, context, frozenset(each.name for each in actions))
 
 
-async def _generated(runtime: Runtime) -> tuple[Toolbox, list[ToolSpec], list[str]]:
+async def _generated(internals: Internals) -> tuple[Toolbox, list[ToolSpec], list[str]]:
     """The tools of the tables, the definitions of the actions, and the notes."""
     tools: dict[str, Tool] = {}
     actions: dict[str, ToolSpec] = {}
     notes = []
-    for database in runtime.databases:
+    for database in internals.databases:
         notes += notes_in_map(catalog := await database.catalog())
         for table in catalog.tables:
             name = tool_name("_".join(("find", *table.path)), tools)
             tools[name] = table_tool(name, database.name, catalog, table)
-    found: list[Action] = [*(await runtime.workflows.folder.found()).workflows.values()]
-    for server in runtime.workflows.servers.values():
+    found: list[Action] = [*(await internals.workflows.folder.found()).workflows.values()]
+    for server in internals.workflows.servers.values():
         found += await server.tools()
     for action in found:
         name = tool_name(action.name, [*tools, *actions])
         actions[name] = ToolSpec(name, action.about, action.schema)
-    return Toolbox(runtime.tree, [*tools.values()], [*tools]), [*actions.values()], notes
+    return Toolbox(internals.tree, [*tools.values()], [*tools]), [*actions.values()], notes

@@ -7,7 +7,7 @@ import secrets
 import tempfile
 from pathlib import Path
 
-from tenfold.app.runtime import Runtime
+from tenfold.app.internals import Internals
 from tenfold.errors import TenfoldError
 from tenfold.hosts.jobs import telemetry
 from tenfold.store.backend import Sql
@@ -20,8 +20,8 @@ TRIAL_BYTES = 128 << 10  # a disk with less room than this cannot keep a turn
 class Health:
     """Checks that overlap share one trial, so neither a flood of them nor a store that hangs piles up work."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
+    def __init__(self, internals: Internals) -> None:
+        self._internals = internals
         self._trial: asyncio.Task[str] | None = None
         self._filling = os.urandom(TRIAL_BYTES)  # which no file system can compress
 
@@ -35,8 +35,8 @@ class Health:
         return fault
 
     async def _try_writing(self) -> str:
-        backend = self._runtime.storage.store.backend
-        folders = {self._runtime.home.folder: "The home folder"}
+        backend = self._internals.store_backend
+        folders = {self._internals.home.folder: "The home folder"}
         if isinstance(backend, SqliteBackend):  # on a full disk, a small write can still fit in SQLite's own log
             folders.setdefault(backend.file.parent, "The store's folder")
         for folder, name in folders.items():

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from tenfold.app.runtime import Runtime
+from tenfold.app.internals import Internals
 from tenfold.store.backend import StoreError, rows
 
 News = dict[str, Any]
@@ -20,8 +20,8 @@ MOST_UNREAD = 10_000
 class Live:
     """With workers, it travels by Postgres's NOTIFY. An empty piece of news says that the store has changed."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        self._backend, self._is_shared = runtime.storage.store.backend, runtime.config.workers
+    def __init__(self, internals: Internals) -> None:
+        self._backend, self._is_shared = internals.store_backend, internals.config.workers
         self._watchers: dict[str, set[asyncio.Queue[News]]] = {}
         self._unsent: dict[str, list[News]] = {}
         self._sending: asyncio.Task[None] | None = None

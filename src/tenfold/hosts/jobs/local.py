@@ -7,14 +7,14 @@ from contextlib import suppress
 from functools import partial
 from typing import IO
 
-from tenfold.app.runtime import Runtime
+from tenfold.app.internals import Internals
 from tenfold.config.home import Home
 from tenfold.hosts.jobs.jobs import SWEEP_SECONDS, Job, Jobs
 
 DRAIN_SECONDS = 25
 
 
-async def work_here(runtime: Runtime, jobs: Jobs, nudge: asyncio.Event) -> None:
+async def work_here(internals: Internals, jobs: Jobs, nudge: asyncio.Event) -> None:
     """For ever. Of several servers on one home folder, one does it until it ends."""
     running: dict[Job, asyncio.Task[None]] = {}
 
@@ -22,7 +22,7 @@ async def work_here(runtime: Runtime, jobs: Jobs, nudge: asyncio.Event) -> None:
         del running[job]
         nudge.set()
 
-    while not (lock := take_jobs_lock(runtime.home)):
+    while not (lock := take_jobs_lock(internals.home)):
         await asyncio.sleep(1)
     with lock:
         try:

@@ -1,13 +1,14 @@
 """Answer a session's messages, one at a time and in order. Killed at any point, it can be done again."""
 
 import time
+from collections.abc import Callable
 from contextlib import aclosing
 
 from opentelemetry.trace import Span
 
-from tenfold.app.answers import Answer
-from tenfold.app.runtime import Runtime
-from tenfold.app.session import Session
+from tenfold import Answer
+from tenfold.app.internals import Internals
+from tenfold.app.session_log import SessionLog
 from tenfold.engine import CallFinished, CallStarted, Entry, Progress, Retry, Stopped, TextDelta
 from tenfold.engine.entries import UserMessage
 from tenfold.engine.ports import Event
@@ -18,95 +19,106 @@ from tenfold.hosts.jobs import telemetry
 from tenfold.hosts.jobs.live import Live
 from tenfold.store.backend import StoreError
 from tenfold.store.chats import Chat, Message
-from tenfold.tree.context import Context
+from tenfold.tree.context import User
 
 RIGHTS_CHANGED = "Your rights have changed since this session began. Start a new one."
 
 
-class Turn(Session):
-    """One message's."""
+class _WatchedLog(SessionLog):
+    """A chat's log, whose state is also kept here. It calls `on_append` after it has stored an entry."""
 
-    def __init__(self, runtime: Runtime, live: Live, chat: Chat, message: Message) -> None:
-        super().__init__(runtime, chat.record.id, chat.record.user.name, None)
+    def __init__(self, internals: Internals, chat: Chat, on_append: Callable[[], None]) -> None:
+        super().__init__(internals.store, chat.record.id, chat.record.user.name)
+        self.current, self.has_new_question = State(), False
+        self._internals, self._scope, self._on_append = internals, chat.scope, on_append
+
+    async def admit(self, user: User) -> None:
+        """Refuse an owner whose rights have changed while the message waited."""
+        is_admitted = await self._internals.accounts.admit(user.name or "")
+        if not is_admitted or self._internals.ledger.scope_of(user.attributes) != self._scope:
+            raise TenfoldError(RIGHTS_CHANGED)
+
+    async def state(self) -> State:
+        return self.current.copy()
+
+    async def append(self, position: int | None, entry: Entry, title: str = "") -> None:
+        await super().append(position, entry, title)
+        self.current.apply(entry)
+        self.has_new_question |= isinstance(entry, UserMessage)
+        self._on_append()
+
+
+class MessageJob:
+    """The answering of one queued message, which whoever is watching its session can follow."""
+
+    def __init__(self, internals: Internals, live: Live, chat: Chat, message: Message) -> None:
         self.message = message
-        self._live, self._scope = live, chat.scope
-        self._state = State()
-        self._is_stopped, self._is_asked = message.is_stopped, False
-        self._calls: dict[str, Span] = {}
+        self._internals, self._live, self._id = internals, live, chat.record.id
+        self._log = _WatchedLog(internals, chat, self._after_append)
+        self._session = internals.session_on(self._log)
+        self._is_stopped = message.is_stopped
+        self._spans: dict[str, Span] = {}
 
     def interrupt(self) -> None:
         self._is_stopped = True
-        super().interrupt()
+        self._session.interrupt()
 
-    async def take(self) -> None:
-        runtime, message, began = self._runtime, self.message, time.monotonic()
+    async def answer(self) -> None:
+        """Go on from where an earlier try stopped, record the usage, and take the message off the queue."""
+        internals, message, began = self._internals, self.message, time.monotonic()
         if message.began is None and message.is_stopped:
-            return await runtime.storage.chats.finish(message)
-        log = await runtime.storage.store.log(self.id)
-        self._state = state = State(log)
+            return await internals.chats.finish(message)
+        log = await internals.store.log(self._id)
+        self._log.current = state = State(log)
         if message.began is None:
-            await runtime.storage.chats.take(message, len(log))
+            await internals.chats.take(message, len(log))
         since = [] if message.began is None else log[message.began :]
         question = None if any(isinstance(entry, UserMessage) for entry in since) else message.text
         if question or (state.question and not (since and state.stopped)):
-            await self._answer(question)
-        if state.stopped and (owner := self._user.name):
-            side = await runtime.storage.store.side_usage(self.id, state.question_position)
-            await runtime.storage.usage.record_turn(self.id, owner, state, side)
+            await self._ask(question)
+        if state.stopped and (owner := self._log.owner.name):
+            side = await internals.store.side_usage(self._id, state.question_position)
+            await internals.usage.record_turn(self._id, owner, state, side)
             counts = dict(steps=state.steps, input_tokens=state.usage.input, output_tokens=state.usage.output)
             seconds = round(time.monotonic() - began, 3)
-            telemetry.event("turn ended", session=self.id, status=state.stopped.status, seconds=seconds, **counts)
+            telemetry.event("turn ended", session=self._id, status=state.stopped.status, seconds=seconds, **counts)
         if message.reply_to:
-            await reply(runtime.config.bots, message.reply_to, state)
-        return await runtime.storage.chats.finish(message)
+            await reply(internals.config.bots, message.reply_to, state)
+        return await internals.chats.finish(message)
 
-    async def _answer(self, question: str | None) -> None:
+    async def _ask(self, question: str | None) -> None:
         try:
-            async with aclosing(self.stream(question)) as events:
+            async with aclosing(self._session.stream(question)) as events:
                 async for event in events:
                     self._show(event)
         except (StoreError, Conflict):
             raise
         except Exception as error:  # such as a database that is down. It would fail again, so its user is told.
-            telemetry.log.exception("A turn failed", extra={"fields": {"session": self.id}})
-            if question and not self._is_asked:
-                await self._append(self._state.length, UserMessage(question))
+            telemetry.log.exception("A turn failed", extra={"fields": {"session": self._id}})
+            if question and not self._log.has_new_question:
+                await self._log.append(self._log.current.length, UserMessage(question))
             reason = str(error) if isinstance(error, TenfoldError) else f"An internal error ({type(error).__name__})."
-            await self._append(self._state.length, Stopped("failed", reason))
+            await self._log.append(self._log.current.length, Stopped("failed", reason))
         finally:
-            for span in self._calls.values():
+            for span in self._spans.values():
                 span.end()
 
-    async def _stored(self) -> State:
-        return self._state.copy()
-
-    async def _load(self) -> Context:
-        """Its owner's rights may have changed while the message waited."""
-        runtime, context = self._runtime, await super()._load()
-        is_admitted = await runtime.storage.accounts.admit(context.user.name or "")
-        if not is_admitted or runtime.storage.ledger.scope_of(context.user.attributes) != self._scope:
-            raise TenfoldError(RIGHTS_CHANGED)
-        return context
-
-    async def _append(self, position: int, entry: Entry) -> None:
-        await super()._append(position, entry)
-        self._state.apply(entry)
-        self._is_asked |= isinstance(entry, UserMessage)
-        self._live.tell(self.id)
-        if self._is_stopped:
-            super().interrupt()
+    def _after_append(self) -> None:
+        self._live.tell(self._id)
+        if self._is_stopped:  # A question forgets any interrupt that came before it began.
+            self._session.interrupt()
 
     def _show(self, event: Event | Answer) -> None:
         match event:
             case TextDelta(text):
-                self._live.tell(self.id, at=self._state.length, text=text)
+                self._live.tell(self._id, at=self._log.current.length, text=text)
             case Retry():
-                self._live.tell(self.id, at=self._state.length, void=True)
+                self._live.tell(self._id, at=self._log.current.length, void=True)
             case Progress(text, done, total):
-                self._live.tell(self.id, progress=[text[:200], done, total])
+                self._live.tell(self._id, progress=[text[:200], done, total])
             case CallStarted(call):
-                is_known = call.name in self._runtime.agents.tools.names  # else it is the model's own text
-                self._calls[call.id] = telemetry.tracer.start_span(call.name if is_known else "unknown tool")
-            case CallFinished(call, result) if span := self._calls.pop(call.id, None):
+                is_known = call.name in self._internals.toolbox.names  # else it is the model's own text
+                self._spans[call.id] = telemetry.tracer.start_span(call.name if is_known else "unknown tool")
+            case CallFinished(call, result) if span := self._spans.pop(call.id, None):
                 span.set_attribute("tenfold.is_error", result.is_error)
                 span.end()

@@ -17,7 +17,8 @@ import sqlalchemy
 from dbos import DBOS, SetEnqueueOptions
 from dbos import error as dbos_error
 
-from tenfold.app.runtime import Runtime
+from tenfold import Tenfold
+from tenfold.app.internals import Internals
 from tenfold.errors import ConfigError
 from tenfold.hosts.jobs import telemetry
 from tenfold.hosts.jobs.jobs import SWEEP_SECONDS, Job, Jobs
@@ -36,12 +37,13 @@ _MAY_MAKE_QUEUES = f"""SELECT has_database_privilege(current_database(), 'CREATE
 
 
 class Worker:
-    def __init__(self, runtime: Runtime, at_once: int) -> None:
-        backend = runtime.storage.store.backend
+    def __init__(self, app: Tenfold, at_once: int) -> None:
+        internals = Internals(app)
+        backend = internals.store_backend
         assert isinstance(backend, PostgresBackend)
         self.swept = 0.0
-        self._runtime, self._backend, self._at_once = runtime, backend, at_once
-        self._jobs = Jobs(runtime, Live(runtime))
+        self._internals, self._backend, self._at_once = internals, backend, at_once
+        self._jobs = Jobs(app, Live(internals))
         self._running: set[asyncio.Task[None]] = set()
         self._loop = asyncio.get_running_loop()
 
@@ -53,7 +55,7 @@ class Worker:
 
     async def work(self, told_to_end: asyncio.Event, drain_seconds: int) -> None:
         """Raises Fenced if it has been taken for dead."""
-        await check_store_for_workers(self._runtime)
+        await check_store_for_workers(self._internals)
         if not (await rows(self._backend, _MAY_MAKE_QUEUES))[0][0]:
             raise ConfigError(f"The store's login cannot make the schema {SCHEMA}. Grant it CREATE on the database.")
         with self._backend.holding() as name:

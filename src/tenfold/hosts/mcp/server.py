@@ -14,11 +14,12 @@ from mcp import MCPError
 from mcp.server import Server, ServerRequestContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
+from tenfold import Tenfold
 from tenfold.app import prompt
+from tenfold.app.internals import Internals
 from tenfold.app.retention import DAY
-from tenfold.app.runtime import Runtime
 from tenfold.config.profiles import WEB_TOOLS
-from tenfold.engine import Progress, Result, Text, ToolSpec
+from tenfold.engine import Progress, Result, Text
 from tenfold.errors import ConfigError, TenfoldError, Unreachable
 from tenfold.hosts.mcp import approval
 from tenfold.hosts.mcp.request_state import request_state_boundary
@@ -45,18 +46,19 @@ class Host:
     """`user_of` names the user of a request. With a `session`, every call is logged in that one."""
 
     def __init__(
-        self, runtime: Runtime, user_of: Callable[[Request], str | None], session: str | None, *, elicits: bool
+        self, app: Tenfold, user_of: Callable[[Request], str | None], session: str | None, *, elicits: bool
     ) -> None:
-        self._runtime, self._user_of, self._session_id, self._elicits = runtime, user_of, session, elicits
+        self._app, self._internals = app, Internals(app)
+        self._user_of, self._session_id, self._elicits = user_of, session, elicits
         self._sessions: OrderedDict[object, tuple[HostedSession, float]] = OrderedDict()
         self._calls: dict[asyncio.Task[Result], str | None] = {}
 
     async def server(self) -> Server[Any]:
-        runtime = self._runtime
-        context = runtime.contexts.context("map", User(None, {}), runtime.contexts.reads("map", shared=False))
+        internals = self._internals
+        context = internals.context_for("map", User(None, {}))
         try:
-            await runtime.open()
-            maps = await runtime.tree.prompt_maps(context, MAP_TOKENS)
+            await internals.open_for_good()
+            maps = await internals.tree.prompt_maps(context, MAP_TOKENS)
         except Unreachable as error:  # a host does not start a server again, and shows no reason for its end
             if isinstance(error, ConfigError):
                 raise
@@ -65,11 +67,11 @@ class Host:
         server: Server[Any] = Server(
             "tenfold",
             version=version("tenfold"),
-            instructions=prompt.host_instructions(runtime.agents.tools.names, maps),
+            instructions=prompt.host_instructions(internals.toolbox.names, maps),
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
         )
-        server.middleware.append(request_state_boundary(runtime.home, self._user_of))
+        server.middleware.append(request_state_boundary(internals.home, self._user_of))
         return server
 
     async def finish(self) -> None:
@@ -78,21 +80,18 @@ class Host:
             await to_the_end(asyncio.wait(self._calls))  # a host closes the input, and soon after sends a signal
 
     async def _list_tools(self, request: Request, _: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[*map(self._tool, self._runtime.agents.tools.specs)])
+        return types.ListToolsResult(tools=[*map(self._tool, self._app.tools())])
 
-    def _tool(self, spec: ToolSpec) -> types.Tool:
-        reads, proposes = (
-            spec.name in _READING,
-            spec.name in ("Edit", "Write", "WebSearch") and not self._runtime.profile.on_project,
-        )
+    def _tool(self, definition: dict[str, Any]) -> types.Tool:
+        name = definition["name"]
+        reads = name in _READING
+        proposes = name in ("Edit", "Write", "WebSearch") and not self._internals.profile.on_project
         hints = types.ToolAnnotations(
             read_only_hint=reads,
             destructive_hint=not (reads or proposes),
-            open_world_hint=spec.name in ("RunWorkflow", "Bash", *WEB_TOOLS),
+            open_world_hint=name in ("RunWorkflow", "Bash", *WEB_TOOLS),
         )
-        return types.Tool(
-            name=spec.name, description=spec.description, input_schema=spec.input_schema, annotations=hints
-        )
+        return types.Tool(**definition, annotations=hints)
 
     async def _call_tool(
         self, request: Request, params: types.CallToolRequestParams
@@ -127,7 +126,7 @@ class Host:
         ):
             return result
         run = await session.own_run(result.run)
-        if not (question := approval.question(run, await self._runtime.review.runner.unseen_by(run))):
+        if not (question := approval.question(run, await self._internals.runner.unseen_by(run))):
             return result
         if request.protocol_version in MODERN_PROTOCOL_VERSIONS:
             return types.InputRequiredResult(
@@ -143,7 +142,7 @@ class Host:
         """Over HTTP it takes the same role as in the web app."""
         if not (self._elicits and request.request):
             return self._elicits
-        account = await self._runtime.storage.accounts.admit(self._user_of(request) or "")
+        account = await self._internals.accounts.admit(self._user_of(request) or "")
         return bool(account and account.role != "member")
 
     async def _apart(
@@ -179,7 +178,7 @@ class Host:
         if not session or time.time() > began + DAY:
             client = request.session.client_params
             title = f"MCP: {client.client_info.name}" if client else "MCP"
-            session, began = HostedSession(self._runtime, self._session_id, user, title), time.time()
+            session, began = HostedSession(self._app, self._session_id, user, title), time.time()
         self._sessions[key] = session, began
         if len(self._sessions) > MOST_SESSIONS:
             self._sessions.popitem(last=False)

@@ -6,8 +6,9 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 
-from tenfold.app.runtime import Runtime
-from tenfold.app.session import Session
+from tenfold import Tenfold
+from tenfold.app.internals import Internals
+from tenfold.app.session_log import SessionLog
 from tenfold.engine import Call, Progress, Result
 from tenfold.engine.entries import HostCall
 from tenfold.errors import TenfoldError
@@ -22,29 +23,30 @@ DECISION = "(a person's decision)"
 NO_DECISION = "(the host gave no decision)"
 
 
-class HostedSession(Session):
-    def __init__(self, runtime: Runtime, id: str | None, user: str | None, title: str) -> None:
-        super().__init__(runtime, id, user, None)
-        self._title = title
+class HostedSession:
+    def __init__(self, app: Tenfold, id: str | None, user: str | None, title: str) -> None:
+        self._app, self._internals, self._title = app, Internals(app), title
+        self._log = SessionLog(self._internals.store, id, user)
+        self._session = self._internals.session_on(self._log)
 
     async def logged_call(
         self, name: str, arguments: Mapping[str, object], report: Callable[[Progress], None]
     ) -> Result:
-        tools, context = self._runtime.agents.tools, replace(await self._load(), report=report)
+        tools, context = self._internals.toolbox, replace(await self._context(), report=report)
         has_effects = tools.effect(context, name, {**arguments}) != "none"
         return await self._logged(
             context, name, arguments, has_effects, lambda keyed: tools.call(keyed, name, arguments)
         )
 
     async def own_run(self, id: str) -> Run:
-        context, run = await self._load(), await self._runtime.review.runs.get(id)
-        if not self._runtime.storage.ledger.is_own(run, context.user):
+        context, run = await self._context(), await self._app.runs.get(id)
+        if not self._internals.ledger.is_own(run, context.user):
             raise TenfoldError(f"No run {run.id}.")
         return run
 
     async def decide(self, id: str, approves: bool | None, reason: str) -> Result:
         """As the person at the host did. With None, they did not, and this says how the run stands."""
-        runs, by = self._runtime.review.runs, self._user.name or OPERATOR
+        runs, by = self._app.runs, self._log.owner.name or OPERATOR
 
         async def decide() -> Result:
             if (run := await self.own_run(id)).state == "waiting" and approves is not None:
@@ -55,11 +57,14 @@ class HostedSession(Session):
                 except TenfoldError:
                     if (run := await runs.get(id)).state in ("waiting", "unknown"):
                         raise  # else someone else decided first
-            return result_of(await self._runtime.review.runner.ended(run))
+            return result_of(await self._internals.runner.ended(run))
 
-        context, decision = await self._load(), dict(run=id, approves=approves, reason=reason)
-        name, fitted = NO_DECISION if approves is None else DECISION, self._runtime.agents.tools.fitted
+        context, decision = await self._context(), dict(run=id, approves=approves, reason=reason)
+        name, fitted = NO_DECISION if approves is None else DECISION, self._internals.toolbox.fitted
         return await self._logged(context, name, decision, True, lambda _: fitted(context, "RunWorkflow", decide()))
+
+    async def _context(self) -> Context:
+        return await self._internals.context_of(self._session)
 
     async def _logged(
         self,
@@ -70,13 +75,13 @@ class HostedSession(Session):
         work: Callable[[Context], Awaitable[Result]],
     ) -> Result:
         """A call that cannot be logged has no effect and gives no data."""
-        call, runtime = Call(new_id(), name, json.dumps(arguments, ensure_ascii=False)), self._runtime
+        call, internals = Call(new_id(), name, json.dumps(arguments, ensure_ascii=False)), self._internals
 
         async def log(result: Result | None) -> None:
-            await runtime.storage.store.append(self.id, None, HostCall(call, result), self._user, self._title)
+            await self._log.append(None, HostCall(call, result), self._title)
 
-        runtime.home.create()
-        await runtime.retention.apply()
+        internals.home.create()
+        await internals.retention.apply()
         try:
             if has_effects:
                 await log(None)

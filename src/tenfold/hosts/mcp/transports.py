@@ -13,7 +13,8 @@ from mcp.server.auth.provider import AccessToken
 from mcp.server.stdio import stdio_server
 from mcp.server.transport_security import TransportSecuritySettings
 
-from tenfold.app.runtime import Runtime
+from tenfold import Tenfold
+from tenfold.app.internals import Internals
 from tenfold.hosts.listening import listen, serve_until_ended
 from tenfold.hosts.mcp.server import Host
 from tenfold.store.accounts import Accounts
@@ -21,8 +22,8 @@ from tenfold.store.accounts import Accounts
 LARGEST_MESSAGE = 32 << 20
 
 
-async def serve_stdio(runtime: Runtime, user: str | None, session: str | None, *, elicits: bool) -> None:
-    host = Host(runtime, lambda _: user, session, elicits=elicits)
+async def serve_stdio(app: Tenfold, user: str | None, session: str | None, *, elicits: bool) -> None:
+    host = Host(app, lambda _: user, session, elicits=elicits)
     server = await host.server()
     try:
         # From here on, all else that is printed goes to standard error.
@@ -57,16 +58,16 @@ class _Tokens:
         return AccessToken(token="", client_id=account.name, scopes=[]) if account else None
 
 
-async def serve_http(runtime: Runtime, address: str, port: int, *, elicits: bool) -> None:
+async def serve_http(app: Tenfold, address: str, port: int, *, elicits: bool) -> None:
     from starlette.middleware.authentication import AuthenticationMiddleware
 
-    host = Host(runtime, lambda request: request.request.user.username, None, elicits=elicits)  # type: ignore[union-attr]
+    host = Host(app, lambda request: request.request.user.username, None, elicits=elicits)  # type: ignore[union-attr]
     server = await host.server()
     # The token is the guard, so a proxy may pass any Host. No browser's page has any business here.
     security = TransportSecuritySettings(validate_host=False)
-    app = server.streamable_http_app(transport_security=security, max_request_body_size=LARGEST_MESSAGE)
+    routes = server.streamable_http_app(transport_security=security, max_request_body_size=LARGEST_MESSAGE)
     guarded = AuthenticationMiddleware(
-        RequireAuthMiddleware(app, []), BearerAuthBackend(_Tokens(runtime.storage.accounts))
+        RequireAuthMiddleware(routes, []), BearerAuthBackend(_Tokens(Internals(app).accounts))
     )
     listener, url = listen(address, port)
     print(f"Serving MCP at {url}/mcp", file=sys.stderr, flush=True)

@@ -44,22 +44,34 @@ class Instructions(Body):
     text: Annotated[str, Field(max_length=20_000)]
 
 
+class UserUsage(BaseModel):
+    """`input_tokens` and `output_tokens` count the questions' own calls. The totals add subagents and batches."""
+
+    user: str
+    questions: int
+    failed: int
+    input_tokens: int
+    output_tokens: int
+    total_input_tokens: int
+    total_output_tokens: int
+
+
 class Usage(BaseModel):
-    users: list[dict[str, Any]]
+    users: list[UserUsage]
     errors: list[dict[str, Any]]
     feedback: list[dict[str, Any]]
 
 
 @routes.get("/users")
 async def list_users(caller: Admin) -> list[UserView]:
-    accounts, config = caller.runtime.storage.accounts, caller.runtime.config
+    accounts, config = caller.internals.accounts, caller.internals.config
     names = sorted({*(each.name for each in await accounts.list()), *config.users, *config.tokens})
     found = filter(None, [await accounts.admit(name) for name in names if not name.startswith("bot:")])
     return [_user_view(caller, account) for account in found]
 
 
 def _user_view(caller: Caller, account: Account) -> UserView:
-    own = caller.runtime.config.users.get(account.name)
+    own = caller.internals.config.users.get(account.name)
     attributes = {**account.attributes} if own is None else own
     return UserView(name=account.name, role=account.role, attributes=attributes, in_config=own is not None)
 
@@ -69,7 +81,7 @@ async def put_user(caller: Admin, name: Name, rights: Rights) -> UserView:
     """Add one, or set their rights."""
     if name == caller.name and rights.role != "admin":
         raise HTTPException(409, "Only another admin can take your own role away.")
-    await caller.runtime.storage.accounts.put(account := Account(name, rights.role, rights.attributes))
+    await caller.internals.accounts.put(account := Account(name, rights.role, rights.attributes))
     return _user_view(caller, account)
 
 
@@ -78,7 +90,7 @@ async def remove_user(caller: Admin, name: Name) -> None:
     """They can no longer log in. Their sessions and files stay."""
     if name == caller.name:
         raise HTTPException(409, "Only another admin can remove you.")
-    await caller.runtime.storage.accounts.put(Account(name, REMOVED))
+    await caller.internals.accounts.put(Account(name, REMOVED))
 
 
 @routes.post("/users/{name}/link")
@@ -90,7 +102,7 @@ async def issue_link(caller: Admin, name: Name) -> Secret:
 @routes.post("/users/{name}/token")
 async def issue_token(caller: Admin, name: Name) -> Secret:
     """For programs. It ends all their other logins."""
-    if name in caller.runtime.config.tokens:
+    if name in caller.internals.config.tokens:
         raise HTTPException(409, "Their token is in the config, and a new one would not end it. Change it there.")
     return await _issue(caller, name, "api")
 
@@ -99,30 +111,31 @@ async def _issue(caller: Caller, name: str, kind: Kind) -> Secret:
     if name not in (each.name for each in await list_users(caller)):
         raise missing("user")
     telemetry.event("login issued", kind=kind, user=name, by=caller.name)
-    return Secret(token=await caller.runtime.storage.accounts.issue(name, kind))
+    return Secret(token=await caller.internals.accounts.issue(name, kind))
 
 
 @routes.get("/instructions")
 async def get_instructions(caller: Admin) -> Instructions:
-    runtime = caller.runtime
+    internals = caller.internals
     return Instructions.model_construct(
-        text=runtime.config.instructions or await runtime.storage.settings.get("instructions", "")
+        text=internals.config.instructions or await internals.settings.get("instructions", "")
     )
 
 
 @routes.put("/instructions", status_code=204)
 async def put_instructions(caller: Admin, instructions: Instructions) -> None:
     """They join the prompt of each new session."""
-    if caller.runtime.config.instructions:
+    if caller.internals.config.instructions:
         raise HTTPException(409, "The instructions are set in the config, which wins. Change them there.")
-    await caller.runtime.storage.settings.put("instructions", instructions.text)
+    await caller.internals.settings.put("instructions", instructions.text)
 
 
 @routes.get("/usage")
 async def usage(caller: Admin, days: Annotated[int, Query(ge=1, le=3650)] = 30) -> Usage:
-    log, seconds = caller.runtime.storage.usage, days * DAY
+    log, seconds = caller.internals.usage, days * DAY
     errors, feedback = (
         [each | {"at": datetime.fromtimestamp(each["at"], UTC)} for each in found]
         for found in (await log.errors(seconds), await log.feedback(seconds))
     )
-    return Usage(users=await log.by_user(seconds), errors=errors, feedback=feedback)
+    users = [UserUsage(**each) for each in await log.by_user(seconds)]
+    return Usage(users=users, errors=errors, feedback=feedback)

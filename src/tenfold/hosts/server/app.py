@@ -13,7 +13,8 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
 
-from tenfold.app.runtime import Runtime
+from tenfold import Tenfold
+from tenfold.app.internals import Internals
 from tenfold.errors import ConfigError, TenfoldError
 from tenfold.hosts.jobs import telemetry
 from tenfold.hosts.jobs.health import Health
@@ -39,7 +40,7 @@ def build(service: Service) -> Guard:
         title="Tenfold", version=version("tenfold"), docs_url=None, redoc_url=None, default_response_class=Json
     )
     app.state.service = service
-    checks = Health(service.runtime)
+    checks = Health(service.internals)
     for part in (login, sessions, sharing, files, review, admin, sources, bots):
         app.include_router(part.routes)
     for kind in (TenfoldError, RequestValidationError, ClientDisconnect):
@@ -70,22 +71,23 @@ async def _refusal(_: Request, error: Exception) -> Json:
     return Json({"detail": str(error)}, 400 if isinstance(error, ConfigError | ClientDisconnect) else 409)
 
 
-async def serve(runtime: Runtime, address: str, port: int) -> None:
-    service, (listener, url) = Service(runtime, Live(runtime)), listen(address, port)
-    runtime.home.create()
-    await runtime.storage.store.check()
-    await check_store_for_workers(runtime)
+async def serve(app: Tenfold, address: str, port: int) -> None:
+    internals = Internals(app)
+    service, (listener, url) = Service(app, internals, Live(internals)), listen(address, port)
+    internals.home.create()
+    await internals.store.check()
+    await check_store_for_workers(internals)
     print(f"Tenfold is at {url}", file=sys.stderr)
-    if not await runtime.storage.accounts.has_admin():
-        admins = (each.name for each in await runtime.storage.accounts.list() if each.role == "admin")
-        if not (name := next(admins, "")) and not await runtime.storage.accounts.get("admin"):
-            await runtime.storage.accounts.put(Account(name := "admin", "admin"))
+    if not await internals.accounts.has_admin():
+        admins = (each.name for each in await internals.accounts.list() if each.role == "admin")
+        if not (name := next(admins, "")) and not await internals.accounts.get("admin"):
+            await internals.accounts.put(Account(name := "admin", "admin"))
         if name:
-            link = f"{url}/#/login/{await runtime.storage.accounts.issue(name, 'link')}"
+            link = f"{url}/#/login/{await internals.accounts.issue(name, 'link')}"
             print(f"Log in as {name}, with a link that works once: {link}", file=sys.stderr, flush=True)
-    live, has_workers = service.live, runtime.config.workers
-    work = live.listen() if has_workers else work_here(runtime, Jobs(runtime, live), service.nudge)
-    beside = [asyncio.create_task(each) for each in (work, _warn_for_ever(runtime))]
+    live, has_workers = service.live, internals.config.workers
+    work = live.listen() if has_workers else work_here(internals, Jobs(app, live), service.nudge)
+    beside = [asyncio.create_task(each) for each in (work, _warn_for_ever(internals))]
     try:
         await serve_until_ended(build(service), listener)
     finally:
@@ -94,9 +96,9 @@ async def serve(runtime: Runtime, address: str, port: int) -> None:
         await to_the_end(asyncio.wait(beside))
 
 
-async def _warn_for_ever(runtime: Runtime) -> None:
+async def _warn_for_ever(internals: Internals) -> None:
     while True:
         await asyncio.sleep(WARN_SECONDS)
         with suppress(StoreError):
-            for warning in await store_warnings(runtime):
+            for warning in await store_warnings(internals):
                 telemetry.event(warning, logging.WARNING)

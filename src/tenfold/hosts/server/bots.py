@@ -13,7 +13,6 @@ from tenfold.hosts.bots import discord, github, github_api
 from tenfold.hosts.bots.mention import Mention
 from tenfold.hosts.server.caller import Service, missing
 from tenfold.store.accounts import digest
-from tenfold.tree.context import User
 
 routes = APIRouter(prefix="/bots", tags=["bots"])
 
@@ -23,7 +22,7 @@ MOST_THREADS = 50  # that one bot is at work in
 @routes.post("/github", status_code=202)
 async def from_github(request: Request, response: Response) -> dict[str, bool]:
     service: Service = request.app.state.service
-    if not (config := service.runtime.config.bots.github):
+    if not (config := service.internals.config.bots.github):
         raise missing("bot")
     if not github.is_signed(config, request.headers, body := await request.body()):
         raise HTTPException(401, "The signature is wrong.")
@@ -41,7 +40,7 @@ async def from_github(request: Request, response: Response) -> dict[str, bool]:
 @routes.post("/discord")
 async def from_discord(request: Request) -> dict[str, Any]:
     service: Service = request.app.state.service
-    if not (config := service.runtime.config.bots.discord):
+    if not (config := service.internals.config.bots.discord):
         raise missing("bot")
     if not discord.is_signed(config, request.headers, body := await request.body()):
         raise HTTPException(401, "The signature is wrong.")
@@ -67,16 +66,14 @@ def _well_formed() -> Iterator[None]:
 
 
 async def _post(service: Service, bot: str, mention: Mention) -> bool:
-    runtime, session, name = service.runtime, f"{bot}-{mention.thread}", BOT + bot
-    if await runtime.storage.chats.working_for(name) >= MOST_THREADS:
+    internals, session, name = service.internals, f"{bot}-{mention.thread}", BOT + bot
+    if await internals.chats.working_for(name) >= MOST_THREADS:
         raise Conflict(f"The bot is at work in {MOST_THREADS} threads, which is the limit.")
-    scope = runtime.storage.ledger.scope_of((await runtime.contexts.user(User(name, {}))).attributes)
-    if (
-        chat := await runtime.storage.chats.get(session)
-    ) and chat.scope != scope:  # it must forget what it could see then
-        chat = await runtime.storage.chats.get(session := f"{session}-{digest(json.dumps(scope))[:12]}")
-    await runtime.storage.chats.create(session, name, scope)
+    scope = internals.ledger.scope_of((await internals.user(name)).attributes)
+    if (chat := await internals.chats.get(session)) and chat.scope != scope:  # it must forget what it could see then
+        chat = await internals.chats.get(session := f"{session}-{digest(json.dumps(scope))[:12]}")
+    await internals.chats.create(session, name, scope)
     text = mention.text if chat else f"{mention.opening.strip()}\n\n{mention.text}".strip()
-    is_new = await runtime.storage.chats.post(session, text, {"bot": bot, **mention.reply_to}, f"{bot}-{mention.id}")
+    is_new = await internals.chats.post(session, text, {"bot": bot, **mention.reply_to}, f"{bot}-{mention.id}")
     service.nudge.set()
     return is_new

@@ -10,7 +10,8 @@ from fastapi import Depends, HTTPException, Path, Request
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict
 
-from tenfold.app.runtime import Runtime
+from tenfold import Tenfold
+from tenfold.app.internals import Internals
 from tenfold.hosts.jobs.live import Live
 from tenfold.store.accounts import Account
 from tenfold.tree.context import User
@@ -20,7 +21,8 @@ from tenfold.tree.context import User
 class Service:
     """`nudge` says that there is a new job."""
 
-    runtime: Runtime
+    app: Tenfold
+    internals: Internals
     live: Live
     nudge: asyncio.Event = field(default_factory=asyncio.Event)
     open_requests: Counter[str] = field(default_factory=Counter)
@@ -35,14 +37,18 @@ class Caller:
     log_in_again: Callable[[], Awaitable[Account | None]]  # for a stream, which may outlast its login
 
     @property
-    def runtime(self) -> Runtime:
-        return self.service.runtime
+    def app(self) -> Tenfold:
+        return self.service.app
+
+    @property
+    def internals(self) -> Internals:
+        return self.service.internals
 
 
 async def _caller(request: Request, _: Annotated[object, Depends(HTTPBearer(auto_error=False))]) -> Caller:
     service: Service = request.app.state.service
     account: Account = request.scope["account"]  # the guard lets no request this far without one
-    user = await service.runtime.contexts.user(User(account.name, {}))
+    user = await service.internals.user(account.name)
     return Caller(service, account.name, account.role, user, request.scope["log_in_again"])
 
 

@@ -69,13 +69,13 @@ def _events(log: Sequence[Entry], start: int, files_url: str) -> Iterator[Event]
 
 
 async def standing_of(caller: Caller, session: str) -> Standing | None:
-    runtime = caller.runtime
-    if not (chat := await runtime.storage.chats.get(session)):
+    internals = caller.internals
+    if not (chat := await internals.chats.get(session)):
         return None
-    messages = await runtime.storage.chats.messages(session) if chat.is_working else []
+    messages = await internals.chats.messages(session) if chat.is_working else []
     runs, changes = (
-        await runtime.storage.ledger.waiting_for(Run, session),
-        await runtime.storage.ledger.waiting_for(Change, session),
+        await internals.ledger.waiting_for(Run, session),
+        await internals.ledger.waiting_for(Change, session),
     )
     queued = [each.text for each in messages if each.text and each.began is None and not each.is_stopped]
     return Standing(status=chat.status, title=chat.record.title, queued=queued, runs=[*runs], changes=[*changes])
@@ -94,7 +94,7 @@ async def stream(caller: Caller, session: str, position: int, *, follow: bool) -
                 if not await caller.log_in_again():
                     return
                 standing = await standing_of(caller, session)  # first, so that no entry comes after an idle one
-                if log := await caller.runtime.storage.store.log(session, position):
+                if log := await caller.internals.store.log(session, position):
                     for event in await events_of(log, position):
                         yield f"id: {event.position}\n{_sent(event.type, event.model_dump(exclude_none=True))}"
                     position, draft = position + len(log), ""

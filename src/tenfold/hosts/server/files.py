@@ -14,7 +14,6 @@ from fastapi import Body as JsonBody
 from fastapi.responses import Response, StreamingResponse
 from pydantic import BaseModel
 
-from tenfold.app.session import Session
 from tenfold.errors import ConfigError, TenfoldError
 from tenfold.hosts.server.caller import Id, Member, missing
 from tenfold.mounts.files.uploads import upload
@@ -45,13 +44,13 @@ class Uploaded(BaseModel):
 
 @routes.get("/tools")
 async def list_tools(caller: Member) -> list[Tool]:
-    return [Tool.model_validate(spec, from_attributes=True) for spec in caller.runtime.agents.tools.specs]
+    return [*map(Tool.model_validate, caller.app.tools())]
 
 
 @routes.post("/tools/{name}")
 async def call_tool(caller: Member, name: Id, arguments: Annotated[dict[str, Any], JsonBody()]) -> Result:
     """Exactly what this user's agent would be given."""
-    result = await Session(caller.runtime, None, caller.name, None).call(name, arguments)
+    result = await caller.app.session(user=caller.name).call(name, arguments)
     return Result(text=result.text, is_error=result.is_error)
 
 
@@ -59,13 +58,13 @@ async def call_tool(caller: Member, name: Id, arguments: Annotated[dict[str, Any
 async def upload_file(caller: Member, name: FileName, request: Request) -> Uploaded:
     """Into the workspace. If another file has that name, it gets a number."""
     async with received(request, name) as file:
-        path = await asyncio.to_thread(upload, caller.runtime.contexts.paths.workspace(caller.name), file)
+        path = await asyncio.to_thread(upload, caller.internals.workspace_of(caller.name), file)
     return Uploaded(path=paths.show(path))
 
 
 @routes.get("/files", response_class=Response)
 async def download_file(caller: Member, path: str) -> Response:
-    return download(caller.runtime.contexts.paths.workspace(caller.name), path)
+    return download(caller.internals.workspace_of(caller.name), path)
 
 
 @asynccontextmanager

@@ -40,7 +40,7 @@ class Json(JSONResponse):
 
 class Guard:
     def __init__(self, app: ASGIApp, service: Service) -> None:
-        self._app, self._service, self._config = app, service, service.runtime.config.server
+        self._app, self._service, self._config = app, service, service.internals.config.server
         self._allowances: OrderedDict[str, tuple[float, float]] = OrderedDict()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -98,7 +98,7 @@ class Guard:
         return name, largest
 
     async def _account(self, request: Request) -> Account | None:
-        accounts, headers, secret = self._service.runtime.storage.accounts, request.headers, self._config.proxy_secret
+        accounts, headers, secret = self._service.internals.accounts, request.headers, self._config.proxy_secret
         scheme, _, token = headers.get("authorization", "").partition(" ")
         if secret and hmac.compare_digest(secret.encode(), headers.get("x-proxy-secret", "").encode()):
             sent = headers.getlist(self._config.proxy_header)

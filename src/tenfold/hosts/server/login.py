@@ -25,7 +25,7 @@ class Me(BaseModel):
 @routes.post("/login", status_code=204)
 async def log_in(login: Login, request: Request, response: Response) -> None:
     """Trade a user's token, or the one in a link, for a cookie. A program sends its token as a bearer instead."""
-    accounts: Accounts = request.app.state.service.runtime.storage.accounts
+    accounts: Accounts = request.app.state.service.internals.accounts
     token = login.token.strip()
     if not (account := await accounts.holder_of(token, "api") or await accounts.holder_of(token, "link")):
         raise HTTPException(401, "That token is wrong, or that link has been used or is too old.")
@@ -36,7 +36,7 @@ async def log_in(login: Login, request: Request, response: Response) -> None:
 
 @routes.post("/logout", status_code=204)
 async def log_out(caller: Member, request: Request, response: Response) -> None:
-    await caller.runtime.storage.accounts.revoke(request.cookies.get(COOKIE, ""))
+    await caller.internals.accounts.revoke(request.cookies.get(COOKIE, ""))
     response.delete_cookie(COOKIE)
 
 

@@ -74,14 +74,14 @@ class Reason(Body):
 
 
 def _may_see(caller: Caller, proposal: Proposal) -> bool:
-    ledger = caller.runtime.storage.ledger
+    ledger = caller.internals.ledger
     sees = ledger.is_alike if caller.role == "reviewer" else ledger.is_own
     return caller.role == "admin" or sees(proposal, caller.user)
 
 
 async def _visible(caller: Caller, kind: type[P], id: str) -> P:
     try:
-        if _may_see(caller, proposal := await caller.runtime.storage.ledger.get(kind, id)):
+        if _may_see(caller, proposal := await caller.internals.ledger.get(kind, id)):
             return proposal
     except StoreError:
         raise
@@ -92,7 +92,7 @@ async def _visible(caller: Caller, kind: type[P], id: str) -> P:
 
 async def _page(caller: Caller, kind: type[P], waiting: bool, before: str, limit: int) -> list[P]:
     found, owner = [], caller.user if caller.role == "member" else None
-    async for proposal in caller.runtime.storage.ledger.walk(kind, "", owner=owner, waiting=waiting, before=before):
+    async for proposal in caller.internals.ledger.walk(kind, "", owner=owner, waiting=waiting, before=before):
         found += [proposal] if _may_see(caller, proposal) else []
         if len(found) == limit:
             break
@@ -111,21 +111,19 @@ async def _run_view(caller: Caller, run: Run) -> RunView:
     arguments = "\n".join(map(visible, json.dumps(run.arguments, ensure_ascii=False, indent=2).split("\n")))
     fields = dict(workflow=run.workflow, arguments=arguments, risk=run.risk, repeats=run.repeats)
     return RunView.model_validate(
-        _proposed(caller, run) | fields | {"warning": await caller.runtime.review.runner.unseen_by(run)}
+        _proposed(caller, run) | fields | {"warning": await caller.internals.runner.unseen_by(run)}
     )
 
 
 async def _change_view(caller: Caller, change: Change) -> ChangeView:
     """Under the masks that hold now."""
-    runtime, shown = caller.runtime, None
+    internals, shown = caller.internals, None
     with suppress(TenfoldError):
-        change = await runtime.review.changes.get(change.id) if change.state == "unknown" else change
-        [history] = runtime.tree.mounts_of(History)
-        shown = await history.sight_of(runtime.contexts.as_recorded(change.id, author_of(change)), change)
+        change = await caller.app.changes.get(change.id) if change.state == "unknown" else change
+        [history] = internals.tree.mounts_of(History)
+        shown = await history.sight_of(internals.context_for(change.id, author_of(change)), change)
     fields = dict(kind=change.kind, path=visible(change.path), diff=shown and shown.diff, undoes=change.undoes)
-    outdated = {
-        "is_outdated": await runtime.review.destinations.is_outdated(change, beyond_scope=caller.role == "admin")
-    }
+    outdated = {"is_outdated": await internals.destinations.is_outdated(change, beyond_scope=caller.role == "admin")}
     return ChangeView.model_validate(_proposed(caller, change) | fields | outdated)
 
 
@@ -157,7 +155,7 @@ async def approve(caller: Reviewer, id: Id) -> RunView:
     """It comes back `approved`, and then runs. A session that waited for it goes on by itself."""
     run = undecided(await _visible(caller, Run, id))
     return await _run_view(
-        caller, await _decided(caller, caller.runtime.review.runner.approve(run, caller.name, later=True))
+        caller, await _decided(caller, caller.internals.runner.approve(run, caller.name, later=True))
     )
 
 
@@ -165,7 +163,7 @@ async def approve(caller: Reviewer, id: Id) -> RunView:
 async def reject_run(caller: Reviewer, id: Id, given: Reason | None = None) -> RunView:
     if (run := await _visible(caller, Run, id)).state != "approved":
         undecided(run)
-    rejecting = caller.runtime.review.runs.reject(id, given.reason if given else "", by=caller.name)
+    rejecting = caller.app.runs.reject(id, given.reason if given else "", by=caller.name)
     return await _run_view(caller, await _decided(caller, rejecting))
 
 
@@ -185,13 +183,13 @@ async def get_change(caller: Member, id: Id) -> ChangeView:
 @routes.post("/changes/{id}/publish")
 async def publish(caller: Reviewer, id: Id) -> ChangeView:
     undecided(await _visible(caller, Change, id))
-    return await _change_view(caller, await _decided(caller, caller.runtime.review.changes.publish(id, by=caller.name)))
+    return await _change_view(caller, await _decided(caller, caller.app.changes.publish(id, by=caller.name)))
 
 
 @routes.post("/changes/{id}/reject")
 async def reject_change(caller: Reviewer, id: Id, given: Reason | None = None) -> ChangeView:
     await _visible(caller, Change, id)
-    rejecting = caller.runtime.review.changes.reject(id, given.reason if given else "", by=caller.name)
+    rejecting = caller.app.changes.reject(id, given.reason if given else "", by=caller.name)
     return await _change_view(caller, await _decided(caller, rejecting))
 
 
@@ -199,5 +197,5 @@ async def reject_change(caller: Reviewer, id: Id, given: Reason | None = None) -
 async def rollback(caller: Reviewer, id: Id, given: Reason | None = None) -> ChangeView:
     """Gives the new change, which undoes this one."""
     await _visible(caller, Change, id)
-    undoing = caller.runtime.review.changes.rollback(id, given.reason if given else "", by=caller.name)
+    undoing = caller.app.changes.rollback(id, given.reason if given else "", by=caller.name)
     return await _change_view(caller, await _decided(caller, undoing))

@@ -48,7 +48,7 @@ class Feedback(Body):
 
 
 async def own_chat(caller: Caller, id: str) -> Chat:
-    if not (chat := await caller.runtime.storage.chats.get(id)) or chat.record.user.name != caller.name:
+    if not (chat := await caller.internals.chats.get(id)) or chat.record.user.name != caller.name:
         raise missing("session")
     return chat
 
@@ -62,13 +62,13 @@ def _summary(chat: Chat) -> Summary:
 
 @routes.get("/sessions")
 async def list_sessions(caller: Member, limit: Annotated[int, Query(ge=1, le=10_000)] = 200) -> list[Summary]:
-    return [*map(_summary, await caller.runtime.storage.chats.of(caller.name, limit))]
+    return [*map(_summary, await caller.internals.chats.of(caller.name, limit))]
 
 
 @routes.post("/sessions", status_code=201)
 async def create_session(caller: Member) -> Summary:
-    await caller.runtime.storage.chats.create(
-        id := new_id(), caller.name, caller.runtime.storage.ledger.scope_of(caller.user.attributes)
+    await caller.internals.chats.create(
+        id := new_id(), caller.name, caller.internals.ledger.scope_of(caller.user.attributes)
     )
     return _summary(await own_chat(caller, id))
 
@@ -79,8 +79,8 @@ async def get_session(caller: Member, id: Id) -> Whole:
     if not (standing := await standing_of(caller, id)):
         raise missing("session")
     events, ratings = (
-        await events_of(await caller.runtime.storage.store.log(id)),
-        await caller.runtime.storage.usage.ratings(id),
+        await events_of(await caller.internals.store.log(id)),
+        await caller.internals.usage.ratings(id),
     )
     return Whole(id=id, share=chat.share, ratings=ratings, events=events, **standing.model_dump())
 
@@ -89,7 +89,7 @@ async def get_session(caller: Member, id: Id) -> Whole:
 async def delete_session(caller: Member, id: Id) -> None:
     if (chat := await own_chat(caller, id)).is_working:
         raise HTTPException(409, "It is at work. Stop it first.")
-    await caller.runtime.retention.delete(chat.record)
+    await caller.internals.retention.delete(chat.record)
 
 
 @routes.post("/sessions/{id}/messages", status_code=202, response_class=Response)
@@ -107,10 +107,10 @@ async def resume(caller: Member, id: Id) -> None:
 async def _post(caller: Caller, id: str, text: str | None) -> None:
     chat, chats, most = (
         await own_chat(caller, id),
-        caller.runtime.storage.chats,
-        caller.runtime.config.server.questions_at_once,
+        caller.internals.chats,
+        caller.internals.config.server.questions_at_once,
     )
-    if chat.scope != caller.runtime.storage.ledger.scope_of(caller.user.attributes):
+    if chat.scope != caller.internals.ledger.scope_of(caller.user.attributes):
         raise HTTPException(409, RIGHTS_CHANGED)
     if not chat.is_working and await chats.working_for(caller.name) >= most:
         raise HTTPException(429, f"{most} of your sessions are at work, which is the limit.", {"retry-after": "5"})
@@ -122,7 +122,7 @@ async def _post(caller: Caller, id: str, text: str | None) -> None:
 @routes.post("/sessions/{id}/interrupt", status_code=202, response_class=Response)
 async def interrupt(caller: Member, id: Id) -> None:
     """Stop its turn, and drop the messages that wait."""
-    await caller.runtime.storage.chats.stop((await own_chat(caller, id)).record.id)
+    await caller.internals.chats.stop((await own_chat(caller, id)).record.id)
     caller.service.nudge.set()
 
 
@@ -146,9 +146,9 @@ async def events(
 async def rate(caller: Member, id: Id, position: Annotated[int, Path(ge=0, le=LAST_POSITION)], given: Feedback) -> None:
     """On the reply at that position. Admins see it, with the start of the question and of the answer."""
     await own_chat(caller, id)
-    log = await caller.runtime.storage.store.log(id)
+    log = await caller.internals.store.log(id)
     if position >= len(log) or not isinstance(reply := log[position], Reply):
         raise missing("reply")
     question = next(each.text for each in reversed(log[:position]) if isinstance(each, UserMessage))
     seen = {"question": one_line(question, 500), "answer": one_line(reply.text, 1000)}
-    await caller.runtime.storage.usage.rate(id, position, given.model_dump() | seen)
+    await caller.internals.usage.rate(id, position, given.model_dump() | seen)

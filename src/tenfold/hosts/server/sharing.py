@@ -14,7 +14,6 @@ from tenfold.hosts.server.files import download
 from tenfold.hosts.server.markdown import paths_in
 from tenfold.hosts.server.sessions import own_chat
 from tenfold.store.chats import Chat
-from tenfold.tree.context import User
 
 routes = APIRouter(prefix="/api", tags=["sessions"])
 
@@ -33,20 +32,20 @@ class Shared(BaseModel):
 async def share(caller: Member, id: Id) -> Share:
     """Let those who have its key, a login and the same scope read it, with whatever is added to it later."""
     key = (await own_chat(caller, id)).share or secrets.token_urlsafe(18)
-    await caller.runtime.storage.chats.share(id, key)
+    await caller.internals.chats.share(id, key)
     return Share(share=key)
 
 
 @routes.delete("/sessions/{id}/share", status_code=204)
 async def unshare(caller: Member, id: Id) -> None:
-    await caller.runtime.storage.chats.share((await own_chat(caller, id)).record.id, None)
+    await caller.internals.chats.share((await own_chat(caller, id)).record.id, None)
 
 
 async def _shared(caller: Caller, key: str) -> Chat:
-    runtime = caller.runtime
-    if chat := await runtime.storage.chats.shared_as(key):
-        users = (caller.user, await runtime.contexts.user(User(chat.record.user.name, {})))
-        if all(runtime.storage.ledger.scope_of(user.attributes) == chat.scope for user in users):
+    internals = caller.internals
+    if chat := await internals.chats.shared_as(key):
+        users = (caller.user, await internals.user(chat.record.user.name))
+        if all(internals.ledger.scope_of(user.attributes) == chat.scope for user in users):
             return chat
     raise HTTPException(404, "That link is no longer shared, or is for people with other rights.")
 
@@ -54,7 +53,7 @@ async def _shared(caller: Caller, key: str) -> Chat:
 @routes.get("/shared/{key}")
 async def get_shared(caller: Member, key: Id) -> Shared:
     record = (await _shared(caller, key)).record
-    shown = await events_of(await caller.runtime.storage.store.log(record.id), files_url=f"/api/shared/{key}/files")
+    shown = await events_of(await caller.internals.store.log(record.id), files_url=f"/api/shared/{key}/files")
     return Shared(user=record.user.name or "", title=record.title, events=shown)
 
 
@@ -62,7 +61,7 @@ async def get_shared(caller: Member, key: Id) -> Shared:
 async def get_shared_file(caller: Member, key: Id, path: str) -> Response:
     """One that an answer names."""
     record = (await _shared(caller, key)).record
-    log = await caller.runtime.storage.store.log(record.id)
+    log = await caller.internals.store.log(record.id)
     if not await asyncio.to_thread(any, (isinstance(each, Reply) and path in paths_in(each.text) for each in log)):
         raise missing("file")
-    return download(caller.runtime.contexts.paths.workspace(record.user.name), path)
+    return download(caller.internals.workspace_of(record.user.name), path)

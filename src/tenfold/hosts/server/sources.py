@@ -53,11 +53,11 @@ class Sources(BaseModel):
 
 @routes.get("/sources")
 async def list_sources(caller: Admin) -> Sources:
-    runtime, views = caller.runtime, []
-    errors = {each["id"]: each["error"] for each in await runtime.storage.settings.get("sync outcomes", [])}
-    with runtime.knowledge.snapshots.reading() as snapshot:
-        for name, source in sorted(runtime.knowledge.sources().items()):
-            entries, in_config = snapshot.sources.get(name, {}) if snapshot else {}, name in runtime.config.sources
+    internals, views = caller.internals, []
+    errors = {each["id"]: each["error"] for each in await internals.settings.get("sync outcomes", [])}
+    with internals.knowledge.snapshots.reading() as snapshot:
+        for name, source in sorted(internals.knowledge.sources().items()):
+            entries, in_config = snapshot.sources.get(name, {}) if snapshot else {}, name in internals.config.sources
             kind = next((each for each in ("git", "site", "youtube") if getattr(source, each)), "")
             view = SourceView(
                 name=name,
@@ -70,16 +70,16 @@ async def list_sources(caller: Admin) -> Sources:
             )
             views.append(view)
     synced, error = (
-        (await runtime.storage.settings.get("sync done", {})).get("at"),
+        (await internals.settings.get("sync done", {})).get("at"),
         errors.get("") or errors.get("(embedder)"),
     )
-    return Sources(sources=views, is_syncing=await is_sync_due(runtime), synced=synced, error=error or "")
+    return Sources(sources=views, is_syncing=await is_sync_due(internals), synced=synced, error=error or "")
 
 
 @routes.put("/sources/{name}", status_code=204)
 async def add_source(caller: Admin, name: Name, source: NewSource) -> None:
     """A private host is refused here, and again at each connection that a sync makes."""
-    host, allowed = parse_url(source.url).host, caller.runtime.config.web.allow_private
+    host, allowed = parse_url(source.url).host, caller.internals.config.web.allow_private
     try:
         found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):
@@ -87,7 +87,9 @@ async def add_source(caller: Admin, name: Name, source: NewSource) -> None:
     if not all(may_reach(host, str(each[4][0]), allowed) for each in found):
         raise private(host)
     fields = {source.kind: source.url, "include": source.include, "exclude": source.exclude}
-    caller.runtime.knowledge.add(name, SourceConfig.model_validate({key: each for key, each in fields.items() if each}))
+    caller.internals.knowledge.add(
+        name, SourceConfig.model_validate({key: each for key, each in fields.items() if each})
+    )
     await sync(caller)
 
 
@@ -95,17 +97,17 @@ async def add_source(caller: Admin, name: Name, source: NewSource) -> None:
 async def upload_to_source(caller: Admin, source: Name, name: FileName, request: Request) -> None:
     """It replaces any of its name, and every user can read it."""
     async with received(request, name) as file:
-        await asyncio.to_thread(caller.runtime.knowledge.upload, source, [file])
+        await asyncio.to_thread(caller.internals.knowledge.upload, source, [file])
     await sync(caller)
 
 
 @routes.delete("/sources/{name}", status_code=204)
 async def remove_source(caller: Admin, name: Name) -> None:
-    await asyncio.to_thread(caller.runtime.knowledge.remove, name)
+    await asyncio.to_thread(caller.internals.knowledge.remove, name)
     await sync(caller)
 
 
 @routes.post("/sync", status_code=202, response_class=Response)
 async def sync(caller: Admin) -> None:
-    await caller.runtime.storage.settings.put("sync asked", new_id())
+    await caller.internals.settings.put("sync asked", new_id())
     caller.service.nudge.set()

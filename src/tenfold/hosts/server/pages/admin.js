@@ -104,11 +104,12 @@ async function instructions() {
 
 async function usage() {
   const found = await get("/usage?days=30");
-  const counts = (each) => [each.user, ...[each.questions, each.failed, each.input_tokens, each.output_tokens].map((number) => number.toLocaleString())];
+  const counts = (each) => [each.user, ...[each.questions, each.failed, each.input_tokens, each.output_tokens, each.total_input_tokens, each.total_output_tokens].map((number) => number.toLocaleString())];
   const opinion = (each) => [when(each.at), each.user, [h("b", each.good ? t("Good answer") : t("Poor answer")), h("div", each.comment)], [each.question, h("div.muted", each.answer)]];
   return [
     h("h2", t("The last 30 days")),
-    rows([t("Name"), t("Questions"), t("Errors"), t("Tokens in"), t("Tokens out")], found.users.map(counts)),
+    rows([t("Name"), t("Questions"), t("Errors"), t("Tokens in"), t("Tokens out"), t("Total in"), t("Total out")], found.users.map(counts)),
+    h("p.muted", t("The totals add the tokens of subagents and batches.")),
     h("h2", t("Errors")),
     rows([t("When"), t("Name"), t("Cause")], found.errors.map((each) => [when(each.at), each.user, each.error])),
     h("h2", t("Feedback")),

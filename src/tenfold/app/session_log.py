@@ -1,0 +1,55 @@
+"""A session's log in the store, and the user whose it is."""
+
+import json
+import re
+import secrets
+from collections.abc import Mapping
+
+from tenfold.engine import Entry
+from tenfold.engine.state import State
+from tenfold.errors import ConfigError, TenfoldError
+from tenfold.store.sessions import Store
+from tenfold.tree.context import User
+
+
+def checked_user(name: str | None, attributes: Mapping[str, object] | None) -> User:
+    """Check what a program says of a user. The attributes are copied, as they will be read back from the store."""
+    if name is not None and not (isinstance(name, str) and name.strip()):
+        raise ConfigError("A user's name must be text, and not empty.")
+    try:
+        return User(name, json.loads(json.dumps(dict(attributes or {}))))
+    except (TypeError, ValueError) as error:
+        raise ConfigError(f"A user's attributes must be JSON values: {error}.") from None
+
+
+class SessionLog:
+    """Every Session is given one. A host that must follow a question's steps gives a subclass of its own.
+
+    `owner` has only the attributes that the program gave. Those of the config and the account are looked up each time.
+    """
+
+    def __init__(
+        self, store: Store, id: str | None, user: str | None, attributes: Mapping[str, object] | None = None
+    ) -> None:
+        if id is not None and not re.fullmatch(r"[A-Za-z0-9][\w.:@-]{0,127}(~[0-9a-f]{12}){0,5}", id, re.ASCII):
+            raise ConfigError("A session's id is up to 128 letters, digits and _.:@-, starting with a letter or digit.")
+        self.id, self.is_named = id or secrets.token_hex(6), id is not None
+        self.owner = checked_user(user, attributes)
+        self._store, self._keeps_attributes = store, attributes is None
+
+    async def load_owner(self) -> None:
+        """Take up the stored owner. Only they or the operator, who then acts as them, may continue a session."""
+        if record := await self._store.session(self.id):
+            if self.owner.name not in (None, record.user.name):
+                raise TenfoldError(f"Session {self.id} is not {self.owner.name}'s.")
+            self.owner = record.user if self._keeps_attributes else User(record.user.name, self.owner.attributes)
+
+    async def admit(self, user: User) -> None:
+        """Raise if the owner, with all the attributes that they have now, may not go on. By default anyone may."""
+
+    async def state(self) -> State:
+        return State(await self._store.log(self.id))
+
+    async def append(self, position: int | None, entry: Entry, title: str = "") -> None:
+        """Store an entry if the log is `position` long, or with None, at its end."""
+        await self._store.append(self.id, position, entry, self.owner, title)
