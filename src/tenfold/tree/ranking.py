@@ -100,7 +100,7 @@ def _weight_of(terms: Sequence[str], weights: Mapping[str, float]) -> float:
 
 
 def _unit(line: Line) -> object:
-    """Give the key of the passage that a line is scored in. A row's fields count together; a keyless row is one line."""
+    """Give the passage that a line is scored in. The fields of a row count together, and a keyless row is one line."""
     if line.prefix:
         return line.path, line.number
     return (line.path, line.number // WINDOW) if line.group == line.path else line.path.rpartition("/")[0]
