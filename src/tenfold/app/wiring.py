@@ -91,7 +91,7 @@ def assemble(
     drafts = Drafts(proposer, published)
     published_files = Published(home.published, documents, drafts)
     knowledge = Knowledge(config, loaded.environment, home, protected, documents, published_files)
-    workflows = workflows_mount(loaded, contexts, imports, added.workflows)
+    workflows = workflows_mount(loaded, contexts, imports, added.workflows, profile.tools)
     skills = [*filter(None, (protected.folders.get(SKILLS), SHIPPED if profile.name == "analyst" else None))]
     read_only = [*dict.fromkeys([*protected.folders, *(("docs", name) for name in config.sources)])]
     may_propose = "Edit" in profile.tools or "Write" in profile.tools
@@ -127,7 +127,7 @@ def assemble(
     tools = Toolbox(tree, [bash(shell), web_search(web), web_fetch(web)], profile.tools)
     docs_tools = Toolbox(Tree([knowledge.docs], knowledge.words), [], READING)
 
-    runner = Runner(AllActions(workflows, web), storage.ledger, contexts.as_recorded)
+    runner = Runner(AllActions(workflows, web), storage.ledger, contexts.as_recorded, workflows.program.workflows)
     destinations = Destinations(
         databases, addresses.writers, added.publish, published, added.mounts, storage.ledger, contexts.as_recorded
     )

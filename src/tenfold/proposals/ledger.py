@@ -167,6 +167,15 @@ class Ledger:
                 yield proposal
             before = found[-1].id
 
+    async def left_running(self, subject: str) -> Run | None:
+        """Find a run of this request that is recorded as `unknown`, and whose function has still not stopped."""
+
+        def work(sql: Sql) -> Run | None:
+            found = _with_holders(sql, Run, f"state = 'unknown' AND holder <> '' AND {_ABOUT}", [subject], None)
+            return next((run for run, holder in found if self._backend.is_held(sql, holder)), None)
+
+        return await self._backend.read(work) if self._backend.exists else None
+
     async def made_by(self, kind: type[P], context: Context) -> P | None:
         """What this same call led to, if it is being made again."""
         if not context.call:

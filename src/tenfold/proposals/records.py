@@ -100,6 +100,7 @@ class Run(Proposal):
     risk: str
     idempotency_key: str
     repeats: str | None = None  # the same request, whose outcome is unknown
+    in_code: bool = False  # Its workflow was given in code, so only a program that has the function can run it.
 
     @property
     def result(self) -> str:

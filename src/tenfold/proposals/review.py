@@ -66,7 +66,7 @@ class Runs(_Review[Run]):
         self._runner, self._by_workers = runner, by_workers
 
     async def approve(self, id: str, *, by: str = OPERATOR) -> Run:
-        """Approve it and run it. It comes back `done`, `failed` or `unknown`, or with workers, `approved`."""
+        """Approve it and run it. It comes back `done`, `failed` or `unknown`, or `approved` if a worker will run it."""
         return await self._runner.approve(await self.get(id), _named(by), later=self._by_workers)
 
     async def _to_reject(self, id: str) -> Run:

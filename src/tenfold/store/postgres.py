@@ -136,8 +136,8 @@ class PostgresBackend:
     @contextmanager
     def holding(self) -> Iterator[str]:
         self._held.add(name := secrets.token_hex(8))
+        self._closed.clear()
         if not (self._beating and self._beating.is_alive()):
-            self._closed.clear()
             self._beating = threading.Thread(target=self._beat, daemon=True)
             self._beating.start()
         try:
@@ -159,13 +159,17 @@ class PostgresBackend:
     def _beat(self) -> None:
         """On a thread and a connection of its own, so that a busy process is not taken for a dead one."""
         renew = f"UPDATE {SCHEMA}.holders SET seen = clock_timestamp() WHERE name = ANY(%s)"
-        while not self._closed.is_set():
+        while self._is_needed():
             with suppress(psycopg.Error), self._connect() as connection:
-                while not self._closed.is_set():
+                while self._is_needed():
                     if names := [*self._held]:
                         connection.execute(renew, [names])
-                    self._closed.wait(BEAT_SECONDS)
-            self._closed.wait(0.2)
+                    (time.sleep if self._closed.is_set() and names else self._closed.wait)(BEAT_SECONDS)
+            time.sleep(0.2 if self._is_needed() else 0)
+
+    def _is_needed(self) -> bool:
+        """Say whether the heartbeat must go on. A workflow's thread may still hold a name after the app has closed."""
+        return bool(self._held) or not self._closed.is_set()
 
     async def _run(self, work: Callable[[_Connection], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, self._patiently, work)

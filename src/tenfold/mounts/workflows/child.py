@@ -10,23 +10,15 @@ import inspect
 import json
 import os
 import sys
-import traceback
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import pydantic_core
-
-from tenfold.errors import TenfoldError
-from tenfold.mounts.workflows import loaded
+from tenfold.mounts.workflows import calling, loaded
 from tenfold.mounts.workflows.decorator import ALL_MARKED, MARK, Marked
 from tenfold.mounts.workflows.signature import Signature
 from tenfold.proposals import codec
 from tenfold.proposals.records import Run
-from tenfold.text import by_records
-
-LONGEST_ERROR = 4000
 
 
 def main() -> None:
@@ -71,16 +63,14 @@ def _describe(file: str) -> dict[str, Any]:
     try:
         found = dict(_marked(file))
     except BaseException as error:
-        return {"workflows": [], "problems": [_cause(error, file)]}
+        return {"workflows": [], "problems": [calling.cause(error, file)]}
     for name, function in found.items():
         try:
-            marked, about = getattr(function, MARK), inspect.getdoc(function) or ""
-            described = dict(about=about, risk=marked.risk, timeout=marked.timeout)
-            workflows.append(dict(function=name, schema=Signature(function).schema, **described))
+            workflows.append(calling.description(name, function, Signature(function)))
         except Exception as error:
-            problems.append(f"{name}: {_cause(error, file)}")
+            problems.append(f"{name}: {calling.cause(error, file)}")
     for marked in {*ALL_MARKED} - before - {getattr(function, MARK) for function in found.values()}:
-        home = Path(getattr(sys.modules.get(marked.function.__module__), "__file__", None) or "")
+        home = marked.file
         if home.name == file or home.name.startswith("_") or home.parent != Path(loaded.__path__[0]):
             name = getattr(marked.function, "__qualname__", "A function")
             problems.append(f"{name}: Define it at the top level of this file, with @workflow above other decorators.")
@@ -91,70 +81,17 @@ def _check(request: dict[str, Any], answers: BinaryIO) -> Signature | None:
     try:
         signature = Signature(dict(_marked(request["file"]))[request["function"]])
     except BaseException as error:
-        _send(answers, {"problem": _cause(error, request["file"])})
+        _send(answers, {"problem": calling.cause(error, request["file"])})
         return None
-    try:
-        arguments, chosen = signature.check(request["arguments"])
-        _send(answers, {"arguments": arguments, "chosen": chosen})
-    except Exception as error:
-        _send(answers, {"refusal": _cause(error, "")})
-        return None
-    return signature
+    _send(answers, checked := calling.checked(signature, request["arguments"]))
+    return None if "refusal" in checked else signature
 
 
 def _run(signature: Signature, run: Run, answers: BinaryIO) -> None:
-    async def finished(result: Any) -> Any:
-        result = await result if inspect.isawaitable(result) else result
-        return [item async for item in result] if isinstance(result, AsyncIterator) else result
-
     try:
-        result = signature.call(run)
-        if inspect.isawaitable(result) or isinstance(result, AsyncIterator):
-            result = asyncio.run(finished(result))
-        if isinstance(result, Iterator):  # it may have yet to do its work
-            result = [*result]
-        message, data = {}, _as_bytes(result)
+        if calling.needs_loop(result := signature.call(run)):
+            result = asyncio.run(calling.awaited(result))
+        message, data = {}, calling.as_bytes(result)
     except BaseException as error:
-        trace = "".join(traceback.format_exception(error.with_traceback(_in_their_code(error))))
-        message, data = (
-            {"error": _cause(error, ""), "trace": "" if type(error) is TenfoldError else trace[-4 * LONGEST_ERROR :]},
-            b"",
-        )
+        message, data = calling.failure(error), b""
     _send(answers, message | {"size": len(data)}, data)
-
-
-def _as_bytes(result: Any) -> bytes:
-    """The work is done by now, so a result that cannot be written is no failure."""
-    if result is None or isinstance(result, bytes):
-        return result or b""
-    try:
-        if not isinstance(result, str):
-            return by_records(pydantic_core.to_json(result, fallback=_plain, inf_nan_mode="strings").decode()).encode()
-    except Exception:
-        with suppress(Exception):
-            result = repr(result)
-    return (result if isinstance(result, str) else object.__repr__(result)).encode(errors="backslashreplace")
-
-
-def _plain(value: Any) -> Any:
-    """The text of a data frame, an array or a database's row leaves things out."""
-    if hasattr(value, "to_dict"):
-        return value.to_dict("records") if hasattr(value, "iloc") and hasattr(value, "columns") else value.to_dict()
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    return dict(value) if hasattr(value, "keys") else str(value)
-
-
-def _in_their_code(error: BaseException) -> Any:
-    trace = error.__traceback__
-    while trace and not trace.tb_frame.f_globals.get("__name__", "").startswith(loaded.__name__):
-        trace = trace.tb_next
-    return trace
-
-
-def _cause(error: BaseException, file: str) -> str:
-    if isinstance(error, TenfoldError):
-        return str(error)[:LONGEST_ERROR]
-    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).name == file]
-    text = f"{type(error).__name__}: {error}".removesuffix(": ")
-    return f"{text[:LONGEST_ERROR]} (line {lines[-1]})" if lines else text[:LONGEST_ERROR]

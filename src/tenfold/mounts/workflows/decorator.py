@@ -1,8 +1,12 @@
 """The mark that makes a function a workflow."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar, overload
+from functools import partial, update_wrapper
+from pathlib import Path
+from types import MethodType
+from typing import Any, TypeVar, cast, overload
 from weakref import WeakSet
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -17,8 +21,12 @@ class Marked:
     risk: str
     timeout: float | None
 
+    @property
+    def file(self) -> Path:
+        return Path(getattr(sys.modules.get(self.function.__module__), "__file__", None) or "")
 
-ALL_MARKED: WeakSet[Marked] = WeakSet()  # so that one that cannot be found is reported
+
+ALL_MARKED: WeakSet[Marked] = WeakSet()  # They are kept so that one that is offered nowhere can be reported.
 
 
 @overload
@@ -26,8 +34,9 @@ def workflow(function: F, /) -> F: ...
 @overload
 def workflow(*, risk: str = "", timeout: float | None = None) -> Callable[[F], F]: ...
 def workflow(function: F | None = None, /, *, risk: str = "", timeout: float | None = None) -> F | Callable[[F], F]:
-    """Show a function in the `workflows` folder to the agent. It can still be called as before.
+    """Mark a function as a workflow. It can still be called as before.
 
+    The agent sees it if it is in the `workflows` folder, or is passed to `Tenfold(workflows=[...])`.
     `risk` is shown to the model and to whoever approves a run. `timeout` is in seconds.
     """
     if not (isinstance(risk, str) and (function is None or callable(function))):
@@ -36,7 +45,10 @@ def workflow(function: F | None = None, /, *, risk: str = "", timeout: float | N
         raise ValueError(f"A workflow's timeout is above 0 and at most {LONGEST_SECONDS:,} seconds.")
 
     def mark(function: F) -> F:
-        setattr(function, MARK, marked := Marked(function, risk, timeout))
+        if isinstance(function, MethodType):  # A bound method takes no attributes.
+            function = cast(F, update_wrapper(partial(function), function))
+        inner = function.__func__ if isinstance(function, staticmethod | classmethod) else function
+        setattr(inner, MARK, marked := Marked(inner, risk, timeout))
         ALL_MARKED.add(marked)
         return function
 

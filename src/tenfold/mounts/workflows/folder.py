@@ -1,11 +1,12 @@
 """The workflows in the operator's folder: what there is, and the calling of one."""
 
+import ast
 import asyncio
 import logging
 import math
 import os
 import time
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Container, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,24 +14,17 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from tenfold.errors import TenfoldError, did_you_mean
 from tenfold.mounts.workflows.process import Child, Ended, Launcher
+from tenfold.mounts.workflows.python import LARGEST_RESULT, Terms, Workflow, done, failed, name_of
 from tenfold.proposals import codec
 from tenfold.proposals.records import Run, Step
-from tenfold.proposals.runs.action import Action, CannotStart, Ending, Part, Ready, out_of_time
+from tenfold.proposals.runs.action import CannotStart, Ending, Ready, out_of_time
 from tenfold.tree.folder import version
 from tenfold.tree.spill import Output
 
 IMPORT_SECONDS = 30
 RETRY_SECONDS = 60  # a file that failed may have lacked only a package or a server
 MOST_FOLDERS = 100
-LARGEST_RESULT = 1 << 30
-
-
-@dataclass(frozen=True, slots=True)
-class Workflow(Action):
-    file: str
-    function: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,12 +34,6 @@ class Found:
     workflows: dict[str, Workflow] = field(default_factory=dict)
     problems: dict[str, list[str]] = field(default_factory=dict)
 
-    def named(self, name: str) -> Workflow:
-        if workflow := self.workflows.get(name) or self.workflows.get(name.replace("_", "-")):
-            return workflow
-        hint = did_you_mean(name, self.workflows, "/workflows/") or " List /workflows to see them."
-        raise TenfoldError(f"No workflow /workflows/{name}.{hint if self.workflows else ' There are none.'}{self.note}")
-
     @property
     def note(self) -> str:
         files = ", ".join(self.problems)
@@ -53,9 +41,11 @@ class Found:
 
 
 class WorkflowFolder:
-    def __init__(self, launcher: Launcher | None, seconds: float, exempt: Iterable[str]) -> None:
-        self.exempt = {name.removeprefix("/workflows/").replace("_", "-") for name in exempt}
-        self._seconds = seconds
+    """`taken` has the names of the workflows that were given in code, which no file may use."""
+
+    def __init__(self, launcher: Launcher | None, terms: Terms, taken: Container[str]) -> None:
+        self.exempt = terms.exempt
+        self._terms, self._taken = terms, taken
         self._launcher = launcher
         self._found = Found()
         self._stamps: dict[str, tuple[int, ...]] = {}
@@ -64,6 +54,17 @@ class WorkflowFolder:
 
     def has_files(self) -> bool:
         return any(map(_is_offered, self._look()))
+
+    def declared(self) -> Iterator[tuple[str, str]]:
+        """Yield the file and name of each workflow that shows in the source, without importing anything."""
+        for file in filter(_is_offered, self._look()):
+            assert self._launcher
+            with suppress(OSError, SyntaxError, ValueError):
+                for node in ast.parse((self._launcher.folder / file).read_bytes()).body:
+                    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+                        decorators = (ast.unparse(each).partition("(")[0] for each in node.decorator_list)
+                        if {"workflow", "tenfold.workflow"}.intersection(decorators):
+                            yield file, name_of(node.name)
 
     async def found(self, *, quietly: bool = False) -> Found:
         """The files are imported again whenever one of them changes."""
@@ -78,22 +79,14 @@ class WorkflowFolder:
             return self._found
 
     @asynccontextmanager
-    async def ready(self, name: str, arguments: Mapping[str, Any]) -> AsyncIterator[Ready]:
-        workflow = (await self.found()).named(name)
+    async def ready(self, workflow: Workflow, arguments: Mapping[str, Any]) -> AsyncIterator[Ready]:
         assert self._launcher
         request = {"file": workflow.file, "function": workflow.function, "arguments": arguments}
         async with self._launcher.child(request, quiet=False) as child:
             answer = await _imported(child)
             if problem := answer.get("problem"):
                 raise CannotStart(f"{workflow.file} failed to load, so nothing was run.", problem)
-            if refusal := answer.get("refusal"):
-                raise TenfoldError(f"The arguments do not fit {workflow.path}. {refusal}")
-            yield Ready(workflow, answer["arguments"], answer["chosen"], partial(_call, child, workflow))
-
-    def _workflow(self, file: str, described: Mapping[str, Any]) -> Workflow:
-        function, about, risk, schema = (described[key] for key in ("function", "about", "risk", "schema"))
-        name, seconds = function.strip("_").replace("_", "-"), described["timeout"] or self._seconds
-        return Workflow(name, about, risk, schema, seconds, name in self.exempt, file, function)
+            yield workflow.ready(answer, partial(_call, child, workflow))
 
     def _look(self) -> dict[str, tuple[int, ...]]:
         stamps: dict[str, tuple[int, ...]] = {}
@@ -118,14 +111,16 @@ class WorkflowFolder:
         for file, answer in answers.items():
             if problems := [answer["problem"]] if "problem" in answer else answer["problems"]:
                 found.problems[file] = problems
-            for workflow in (self._workflow(file, each) for each in answer.get("workflows", ())):
+            for workflow in (self._terms.workflow(each, file) for each in answer.get("workflows", ())):
                 by_name.setdefault(workflow.name, []).append(workflow)
         for name, (first, *others) in sorted(by_name.items()):
             for other in others:  # an approval names a workflow, so neither may stand in for the other
                 found.problems.setdefault(other.file, []).append(
                     f"{first.file} has a {name} too, so both are left out."
                 )
-            if not others:
+            if name in self._taken:
+                found.problems.setdefault(first.file, []).append(f"The program has a {name}, so this one is left out.")
+            elif not others:
                 found.workflows[name] = first
         return found
 
@@ -142,10 +137,7 @@ async def _call(child: Child, workflow: Workflow, run: Run) -> Ending:
     except Ended as ended:
         return Ending(Step("unknown", note=f"Its process {ended} before it gave a result."))
     child.finished = True
-    if "error" in answer:
-        return Ending(Step("failed", note=answer["error"], detail=answer["trace"]))
-    cut = "[Only the first GB of its result was kept.]" if answer["size"] > LARGEST_RESULT else ""
-    return Ending(Step("done", note=cut), [Part(result)])
+    return failed(answer) if "error" in answer else done(result, answer["size"])
 
 
 def _is_offered(file: str) -> bool:

@@ -1,8 +1,8 @@
 """/workflows: a file for each action, which Read explains and RunWorkflow runs."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
@@ -12,9 +12,12 @@ from tenfold.errors import TenfoldError, did_you_mean
 from tenfold.mounts.pages import Page, Pages, Shelf
 from tenfold.mounts.runs import result_of
 from tenfold.mounts.workflows import subagent
+from tenfold.mounts.workflows.decorator import ALL_MARKED
 from tenfold.mounts.workflows.describe import describe, gist, parameters_of
 from tenfold.mounts.workflows.folder import WorkflowFolder
 from tenfold.mounts.workflows.mcp.server import FOLDER, Server
+from tenfold.mounts.workflows.program import ProgramWorkflows
+from tenfold.mounts.workflows.python import Workflow, name_of
 from tenfold.proposals.ledger import Ledger
 from tenfold.proposals.runs.action import Action, CannotStart, Ready
 from tenfold.proposals.runs.runner import Runner
@@ -35,24 +38,32 @@ class Workflows(Pages):
     def __init__(
         self,
         folder: WorkflowFolder,
+        program: ProgramWorkflows,
         servers: Iterable[Server],
         ledger: Ledger,
         context_of: Callable[[str, User], Context],
         delegation: Action | None,
     ) -> None:
-        self.folder = folder
+        self.folder, self.program = folder, program
         self._built_in = [delegation] if delegation else []
         self.servers = {server.name: server for server in servers}
         self._runner = Runner(self, ledger, context_of)
 
-    def ready(self, name: str, arguments: Mapping[str, Any]) -> AbstractAsyncContextManager[Ready]:
+    @asynccontextmanager
+    async def ready(self, name: str, arguments: Mapping[str, Any]) -> AsyncIterator[Ready]:
         first, *rest = name.split("/", 2)
-        if first != FOLDER or not rest:
-            return self.folder.ready(name, arguments)
-        return self._server(rest[0]).ready("".join(rest[1:]), arguments)
+        if first == FOLDER and rest:
+            preparing = self._server(rest[0]).ready("".join(rest[1:]), arguments)
+        elif (dashed := name.replace("_", "-")) in self.program.workflows:
+            preparing = self.program.ready(dashed, arguments)
+        else:
+            preparing = self.folder.ready(await self._in_folder(name), arguments)
+        async with preparing as ready:
+            yield ready
 
     async def summary(self, context: Context) -> Item | None:
-        return Item("/workflows/", "actions") if self.servers or self._built_in or self.folder.has_files() else None
+        has_any = self.servers or self._built_in or self.program.workflows or self.folder.has_files()
+        return Item("/workflows/", "actions") if has_any else None
 
     async def shelf(self, context: Context, path: TreePath) -> Shelf:
         if path[1:2] == (FOLDER,) and path[2:]:
@@ -95,7 +106,7 @@ class Workflows(Pages):
     async def run(self, context: Context, path: TreePath, arguments: Mapping[str, object]) -> Result:
         if (name := "/".join(path[1:])) in WEB_TOOLS:
             raise TenfoldError(f"{name} is a tool. Call it by its name.")
-        if name == subagent.NAME and name not in (await self.folder.found()).workflows:
+        if name == subagent.NAME and name not in await self._in_python():
             if not self._built_in:
                 raise TenfoldError("There are no subagents here: the operator has named no model, or turned them off.")
             return await subagent.run(context, self._built_in[0], arguments)
@@ -106,11 +117,26 @@ class Workflows(Pages):
         return result_of(run, await self._runner.unseen_by(run))
 
     async def close(self) -> None:
-        await asyncio.gather(*(server.close() for server in self.servers.values()))
+        await asyncio.gather(self.program.close(), *(server.close() for server in self.servers.values()))
 
     async def _own(self) -> Sequence[Action]:
         """The operator's workflow takes the place of a built-in one of its name."""
-        return [*({each.name: each for each in self._built_in} | (await self.folder.found()).workflows).values()]
+        return [*({each.name: each for each in self._built_in} | await self._in_python()).values()]
+
+    async def _in_python(self) -> dict[str, Workflow]:
+        return dict(sorted(((await self.folder.found()).workflows | self.program.workflows).items()))
+
+    async def _in_folder(self, name: str) -> Workflow:
+        found, dashed = await self.folder.found(), name.replace("_", "-")
+        if workflow := found.workflows.get(dashed):
+            return workflow
+        if not found.problems and any(name_of(getattr(each.function, "__name__", "")) == dashed for each in ALL_MARKED):
+            hint = " The program has a @workflow of that name, but did not pass it to Tenfold(workflows=[...])."
+        elif names := [*found.workflows, *self.program.workflows]:
+            hint = did_you_mean(name, names, "/workflows/") or " List /workflows to see them."
+        else:
+            hint = " There are none."
+        raise TenfoldError(f"No workflow /workflows/{name}.{hint}{found.note}")
 
     def _server(self, name: str) -> Server:
         if name not in self.servers:

@@ -24,6 +24,7 @@ class Signature:
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise TenfoldError("A workflow must return its result, not yield it.")
         self._function = function
+        self.is_async = inspect.iscoroutinefunction(function)
         self._parameters = inspect.signature(function).parameters
         hints = _hints(function, self._parameters)
         self._names = [name for name in self._parameters if not _is_run(hints[name])]

@@ -1,7 +1,8 @@
 """What a run can be of. A Python function is one kind, and a tool of an MCP server another."""
 
 import logging
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -47,13 +48,32 @@ class Ending:
 
 
 @dataclass(frozen=True, slots=True)
+class Unstoppable:
+    """A call of a function in this process.
+
+    `start` gives a future, which can be cancelled only until the function begins, and is done once it has stopped.
+    `spawn` starts a task that closing the app waits a moment for, and then cancels.
+    """
+
+    start: Callable[[Run], Future[Ending]]
+    spawn: Callable[[Coroutine[Any, Any, None]], None]
+
+
+Call = Callable[[Run], Awaitable[Ending]] | Unstoppable
+
+
+@dataclass(frozen=True, slots=True)
 class Ready:
     """An action with arguments that fit it. Nothing has been called yet."""
 
     action: Action
     arguments: dict[str, Any]
     chosen: Sequence[str]  # those that are not defaults
-    call: Callable[[Run], Awaitable[Ending]]
+    call: Call
+
+    @property
+    def in_code(self) -> bool:
+        return isinstance(self.call, Unstoppable)
 
 
 class CannotStart(TenfoldError):

@@ -5,24 +5,30 @@
 
 The workflow is imported and its arguments are checked first. Then `running` is put on disk, by the one process that
 wins that step, and only then is the function called. So it is never called twice, whoever is killed when.
+
+A workflow that was given in code cannot be stopped. At its time limit or a cancel, its run becomes `unknown`, and keeps
+its holder until the function stops. Meanwhile the same request does not start again. Then `done` or `failed` is added.
 """
 
 import asyncio
 import hashlib
 import json
+import logging
 import time
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Container, Mapping
+from concurrent.futures import Future
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from tenfold.engine import Progress
-from tenfold.errors import TenfoldError
+from tenfold.errors import ConfigError, TenfoldError
 from tenfold.processes import to_the_end
 from tenfold.proposals.ledger import Ledger, Moved, author_of, origin, undecided
 from tenfold.proposals.records import Change, Run, Step
-from tenfold.proposals.runs.action import Actions, Ending, Part, Ready
+from tenfold.proposals.runs.action import Actions, Ending, Part, Ready, Unstoppable
 from tenfold.text import count
 from tenfold.tree.context import Context, User
 from tenfold.tree.spill import save, view
@@ -33,13 +39,20 @@ RESULTS = (*ROOT, "results")
 OUTLINE_TOKENS = 500
 POLL_SECONDS = 0.1
 UNDER_WAY = ("approved", "running")
+INTERRUPTED = "It was interrupted while it ran."
+NOT_STOPPED = "It cannot be stopped, so it may still be running. Until it ends, the same request will not start."
 
 
 class Runner:
-    """`context_of` gives a user's context, for work that belongs to no session."""
+    """`context_of` gives a user's context, for work that belongs to no session.
 
-    def __init__(self, actions: Actions, ledger: Ledger, context_of: Callable[[str, User], Context]) -> None:
-        self._actions = actions
+    `in_code` has the names of the workflows that this process was given in code.
+    """
+
+    def __init__(
+        self, actions: Actions, ledger: Ledger, context_of: Callable[[str, User], Context], in_code: Container[str] = ()
+    ) -> None:
+        self._actions, self._in_code = actions, in_code
         self._ledger = ledger
         self._context_of = context_of
 
@@ -80,16 +93,20 @@ class Runner:
         return run
 
     async def approve(self, run: Run, by: str, *, later: bool = False) -> Run:
-        """With `later`, it is left for `start`."""
+        """Approve a run and carry it out. With `later`, leave it for `start`, unless no other process could run it."""
         async with self._ready(undecided(run)) as ready:
-            with nullcontext("") if later else self._ledger.holding() as holder:
-                try:
-                    steps = [Step("approved", by), *([] if later else [Step("running")])]
-                    run = await self._ledger.advance(run, *steps, holder=holder)
-                except Moved:
-                    undecided(await self._ledger.get(Run, run.id))
-                    raise
-                return run if later else await self._carry_out(run, ready)
+            if run.in_code and (earlier := await self._ledger.left_running(_subject(author_of(run), ready))):
+                undecided(await self._ledger.get(Run, run.id))
+                raise TenfoldError(f"Run {earlier.id} of the same request is still running. Wait for it to end.")
+            try:
+                if later and not run.in_code:
+                    return await self._ledger.advance(run, Step("approved", by))
+                return await self._carry_out(
+                    ready, partial(self._ledger.advance, run, Step("approved", by), Step("running"))
+                )
+            except Moved:
+                undecided(await self._ledger.get(Run, run.id))
+                raise
 
     async def start(self, run: Run) -> None:
         """Of any number of processes that start an approved run, one runs it."""
@@ -100,13 +117,17 @@ class Runner:
                 except TenfoldError as error:
                     await self._ledger.advance(run, Step("failed", note="It could not be started.", detail=str(error)))
                     return
-                with self._ledger.holding() as holder:
-                    await self._carry_out(await self._ledger.advance(run, Step("running"), holder=holder), ready)
+                await self._carry_out(ready, partial(self._ledger.advance, run, Step("running")))
 
     @asynccontextmanager
     async def _ready(self, run: Run) -> AsyncIterator[Ready]:
+        if run.in_code and run.workflow not in self._in_code:
+            raise ConfigError(
+                f"{run.workflow} was given to Tenfold in a program's code, so only that program can run it. "
+                f'Run {run.id} is still {run.state}. Approve it there, with app.runs.approve("{run.id}").'
+            )
         async with self._actions.ready(run.workflow, run.arguments) as ready:
-            if (ready.arguments, ready.action.risk) != (run.arguments, run.risk):
+            if (ready.arguments, ready.action.risk, ready.in_code) != (run.arguments, run.risk, run.in_code):
                 raise TenfoldError(
                     f"The parameters or the risk of {run.workflow} have changed since run {run.id} was asked for, so "
                     "it was not run. Reject it, and have it asked for again."
@@ -125,31 +146,68 @@ class Runner:
             if not workflow.is_exempt:  # a model whose host gave up waiting will ask again
                 for running in await self._ledger.find(Run, under=subject, states=UNDER_WAY, limit=1):
                     return running
+            if ready.in_code and (left_running := await self._ledger.left_running(subject)):
+                return left_running
             # If it may have taken effect already, the same key lets the far side tell.
             ended = await self._ledger.find(Run, under=subject, states=("done", "unknown"), limit=1)
-            unsure = [each for each in ended if each.state == "unknown"]
+            unsure = [each for each in ended if any(step.state == "unknown" for step in each.steps)]
             run = Run(
                 workflow=workflow.name,
                 arguments=ready.arguments,
                 risk=workflow.risk,
                 idempotency_key=unsure[0].idempotency_key if unsure else str(uuid.uuid4()),
                 repeats=unsure[0].id if unsure else None,
+                in_code=ready.in_code,
                 **origin(context),
             )
             if not workflow.is_exempt:
                 return await self._ledger.add(run, subject)
-            with self._ledger.holding() as holder:
-                run = replace(run, steps=(Step("approved", EXEMPT), Step("running")))
-                return await self._carry_out(await self._ledger.add(run, subject, holder=holder), ready)
+            run = replace(run, steps=(Step("approved", EXEMPT), Step("running")))
+            return await self._carry_out(ready, partial(self._ledger.add, run, subject))
 
-    async def _carry_out(self, run: Run, ready: Ready) -> Run:
+    async def _carry_out(self, ready: Ready, record_running: Callable[..., Awaitable[Run]]) -> Run:
+        with ExitStack() as hold:
+            run = await record_running(holder=(holder := hold.enter_context(self._ledger.holding())))
+            if isinstance(ready.call, Unstoppable):
+                return await self._wait_for(ready.call, ready.action.seconds, run, holder, hold)
+            try:
+                ending = await ready.call(run)
+            except asyncio.CancelledError:
+                with suppress(TenfoldError):
+                    await self._ledger.advance(run, Step("unknown", note=INTERRUPTED))
+                raise
+            return await to_the_end(self._record(run, ending))
+
+    async def _wait_for(self, call: Unstoppable, seconds: float, run: Run, holder: str, hold: ExitStack) -> Run:
+        async def conclude(why: str) -> Run:
+            if ended.cancel():
+                never = "It was given up before it could start, so it did nothing."
+                return await self._ledger.advance(run, Step("failed", note=never, detail=why))
+            if ended.done():
+                return await self._record(run, ended.result())
+            unknown = Step("unknown", note=f"{why} {NOT_STOPPED}")
+            recording = asyncio.create_task(self._ledger.advance(run, unknown, holder=holder))
+            call.spawn(self._record_late(recording, ended, hold.pop_all()))
+            return await recording
+
+        ended = call.start(run)
         try:
-            ending = await ready.call(run)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await asyncio.wrap_future(ended)
         except asyncio.CancelledError:
             with suppress(TenfoldError):
-                await self._ledger.advance(run, Step("unknown", note="It was interrupted while it ran."))
+                await to_the_end(conclude(INTERRUPTED))
             raise
-        return await to_the_end(self._record(run, ending))
+        return await to_the_end(conclude(f"It passed its time limit of {seconds:g} s."))
+
+    async def _record_late(self, unknown: Awaitable[Run], ended: Future[Ending], hold: ExitStack) -> None:
+        try:
+            await to_the_end(self._record(await unknown, await asyncio.wrap_future(ended)))
+        except TenfoldError as error:
+            logging.getLogger("tenfold").warning("%s", error)
+        finally:  # If the app has closed first, the function's own thread lets go when it ends.
+            ended.add_done_callback(lambda _: hold.close())
 
     async def _record(self, run: Run, ending: Ending) -> Run:
         context, texts = self._context_of(run.id, author_of(run)), [ending.step.note]
