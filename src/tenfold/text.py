@@ -1,4 +1,4 @@
-"""Text that is safe to send on."""
+"""Make text safe to show, and word the small things that many messages need."""
 
 import re
 import unicodedata
@@ -12,7 +12,7 @@ _FILLER = re.compile("[\u115f\u1160\u3164\uffa0\ufe00-\ufe0d\U000e0100-\U000e01e
 
 
 def plain_text(output: bytes) -> str:
-    """A program's output as a terminal would leave it: no colours, and only the last state of a progress bar."""
+    """Return a program's output as a terminal would leave it, with no colours and only a progress bar's last state."""
     text = _TERMINAL_CODES.sub("", output.decode(errors="backslashreplace"))
     if "\r" in text:
         text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
@@ -24,7 +24,7 @@ def spell_controls(text: str) -> str:
 
 
 def visible(text: str) -> str:
-    """For a person who is to approve it: line ends, and characters that hide or reorder others, are spelt out."""
+    """Spell out line ends, and characters that hide or reorder others, for a person who is to approve the text."""
 
     def spelt(character: str) -> str:
         hides = unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zl", "Zp") or _FILLER.match(character)
@@ -43,7 +43,7 @@ def moment(when: datetime) -> str:
 
 
 def by_records(json_text: str) -> str:
-    """Long JSON with each object of an array on a line of its own, so that Grep finds a record. No value changes."""
+    """Put each object of a long JSON array on a line of its own, so that Grep finds a record. No value changes."""
     if len(json_text) < 4000:
         return json_text
     return _RECORD_END.sub(lambda match: match[0] if match[0][0] == '"' else "},\n", json_text)

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tenfold.web.addresses import is_public
+from tenfold.network.addresses import is_public
 from tests.support.research import calling, company_web
 from tests.support.results import NEXT, ok, refused
 from tests.support.scripted import Script

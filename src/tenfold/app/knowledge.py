@@ -1,4 +1,4 @@
-"""The config's sources and models, put together as /docs and its sync."""
+"""Put the config's sources and models together as /docs and its sync."""
 
 import os
 import shutil
@@ -18,8 +18,8 @@ from tenfold.mounts.files.documents import Documents
 from tenfold.mounts.files.mount import Files
 from tenfold.mounts.knowledge.mount import ROOT, Docs
 from tenfold.mounts.knowledge.snapshots import Snapshots
-from tenfold.mounts.knowledge.sources.item import Choice, Source
-from tenfold.network.guard import Guard
+from tenfold.mounts.knowledge.sources.item import FileSelection, KnowledgeSource
+from tenfold.network.guard import NetworkGuard
 from tenfold.processes import find_program
 from tenfold.proposals.records import new_id
 from tenfold.tree.words import Words
@@ -50,7 +50,10 @@ class Knowledge:
         self.docs = Docs(self.snapshots, self.sources, live, published, documents, (self._embedder, reranker))
 
     def sources(self) -> dict[str, SourceConfig]:
-        """The uploads, those that an admin added, and the config's. Of two with one name, the later wins."""
+        """Return the uploads, the sources that an admin added, and the config's.
+
+        Of two with one name, the later wins.
+        """
         uploads = {each.name: SourceConfig(path=str(each)) for each in self._home.uploads.glob("*/")}
         added = {
             each.stem: SourceConfig.model_validate_json(each.read_bytes()) for each in self._home.sources.glob("*.json")
@@ -79,7 +82,7 @@ class Knowledge:
         self._home.create()
 
     def upload(self, name: str, files: Sequence[Path]) -> None:
-        """A file replaces any of its name."""
+        """Copy files into the source called `name`, replacing any that have the same names."""
         self._check_name(name, self._home.sources / f"{name}.json")
         for file in files:
             if not file.is_file():
@@ -115,10 +118,10 @@ class Knowledge:
 
         return self.sync((), check, full=False)
 
-    def _source(self, name: str, config: SourceConfig) -> Source:
-        choice, start = Choice(config.include, config.exclude), self._places.start
+    def _source(self, name: str, config: SourceConfig) -> KnowledgeSource:
+        choice, start = FileSelection(config.include, config.exclude), self._places.start
         # The operator's own sources may be anywhere. One that an admin added may not reach a private address.
-        guard = None if name in self._config.sources else Guard(self._config.web.allow_private)
+        guard = None if name in self._config.sources else NetworkGuard(self._config.web.allow_private)
         if config.git:
             from tenfold.mounts.knowledge.sources.git import GitSource
 

@@ -11,7 +11,7 @@ from tenfold.config.schema import Config
 from tenfold.errors import ConfigError
 from tenfold.mounts.skills.mount import SHIPPED
 from tenfold.sandbox.guards import SQLITE_ENDINGS
-from tenfold.sandbox.settings import Settings
+from tenfold.sandbox.settings import SandboxSettings
 from tenfold.sandbox.toolchain import own_python
 from tenfold.tree.folder import links_on_the_way
 from tenfold.tree.paths import TreePath
@@ -69,13 +69,13 @@ class ProtectedPaths:
         is_project = self._profile.on_project and user is None
         return Workspace(ROOT, folder, hidden, self._locked, self._links, self._home.create, is_project)
 
-    def sandbox(self) -> Settings:
+    def sandbox(self) -> SandboxSettings:
         config = self._config.sandbox
         read_only = {path: _real(path) for path in self._toolchains}
         read_only |= {real: real for real in read_only.values()}
         read_only |= {Path("/skills"): SHIPPED} if self._profile.name == "analyst" else {}
         read_only |= {Path("/", *root): real for root, real in self.folders.items()}
-        return Settings(
+        return SandboxSettings(
             config.kind,
             read_only | {Path("/docs/published"): self._home.published},
             self.workflows and _real(self.workflows),

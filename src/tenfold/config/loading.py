@@ -79,7 +79,10 @@ class LoadedConfig:
 
 
 def load(source: ConfigSource | None, db: StrPath | None, model: str | None, profile: str | None) -> LoadedConfig:
-    """With neither a `source` nor a `db`, this reads tenfold.toml. `model` and `profile` override the config's."""
+    """Load a config, from tenfold.toml if there is neither a `source` nor a `db`.
+
+    `model` and `profile` override its own.
+    """
     if source is not None and db is not None:
         raise ConfigError("Give a config or a database, not both.")
     overrides = {name: value for name, value in (("model", model), ("profile", profile)) if value is not None}
@@ -99,7 +102,7 @@ def load(source: ConfigSource | None, db: StrPath | None, model: str | None, pro
 
 
 def load_config(file: Path, overrides: Mapping[str, str]) -> tuple[Config, Mapping[str, str]]:
-    """The config, and the environment with the .env beside it filled in underneath."""
+    """Return the config and the environment. The .env beside the config fills in variables that are not set."""
     text = _read(file)
     environment = {**read_dotenv(file.with_name(".env")), **os.environ}
     try:
@@ -144,7 +147,7 @@ def parse_config(data: Mapping[str, Any], source: str = "") -> Config:
 
 
 def _describe(error: ErrorDetails) -> str:
-    """Without the value, which may be a secret."""
+    """Say what is wrong with a key, without showing its value, which may be a secret."""
     *section, key = (str(part) for part in error["loc"] if part not in ("", "{}"))
     name = ".".join([*section, key])
     if error["type"] == "extra_forbidden":

@@ -74,7 +74,10 @@ class AnthropicMessages(Adapter):
 
 
 def _thinking(model: str) -> Json:
-    """Models up to 4.5 take a budget, later ones decide for themselves, and others' servers may do neither."""
+    """Choose the thinking options.
+
+    Models up to 4.5 take a budget, later ones decide, and other servers may do neither.
+    """
     version = re.match(r"claude-[a-z]+-(\d+)(?:-(\d)\b)?", model)
     if not version:
         return {}
@@ -155,7 +158,7 @@ def _tool_result(call: Call, result: Result) -> Json:
 
 
 def _id(call: Call) -> str:
-    """Another provider's id may hold characters that this API refuses."""
+    """Make a call's id acceptable to this API, since one from another provider may hold characters that it refuses."""
     if re.fullmatch(r"[a-zA-Z0-9_-]+", call.id):
         return call.id
     return "toolu_" + hashlib.sha256(ascii(call.id).encode()).hexdigest()[:24]

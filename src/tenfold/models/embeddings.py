@@ -23,7 +23,7 @@ QWEN_BATCH = 10
 
 
 class LocalEncoder:
-    """Any model of sentence-transformers', by its name on Hugging Face or its folder."""
+    """Runs any sentence-transformers model, given its name on Hugging Face or its folder."""
 
     def __init__(self, name: str, kind: str) -> None:
         self.name = name
@@ -61,7 +61,7 @@ class _Rejected(ModelError):
 
 
 class HostedEmbedder:
-    """On any server with OpenAI's /embeddings."""
+    """Embeds text on any server that has OpenAI's /embeddings."""
 
     def __init__(self, name: str, url: str | None, environment: Mapping[str, str], providers: ProvidersConfig) -> None:
         kind, _, self._model = name.partition(":")
@@ -79,8 +79,10 @@ class HostedEmbedder:
         self._client: Any = None
 
     def embed(self, texts: Sequence[str], *, are_queries: bool) -> Sequence[Sequence[float]]:
-        """Servers limit a request's texts, tokens or bytes, and each words it in its own way. So a batch that is
-        rejected is halved, and the size that worked is kept."""
+        """Embed texts in batches. A batch that is rejected is halved, and the size that worked is kept.
+
+        Servers limit a request's texts, tokens or bytes, and each words its refusal in its own way.
+        """
         vectors: list[list[float]] = []
         size = self._batch
         while batch := texts[len(vectors) : len(vectors) + size]:

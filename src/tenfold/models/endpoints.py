@@ -18,7 +18,10 @@ _OPENAI_VARIABLES = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
-    """The names of `headers` are in lower case. `key_name` tells a person where the key is set."""
+    """A server to call.
+
+    The names of `headers` are in lower case, and `key_name` tells a person where the key is set.
+    """
 
     url: str = field(repr=False)
     key: str = field(repr=False)
@@ -32,13 +35,13 @@ class Endpoint:
         return Failures(server or host, self.key_name, (*keys, *self.headers.values()))
 
     def client_settings(self, sdk: ModuleType) -> dict[str, Any]:
-        """The arguments for a client of the `anthropic` or the `openai` SDK. Tenfold does its own retrying."""
+        """Return the arguments for a client of the `anthropic` or the `openai` SDK. Tenfold does its own retrying."""
         key = self.key or "none"
         headers = self._openai_headers(key, sdk.Omit()) if sdk.__name__ == "openai" else dict(self.headers)
         return {"api_key": key, "base_url": self.url, "max_retries": 0, "default_headers": headers}
 
     def _openai_headers(self, key: str, omit: object) -> dict[str, object]:
-        """Several providers are called through OpenAI's SDK, which would send them what was exported for OpenAI."""
+        """Build the headers for OpenAI's SDK, which would otherwise send others what was exported for OpenAI."""
         exported = re.findall(r"(?m)^([^:\n]*):", os.environ.get("OPENAI_CUSTOM_HEADERS", ""))
         headers = {name.strip().lower(): omit for name in exported}
         headers |= {"authorization": f"Bearer {key}", "content-type": "application/json", **self.headers}
@@ -48,12 +51,15 @@ class Endpoint:
 
     @property
     def follows_redirects(self) -> bool:
-        """A redirect would carry the headers to whichever host it names."""
+        """Tell whether redirects are safe to follow. One would carry the headers to whichever host it names."""
         return not self.headers
 
 
 def read_endpoint(url: str, prefix: str, environment: Mapping[str, str], headers: Mapping[str, str]) -> Endpoint:
-    """With the key in `<prefix>_API_KEY`, and the headers in `<prefix>_CUSTOM_HEADERS` under those that are given."""
+    """Read the key from `<prefix>_API_KEY` and headers from `<prefix>_CUSTOM_HEADERS`.
+
+    The given headers outrank those.
+    """
     key_name = f"{prefix}_API_KEY"
     key = environment.get(key_name, "").strip()
     if not (key.isascii() and key.isprintable()):
@@ -62,7 +68,7 @@ def read_endpoint(url: str, prefix: str, environment: Mapping[str, str], headers
 
 
 def _headers_in(environment: Mapping[str, str], prefix: str) -> dict[str, str]:
-    """In the form that the SDKs read: one `Name: value` on each line."""
+    """Parse headers in the form that the SDKs read, with one `Name: value` on each line."""
     variable = f"{prefix}_CUSTOM_HEADERS"
     lines = [line.partition(":") for line in environment.get(variable, "").split("\n") if line.strip()]
     if not all(colon for _, colon, _ in lines):

@@ -45,7 +45,7 @@ class Failures:
     secrets: tuple[str, ...] = field(repr=False)
 
     def answered(self, body: object, status: int = 200, headers: Mapping[str, str] | None = None) -> ModelError:
-        """Status 200 is an error inside a stream that began well."""
+        """Turn a server's error into the engine's. Status 200 stands for an error inside a stream that began well."""
         verb = "failed" if status == 200 else f"answered {status}"
         said = redact(_message(body), self.secrets)  # before the cut, which could leave part of a secret
         message = f"{self.server} {verb}: {' '.join(said.split())[:500]}"
@@ -75,7 +75,7 @@ class Failures:
 
 
 def redact(text: str, secrets: Iterable[str]) -> str:
-    """A server may repeat a secret as it is, escaped, or without a scheme such as `Bearer`."""
+    """Blank out secrets, which a server may repeat as they are, escaped, or without a scheme such as `Bearer`."""
     values = {value for secret in secrets for value in (secret, secret.rpartition(" ")[2]) if value}
     forms = {form for value in values for form in (value, repr(value)[1:-1], json.dumps(value)[1:-1])}
     for form in sorted(forms, key=len, reverse=True):
@@ -93,7 +93,7 @@ def _message(body: object) -> str:
 
 
 def _named_wait(headers: Mapping[str, str], body: str) -> float | None:
-    """The wait that is named in a header, in Google's `retryDelay`, or in words such as "try again in 1m3s"."""
+    """Find the wait that is named in a header, in Google's `retryDelay`, or in words such as "try again in 1m3s"."""
     if (seconds := retry_after(headers)) is not None:
         return seconds
     for lead in (r"retryDelay\W+", r"(?:retry|try again) (?:in|after) "):

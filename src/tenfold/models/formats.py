@@ -1,4 +1,4 @@
-"""Which of OpenAI's two formats a server gets, where nobody has chosen one."""
+"""Choose which of OpenAI's two formats a server gets, if the config does not say."""
 
 import re
 from urllib.parse import urlsplit
@@ -19,7 +19,7 @@ _WRONG_FORMAT = re.compile(
 
 
 def is_azure_v1(url: str, model: str) -> bool:
-    """Azure's older addresses, such as that of one deployment, have no Responses API.
+    """Tell whether this is Azure's v1 API. Its older addresses, such as that of one deployment, have no Responses API.
 
     Under a company's own host name, the path and a current GPT model give Azure away.
     """

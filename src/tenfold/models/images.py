@@ -8,12 +8,12 @@ from tenfold.engine.images import has_images, without_images
 from tenfold.engine.ports import Emit
 from tenfold.models.providers import OpenModel
 
-# As against a fault of one image, or too many in one request.
-_NEVER = re.compile(r"(not|only) support|unknown variant|not a (multimodal|vision)", re.IGNORECASE)
+# These words mean that the model takes no images at all, and not that one is faulty or that there are too many.
+_TAKES_NO_IMAGES = re.compile(r"(not|only) support|unknown variant|not a (multimodal|vision)", re.IGNORECASE)
 
 
 class ImagesIfTaken:
-    """A server does not say what its model takes, so its refusal decides."""
+    """Sends images to a model until it refuses them, since a server does not say beforehand what its model takes."""
 
     def __init__(self, model: OpenModel, *, may_take: bool) -> None:
         self.name, self.context_window = model.name, model.context_window
@@ -29,7 +29,7 @@ class ImagesIfTaken:
             except ModelError as error:
                 if not re.search("image|vision|modal", str(error), re.IGNORECASE):
                     raise
-                if _NEVER.search(str(error)):
+                if _TAKES_NO_IMAGES.search(str(error)):
                     self._may_take = False
                 elif error.transient:
                     raise

@@ -20,7 +20,7 @@ _CONTEXT_WINDOWS = {
     r"qwen(3\.[7-9]|[4-9][\d.]*)-max": 991_000,
     r"qwen3[\d.]*-max": 262_144,
 }
-# Only the Messages API needs to be told. Thinking counts against this limit too.
+# Only the Messages API needs to be told how long a reply may be. Thinking counts against this limit too.
 _OUTPUT_TOKENS = {
     _CLAUDE_SINCE_4_6: 128_000,
     r"claude-([a-z]+-4[-.]5|sonnet-4)\b": 64_000,

@@ -53,9 +53,9 @@ def data_url(image: Image) -> str:
 
 
 def _add_placeholders(assistant: Json, name: str) -> None:
-    """Gemini and DeepSeek refuse a turn without their record of its reasoning, which another model's turn lacks.
+    """Fill in a record of reasoning on another model's turn, since Gemini and DeepSeek refuse a turn without one.
 
-    The name is that of the provider and the model, so that these are known behind a gateway too.
+    The name is that of the provider and the model, so that these two are recognised behind a gateway too.
     """
     calls = assistant.get("tool_calls", [])
     is_signed = "reasoning_details" in assistant or any("extra_content" in call for call in calls)
@@ -139,7 +139,10 @@ class _Draft:
             call.opaque["extra_content"] = extra
 
     def _call_for(self, index: int | None, call_id: str, name: str, arguments: str) -> _DraftCall:
-        """Servers omit the index, give every call the same one, and repeat ids and names on later pieces."""
+        """Find the call that a piece belongs to.
+
+        Servers omit the index, give every call the same one, or repeat ids and names.
+        """
         at_index = [call for call in self.calls if index is None or call.index == index]
         candidates = [call for call in at_index if call_id and call.id == call_id] or at_index
         last = candidates[-1] if candidates else None

@@ -1,4 +1,4 @@
-"""From a name such as `anthropic:MODEL`, or from the keys that are set, to a model."""
+"""Open a model by a name such as `anthropic:MODEL`, or by the keys that are set."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ SILENT_SECONDS = 300  # a model may think this long between two pieces of a stre
 
 @dataclass(frozen=True, slots=True)
 class Provider:
-    """Its key is in `<prefix>_API_KEY`, and `<prefix>_BASE_URL` moves it to another server.
+    """A provider of models. Its key is in `<prefix>_API_KEY`, and `<prefix>_BASE_URL` moves it to another server.
 
     `context_window` is assumed for a model whose name is not known.
     """
@@ -45,7 +45,7 @@ class OpenModel(Model, Protocol):
 
 
 def choose_model(name: str | None, environment: Mapping[str, str]) -> str:
-    """The full name of the model to use: the one named, else that of the first key set, else the local one."""
+    """Return the model's full name: the one given, else that of the first key that is set, else the local one."""
     if not name:
         keyed = (kind for kind, provider in PROVIDERS.items() if environment.get(f"{provider.prefix}_API_KEY"))
         name = next(keyed, "local")
@@ -74,7 +74,10 @@ def open_model(
     environment: Mapping[str, str],
     providers: ProvidersConfig | None = None,
 ) -> OpenModel:
-    """`name` is from `choose_model`. Each SDK takes a second to import, so only the one in use is."""
+    """Open the model that `choose_model` named.
+
+    Each SDK takes a second to import, so only the one in use is imported.
+    """
     kind, _, model = name.partition(":")
     if kind == "local":
         from tenfold.models.local.model import LocalModel
@@ -139,7 +142,7 @@ def provider_endpoint(kind: str, environment: Mapping[str, str], config: Provide
 
 
 def address(provider: Provider, environment: Mapping[str, str]) -> tuple[str, bool]:
-    """The URL to call, and whether it is the provider's own server."""
+    """Return the URL to call, and whether it is the provider's own server."""
     variable = f"{provider.prefix}_BASE_URL"
     url = environment.get(variable, "").strip() or provider.url
     try:

@@ -1,4 +1,4 @@
-"""Whether a question goes to the fast model or the main one."""
+"""Decide whether a question goes to the fast model or the main one."""
 
 import re
 
@@ -14,7 +14,10 @@ _HARD = re.compile(
 
 
 def why_hard(question: str) -> str:
-    """Or nothing. It costs no call, and a wrong guess costs little, since the main model can take over."""
+    """Say why a question needs the main model, or return an empty string if it does not.
+
+    This calls no model. A wrong guess costs little, since the main model can take over.
+    """
     if estimate_tokens(question) > EASY_TOKENS or "\n" in question.strip():
         return "it is long, or has files"
     if len(re.findall("[?？]", question)) > 1:

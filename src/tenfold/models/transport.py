@@ -15,7 +15,7 @@ Json = dict[str, Any]
 
 
 class Transport:
-    """The `anthropic` and `openai` SDKs have the same shape, so `sdk` is either."""
+    """Sends requests through `sdk`, which is `anthropic` or `openai`. The two have the same shape."""
 
     def __init__(self, sdk: ModuleType, client: Any, failures: Failures) -> None:
         self._sdk = sdk
@@ -23,7 +23,7 @@ class Transport:
         self.failures = failures
 
     async def events(self, path: str, body: Json) -> AsyncGenerator[Json]:
-        """The events of the response as plain JSON, so that fields unknown to the SDK survive."""
+        """Yield the response's events as plain JSON, so that fields unknown to the SDK survive."""
         try:
             stream = await self._client.post(
                 path,
@@ -50,7 +50,7 @@ class Transport:
 
 @dataclass
 class Adapter:
-    """What every format needs. `model` is the provider's own name for it, and `options` join each request."""
+    """The base of each format's adapter. `model` is the provider's own name for it, and `options` join each request."""
 
     name: str
     context_window: int
@@ -63,7 +63,7 @@ class Adapter:
 
 
 def _encodable(value: Any) -> Any:
-    """The log keeps lone surrogates, but UTF-8 cannot carry them."""
+    """Make a value safe to encode as UTF-8, which cannot carry the lone surrogates that the log keeps."""
     if isinstance(value, str):
         return printable(value)
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""Which addresses may be connected to."""
+"""Decide which addresses may be connected to."""
 
 import ipaddress
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _GLOBAL_IPV6 = ipaddress.ip_network("2000::/3")
 
 
-class Barred(TenfoldError):
+class UrlUnavailable(TenfoldError):
     """The page is not there, or may not be reached."""
 
 
@@ -26,7 +26,7 @@ def is_public(address: str) -> bool:
 
 
 def may_reach(host: str, address: str, allowed: Iterable[str]) -> bool:
-    """`allowed` has the names, addresses and ranges that are private and may be reached all the same."""
+    """Tell whether an address is public, or is among the private names, addresses and ranges that are `allowed`."""
     for each in allowed:
         with suppress(ValueError):
             if each.lower() == host.lower() or ipaddress.ip_address(address) in ipaddress.ip_network(each, False):
@@ -34,12 +34,14 @@ def may_reach(host: str, address: str, allowed: Iterable[str]) -> bool:
     return is_public(address)
 
 
-def private(host: str) -> Barred:
-    return Barred(f"{host} is a private address. Only the operator can allow it, with allow_private under [web].")
+def private(host: str) -> UrlUnavailable:
+    return UrlUnavailable(
+        f"{host} is a private address. Only the operator can allow it, with allow_private under [web]."
+    )
 
 
 def reachable(host: str, found: Iterable[tuple[Any, ...]], allowed: Sequence[str]) -> list[str]:
-    """The addresses that may be reached, of those that `getaddrinfo` found for a host. It raises if there are none.
+    """Return those of `getaddrinfo`'s addresses for a host that may be reached, or raise if there are none.
 
     Connect to these and never to the name, which could give another address the second time.
     """

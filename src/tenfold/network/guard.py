@@ -27,8 +27,8 @@ _SUCCEEDED, _FAILED = 0, 1
 
 
 @dataclass(frozen=True, slots=True)
-class Guard:
-    """`allowed` has the private names, addresses and ranges that may be reached all the same."""
+class NetworkGuard:
+    """Connects only to public addresses, and to the private names, addresses and ranges that are `allowed`."""
 
     allowed: Sequence[str]
 
@@ -66,7 +66,10 @@ class Guard:
 
     @contextmanager
     def proxy(self) -> Iterator[str]:
-        """Gives its URL. SOCKS carries no message, so if the block fails after a refusal, the refusal is raised."""
+        """Run a proxy and yield its URL.
+
+        SOCKS cannot carry a message, so if the block fails after a connection was refused, that refusal is raised.
+        """
         with _Proxy(self) as proxy:
             threading.Thread(target=proxy.serve_forever, args=(0.02,), daemon=True).start()
             try:
@@ -82,7 +85,7 @@ class Guard:
 class _Proxy(socketserver.ThreadingTCPServer):
     daemon_threads = True
 
-    def __init__(self, guard: Guard) -> None:
+    def __init__(self, guard: NetworkGuard) -> None:
         super().__init__(("127.0.0.1", 0), socketserver.BaseRequestHandler)
         self.refusal: TenfoldError | None = None
         self._guard = guard

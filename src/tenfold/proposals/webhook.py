@@ -81,7 +81,10 @@ class Webhook:
 
 
 def _payload(proposal: Run | Change) -> dict[str, object]:
-    """Without arguments or values. `text` is for a chat, and holds nothing that the model wrote."""
+    """Build a notice, which has no arguments or values.
+
+    Its `text` is for a chat, and holds nothing that the model wrote.
+    """
     if isinstance(proposal, Run):
         kind, what, path = "run", f"A run of {proposal.workflow}", f"/workflows/{proposal.workflow}"
     else:

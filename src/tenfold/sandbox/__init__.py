@@ -1,1 +1,1 @@
-"""Running a command where it can reach only what it is meant to."""
+"""Run a command where it can reach only what it is meant to."""

@@ -14,10 +14,10 @@ from pathlib import Path
 from tenfold.errors import TenfoldError
 from tenfold.processes import find_program
 from tenfold.sandbox import toolchain
-from tenfold.sandbox.guards import Guards, guarding
+from tenfold.sandbox.guards import PathGuards, guarding
 from tenfold.sandbox.layout import WORKSPACE, lay_out
-from tenfold.sandbox.running import Ending, Job, over_limit, watch, wrapped
-from tenfold.sandbox.settings import Settings
+from tenfold.sandbox.running import Ending, ShellJob, bash_arguments, over_limit, watch
+from tenfold.sandbox.settings import SandboxSettings
 from tenfold.text import one_line
 from tenfold.tree.folder import identity
 from tenfold.tree.workspace import Workspace
@@ -45,10 +45,10 @@ class Bubblewrap:
     def __init__(self) -> None:
         self._lacks: set[str] = set()  # options that are too new for this bubblewrap, or for this container
 
-    def run(self, settings: Settings, workspace: Workspace, job: Job) -> Ending:
+    def run(self, settings: SandboxSettings, workspace: Workspace, job: ShellJob) -> Ending:
         if not (program := find_program("bwrap", workspace.real)):
             raise TenfoldError(_MISSING if sys.platform == "linux" else _NOT_LINUX)
-        with guarding(workspace, job.stop, job.seconds) if settings.may_write else nullcontext(Guards()) as guards:
+        with guarding(workspace, job.stop, job.seconds) if settings.may_write else nullcontext(PathGuards()) as guards:
             while True:
                 lacks = {*self._lacks}
                 if ending := self._attempt(program, settings, workspace, guards, job, lacks):
@@ -60,9 +60,15 @@ class Bubblewrap:
                 self._lacks |= lacking
 
     def _attempt(
-        self, program: str, settings: Settings, workspace: Workspace, guards: Guards, job: Job, lacks: set[str]
+        self,
+        program: str,
+        settings: SandboxSettings,
+        workspace: Workspace,
+        guards: PathGuards,
+        job: ShellJob,
+        lacks: set[str],
     ) -> Ending | None:
-        """None if the command never began."""
+        """Try to run the command. Return None if it never began."""
         layout = lay_out(settings, workspace, guards, sized="--size" not in lacks)
         before = {file: _identity(file) for file in (*layout.hidden, *guards.locked)}
         options = [*_ISOLATION, *{"--disable-userns"} - lacks, *["--share-net"] * settings.network, *layout.options()]
@@ -75,7 +81,7 @@ class Bubblewrap:
             reports = stack.enter_context(os.fdopen(ours, "rb"))
             with ExitStack() as passed:
                 passed.callback(os.close, theirs)
-                shell = ["bash", *wrapped(job.command, settings, _most_processes(settings))]
+                shell = ["bash", *bash_arguments(job.command, settings, _most_processes(settings))]
                 process = stack.enter_context(_start(program, options, theirs, shell, passed))
             first = json.loads(reports.readline() or "{}").get("child-pid")
 
@@ -85,7 +91,10 @@ class Bubblewrap:
                         os.kill(first or process.pid, signal.SIGKILL)
 
             def uncovered() -> Path | None:
-                """A mount goes when the file under it is replaced, which only a program outside can do."""
+                """Find a protected file that was replaced, which removes the mount over it.
+
+                Only a program outside can do that.
+                """
                 return next((file for file, was in before.items() if _identity(file) != was), None)
 
             def check() -> str:
@@ -106,7 +115,10 @@ class Bubblewrap:
 def _start(
     program: str, options: Sequence[str | bytes], reports: int, command: list[str], passed: ExitStack
 ) -> subprocess.Popen[bytes]:
-    """The options go through a file, since every user of the machine can read a process's arguments."""
+    """Start bubblewrap.
+
+    Its options go through a file, since every user of the machine can read a process's arguments.
+    """
     descriptors = [reports]
 
     def file_of(content: bytes) -> str:
@@ -142,8 +154,11 @@ def _lacking(said: str) -> set[str]:
     return {option for option in ("--disable-userns", "--size") if option in said}
 
 
-def _most_processes(settings: Settings) -> int | None:
-    """Somewhat more than is allowed, as a brake between two checks. Before Linux 5.14 the host's would count too."""
+def _most_processes(settings: SandboxSettings) -> int | None:
+    """Return a limit for the kernel that is somewhat above the allowed number, as a brake between two checks.
+
+    Before Linux 5.14 there is none, since the host's processes would count too.
+    """
     release = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
     return settings.processes * 5 // 4 + 8 if release >= (5, 14) else None
 

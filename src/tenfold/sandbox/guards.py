@@ -27,8 +27,8 @@ SQLITE_ENDINGS = ("-wal", "-shm", "-journal")
 
 
 @dataclass(frozen=True, slots=True)
-class Guards:
-    """Besides the hidden files, which are covered wherever they show."""
+class PathGuards:
+    """The paths that a command must not change, besides the hidden files, which are covered wherever they show."""
 
     locked: tuple[Path, ...] = ()
     pinned: tuple[Path, ...] = ()  # folders above protected files: renaming one would carry those out from under
@@ -36,13 +36,17 @@ class Guards:
 
 
 @contextmanager
-def guarding(workspace: Workspace, stop: threading.Event, seconds: float) -> Iterator[Guards]:
-    """Where anything needs a guard, commands take turns. Else one could swap a path while another's is being set up."""
+def guarding(workspace: Workspace, stop: threading.Event, seconds: float) -> Iterator[PathGuards]:
+    """Put placeholders in place for as long as a command runs, and yield the paths to guard.
+
+    If anything needs a guard, commands take turns. Otherwise one could swap a path while another's sandbox is being set
+    up.
+    """
     turn = os.open(workspace.real, os.O_RDONLY)
     protected: git.Fillers = {}
     made: list[Path] = []
     try:
-        deadline, guards = time.monotonic() + seconds, Guards()
+        deadline, guards = time.monotonic() + seconds, PathGuards()
         _wait(turn, fcntl.LOCK_SH, stop, deadline)
         if not os.access(workspace.real, os.X_OK):
             raise TenfoldError("The mode of /workspace lets nobody enter it. Tell the user to mend it with chmod.")
@@ -63,7 +67,11 @@ def guarding(workspace: Workspace, stop: threading.Event, seconds: float) -> Ite
 
 
 def _of_git(workspace: Workspace) -> git.Fillers:
-    """A hidden file needs attributes that outrank the project's own, which may give it a filter such as LFS."""
+    """Return git's protected files.
+
+    If a file is hidden, they include the attributes file that outranks the project's own, which may give the hidden
+    file a filter such as LFS.
+    """
     hidden = (workspace.real.joinpath(*names) for names in workspace.below(workspace.hidden))
     needed = (workspace.real / ".git").is_dir() and any(each.exists() and each.name != ".tenfold" for each in hidden)
     return git.protected(workspace.real) | ({workspace.real / ATTRIBUTES: b""} if needed else {})
@@ -79,8 +87,8 @@ def _wait(folder: int, kind: int, stop: threading.Event, deadline: float) -> Non
 
 
 @lru_cache(256)
-def _plan(workspace: Workspace, of_git: tuple[tuple[Path, bytes | None], ...]) -> tuple[git.Fillers, Guards]:
-    """The protected files in the workspace, but for what is covered with a folder above it."""
+def _plan(workspace: Workspace, of_git: tuple[tuple[Path, bytes | None], ...]) -> tuple[git.Fillers, PathGuards]:
+    """Find the protected files in the workspace, leaving out those that are covered along with a folder above them."""
     found = dict.fromkeys((*workspace.links, *workspace.locked, *workspace.hidden)) | dict(of_git)
     inside = {file: filler for file, filler in found.items() if workspace.below([file])}
     covered = {*inside}.difference(workspace.links)
@@ -91,7 +99,7 @@ def _plan(workspace: Workspace, of_git: tuple[tuple[Path, bytes | None], ...]) -
         if not (hidden if file in hidden else covered).intersection(file.parents)
     }
     above = {folder: 0 for file in protected for folder in file.parents if workspace.below([folder])}
-    return protected, Guards(tuple(file for file in protected if file not in hidden), tuple(above))
+    return protected, PathGuards(tuple(file for file in protected if file not in hidden), tuple(above))
 
 
 def _make_coverable(workspace: Workspace, file: Path, filler: bytes | None) -> None:
@@ -129,7 +137,10 @@ def _place(file: Path, filler: bytes | None) -> None:
 
 
 def _place_journal(file: Path) -> None:
-    """To SQLite an empty one is as none. It may begin to use it at any moment, so it is never removed."""
+    """Make an empty journal, which SQLite treats as none.
+
+    SQLite may begin to use it at any moment, so it is never removed.
+    """
     with file.open("xb") as placeholder, suppress(OSError):
         database = Path(str(file).rpartition("-")[0]).stat()
         os.fchmod(placeholder.fileno(), stat.S_IMODE(database.st_mode))

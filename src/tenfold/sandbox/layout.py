@@ -1,4 +1,4 @@
-"""The file system that a command sees, as bubblewrap's options. Whatever is not named here is not there."""
+"""Describe the file system that a command sees, as bubblewrap's options. Whatever is not named here is not there."""
 
 import os
 import re
@@ -10,8 +10,8 @@ from itertools import islice
 from pathlib import Path
 
 from tenfold.sandbox import toolchain
-from tenfold.sandbox.guards import ATTRIBUTES, Guards
-from tenfold.sandbox.settings import MEGABYTE, Settings
+from tenfold.sandbox.guards import ATTRIBUTES, PathGuards
+from tenfold.sandbox.settings import MEGABYTE, SandboxSettings
 from tenfold.tree import git
 from tenfold.tree.folder import below
 from tenfold.tree.workspace import Workspace
@@ -68,13 +68,16 @@ class Layout:
 
 
 def _stand_in(option: str, like: os.stat_result | None) -> tuple[str | bytes, ...]:
-    """Git calls a file of another size or mode changed, without looking."""
+    """Make a stand-in with the real file's size and mode.
+
+    If either differed, git would call it changed without reading it.
+    """
     size = like.st_size if like and like.st_size <= LARGEST_STAND_IN else len(STAND_IN) + 1
     mode = ("--perms", "0500") if like and like.st_mode & stat.S_IXUSR else ()
     return *mode, option, (STAND_IN.ljust(size)[: size - 1] + b"\n")[:size]
 
 
-def lay_out(settings: Settings, workspace: Workspace, guards: Guards, *, sized: bool) -> Layout:
+def lay_out(settings: SandboxSettings, workspace: Workspace, guards: PathGuards, *, sized: bool) -> Layout:
     plan = _plan(settings, workspace, guards, sized)
     layout, in_git = Layout({**plan.mounts}), os.path.lexists(workspace.real / ".git")
     for real, shown in plan.hidden:
@@ -94,8 +97,8 @@ class _Plan:
 
 
 @lru_cache(256)
-def _plan(settings: Settings, workspace: Workspace, guards: Guards, sized: bool) -> _Plan:
-    """All that does not depend on what the workspace's files are just now."""
+def _plan(settings: SandboxSettings, workspace: Workspace, guards: PathGuards, sized: bool) -> _Plan:
+    """Work out the part of the layout that does not depend on the workspace's present files, and so can be cached."""
     scratch = (*(("--size", str(settings.memory_mb * MEGABYTE // 2)) if sized else ()), "--tmpfs")
     mounts: Mounts = {Path("/proc"): ("--proc",), Path("/dev"): ("--dev",)}
     mounts |= {Path("/tmp"): scratch, Path("/dev/shm"): scratch}
@@ -131,7 +134,7 @@ def _plan(settings: Settings, workspace: Workspace, guards: Guards, sized: bool)
     return _Plan(mounts, hidden)
 
 
-def _etc(workspace: Workspace, guards: Guards) -> dict[str, bytes]:
+def _etc(workspace: Workspace, guards: PathGuards) -> dict[str, bytes]:
     user, group = os.getuid(), os.getgid()
     files = {
         "passwd": f"agent:x:{user}:{group}::/tmp:/bin/bash\n".encode(),

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tenfold.processes import TICK_SECONDS
-from tenfold.sandbox.settings import MEGABYTE, Settings
+from tenfold.sandbox.settings import MEGABYTE, SandboxSettings
 from tenfold.tree.spill import Output
 
 LARGEST_FILE_KB = 4 << 20
@@ -19,7 +19,7 @@ _PAGE = os.sysconf("SC_PAGE_SIZE")
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class ShellJob:
     command: str
     seconds: float
     output: Output
@@ -28,28 +28,35 @@ class Job:
 
 @dataclass(frozen=True, slots=True)
 class Ending:
-    """Its exit code, or else why it was stopped."""
+    """How a command ended: with an exit `code`, or else stopped for the reason in `why`."""
 
     code: int | None
     why: str = ""
 
 
-def wrapped(command: str, settings: Settings, processes: int | None) -> list[str]:
-    """The arguments for bash. The outer shell sets the limits, and outlives the inner.
+def bash_arguments(command: str, settings: SandboxSettings, processes: int | None) -> list[str]:
+    """Return the arguments for an outer shell that sets the limits, runs the command in an inner one, and outlives it.
 
-    The one on memory can be lifted, since some programs reserve far more than they use. The total is watched anyway.
+    A program can lift the limit on memory, since some reserve far more than they use. The total is watched anyway.
     """
     limits = [f"-S -d {settings.memory_mb * 1024}", f"-f {LARGEST_FILE_KB}", "-c 0"]
     limits += [f"-u {processes}"] if processes else []
-    # One that fails is lower already.
+    # If setting a limit fails, it is lower already, so the error is dropped.
     script = "exec 3>&2 2>/dev/null; " + "".join(f"ulimit {limit}; " for limit in limits)
     return ["-c", script + '(exec -a bash "$BASH" -c "$0" 2>&3 3>&-); exit', command]
 
 
 def watch(
-    process: subprocess.Popen[bytes], job: Job, settings: Settings, kill: Callable[[], None], check: Callable[[], str]
+    process: subprocess.Popen[bytes],
+    job: ShellJob,
+    settings: SandboxSettings,
+    kill: Callable[[], None],
+    check: Callable[[], str],
 ) -> Ending:
-    """Until it ends, or `check` gives a reason to stop it. By then `kill` has ended all that it started."""
+    """Collect output until the command ends or `check` gives a reason to stop it.
+
+    Then `kill` ends all that it started.
+    """
     assert process.stdout
     pipe, room = process.stdout.fileno(), settings.output_mb * MEGABYTE
     readable = select.poll()
@@ -87,8 +94,11 @@ def _take(pipe: int, output: Output, room: int) -> bool:
     return bool(data)
 
 
-def over_limit(proc: Path, settings: Settings) -> str:
-    """Of all the processes in a sandbox together, which the kernel's limits for each do not cover."""
+def over_limit(proc: Path, settings: SandboxSettings) -> str:
+    """Say which limit a sandbox's processes have passed together, if any.
+
+    The kernel's limits apply only to each alone.
+    """
     try:
         processes = [each for each in proc.iterdir() if each.name.isdigit()]
     except OSError:
@@ -108,7 +118,10 @@ def over_limit(proc: Path, settings: Settings) -> str:
 
 
 def _own_memory(process: Path) -> int | None:
-    """Slower to find than its resident size, which counts shared pages many times, and mapped files too."""
+    """Measure the memory that a process really uses.
+
+    This is slower to find than its resident size, but that counts shared pages many times, and mapped files too.
+    """
     with suppress(OSError):
         lines = (line.split() for line in (process / "smaps_rollup").read_bytes().splitlines())
         return 1024 * sum(int(line[1]) for line in lines if line[0] in (b"Pss_Anon:", b"Pss_Shmem:"))

@@ -9,7 +9,7 @@ MEGABYTE = 1 << 20
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Settings:
+class SandboxSettings:
     kind: Literal["bubblewrap", "none"]
     read_only: Mapping[Path, Path]  # where each shows, and where it really is
     workflows: Path | None

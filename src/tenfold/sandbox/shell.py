@@ -13,23 +13,27 @@ from tenfold.errors import TenfoldError
 from tenfold.processes import find_program
 from tenfold.sandbox import toolchain
 from tenfold.sandbox.bubblewrap import Bubblewrap
-from tenfold.sandbox.running import Ending, Job, watch, wrapped
-from tenfold.sandbox.settings import Settings
+from tenfold.sandbox.running import Ending, ShellJob, bash_arguments, watch
+from tenfold.sandbox.settings import SandboxSettings
 from tenfold.tree.workspace import Workspace
 
 
 class Shell:
-    """`documents` holds further read-only folders still for a command: where each shows, and where it really is."""
+    """Runs commands.
+
+    `documents` gives further read-only folders, and keeps them from changing while a command runs. It maps the path at
+    which each shows to its real path.
+    """
 
     def __init__(
-        self, settings: Settings, documents: Callable[[], AbstractContextManager[Mapping[Path, Path]]]
+        self, settings: SandboxSettings, documents: Callable[[], AbstractContextManager[Mapping[Path, Path]]]
     ) -> None:
         self.settings = self._latest = settings
         self._documents = documents
         self._bubblewrap = Bubblewrap()
 
-    def run(self, workspace: Workspace, job: Job) -> Ending:
-        """It blocks until the command and all that it started have ended."""
+    def run(self, workspace: Workspace, job: ShellJob) -> Ending:
+        """Run a command, and block until it and all that it started have ended."""
         workspace.prepare()
         try:
             if self.settings.kind == "none":
@@ -42,13 +46,16 @@ class Shell:
         except OSError as error:
             raise TenfoldError(f"The command could not be run to its end: {error.strerror}.") from None
 
-    def _run_bare(self, workspace: Workspace, job: Job) -> Ending:
-        """A guardrail only: it has a clean environment and limits, and can reach whatever Tenfold can."""
+    def _run_bare(self, workspace: Workspace, job: ShellJob) -> Ending:
+        """Run a command with no isolation.
+
+        It has a clean environment and limits, but can reach whatever Tenfold can.
+        """
         bash = find_program("bash", workspace.real) or "/bin/bash"
         with (
             tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home,
             subprocess.Popen(
-                [bash, *(each.encode() for each in wrapped(job.command, self.settings, None))],
+                [bash, *(each.encode() for each in bash_arguments(job.command, self.settings, None))],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

@@ -8,12 +8,12 @@ from functools import cache
 from pathlib import Path
 
 from tenfold.processes import find_program
-from tenfold.sandbox.settings import Settings
+from tenfold.sandbox.settings import SandboxSettings
 from tenfold.tree.workspace import Workspace
 
 SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin")
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
-# Not all of /etc, which holds passwords and tokens.
+# Only these parts of /etc are shown, since the rest may hold passwords and tokens.
 _ETC = ("alternatives", "ld.so.cache", "localtime", "fonts", "java-*", "matplotlibrc")
 _ETC_FOR_NETWORK = ("resolv.conf", "hosts", "services", "ssl/certs", "ca-certificates", "pki/ca-trust", "pki/tls/certs")
 _VARIABLES = {
@@ -30,7 +30,10 @@ _VARIABLES = {
 
 @cache
 def own_python() -> tuple[Path, ...]:
-    """Only these parts, since a prefix may be a project's folder, or ~/.local."""
+    """Return the folders of Tenfold's Python.
+
+    A whole prefix is never shown, since it may be a project's folder or ~/.local.
+    """
     prefixes = dict.fromkeys(Path(each) for each in (sys.prefix, sys.base_prefix))
     parts = (prefix / name for prefix in prefixes for name in ("bin", "lib", "lib64", "pyvenv.cfg"))
     return tuple(part for part in parts if part.exists() and not (part.name == "lib64" and part.is_symlink()))
@@ -44,12 +47,12 @@ def system_files(network: bool) -> tuple[Path, ...]:
 
 @cache
 def helpers(workspace: Path) -> tuple[Path, ...]:
-    """The small programs that the model is told of, where the system has them in some other place."""
+    """Find the small programs that the model is told of, if the system keeps them outside the usual folders."""
     found = (find_program(name, workspace) for name in ("rg", "jq"))
     return tuple(Path(file) for file in found if file and str(Path(file).parent) not in SYSTEM_PATH)
 
 
-def variables(settings: Settings, workspace: Workspace, home: str) -> dict[str, str]:
+def variables(settings: SandboxSettings, workspace: Workspace, home: str) -> dict[str, str]:
     venvs = (workspace.real / name for name in (".venv", "venv", "env", ".env") if workspace.is_project)
     toolchains = (each for each in settings.read_only if each.parts[1] not in ("docs", "skills"))
     folders = [
@@ -66,7 +69,7 @@ def variables(settings: Settings, workspace: Workspace, home: str) -> dict[str, 
 
 @cache
 def _git_identity(project: Path) -> dict[str, str]:
-    """A commit needs a name, and the rest of the person's git config may hold tokens."""
+    """Read just the name and email, which a commit needs. The rest of the person's git config may hold tokens."""
     found: dict[str, str] = {}
     if git := find_program("git", project):
         with suppress(OSError, subprocess.SubprocessError):

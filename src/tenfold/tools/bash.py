@@ -11,8 +11,8 @@ from tenfold.engine import Result
 from tenfold.engine.tokens import estimate_tokens
 from tenfold.errors import TenfoldError
 from tenfold.processes import stoppable
-from tenfold.sandbox.running import Ending, Job
-from tenfold.sandbox.settings import Settings
+from tenfold.sandbox.running import Ending, ShellJob
+from tenfold.sandbox.settings import SandboxSettings
 from tenfold.sandbox.shell import Shell
 from tenfold.text import one_line, plain_text
 from tenfold.tools.tool import Arguments, Tool
@@ -61,7 +61,7 @@ def _run(shell: Shell, context: Context, commands: list[str], seconds: float, st
                 endings.append(Ending(None, "It was not run: the batch had used its time."))
                 continue
             try:
-                endings.append(shell.run(context.workspace, Job(command, min(seconds, left), output, stop)))
+                endings.append(shell.run(context.workspace, ShellJob(command, min(seconds, left), output, stop)))
             except TenfoldError as error:
                 if not endings:
                     raise
@@ -88,7 +88,7 @@ def _views(context: Context, outputs: list[Output], tokens: int) -> list[View]:
     return views
 
 
-def _status(settings: Settings, command: str, output: Output, ending: Ending, batch: bool) -> str:
+def _status(settings: SandboxSettings, command: str, output: Output, ending: Ending, batch: bool) -> str:
     if ending.code is None:
         longer = f" timeout can be up to {settings.longest_seconds:g}." if "timed out" in ending.why else ""
         if longer and settings.kind != "none" and not settings.network and re.search(_DOWNLOADS, command):
@@ -101,7 +101,7 @@ def _status(settings: Settings, command: str, output: Output, ending: Ending, ba
     return f"[exit code {ending.code}{names.get(ending.code, '')}{hint}]" if ending.code or batch or hint else ""
 
 
-def _hint(settings: Settings, command: str, said: str) -> str:
+def _hint(settings: SandboxSettings, command: str, said: str) -> str:
     """Say when the sandbox is the likely cause of a failure, so that the model does not try again and again."""
     if re.search(
         r"MemoryError|(Cannot|failed to) allocate|out of memory|bad_alloc|start new thread", said, re.IGNORECASE

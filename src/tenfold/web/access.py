@@ -16,7 +16,7 @@ from tenfold.engine import Model, Result, Usage
 from tenfold.errors import TenfoldError
 from tenfold.mounts.files.documents import Documents
 from tenfold.mounts.runs import result_of
-from tenfold.network.addresses import Barred, may_reach, private
+from tenfold.network.addresses import UrlUnavailable, may_reach, private
 from tenfold.proposals.ledger import Ledger, author_of
 from tenfold.proposals.records import Run, Step
 from tenfold.proposals.runs.action import Action, Ending, Part, Ready
@@ -29,7 +29,7 @@ from tenfold.web.addresses import identity, is_under, parse_url, urls_in
 from tenfold.web.journal import KEPT_SECONDS, Journal, open_journal
 from tenfold.web.pages import as_markdown
 from tenfold.web.quota import WINDOW_HOURS, Quota
-from tenfold.web.search import Link, Searcher
+from tenfold.web.search import Searcher, SearchResult
 
 if TYPE_CHECKING:
     import httpx2
@@ -192,11 +192,11 @@ class Web:
     def _is_allowed(self, url: "httpx2.URL") -> bool:
         return any(is_under(host, self.config.allow_domains) for host in (url.host, url.raw_host.decode()))
 
-    def _may_fetch(self, link: Link, query: str) -> bool:
+    def _may_fetch(self, link: SearchResult, query: str) -> bool:
         """Tell whether a search result may be fetched. Some engines give a query that is a URL back as a result."""
         try:
             url = parse_url(link.url)
-        except Barred:
+        except UrlUnavailable:
             return False
         is_bare = url.raw_path == b"/" and url.host.removeprefix("www.").count(".") == 1  # a company's, as a rule
         is_echo = unquote_plus(identity(url)).lower() in unquote_plus(query).lower()

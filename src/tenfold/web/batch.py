@@ -1,4 +1,4 @@
-"""A file of queries, answered side by side and written out in its own order."""
+"""Answer a file of queries side by side, and write the answers in the file's order."""
 
 import asyncio
 import hashlib
@@ -23,13 +23,16 @@ from tenfold.web.search import LONGEST_QUERY, Unavailable
 
 MOST_LINES = 100_000
 LARGEST_CHARACTERS = 50_000_000
-MOST_FAILURES = 30  # in a row. Then the fault is not the queries'.
+MOST_FAILURES = 30  # After so many in a row, the fault is not in the queries.
 _BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}  # at which some readers would split a line
 
 
 @dataclass(frozen=True, slots=True)
 class Batch:
-    """`lines` has every line of the file, and a blank one is empty."""
+    """A file of queries and where its answers go.
+
+    `lines` has every line of the file, with an empty string for a blank one.
+    """
 
     source: TreePath
     lines: Sequence[str]
@@ -67,7 +70,7 @@ class Batch:
         return _digest([str(workspace.real), self.output, self.schema.written])
 
     def request(self) -> dict[str, Any]:
-        """What a person approves."""
+        """Describe the batch for the person who approves it."""
         queries = self.queries
         return {
             "input_path": paths.show(self.source),
@@ -86,7 +89,7 @@ def _digest(value: object) -> str:
 async def answer_all(
     context: Context, queries: Sequence[str], answer: Callable[[str], Awaitable[Record]], journal: Journal, at_once: int
 ) -> str:
-    """Gives why it stopped early, if it did."""
+    """Answer the queries into the journal. Return the reason for stopping early, or an empty string."""
     left, done, failures, stopped = iter(queries), 0, 0, ""
 
     async def work() -> None:
@@ -113,7 +116,7 @@ async def answer_all(
 
 
 def write_out(workspace: Workspace, batch: Batch, journal: Journal, usage: Usage, stopped: str) -> str:
-    """Gives what the model is told."""
+    """Write the files of answers and evidence, and return the summary for the model."""
     states, errors = Counter[str](), Counter[str]()
     with workspace.replace(batch.output) as output, workspace.replace(batch.evidence) as evidence:
         for number, query in enumerate(batch.lines, 1):

@@ -58,7 +58,7 @@ class _WatchedEngines(DDGS):
 
 
 def search_with_ddgs(query: str, page: int, most: int) -> list[dict[str, Any]]:
-    """If no web engine finds anything, that is believed only when most of them answered.
+    """Search, and believe that nothing was found only if most of the web engines answered.
 
     One is not enough, since a CAPTCHA that comes with HTTP 200 looks like an empty page of results.
     """

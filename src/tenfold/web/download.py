@@ -11,7 +11,7 @@ import httpcore2
 import httpx2
 
 from tenfold.errors import TenfoldError
-from tenfold.network.addresses import Barred, reachable
+from tenfold.network.addresses import UrlUnavailable, reachable
 from tenfold.text import one_line
 from tenfold.web.addresses import parse_url
 
@@ -31,7 +31,7 @@ class TemporaryFailure(TenfoldError):
 
 @dataclass(frozen=True, slots=True)
 class Download:
-    """`url` is where the redirects ended."""
+    """A response's body and type. `url` is where the redirects ended."""
 
     url: str
     media_type: str
@@ -57,7 +57,7 @@ class _CheckedNetwork(httpcore2.AnyIOBackend):
 
 
 class Downloader:
-    """It keeps no cookies, and uses no proxy, which would look names up for itself."""
+    """Fetches pages. It keeps no cookies, and uses no proxy, since a proxy would look names up for itself."""
 
     def __init__(self, allowed: Sequence[str], seconds: float) -> None:
         self._seconds = seconds
@@ -77,7 +77,9 @@ class Downloader:
                     if isinstance(found := await self._once(url), Download):
                         return found
                     if not may_follow(url := found):
-                        raise Barred(f"It redirects to {url}, which is not an allowed domain. WebFetch that to ask.")
+                        raise UrlUnavailable(
+                            f"It redirects to {url}, which is not an allowed domain. WebFetch that to ask."
+                        )
         except TimeoutError:
             raise TemporaryFailure(f"{url.host} did not give the page within {self._seconds:g} s.") from None
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
@@ -109,5 +111,5 @@ class Downloader:
 def _refusal(host: str, status: int) -> TenfoldError:
     message = f"{host} answered HTTP {status}."
     if status in (404, 410):
-        return Barred(message)
+        return UrlUnavailable(message)
     return TemporaryFailure(message) if status in (408, 429) or 500 <= status < 600 else TenfoldError(message)

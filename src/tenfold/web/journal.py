@@ -1,4 +1,4 @@
-"""The finished queries of a batch, on disk, so that none is paid for twice."""
+"""Keep the finished queries of a batch on disk, so that none is paid for twice."""
 
 import asyncio
 import fcntl
@@ -16,7 +16,7 @@ Record = dict[str, Any]
 
 
 class Journal:
-    """A line of JSON for each outcome. Only where each lies is kept in memory."""
+    """A file with a line of JSON for each query's outcome. Only each line's position is kept in memory."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
@@ -29,7 +29,10 @@ class Journal:
             self._end += len(line)
 
     def unfinished(self, queries: Iterable[str]) -> list[str]:
-        """Those never tried come first, so that a run of errors cannot keep them out."""
+        """Return the queries that have no answer.
+
+        Those never tried come first, so that a run of errors cannot keep them out.
+        """
         return sorted(
             (each for each in queries if each not in self._places or each in self._failed),
             key=self._failed.__contains__,
@@ -53,7 +56,7 @@ class Journal:
 
 @asynccontextmanager
 async def open_journal(folder: Path, name: str) -> AsyncIterator[Journal]:
-    """It waits for any other process that has this one open."""
+    """Open a journal, waiting for any other process that has it open."""
     folder.mkdir(exist_ok=True)
     for old in folder.iterdir():
         with suppress(OSError):

@@ -1,4 +1,4 @@
-"""What was downloaded, as text."""
+"""Convert a download to text."""
 
 import re
 from typing import TYPE_CHECKING
@@ -7,7 +7,7 @@ from tenfold.decoding import decode
 from tenfold.engine.tokens import clip_to_tokens, estimate_tokens
 from tenfold.errors import TenfoldError
 from tenfold.mounts.files.documents import Documents
-from tenfold.mounts.files.formats import Binary
+from tenfold.mounts.files.formats import BinaryFormat
 from tenfold.mounts.knowledge.converting import read_document
 from tenfold.mounts.knowledge.markup import decode_html, from_html
 from tenfold.tree.ranking import rarity
@@ -36,13 +36,13 @@ def as_markdown(page: "Download", documents: Documents) -> str:
         cut = f"\n[Only the first {LARGEST_HTML >> 20} MB of the page was read.]" * (len(page.body) > LARGEST_HTML)
         return from_html(page.body[:LARGEST_HTML], page.charset, page.url, whole=True) + cut
     form = read_document(page.url.partition("?")[0], page.body, documents, CONVERT_SECONDS)
-    if isinstance(form, Binary):
+    if isinstance(form, BinaryFormat):
         raise TenfoldError(f"It is {form.what or page.media_type or 'binary'}, and has no text.")
     return form if isinstance(form, str) else decode(page.body, page.charset)
 
 
-class _Texts:
-    """Takes a parser's events, so that no depth of nesting loses anything."""
+class _TextCollector:
+    """Collects text from a parser's events. It builds no tree, so that no depth of nesting loses anything."""
 
     def __init__(self) -> None:
         self._parts: list[str] = []
@@ -66,12 +66,12 @@ class _Texts:
 
 
 def as_plain_text(page: "Download", documents: Documents) -> str:
-    """Many times quicker than Markdown."""
+    """Extract a page's text without markup, which is many times quicker than converting it to Markdown."""
     from lxml import etree
 
     if not is_html(page):
         return as_markdown(page, documents)
-    parser = etree.HTMLParser(target=_Texts(), encoding="utf-8", huge_tree=True)
+    parser = etree.HTMLParser(target=_TextCollector(), encoding="utf-8", huge_tree=True)
     written = decode_html(page.body[:LARGEST_HTML], page.charset).replace("</html>", "")
     if not (text := etree.fromstring(f"{written} ".encode(errors="replace"), parser)):
         raise TenfoldError("The page has no text. It may need JavaScript.")
@@ -79,7 +79,7 @@ def as_plain_text(page: "Download", documents: Documents) -> str:
 
 
 def most_relevant(text: str, query: str, words: Words, tokens: int) -> str:
-    """Its start, and the pieces that have most of the query's words, in their own order."""
+    """Cut a text down to its start and the pieces that have most of the query's words, in their own order."""
     if len(text) < 8 * tokens and estimate_tokens(text) <= tokens:
         return text
     pieces = re.findall(rf"(?s).{{1,{PIECE}}}(?:\n|\Z)|.{{1,{PIECE}}}\s|.{{1,{PIECE}}}", text[:1_000_000])

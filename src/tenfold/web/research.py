@@ -1,4 +1,4 @@
-"""One query of a batch: search, read the first pages, have the answer extracted, and check its sources."""
+"""Answer one query of a batch: search, read the first pages, have the answer extracted, and check its sources."""
 
 import asyncio
 from collections.abc import Callable
@@ -9,14 +9,14 @@ from urllib.parse import unquote
 from tenfold.engine.tokens import clip_to_tokens
 from tenfold.errors import TenfoldError
 from tenfold.mounts.files.documents import Documents
-from tenfold.network.addresses import Barred
+from tenfold.network.addresses import UrlUnavailable
 from tenfold.tree.words import Words
 from tenfold.web.addresses import identity, parse_url
 from tenfold.web.download import Download, Downloader, TemporaryFailure
 from tenfold.web.extraction import Extractor
 from tenfold.web.journal import Record
 from tenfold.web.pages import as_plain_text, is_html, most_relevant
-from tenfold.web.search import Link, Searcher
+from tenfold.web.search import Searcher, SearchResult
 
 MOST_LINKS = 8
 SNIPPET_TOKENS = 150
@@ -24,19 +24,22 @@ QUICK_BYTES = 20_000  # a thread would cost more than such a page does
 
 
 @dataclass(slots=True)
-class _Lead:
-    link: Link
+class _Candidate:
+    link: SearchResult
     text: str | None = None
     problem: TenfoldError | None = None
 
     @property
     def is_dead(self) -> bool:
-        return isinstance(self.problem, Barred)
+        return isinstance(self.problem, UrlUnavailable)
 
 
 @dataclass(frozen=True, slots=True)
 class Research:
-    """The first `pages` results are read, for `tokens` between them. The rest are shown by their snippets."""
+    """Answers queries.
+
+    The first `pages` results are read and share `tokens`, and the rest are shown by their snippets.
+    """
 
     searcher: Searcher
     downloader: Downloader
@@ -45,11 +48,11 @@ class Research:
     words: Words
     pages: int
     tokens: int
-    may_fetch: Callable[[Link, str], bool]
+    may_fetch: Callable[[SearchResult, str], bool]
 
     async def answer(self, query: str) -> Record:
         links = [link for link in await self.searcher.search(query) if self.may_fetch(link, query)]
-        leads = [_Lead(link) for link in {_key(link.url): link for link in links}.values()][:MOST_LINKS]
+        leads = [_Candidate(link) for link in {_key(link.url): link for link in links}.values()][:MOST_LINKS]
         await asyncio.gather(*(self._read(lead, query) for lead in leads[: self.pages]))
         record: Record = {"status": "not_found"}
         if shown := {lead.link.url: _shown(lead) for lead in leads if not lead.is_dead}:
@@ -72,7 +75,7 @@ class Research:
         )
         return record | {"results": [asdict(lead.link) | state for lead, state in zip(leads, states, strict=True)]}
 
-    async def _read(self, lead: _Lead, query: str) -> None:
+    async def _read(self, lead: _Candidate, query: str) -> None:
         def relevant(page: Download) -> str:
             return most_relevant(as_plain_text(page, self.documents), query, self.words, self.tokens // self.pages)
 
@@ -82,30 +85,30 @@ class Research:
             lead.text = relevant(page) if is_quick else await asyncio.to_thread(relevant, page)
         except TenfoldError as error:
             lead.problem = error
-        except Exception as error:  # a library's, on one odd page
+        except Exception as error:  # a library may raise anything on an odd page
             lead.problem = TenfoldError(f"It cannot be read: {error!r:.100}")
 
 
-def _why_none_was_read(leads: list[_Lead]) -> TemporaryFailure | None:
-    """If every page that was tried failed, and one of them only for now, the query is worth asking again."""
+def _why_none_was_read(leads: list[_Candidate]) -> TemporaryFailure | None:
+    """Return a temporary failure if there was one and no page could be read. Such a query is worth asking again."""
     if any(lead.text is not None for lead in leads):
         return None
     return next((lead.problem for lead in leads if isinstance(lead.problem, TemporaryFailure)), None)
 
 
 def _key(url: str) -> str:
-    with suppress(Barred):
+    with suppress(UrlUnavailable):
         return unquote(identity(parse_url(url)))
     return url
 
 
-def _shown(lead: _Lead) -> str:
+def _shown(lead: _Candidate) -> str:
     return "\n".join(
         filter(None, (clip_to_tokens(f"{lead.link.title}\n{lead.link.snippet}", SNIPPET_TOKENS), lead.text))
     )
 
 
-def _source(lead: _Lead) -> Record:
+def _source(lead: _Candidate) -> Record:
     return {"url": lead.link.url} | ({"snippet_only": True} if lead.text is None else {})
 
 

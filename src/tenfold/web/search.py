@@ -1,4 +1,4 @@
-"""The search services, each within its limits."""
+"""Ask a search service, within its limits."""
 
 import asyncio
 import html
@@ -24,8 +24,8 @@ REQUEST_SECONDS = 30
 
 
 @dataclass(frozen=True, slots=True)
-class Service:
-    """`rate` is in searches a second, on its cheapest plan."""
+class SearchService:
+    """A service's address, key variable and limits. `rate` is in searches a second, on its cheapest plan."""
 
     url: str = ""
     key: str = ""
@@ -34,31 +34,34 @@ class Service:
 
 
 SERVICES = {
-    "searxng": Service(),
-    "brave": Service("https://api.search.brave.com", "BRAVE_API_KEY", 1),
-    "tavily": Service("https://api.tavily.com", "TAVILY_API_KEY", 100 / 60, last_page=2),  # it gives 20 at most
-    "ddgs": Service(rate=0.5),
+    "searxng": SearchService(),
+    "brave": SearchService("https://api.search.brave.com", "BRAVE_API_KEY", 1),
+    "tavily": SearchService("https://api.tavily.com", "TAVILY_API_KEY", 100 / 60, last_page=2),  # it gives 20 at most
+    "ddgs": SearchService(rate=0.5),
 }
 
 
 @dataclass(frozen=True, slots=True)
-class Link:
+class SearchResult:
     url: str
     title: str
     snippet: str
 
 
 class Unavailable(TenfoldError):
-    """No other query would fare better."""
+    """The service cannot be used, so no other query would fare better."""
 
 
 class Searcher:
-    """With no `name`, it is SearXNG if there is a `url`, else the first whose key is set, else ddgs."""
+    """Searches with one service.
+
+    With no `name`, that is SearXNG if there is a `url`, else the first service whose key is set, else ddgs.
+    """
 
     def __init__(self, name: str | None, url: str | None, rate: float | None, environment: Mapping[str, str]) -> None:
         keyed = (each for each, service in SERVICES.items() if environment.get(service.key))
         self.name = name or ("searxng" if url else next(keyed, "ddgs"))
-        self._service = SERVICES.get(self.name, Service())
+        self._service = SERVICES.get(self.name, SearchService())
         self._url = (url or self._service.url).rstrip("/")
         self._key = environment.get(self._service.key, "").strip()
         self._rate, self._is_rate_set = rate or self._service.rate, rate is not None
@@ -73,7 +76,7 @@ class Searcher:
         if self._service.key and not (self._key and self._key.isascii() and self._key.isprintable()):
             raise Unavailable(f"The operator must set {self._service.key}.")
 
-    async def search(self, query: str, page: int = 1) -> list[Link]:
+    async def search(self, query: str, page: int = 1) -> list[SearchResult]:
         self.check()
         if len(query) > LONGEST_QUERY or (self.name == "brave" and len(query.split()) > 50):
             raise TenfoldError(f"A query has at most {LONGEST_QUERY} characters, and on Brave 50 words.")
@@ -81,7 +84,7 @@ class Searcher:
             raise TenfoldError(f"There is no page past {self._service.last_page}. Search for something narrower.")
         return await retry(partial(self._search_in_turn, query, page), BACKOFF)
 
-    async def _search_in_turn(self, query: str, page: int, _attempt: int) -> list[Link]:
+    async def _search_in_turn(self, query: str, page: int, _attempt: int) -> list[SearchResult]:
         """Make one attempt. A rate limit pauses every search, but another failure may be this query's alone."""
         await self._take_turn()
         try:
@@ -107,7 +110,7 @@ class Searcher:
             response = await self._client.send(self._request(self._client, query, page))
         except httpx2.HTTPError as error:
             raise TryAgain(f"Cannot reach {self.name}: {type(error).__name__}.") from None
-        windows = _windows(response.headers)
+        windows = _rate_windows(response.headers)
         if windows and windows[0][0] and not self._is_rate_set:
             self._rate = windows[0][0]
         if not response.is_success:
@@ -145,7 +148,7 @@ class Searcher:
         if status in (401, 402, 403, 404, 432, 433) or "SUBSCRIPTION_TOKEN_INVALID" in said:
             return Unavailable(f"{message} The operator must check its address, key and plan.")
         if status == 429:
-            waits = [reset for limit, left, reset in _windows(response.headers) if limit and not left]
+            waits = [reset for limit, left, reset in _rate_windows(response.headers) if limit and not left]
             asked = retry_after(response.headers)
             return TryAgain(message, max(waits, default=2) if asked is None else asked)
         return TryAgain(message) if status >= 500 else TenfoldError(message)
@@ -157,13 +160,19 @@ class Searcher:
 
 
 def _brave_results(body: Any) -> Any:
-    """Brave leaves `web` out when it finds nothing. An error, such as a gateway's, lacks it too, and gives None."""
+    """Return Brave's results, or None for an error such as a gateway's.
+
+    Both an error and an empty search lack `web`.
+    """
     is_search = not body or body.get("type") == "search" or body.keys() & {"web", "query"}
     return (body.get("web") or {}).get("results", []) if is_search else None
 
 
-def _windows(headers: Mapping[str, str]) -> list[tuple[int, ...]]:
-    """Brave's limit, what is left of it and the seconds until it resets: for a second, then for a month. 0 is none."""
+def _rate_windows(headers: Mapping[str, str]) -> list[tuple[int, ...]]:
+    """Read Brave's rate limits, for a second and then for a month.
+
+    Each is the limit, what is left of it, and the seconds until it resets. A limit of 0 means that there is none.
+    """
     columns = (re.findall(r"[0-9]{1,12}", headers.get(f"x-ratelimit-{n}", "")) for n in ("limit", "remaining", "reset"))
     windows = [tuple(map(int, each)) for each in zip(*columns, strict=False)]
     return windows if len(windows) > 1 else []
@@ -175,12 +184,12 @@ async def _by_ddgs(query: str, page: int) -> list[Any]:
     return await asyncio.to_thread(search_with_ddgs, query, page, PER_PAGE)
 
 
-def _link(found: Any) -> Link | None:
+def _link(found: Any) -> SearchResult | None:
     def text(*names: str) -> str:
         written = next((found[name] for name in names if isinstance(found.get(name), str)), "")
         return printable(one_line(html.unescape(re.sub(r"</?(strong|b|em|span)\b[^<>]*>", "", written)), 600))
 
     with suppress(AttributeError, TypeError):
         if re.fullmatch(r"https?://[^\s\ud800-\udfff]+", url := found.get("url") or found.get("href")):
-            return Link(url, text("title"), text("content", "description", "body"))
+            return SearchResult(url, text("title"), text("content", "description", "body"))
     return None

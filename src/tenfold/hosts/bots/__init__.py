@@ -1,1 +1,1 @@
-"""Bots. Each checks what a platform sends, posts it as a message to its thread's session, and sends the answer back."""
+"""A bot checks what a platform sends, posts it as a message to its thread's session, and sends the answer back."""

@@ -1,4 +1,4 @@
-"""A slash command, by Discord's interactions over HTTP."""
+"""Take a slash command from Discord's interactions over HTTP, and word the reply."""
 
 import time
 from collections.abc import Iterator, Mapping
@@ -49,7 +49,7 @@ def refusal(text: str) -> dict[str, Any]:
 
 
 def posts(config: DiscordConfig, reply_to: Mapping[str, Any], text: str) -> list[Post]:
-    """It notifies no one, and has no link fetched for a preview."""
+    """Build the requests for a reply that notifies no one, and that has no link fetched for a preview."""
     url, parts = config.api_url.rstrip("/") + reply_to["path"], [*islice(_parts(text), MOST_MESSAGES + 1)]
     if len(parts) > MOST_MESSAGES:
         parts[MOST_MESSAGES - 1 :] = [f"{parts[MOST_MESSAGES - 1]}\n[The rest did not fit.]"]
@@ -58,7 +58,10 @@ def posts(config: DiscordConfig, reply_to: Mapping[str, Any], text: str) -> list
 
 
 def _parts(text: str) -> Iterator[str]:
-    """Cut at line ends, and in UTF-16's units. A block of code that is cut is closed, and opened again."""
+    """Cut text into messages at line ends, counting in UTF-16 units.
+
+    A code block that is cut is closed and reopened.
+    """
     while text.strip():
         part = text[:LONGEST].encode("utf-16-le")[: 2 * (LONGEST - 40)].decode("utf-16-le", "ignore")
         if len(part) < len(text) and (end := part.rfind("\n")) > len(part) // 2:

@@ -1,4 +1,4 @@
-"""A mention in an issue or a pull request, by GitHub's webhooks and its REST API."""
+"""Take a mention in an issue or a pull request from GitHub's webhooks, and word the reply."""
 
 import hashlib
 import hmac
@@ -14,7 +14,7 @@ from tenfold.hosts.bots.mention import Author, Mention, Post
 LONGEST = 65_536
 MARK = "<!-- tenfold -->"  # on its own comments, which it must not answer
 _INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR")
-_WRITTEN = {
+_TEXT_FIELD_BY_EVENT = {
     ("issues", "opened"): "issue",
     ("pull_request", "opened"): "pull_request",
     ("issue_comment", "created"): "comment",
@@ -29,7 +29,7 @@ def is_signed(config: GitHubConfig, headers: Mapping[str, str], body: bytes) -> 
 
 
 def mention_in(config: GitHubConfig, event: str, payload: Any) -> Mention | None:
-    if not (part := _WRITTEN.get((event, payload.get("action")))):
+    if not (part := _TEXT_FIELD_BY_EVENT.get((event, payload.get("action")))):
         return None
     written, thread = payload[part], payload.get("issue") or payload["pull_request"]
     text, name = written.get("body") or "", re.compile(rf"(?i)(?<![\w`/])@{config.mention.lstrip('@')}(?![\w/-])")
@@ -45,7 +45,7 @@ def mention_in(config: GitHubConfig, event: str, payload: Any) -> Mention | None
         )
         text += f"\n\n[On these lines of {written['path']}:]\n{written['diff_hunk'][-2000:]}"
     opening = f"[In {repository}#{number}: {thread['title']}]\n{'' if written is thread else thread.get('body') or ''}"
-    # By what is signed, which the header with the delivery's id is not.
+    # The id comes from the signed body, since the header with the delivery's own id is not signed.
     id = f"{part}-{hashlib.sha256(str([written['id'], written['html_url']]).encode()).hexdigest()}"
     question = f"{written['user']['login']} wrote: {name.sub('', text).strip()}"
     is_trusted = config.anyone or written["author_association"] in _INSIDERS
@@ -61,7 +61,10 @@ def _author(written: Any, payload: Any) -> Author:
 
 
 def posts(config: GitHubConfig, reply_to: Mapping[str, Any], text: str) -> list[Post]:
-    """It notifies no one and loads no image, whatever the model wrote. Code is left as it is, where that is safe."""
+    """Build the request for a comment that notifies no one and loads no image, whatever the model wrote.
+
+    Code is left as it is, where that is safe.
+    """
     text = re.sub(r"(?i)(?<=!)(?=\[)|(?<=<)(?=img|image|picture|source|video|svg)", "\u200b", text)
     text = re.sub(r"(?ms)(^```.*?^```$|`[^`\n]+`)|(?<!\w)@(?=\w)", lambda found: found[1] or "@\u200b", text)
     if _mentions_anyone(text):
@@ -72,7 +75,7 @@ def posts(config: GitHubConfig, reply_to: Mapping[str, Any], text: str) -> list[
 
 
 def _mentions_anyone(text: str) -> bool:
-    """As a parser reads it, since an entity can spell an @ and what looks like code may not be."""
+    """Look for a mention in the parsed text, since an entity can spell an @, and what looks like code may not be."""
     from markdown_it import MarkdownIt
 
     tokens = (each for block in MarkdownIt().enable("table").parse(text) for each in block.children or [block])

@@ -29,7 +29,7 @@ def headers_for(config: GitHubConfig) -> dict[str, str]:
 
 
 async def is_insider(config: GitHubConfig, author: Author) -> bool:
-    """Whether they have a role in the repository, or belong to its organization.
+    """Tell whether an author has a role in the repository, or belongs to its organization.
 
     A delivery does not tell: its `author_association` shows a member whose membership is private as an outsider.
     """
@@ -45,7 +45,10 @@ async def is_insider(config: GitHubConfig, author: Author) -> bool:
 
 
 def _has_role(response: "httpx2.Response") -> bool:
-    """`read` proves nothing, since everyone may read a public repository. Triage shows only in `role_name`."""
+    """Tell whether a permission is more than `read`, which everyone has on a public repository.
+
+    The triage role shows only in `role_name`.
+    """
     with suppress(ValueError, AttributeError):
         found = response.json() if response.status_code == 200 else {}
         return found.get("permission") in ("admin", "write") or found.get("role_name") == "triage"
@@ -75,7 +78,7 @@ def _warn(cause: str) -> None:
 
 
 def is_rate_limit(response: "httpx2.Response") -> bool:
-    """GitHub answers 403 both for a rate limit and for a missing permission."""
+    """Tell a rate limit from a missing permission, since GitHub answers 403 for both."""
     if response.status_code != 403:
         return response.status_code == 429
     is_named = re.search(r"rate limit|abuse detection", response.text, re.IGNORECASE)
@@ -83,7 +86,7 @@ def is_rate_limit(response: "httpx2.Response") -> bool:
 
 
 def rate_limit_pause(response: "httpx2.Response", attempt: int) -> float:
-    """The seconds to wait with no Retry-After: until the hourly limit resets, or else a minute and doubling."""
+    """Return the wait if there is no Retry-After: until the hourly limit resets, or else a minute and doubling."""
     reset = response.headers.get("x-ratelimit-reset", "")
     if _is_spent(response) and reset.isdecimal():  # every response has a reset, but only of the hourly limit
         return max(int(reset) - _clock_of(response), 0) + 1
@@ -95,7 +98,7 @@ def _is_spent(response: "httpx2.Response") -> bool:
 
 
 def _clock_of(response: "httpx2.Response") -> float:
-    """GitHub's time, which this machine's may differ from."""
+    """Return the time by GitHub's clock, which this machine's may differ from."""
     try:
         return parsedate_to_datetime(response.headers["date"]).timestamp()
     except (KeyError, ValueError):

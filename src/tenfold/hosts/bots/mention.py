@@ -1,4 +1,4 @@
-"""What a bot has been asked."""
+"""The question that a bot was asked, and the request that posts its answer."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,9 +16,11 @@ class Author:
 
 @dataclass(frozen=True, slots=True)
 class Mention:
-    """`id` is the same on a redelivery. `opening` is what the thread began with, for its first question.
+    """A question for a bot.
 
-    With an `unverified` author, it may be answered only once GitHub has said that they are no outsider.
+    `id` is the same when the platform delivers it again. `opening` is the text that the thread began with, which goes
+    with the thread's first question. If there is an `unverified` author, the question may be answered only once GitHub
+    has said that they are no outsider.
     """
 
     id: str

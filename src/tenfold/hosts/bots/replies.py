@@ -20,15 +20,15 @@ BACKOFFS = {
     "discord": Backoff(attempts=4, first_pause=1, longest_pause=120),
     "github": Backoff(attempts=4, first_pause=1, longest_pause=3700),  # its limit resets once an hour
 }
-_SAID = {"waiting": "That needs a person's approval first. Ask again once it is decided."}
+_STATUS_REPLIES = {"waiting": "That needs a person's approval first. Ask again once it is decided."}
 
 
 async def reply(bots: BotsConfig, reply_to: Mapping[str, Any], state: State) -> None:
-    """Why a turn failed is not for outsiders."""
+    """Post the answer. If the turn failed, do not say why, since outsiders may read the thread."""
     import httpx2
 
     text = printable(state.answer.text).strip() if state.answer else ""
-    text = text or _SAID.get(state.stopped.status if state.stopped else "", "Sorry, I could not answer that.")
+    text = text or _STATUS_REPLIES.get(state.stopped.status if state.stopped else "", "Sorry, I could not answer that.")
     posts = github.posts(bots.github, reply_to, text) if reply_to["bot"] == "github" and bots.github else []
     posts += discord.posts(bots.discord, reply_to, text) if reply_to["bot"] == "discord" and bots.discord else []
     async with httpx2.AsyncClient(timeout=30, headers={"user-agent": "DiscordBot (Tenfold, 1)"}) as client:

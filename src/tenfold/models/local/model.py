@@ -37,7 +37,7 @@ class SmolLMChat(ChatCompletions):
 
 
 def _call_is_due(request: Request) -> bool:
-    """After a question, and after its first calls if they failed."""
+    """Tell whether the model must call a tool: after a question, and after its first calls if they failed."""
     for message in request.messages[: -FORCED_CALLS - 1 : -1]:
         if isinstance(message, str):
             return True
@@ -109,7 +109,7 @@ class LocalModel:
         raise ModelError(f"The local model ended with status {await process.wait()} as it started. {last_words}")
 
     def _connect(self, address: str, key: str) -> ChatCompletions:
-        # Never through a proxy, and never on an old connection, which the server may be closing.
+        # Use no proxy, and never an old connection, which the server may be closing.
         direct = openai.DefaultAsyncHttpxClient(trust_env=False, limits=httpx2.Limits(max_keepalive_connections=0))
         endpoint = Endpoint(f"{address}/v1", key, "the local model")
         client = openai.AsyncOpenAI(**endpoint.client_settings(openai), http_client=direct)

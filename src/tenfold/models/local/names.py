@@ -14,5 +14,5 @@ def find_on_disk(name: str) -> Path | None:
 
 
 def is_smollm(name: str) -> bool:
-    """The family that Tenfold can convert, and has its own chat template for."""
+    """Tell whether a model is a SmolLM, the family that Tenfold can convert and has its own chat template for."""
     return "smollm" in name.lower()

@@ -22,7 +22,7 @@ Report = Callable[[Progress], None]
 
 
 def find_weights(name: str, report: Report) -> Path:
-    """`name` is the path of a GGUF file, or OWNER/REPO, or OWNER/REPO/FILE.gguf on Hugging Face."""
+    """Find the weights for `name`: a GGUF file's path, or OWNER/REPO or OWNER/REPO/FILE.gguf on Hugging Face."""
     if found := find_on_disk(name):
         return found
     if name.startswith(("/", ".", "~")) or "/" not in name:

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from tenfold.errors import TenfoldError
-from tenfold.mounts.files.formats import LARGEST_EDITED, Text, format_in, stamp, stamp_of
+from tenfold.mounts.files.formats import LARGEST_EDITED, TextFormat, format_in, stamp, stamp_of
 from tenfold.mounts.files.walking import existing
 from tenfold.text import count
 from tenfold.tree import paths
@@ -30,8 +30,11 @@ class Changed:
 
 
 @dataclass(frozen=True, slots=True)
-class _Old:
-    """A text file as it is, or its start if it is too large to edit. A missing one is empty."""
+class _FileBefore:
+    """A text file before a change.
+
+    `data` is only its start if it is too large to edit, and is empty if it is missing.
+    """
 
     path: str
     place: Place
@@ -46,7 +49,7 @@ class _Old:
 
     @property
     def errors(self) -> str:
-        """The way of decoding that lets invalid bytes come back."""
+        """Name the error handler with which invalid bytes survive decoding and encoding again."""
         return "surrogateescape" if "\n".encode(self.encoding) == b"\n" else "surrogatepass"
 
     def encoded(self, text: str) -> bytes:
@@ -73,12 +76,12 @@ class _Old:
 
 
 def edit(workspace: Workspace, path: TreePath, old: str, new: str, seen: str | None) -> Changed:
-    """`seen` is the stamp that the file had when the session read it."""
+    """Replace the one match of `old`. `seen` is the stamp that the file had when the session read it."""
     workspace.prepare()
     with workspace.open() as opened:
         if existing(opened, path).st_size > LARGEST_EDITED:
             raise TenfoldError(f"{paths.show(path)} is over {LARGEST_EDITED >> 20} MB, which is too large to edit.")
-    with _changing(workspace, path) as file:
+    with _locked_for_change(workspace, path) as file:
         file.check_fresh(seen)
         data, mark = file.data, len(file.mark)
         try:
@@ -101,7 +104,7 @@ def check_name(path: TreePath) -> None:
 
 def write(workspace: Workspace, path: TreePath, content: str, seen: str | None) -> Changed:
     check_name(path)
-    with _changing(workspace, path) as file:
+    with _locked_for_change(workspace, path) as file:
         if (ending := line_end(file.data.decode(file.encoding, "replace"))) != "\n":
             content = re.sub(r"\r?\n", ending, content)
         data = file.mark + file.encoded(content.removeprefix("\ufeff") if file.mark else content)
@@ -113,19 +116,24 @@ def write(workspace: Workspace, path: TreePath, content: str, seen: str | None) 
 
 
 @contextmanager
-def _changing(workspace: Workspace, path: TreePath) -> Iterator[_Old]:
-    """Changes to one file take turns, in any process. Whoever waited finds a new file in its place, and starts over."""
+def _locked_for_change(workspace: Workspace, path: TreePath) -> Iterator[_FileBefore]:
+    """Lock a file, so that changes to it take turns in any process.
+
+    A change replaces the file, so whoever waited for the lock finds a new file in its place, and starts over.
+    """
     shown, deadline = paths.show(path), time.monotonic() + WAIT_SECONDS
     while True:
         with workspace.writing(path) as (opened, place):
             if not place.status:
-                yield _Old(shown, place)
+                yield _FileBefore(shown, place)
                 return
             with opened.open_file(path, place) as file:
                 if _lock(file.fileno()) and os.fstat(file.fileno()).st_nlink:
-                    if not isinstance(form := format_in(workspace, place, file), Text):
+                    if not isinstance(form := format_in(workspace, place, file), TextFormat):
                         raise TenfoldError(f"{shown} is not a text file, so it was not changed.")
-                    yield _Old(shown, place, os.pread(file.fileno(), LARGEST_EDITED, 0), form.encoding, stamp(file))
+                    yield _FileBefore(
+                        shown, place, os.pread(file.fileno(), LARGEST_EDITED, 0), form.encoding, stamp(file)
+                    )
                     return
         if time.monotonic() > deadline:
             raise TenfoldError(f"Another program holds a lock on {shown}, so it was not changed.")

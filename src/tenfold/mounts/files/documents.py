@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from tenfold.errors import TenfoldError
-from tenfold.mounts.files.formats import Converted
+from tenfold.mounts.files.formats import DocumentKind
 from tenfold.processes import TICK_SECONDS
 from tenfold.text import one_line
 from tenfold.tree.folder import version
@@ -32,7 +32,7 @@ _NAMES = {
 
 @dataclass(frozen=True, slots=True)
 class Conversion:
-    """The caller closes `file`. If it was `cut`, time or room ran out before the document's end."""
+    """A converted document, whose `file` the caller closes. If it is `cut`, time or room ran out before its end."""
 
     file: BinaryIO
     about: str
@@ -41,14 +41,14 @@ class Conversion:
 
 class Documents:
     def __init__(self, module_path: Callable[[], Sequence[str]]) -> None:
-        """`module_path` is Python's, without the folders that the agent can write to."""
+        """Take a function that gives Python's module path, without the folders that the agent can write to."""
         self._module_path = module_path
         self._folder: tempfile.TemporaryDirectory[str] | None = None
         self._kept: dict[tuple[int, ...], tuple[Path, str]] = {}
         self._lock = threading.Lock()
 
     def convert(
-        self, file: BinaryIO, kind: Converted, out_of_time: Callable[[], bool], *, keep: bool = True
+        self, file: BinaryIO, kind: DocumentKind, out_of_time: Callable[[], bool], *, keep: bool = True
     ) -> Conversion:
         status = os.fstat(file.fileno())
         if status.st_size > LARGEST_BYTES:
@@ -86,9 +86,9 @@ class Documents:
 
 
 def _run(
-    file: BinaryIO, kind: Converted, output: BinaryIO, module_path: Sequence[str], out_of_time: Callable[[], bool]
+    file: BinaryIO, kind: DocumentKind, output: BinaryIO, module_path: Sequence[str], out_of_time: Callable[[], bool]
 ) -> str | None:
-    """What the converter said of its result, or None if it was stopped part of the way."""
+    """Run the converter, and return what it said of its result. Return None if it was stopped part of the way."""
     os.lseek(file.fileno(), 0, os.SEEK_SET)
     environment = {name: value for name, value in os.environ.items() if name.startswith(("LD_", "DYLD_"))}
     environment["OPENBLAS_NUM_THREADS"] = "1"

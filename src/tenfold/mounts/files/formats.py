@@ -1,4 +1,4 @@
-"""What kind of file it is, and for text, how it is encoded."""
+"""Tell what kind of file something is, and for text, how it is encoded."""
 
 import hashlib
 import io
@@ -14,11 +14,11 @@ from tenfold.tree.workspace import SPILLS
 
 LARGEST_EDITED = 16 << 20
 
-Converted = Literal["pdf", "docx", "pptx", "xlsx", "xls", "image"]
+DocumentKind = Literal["pdf", "docx", "pptx", "xlsx", "xls", "image"]
 
 _IMAGE = re.compile(rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|BM....\0\0\0\0", re.DOTALL)
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
-_BY_MEMBER: dict[str, Converted] = {
+_BY_MEMBER: dict[str, DocumentKind] = {
     "xl/workbook.xml": "xlsx",
     "xl/workbook.bin": "xls",
     "word/document.xml": "docx",
@@ -35,31 +35,34 @@ _BINARIES = {
 
 
 @dataclass(frozen=True, slots=True)
-class Text:
+class TextFormat:
     encoding: str
     newline: str | None = "\n"  # as `open` takes it
     is_guess: bool = False
 
     def open(self, file: BinaryIO) -> TextIO:
-        """With its line ends untouched, and past its byte order mark. Closing it closes `file`."""
+        """Open the text past its byte order mark, with its line ends untouched. Closing it closes `file`."""
         mark = "\ufeff".encode(self.encoding, "ignore") if self.encoding.startswith("utf") else b""
         file.seek(len(mark) if os.pread(file.fileno(), len(mark), 0) == mark else 0)
         return io.TextIOWrapper(file, self.encoding, "backslashreplace", self.newline)
 
 
 @dataclass(frozen=True, slots=True)
-class Binary:
+class BinaryFormat:
     what: str = ""
 
 
-def format_in(folder: Folder, place: Place, file: BinaryIO) -> Text | Binary | Converted:
-    """By what is in it, since a name can mislead. A spill is a program's output, and is text whatever it holds."""
+def format_in(folder: Folder, place: Place, file: BinaryIO) -> TextFormat | BinaryFormat | DocumentKind:
+    """Tell a file's format by its content, since a name can mislead.
+
+    A spill is a program's output, so it is always text.
+    """
     if folder.tree_path(place.names[:1]) == SPILLS:
-        return Text("utf-8")
+        return TextFormat("utf-8")
     return format_of(file, place.name)
 
 
-def format_of(file: BinaryIO, name: str) -> Text | Binary | Converted:
+def format_of(file: BinaryIO, name: str) -> TextFormat | BinaryFormat | DocumentKind:
     start = os.pread(file.fileno(), SAMPLE_BYTES, 0)
     if start.lstrip().startswith(b"%PDF-"):
         return "pdf"
@@ -67,18 +70,21 @@ def format_of(file: BinaryIO, name: str) -> Text | Binary | Converted:
         return "image"
     if start.startswith(_OLD_OFFICE) and name.lower().endswith(".xls"):
         return "xls"
-    if start.startswith(b"PK\x03\x04") and (kind := _zipped(file, start)):
+    if start.startswith(b"PK\x03\x04") and (kind := _zipped_kind(file, start)):
         return kind
     if what := next((what for mark, what in _BINARIES.items() if start.startswith(mark)), ""):
-        return Binary(what)
-    if not (encoding := encoding_of(_telling_sample(file, start))):
-        return Binary()
+        return BinaryFormat(what)
+    if not (encoding := encoding_of(_encoding_sample(file, start))):
+        return BinaryFormat()
     # Old Macs, and Excel's "CSV (Macintosh)", end lines with a carriage return alone.
-    return Text(encoding.name, None if b"\r" in start and b"\n" not in start else "\n", encoding.is_guess)
+    return TextFormat(encoding.name, None if b"\r" in start and b"\n" not in start else "\n", encoding.is_guess)
 
 
 def stamp(file: BinaryIO) -> str:
-    """By content where that is cheap, so that a file that was only touched does not count as changed."""
+    """Return a value that changes when the file does.
+
+    Where that is cheap it goes by the content, so that a file that was only touched does not count as changed.
+    """
     status = os.fstat(file.fileno())
     if status.st_size > LARGEST_EDITED:
         return str(version(status))
@@ -89,7 +95,7 @@ def stamp_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def _zipped(file: BinaryIO, start: bytes) -> Converted | None:
+def _zipped_kind(file: BinaryIO, start: bytes) -> DocumentKind | None:
     if b"mimetypeapplication/vnd.oasis.opendocument.spreadsheet" in start[:100]:
         return "xls"
     try:
@@ -100,8 +106,11 @@ def _zipped(file: BinaryIO, start: bytes) -> Converted | None:
         return None
 
 
-def _telling_sample(file: BinaryIO, start: bytes) -> bytes:
-    """Plain ASCII says nothing of the encoding, so look on for the first line that is not."""
+def _encoding_sample(file: BinaryIO, start: bytes) -> bytes:
+    """Choose the bytes to tell the encoding by.
+
+    Plain ASCII says nothing of it, so look on for the first byte that is not.
+    """
     chunk, at = start, 0
     while len(chunk) == SAMPLE_BYTES and chunk.isascii() and b"\0" not in start and at < LARGEST_EDITED:
         at += SAMPLE_BYTES

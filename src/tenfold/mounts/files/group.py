@@ -1,4 +1,4 @@
-"""Several folders under one name."""
+"""Show several folders under one name."""
 
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
@@ -15,8 +15,8 @@ from tenfold.tree.results import Document, Item, Listing, notes_of
 from tenfold.tree.search import Found, OutOfTime, Position, Search
 
 
-class Group(Mount):
-    """Mounts whose roots are the folders in this one's."""
+class FolderGroup(Mount):
+    """A mount whose subfolders are the roots of other mounts."""
 
     def __init__(self, root: TreePath, members: Sequence[Files]) -> None:
         self.root = paths.show(root)

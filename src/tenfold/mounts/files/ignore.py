@@ -38,7 +38,7 @@ class _Rules:
         self._any_last_name = re.compile(last_names).match
 
     def ignores(self, below: TreePath, is_folder: bool) -> bool | None:
-        """None if no rule speaks of it."""
+        """Tell whether a path is ignored. Return None if no rule matches it."""
         for rule in self._rules if self._any_last_name(below[-1]) else ():
             if (is_folder or not rule.only_folders) and rule.last_name(below[-1]) and rule.glob.matches(below):
                 return rule.ignores
@@ -58,7 +58,10 @@ def _rule(line: str) -> _Rule:
 
 
 class Ignored:
-    """For one walk under `start`. Whoever names an ignored folder means what is in it, so there no rule applies."""
+    """Tells what is ignored during one walk under `start`.
+
+    Whoever names an ignored folder wants what is in it, so if `start` is ignored, no rule applies.
+    """
 
     def __init__(self, opened: OpenFolder, start: TreePath) -> None:
         self._opened = opened

@@ -1,4 +1,4 @@
-"""The mounts: a folder to read, and the workspace, which can also be changed."""
+"""The mounts of real files: a folder to read, and the workspace, which can also be changed."""
 
 import asyncio
 import base64
@@ -13,7 +13,7 @@ from typing import BinaryIO
 from tenfold.engine import Image
 from tenfold.mounts.files import changing
 from tenfold.mounts.files.documents import Documents
-from tenfold.mounts.files.formats import Binary, Text, format_in, stamp
+from tenfold.mounts.files.formats import BinaryFormat, TextFormat, format_in, stamp
 from tenfold.mounts.files.search import FileSearch
 from tenfold.mounts.files.walking import existing, list_folder
 from tenfold.processes import find_program, stoppable
@@ -33,7 +33,7 @@ _SHEETS = "[A spreadsheet as text: a line for each row, with tabs between cells.
 
 
 class Files(Mount):
-    """`folder_of` gives the folder as the calling user may see it."""
+    """A read-only folder. `folder_of` gives the folder as the calling user may see it."""
 
     def __init__(self, root: TreePath, folder_of: Callable[[Workspace], Folder], documents: Documents) -> None:
         self.root = paths.show(root)
@@ -63,12 +63,12 @@ class Files(Mount):
             existing(opened, path)
             with opened.read(path) as (file, place):
                 form, size = format_in(folder, place, file), count(os.fstat(file.fileno()).st_size, "byte")
-                if isinstance(form, Text):
+                if isinstance(form, TextFormat):
                     version = Version(paths.show(folder.tree_path(place.names)), stamp(file))
                     chunks = _chunks(path, os.fdopen(os.dup(file.fileno()), "rb"), form)
                     header = f"[It is not UTF-8. It is read as {form.encoding}, which is a guess.]"
                     return Document(chunks, header=header if form.is_guess else "", version=version)
-                if isinstance(form, Binary):
+                if isinstance(form, BinaryFormat):
                     what = f": {form.what}" if form.what else ""
                     return Document(f"[A binary file of {size}{what}. It cannot be shown as text.]")
                 converted = self._documents.convert(file, form, lambda: stop.is_set() or time.monotonic() > deadline)
@@ -78,7 +78,7 @@ class Files(Mount):
                 return Document(f"[{about}, {size}.]", image=Image(media_type, base64.b64encode(image.read()).decode()))
         notes = [_SHEETS] if form.startswith("xls") else []
         notes += ["[It is too large to convert whole, so the text ends early.]"] if converted.cut else []
-        return Document(_chunks(path, converted.file, Text("utf-8")), header="\n".join(notes))
+        return Document(_chunks(path, converted.file, TextFormat("utf-8")), header="\n".join(notes))
 
     async def grep(
         self, context: Context, path: TreePath, search: Search, after: Position | None
@@ -118,7 +118,7 @@ async def _change(context: Context, path: TreePath, change: Callable[[str | None
     return changed.message
 
 
-async def _chunks(path: TreePath, file: BinaryIO, text: Text) -> AsyncGenerator[str]:
+async def _chunks(path: TreePath, file: BinaryIO, text: TextFormat) -> AsyncGenerator[str]:
     with explained("read", path), file, text.open(file) as lines:
         while chunk := await stoppable(lambda _: lines.read(CHUNK)):
             yield chunk

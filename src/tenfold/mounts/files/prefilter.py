@@ -32,7 +32,10 @@ class _Impossible(Exception):
 
 
 def prefilter(pattern: Pattern) -> list[str]:
-    """One for each way of encoding it. Kept apart, each starts with plain bytes, which ripgrep finds fastest."""
+    """Return a regex for each way to encode the pattern.
+
+    Kept apart, each starts with plain bytes, which ripgrep finds fastest.
+    """
     any_case = pattern.may_ignore_case
     found: dict[str, None] = {}
     for encoding in ("utf-8", *(() if pattern.is_ascii else LEGACY_ENCODINGS)):
@@ -116,7 +119,10 @@ def _spellings(character: str, encoding: str, any_case: bool) -> Sequence[str]:
 
 @lru_cache(4096)
 def _cases(character: str) -> set[str]:
-    """Ripgrep folds ASCII itself. Of the other letters that fold to ASCII, only the Turkish ones are in real use."""
+    """Return a letter's cases.
+
+    Ripgrep folds ASCII itself, and of other letters that fold to ASCII only Turkish ones are in use.
+    """
     if character.isascii():
         return {character.lower(), *({"i": "İ", "I": "ı"}.get(character, ""))}
     import regex
@@ -127,7 +133,7 @@ def _cases(character: str) -> set[str]:
 
 @cache
 def _cased() -> str:
-    """The blocks that hold letters with more than two cases, such as sigma."""
+    """Return the Unicode blocks that hold letters with more than two cases, such as sigma."""
     return "".join(map(chr, range(0x41, 0x2200)))
 
 

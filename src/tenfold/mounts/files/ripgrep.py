@@ -1,7 +1,7 @@
-"""Ripgrep, to pass over quickly what cannot match.
+"""Use ripgrep to pass quickly over what cannot match.
 
-Nothing that it reads by a path is shown. It names files, which are then opened in the safe way, and it picks lines
-only from a file that is open already.
+Nothing that it reads by a path is shown. It names files, which are then opened in the safe way, and it picks lines only
+from a file that is open already.
 """
 
 import os
@@ -42,11 +42,11 @@ class Ripgrep:
     out_of_time: Callable[[], bool]
 
     def files(self, folder: Path, left_out: Sequence[Names]) -> list[str]:
-        """Those under `folder` that may match, in no order."""
+        """Return the files under `folder` that may match, in no order."""
         globs = ["--glob=!/" + re.sub(r"[^\w./-]", "\\\\\\g<0>", "/".join(names)) for names in left_out]
         options = ["--files-with-matches", "--null", "--no-ignore", "--hidden", "--glob=!.git", *globs]
         options += [*_any_of([*self.regexes, *_NOT_PLAIN]), "."]
-        # Into a file, since waking for each name on a pipe would take a core from ripgrep.
+        # The names go into a file, since waking for each name on a pipe would take a core from ripgrep.
         with tempfile.TemporaryFile() as output:
             with self._running(options, folder, subprocess.DEVNULL, output.fileno()) as process:
                 for _ in self._chunks(process):
@@ -55,7 +55,7 @@ class Ripgrep:
             return [name.removeprefix("./") for name in os.fsdecode(output.read()).split("\0")[:-1]]
 
     def lines(self, file: BinaryIO, context: int) -> Iterator[tuple[int, bytes]]:
-        """Those that may match, with their context, by number."""
+        """Yield the lines that may match and their context, each with its number."""
         os.lseek(file.fileno(), 0, os.SEEK_SET)
         options = ["--line-number", f"--context={context}", "--encoding=none", *_any_of(self.regexes), "-"]
         with self._running(options, Path("/"), file.fileno(), None) as process:
@@ -70,7 +70,7 @@ class Ripgrep:
 
     @contextmanager
     def _running(self, options: list[str], folder: Path, source: int, output: int | None) -> Iterator[Process]:
-        """It has one pipe: its output, or if that goes to a file, its errors."""
+        """Run ripgrep with one pipe, which carries its output, or its errors if the output goes to a file."""
         out, errors = (subprocess.PIPE, subprocess.DEVNULL) if output is None else (output, subprocess.PIPE)
         try:
             process = subprocess.Popen(

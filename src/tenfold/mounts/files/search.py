@@ -12,7 +12,7 @@ from typing import BinaryIO, TextIO
 from tenfold.errors import TenfoldError
 from tenfold.mounts.files import ignore
 from tenfold.mounts.files.documents import Documents
-from tenfold.mounts.files.formats import Binary, Text, format_in
+from tenfold.mounts.files.formats import BinaryFormat, TextFormat, format_in
 from tenfold.mounts.files.prefilter import prefilter
 from tenfold.mounts.files.ripgrep import Ripgrep, Unusable
 from tenfold.mounts.files.walking import existing, walk
@@ -57,7 +57,7 @@ class FileSearch:
             except (Unreadable, Protected):
                 if named:
                     raise
-                # Only if a walk finds it too: ripgrep may have been led outside by a link that was there for a moment.
+                # Name it only if a walk finds it too, since a short-lived link may have led ripgrep outside.
                 with suppress(TenfoldError):
                     existing(self._opened, file)
                     unreadable.append(file)
@@ -70,10 +70,13 @@ class FileSearch:
         yield from (Skipped(paths.show(each), "unreadable") for each in unreadable)
 
     def _files(self, path: TreePath, ignored: ignore.Ignored, unreadable: list[TreePath]) -> Iterator[TreePath]:
-        """In order, those that are not ignored and may match."""
+        """Yield, in order, the files that are not ignored and may match."""
 
         def wanted(file: TreePath) -> bool:
-            """A glob means the files that it names, unless their whole folder is ignored."""
+            """Tell whether to search a file.
+
+            A glob selects even an ignored file, unless its whole folder is ignored.
+            """
             return not (
                 ignored.holds(file[:-1], is_folder=True)
                 if self._search.filter
@@ -96,7 +99,10 @@ class FileSearch:
         return every
 
     def _not_worth_entering(self, path: TreePath, ignored: ignore.Ignored) -> list[Names]:
-        """The hidden, and the ignored folders near the top. The others are searched in vain, and dropped later."""
+        """List the hidden paths, and the ignored folders near the top, for ripgrep to skip.
+
+        Deeper ignored folders are searched in vain, and their matches are dropped later.
+        """
         start = len(path) - len(self._opened.folder.root)
         hidden = self._opened.folder.below(self._opened.folder.hidden)
         found = [names[start:] for names in hidden if self._opened.folder.tree_path(names)[: len(path)] == path]
@@ -117,9 +123,9 @@ class FileSearch:
 
     def _in_file(self, path: TreePath, file: BinaryIO, place: Place, *, convert: bool) -> Iterator[Found]:
         form = format_in(self._opened.folder, place, file)
-        if isinstance(form, Text):
+        if isinstance(form, TextFormat):
             yield from self._in_text(path, file, form)
-        elif isinstance(form, Binary) or form == "image":
+        elif isinstance(form, BinaryFormat) or form == "image":
             yield Skipped(paths.show(path), "binary")
         elif not convert:
             yield Skipped(paths.show(path), "documents, unless path or glob names them")
@@ -136,17 +142,17 @@ class FileSearch:
             with converted.file:
                 if converted.cut and self._search.out_of_time() and not is_first:
                     yield OutOfTime(Position(path, 0))
-                yield from self._in_text(path, converted.file, Text("utf-8"))
+                yield from self._in_text(path, converted.file, TextFormat("utf-8"))
             if converted.cut:
                 yield Skipped(f"the rest of {paths.show(path)}", "too large to convert")
 
-    def _in_text(self, path: TreePath, file: BinaryIO, text: Text) -> Iterator[Found]:
+    def _in_text(self, path: TreePath, file: BinaryIO, text: TextFormat) -> Iterator[Found]:
         cut: list[int] = []
         yield from self._search.scan_numbered(self._lines(file, text, cut), path, self._after)
         for number in cut:
             yield Skipped(f"{paths.show(path)}:{number}", f"past character {LONGEST_LINE:,} of a line")
 
-    def _lines(self, file: BinaryIO, text: Text, cut: list[int]) -> Iterator[tuple[int, str]]:
+    def _lines(self, file: BinaryIO, text: TextFormat, cut: list[int]) -> Iterator[tuple[int, str]]:
         number, size = 0, os.fstat(file.fileno()).st_size
         plain = text.newline and "\n".encode(text.encoding) == b"\n"
         if self._ripgrep and plain and size > LARGE_BYTES:
@@ -162,7 +168,7 @@ class FileSearch:
 
 
 def _in_order(names: list[str]) -> list[str]:
-    """As segments parted by NULs, which sort as paths do. There may be very many, so the usual case is quick."""
+    """Sort paths, and part their segments by NULs so that they sort as the tree's do. There may be very many."""
     if not (whole := "/".join(names)).isprintable() or re.search("^ | [ /]|/ | $", whole):
         names = ["/".join(map(segment_for, name.split("/"))) for name in names]
     return sorted([name.replace("/", "\0") for name in names])

@@ -1,7 +1,7 @@
-"""A text file that a call names as its input."""
+"""Read a text file that a call names as its input."""
 
 from tenfold.errors import TenfoldError
-from tenfold.mounts.files.formats import Text, format_in
+from tenfold.mounts.files.formats import TextFormat, format_in
 from tenfold.mounts.files.walking import existing
 from tenfold.tree import paths
 from tenfold.tree.paths import TreePath
@@ -14,7 +14,7 @@ def read_text(workspace: Workspace, path: TreePath, longest: int) -> str:
     with workspace.open(path) as opened:
         existing(opened, path)
         with opened.read(path) as (file, place):
-            if not isinstance(form := format_in(workspace, place, file), Text):
+            if not isinstance(form := format_in(workspace, place, file), TextFormat):
                 raise TenfoldError(f"{paths.show(path)} is not a text file.")
             if len(text := form.open(file).read(longest + 1)) > longest:
                 raise TenfoldError(f"{paths.show(path)} has over {longest:,} characters, which is the limit.")

@@ -15,7 +15,10 @@ LARGEST_BYTES = 4 << 30
 
 
 def upload(workspace: Workspace, source: Path) -> TreePath:
-    """It keeps its name, with a number if another file has that. One that is in the workspace already stays put."""
+    """Copy a file in under its own name, with a number if another file has that name.
+
+    One that is inside already stays put.
+    """
     try:
         real, status = source.resolve(), source.stat()
         if not source.is_file() or status.st_size > LARGEST_BYTES:

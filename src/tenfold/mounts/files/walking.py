@@ -1,4 +1,4 @@
-"""Going through a folder at any depth, and listing what is found."""
+"""Go through a folder at any depth, and list what is found."""
 
 import os
 import stat
@@ -16,13 +16,13 @@ from tenfold.tree.paths import TreePath
 from tenfold.tree.results import Item, Listing
 from tenfold.tree.workspace import Workspace
 
-Entry = tuple[TreePath, os.stat_result]
+WalkedFile = tuple[TreePath, os.stat_result]
 
 
 def walk(
     opened: OpenFolder, path: TreePath, enter: Callable[[TreePath], bool], unreadable: list[TreePath] | None = None
-) -> Iterator[Entry]:
-    """In the order of their paths. Links are given as they are, and never entered."""
+) -> Iterator[WalkedFile]:
+    """Yield what is under `path`, in the order of the paths. A link is yielded as it is, and never entered."""
     for segment, status in opened.entries(path):
         yield (child := (*path, segment)), status
         if stat.S_ISDIR(status.st_mode) and enter(child):
@@ -71,7 +71,7 @@ def existing(opened: OpenFolder, path: TreePath) -> os.stat_result:
 
 
 def versions(workspace: Workspace) -> dict[TreePath, tuple[int, ...]]:
-    """Of each file, to tell later which were made or changed. Caches and ignored folders are left out."""
+    """Record each file's version, to tell later which were made or changed. Caches and ignored folders are left out."""
     with suppress(TenfoldError), workspace.open() as opened:
         ignored = Ignored(opened, workspace.root)
         found = walk(

@@ -1,4 +1,4 @@
-"""Captions as Markdown."""
+"""Convert captions to Markdown."""
 
 import html
 import re
@@ -10,7 +10,7 @@ _CUE = re.compile(r"^\s*(?:(\d+):)?(\d\d?):(\d\d)[.,]\d+\s*-->.*$((?:\n.+)*)", r
 
 
 def from_captions(text: str, url: str = "") -> str:
-    """WebVTT or SubRip, as a line for each half minute, which starts with its time."""
+    """Convert WebVTT or SubRip to a line for each half minute, which starts with its time."""
     paragraphs: list[tuple[int, list[str]]] = []
     last = ""
     for hours, minutes, seconds, lines in _CUE.findall(re.sub(r"\r\n?", "\n", text)):

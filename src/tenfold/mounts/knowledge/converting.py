@@ -1,4 +1,4 @@
-"""An item's bytes as the plain file that the agent reads."""
+"""Convert an item's bytes to the plain file that the agent reads."""
 
 import io
 import re
@@ -8,17 +8,20 @@ from contextlib import suppress
 
 from tenfold.errors import TenfoldError
 from tenfold.mounts.files.documents import Documents
-from tenfold.mounts.files.formats import Binary, Text, format_of
+from tenfold.mounts.files.formats import BinaryFormat, TextFormat, format_of
 from tenfold.mounts.knowledge.captions import from_captions
 from tenfold.mounts.knowledge.markup import from_html, from_sheets
-from tenfold.mounts.knowledge.sources.item import LARGEST_BYTES, Item
+from tenfold.mounts.knowledge.sources.item import LARGEST_BYTES, SourceItem
 
 CONVERT_SECONDS = 600
 _DOCUMENTS = (".pdf", ".doc", ".docx", ".ppt", ".pptx", ".xls", ".xlsx", ".odt", ".odp", ".ods", ".zip")
 
 
-def convert(item: Item, documents: Documents) -> tuple[str, bytes] | None:
-    """Its file's name and its UTF-8. None for what is no document at all, such as a picture or a program."""
+def convert(item: SourceItem, documents: Documents) -> tuple[str, bytes] | None:
+    """Return the file's name and its content in UTF-8.
+
+    Return None for what is no document, such as a picture or a program.
+    """
     name, data = item.names[-1], item.fetch()
     if len(data) > LARGEST_BYTES:
         raise TenfoldError(f"It is over {LARGEST_BYTES >> 20} MB.")
@@ -29,9 +32,9 @@ def convert(item: Item, documents: Documents) -> tuple[str, bytes] | None:
     if isinstance(form, str):
         return as_markdown, form.encode()
     if ending in _DOCUMENTS:
-        what = form.what if isinstance(form, Binary) else ""
+        what = form.what if isinstance(form, BinaryFormat) else ""
         raise TenfoldError(f"It is {what or 'not what its name says'}.")
-    if isinstance(form, Binary):
+    if isinstance(form, BinaryFormat):
         return None
     if ending in (".html", ".htm", ".xhtml") and not _is_template(data):
         return as_markdown, from_html(data, None, item.origin).encode(errors="replace")
@@ -41,22 +44,22 @@ def convert(item: Item, documents: Documents) -> tuple[str, bytes] | None:
 
 
 def _is_template(page: bytes) -> bool:
-    """One is source code, and is kept as it is."""
+    """Tell whether a page is a template, which is source code and so is kept as it is."""
     return bool(re.search(rb"\{%|\{\{|<%", re.sub(rb"(?s)<(script|pre|code)\b.*?(</\1>|\Z)", b"", page)))
 
 
-def read_document(name: str, data: bytes, documents: Documents, seconds: float) -> str | Text | Binary:
-    """For a document, its text. For anything else, what it is."""
+def read_document(name: str, data: bytes, documents: Documents, seconds: float) -> str | TextFormat | BinaryFormat:
+    """Return the text of a PDF or an Office file. For any other file, return its format."""
     is_plain = b"\0" not in data and b"\n" in data and not data[:1024].lstrip().startswith(b"%PDF-")
     with suppress(UnicodeDecodeError):
         if is_plain and data.decode():  # nearly every file, with no need of a temporary one
-            return Text("utf-8")
+            return TextFormat("utf-8")
     with tempfile.TemporaryFile() as file:
         file.write(data)
         file.flush()
         form, deadline = format_of(file, name), time.monotonic() + seconds
         if not isinstance(form, str) or form == "image":
-            return Binary() if form == "image" else form
+            return BinaryFormat() if form == "image" else form
         converted = documents.convert(file, form, lambda: time.monotonic() > deadline, keep=False)
     with converted.file:
         text = converted.file.read().decode(errors="replace")

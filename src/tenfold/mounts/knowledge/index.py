@@ -19,7 +19,7 @@ WRITER_BYTES = 200_000_000
 
 
 def read_passages(snapshot: Path, path: str) -> Iterator[tuple[Passage, str]]:
-    """Each with the text to find it by."""
+    """Yield each of a file's passages with the text that it is found by."""
     data = (snapshot / path[1:]).read_bytes()
     for passage, heading in passages(data):
         yield passage, f"{heading}\n{data[passage.start : passage.end].decode(errors='replace')}".strip()

@@ -1,4 +1,4 @@
-"""Web pages and sheets as Markdown."""
+"""Convert web pages and sheets to Markdown."""
 
 import re
 from contextlib import suppress
@@ -10,7 +10,7 @@ from tenfold.errors import TenfoldError
 from tenfold.mounts.files.converter.spans import repeat_spanning_cells
 
 LARGEST_HTML = 20 << 20
-_AROUND = "script, style, noscript, template, svg, nav, [role=navigation], [role=search], pre button"
+_NOT_CONTENT = "script, style, noscript, template, svg, nav, [role=navigation], [role=search], pre button"
 _DECLARATION = re.compile(rb"(?i)<(?:meta|\?xml)[^>]{1,200}(?:charset|encoding) ?= ?[\"']?([\w-]+)")
 
 
@@ -21,7 +21,10 @@ def decode_html(data: bytes, encoding: str | None) -> str:
 
 
 def from_html(data: bytes, encoding: str | None, url: str, *, whole: bool = False) -> str:
-    """Its main content, with code and tables, and without menus. `whole` keeps what is round it, such as a footer."""
+    """Convert a page's main content, with its code and tables but no menus.
+
+    `whole` keeps the rest too, such as a footer.
+    """
     from bs4 import BeautifulSoup
     from markdownify import MarkdownConverter
 
@@ -33,7 +36,9 @@ def from_html(data: bytes, encoding: str | None, url: str, *, whole: bool = Fals
     )
     with suppress(ValueError):
         url = urljoin(url, str(base["href"])) if (base := page.select_one("base[href]")) else url
-    for element in main.select(_AROUND + (", body > header, body > footer" if main is page.body and not whole else "")):
+    for element in main.select(
+        _NOT_CONTENT + (", body > header, body > footer" if main is page.body and not whole else "")
+    ):
         element.extract()
     for element in main.select("img"):
         element.replace_with(element.get("alt") or "")
@@ -62,7 +67,7 @@ def from_html(data: bytes, encoding: str | None, url: str, *, whole: bool = Fals
 
 
 def from_sheets(text: str) -> str:
-    """The converter's rows as tables."""
+    """Turn the converter's tab-separated rows into Markdown tables."""
     parts = re.split(r"(?m)^(## Sheet: .*)\n", text)
     lines = []
     for heading, body in zip(parts[1::2], parts[2::2], strict=True):

@@ -1,4 +1,4 @@
-"""/docs. Each call reads one snapshot, from its start to its end."""
+"""The /docs mount. Each call reads one snapshot from its start to its end, even if a sync finishes meanwhile."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Collection, Iterator, Mapping
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tenfold.mounts.files.documents import Documents
-from tenfold.mounts.files.group import Group
+from tenfold.mounts.files.group import FolderGroup
 from tenfold.mounts.files.mount import Files
 from tenfold.mounts.files.walking import existing
 from tenfold.mounts.knowledge.retrieval import Reranker, Retriever
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 ROOT: TreePath = ("docs",)
 
 
-class _Synced(Files):
+class _SyncedFiles(Files):
     async def grep(
         self, context: Context, path: TreePath, search: Search, after: Position | None
     ) -> AsyncGenerator[Found]:
@@ -45,7 +45,10 @@ class _Synced(Files):
 
 
 class Docs(Mount):
-    """`names` gives the sources that there are now. A `live` one is shown as it is until its first sync."""
+    """Shows the synced sources.
+
+    `names` gives the sources that exist at present. A `live` folder is shown directly until its first sync.
+    """
 
     root = "/docs"
 
@@ -128,17 +131,17 @@ class Docs(Mount):
             return "\n".join([*(line(*each) for each in synced.items()), *live])
 
     def _synced(self, snapshot: Snapshot | None) -> dict[TreePath, Path]:
-        """One that the config no longer names is gone at once."""
+        """Map each synced source's root to its folder. A source that the config no longer names is left out at once."""
         if not snapshot:
             return {}
         return {(*ROOT, name): snapshot.files_of(name) for name in sorted({*snapshot.names} & {*self._names()})}
 
     @contextmanager
-    def _reading(self) -> Iterator[tuple[Group, Snapshot | None]]:
+    def _reading(self) -> Iterator[tuple[FolderGroup, Snapshot | None]]:
         def files(kind: type[Files], root: TreePath, real: Path) -> Files:
             return kind(root, lambda workspace: Folder(root, real, workspace.hidden), self._documents)
 
         with self._snapshots.reading() as snapshot:
             live = (files(Files, (*ROOT, name), real) for name, real in self._live.items())
-            synced = (files(_Synced, *each) for each in self._synced(snapshot).items())
-            yield Group(ROOT, [*live, *synced, self._published]), snapshot
+            synced = (files(_SyncedFiles, *each) for each in self._synced(snapshot).items())
+            yield FolderGroup(ROOT, [*live, *synced, self._published]), snapshot

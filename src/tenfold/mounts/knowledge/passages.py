@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 LONGEST = 2000  # bytes: some 300 words of English, or 650 characters of Chinese
-SHORTEST = 300  # before a heading starts another
-MOST_INDEXED = 20 << 20  # of one file
+SHORTEST = 300  # the bytes that a passage must have before a heading starts another
+MOST_INDEXED = 20 << 20  # bytes of one file
 _HEADING = re.compile(rb"^#{1,6} +(.{1,200})", re.MULTILINE)
 _BREAKS = (b"\n\n", b"\n", b". ", "。".encode(), b" ")
 
 
 class Passage(NamedTuple):
-    """It runs from byte `start` to `end`, which are in the lines `first` and `last`."""
+    """A part of a file, from byte `start` to byte `end`, which lie in the lines `first` and `last`."""
 
     start: int
     end: int
@@ -21,7 +21,7 @@ class Passage(NamedTuple):
 
 
 def passages(data: bytes) -> Iterator[tuple[Passage, str]]:
-    """Each with the heading that it is under, if it does not start with one."""
+    """Yield each passage with the heading that it is under. That is empty if the passage starts with a heading."""
     start, line, heading = 0, 1, b""
     while start < min(len(data), MOST_INDEXED):
         end = _end(data, start)
@@ -39,7 +39,7 @@ def _end(data: bytes, start: int) -> int:
         return heading.start()
     if (left := len(data) - start) <= LONGEST:
         return len(data)
-    limit = start + (LONGEST if left > LONGEST * 3 // 2 else left * 2 // 3)  # so that the last is no scrap
+    limit = start + (LONGEST if left > LONGEST * 3 // 2 else left * 2 // 3)  # so that the last is not tiny
     for mark in _BREAKS:
         if (at := data.rfind(mark, (start + limit) // 2, limit)) > 0:
             return at + len(mark)

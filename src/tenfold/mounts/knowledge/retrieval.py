@@ -50,7 +50,10 @@ class Retriever:
         return Vectors(self.snapshot.folder)
 
     def rank(self, query: Query, under: Collection[str], selects: Callable[[str], bool], most: int) -> Ranking:
-        """`under` is empty for all of the snapshot. A model that fails is left out, and the result says so."""
+        """Rank the passages `under` some paths, or all if there are none.
+
+        A model that fails is left out, and the result says so.
+        """
         ranking = Ranking(weights=self._index.weights(query.terms))
         by_words = self._by_words(query, under, selects, ranking.skipped)
         best = [*islice(by_words, FUSED_BY_WORDS if self.embedder else RERANKED)]
@@ -76,7 +79,10 @@ class Retriever:
     def _by_words(
         self, query: Query, under: Collection[str], selects: Callable[[str], bool], skipped: list[Skipped]
     ) -> "Iterator[Located]":
-        """Best first. The index is asked for more only when they are needed, and in the same steps for every page."""
+        """Yield passages, best first.
+
+        The index is asked for more only as they are needed, in the same steps for every page.
+        """
         seen: set[Located] = set()
         for limit in LOOKED_AT:
             found = [*self._index.search(query.terms, under, limit)]
@@ -102,7 +108,7 @@ def _fused(*orders: "Sequence[Located]") -> "list[Located]":
 
 
 def _spread(order: "Iterable[Located]") -> "Iterator[Located]":
-    """So that one long file does not crowd out the rest, its further passages follow the best of every other file."""
+    """Move a file's further passages behind the best of every other file, so that one cannot crowd out the rest."""
     seen: Counter[str] = Counter()
     later = []
     for place, each in enumerate(order):

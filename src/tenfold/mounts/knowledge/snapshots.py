@@ -27,14 +27,14 @@ KEPT = 2
 MANIFEST = "manifest.json"
 
 
-class Entry(NamedTuple):
+class ManifestEntry(NamedTuple):
     stamp: str
     file: str = ""  # in its source's folder. It has none if it is no document, or was never converted.
     origin: str = ""
     problem: str = ""
 
 
-Entries = dict[str, Entry]
+Entries = dict[str, ManifestEntry]
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,13 @@ class Snapshot:
     @cached_property
     def sources(self) -> dict[str, Entries]:
         return {
-            name: {key: Entry(*each) for key, each in items.items()} for name, items in self.manifest["sources"].items()
+            name: {key: ManifestEntry(*each) for key, each in items.items()}
+            for name, items in self.manifest["sources"].items()
         }
 
     @cached_property
     def origins(self) -> dict[str, str]:
-        """By path in the tree."""
+        """Map each file's path in the tree to the URL that it came from."""
         files = ((name, each) for name, entries in self.sources.items() for each in entries.values())
         return {f"/docs/{name}/{each.file}": each.origin for name, each in files if each.origin}
 
@@ -95,7 +96,7 @@ class Snapshots:
 
     @contextmanager
     def building(self) -> Iterator[Path]:
-        """An empty folder for the next one. One sync runs at a time."""
+        """Yield an empty folder for the next snapshot. One sync runs at a time."""
         self._all.mkdir(parents=True, exist_ok=True)
         with _locked(self._all, fcntl.LOCK_EX):
             shutil.rmtree(draft := self._all / "draft", ignore_errors=True)
@@ -107,7 +108,10 @@ class Snapshots:
             self._prune()
 
     def switch(self, draft: Path) -> None:
-        """Publish it. Each step is on disk before the next, so a power cut leaves this snapshot or the last, whole."""
+        """Make a draft the current snapshot.
+
+        Each step is on disk before the next, so a power cut leaves this one or the last, whole.
+        """
         flush_tree(draft)
         name = str(max(self._numbers(), default=0) + 1)
         draft.rename(self._all / name)

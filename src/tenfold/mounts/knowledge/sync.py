@@ -16,8 +16,8 @@ from tenfold.errors import TenfoldError
 from tenfold.mounts.files.documents import Documents
 from tenfold.mounts.knowledge.converting import convert
 from tenfold.mounts.knowledge.index import build_index, link_or_copy
-from tenfold.mounts.knowledge.snapshots import FORMAT, MANIFEST, Entries, Entry, Snapshot, Snapshots
-from tenfold.mounts.knowledge.sources.item import Item, Source
+from tenfold.mounts.knowledge.snapshots import FORMAT, MANIFEST, Entries, ManifestEntry, Snapshot, Snapshots
+from tenfold.mounts.knowledge.sources.item import KnowledgeSource, SourceItem
 from tenfold.tree.words import Words
 
 if TYPE_CHECKING:
@@ -29,7 +29,10 @@ MOST_ITEMS = 1_000_000
 
 @dataclass(slots=True)
 class Outcome:
-    """Of one source. With an `error`, it is as it was. `skipped` has a cause for each item that is left out or old."""
+    """What a sync did to one source.
+
+    With an `error`, the source is as it was. `skipped` gives the cause for each item that is left out or out of date.
+    """
 
     id: str
     files: int = 0
@@ -47,7 +50,7 @@ class Sync:
     embedder: "Embedder | None"
     report: Callable[[Progress], None]
 
-    def run(self, sources: Mapping[str, Source], only: Collection[str], *, full: bool) -> list[Outcome]:
+    def run(self, sources: Mapping[str, KnowledgeSource], only: Collection[str], *, full: bool) -> list[Outcome]:
         with self.snapshots.building() as draft, self.snapshots.reading() as previous:
             old = _entries(previous, full=full)
             new = {name: entries for name, entries in old.items() if name in sources}
@@ -105,11 +108,16 @@ class Sync:
         self.snapshots.switch(draft)
         return outcomes
 
-    def _fetch(self, name: str, source: Source, old: Entries, draft: Path, *, full: bool) -> tuple[Entries, set[str]]:
-        """Its entries, and the paths of the files that are new."""
+    def _fetch(
+        self, name: str, source: KnowledgeSource, old: Entries, draft: Path, *, full: bool
+    ) -> tuple[Entries, set[str]]:
+        """Fetch what has changed in a source.
+
+        Return all of its entries, and the paths of the files that were written.
+        """
         entries: Entries = {}
         converted: set[str] = set()
-        working: deque[tuple[str, Future[Entry]]] = deque()
+        working: deque[tuple[str, Future[ManifestEntry]]] = deque()
 
         def collect(until: int) -> None:
             while len(working) > until:
@@ -118,7 +126,7 @@ class Sync:
                     entries[key] = future.result()
                     converted.add(key)
                 except TenfoldError as error:  # its last good text stays, and the next sync tries again
-                    entries[key] = old.get(key, Entry(""))._replace(stamp="", problem=str(error))
+                    entries[key] = old.get(key, ManifestEntry(""))._replace(stamp="", problem=str(error))
                 self.report(Progress(f"Syncing {name}", len(entries), max(len(old), len(entries) + 1)))
 
         try:
@@ -138,17 +146,17 @@ class Sync:
         kept = {each.file for key, each in entries.items() if each.file and key not in converted}
         for key in [key for key in converted if entries[key].file in kept]:
             (draft / "docs" / name / entries[key].file).unlink()
-            entries[key] = Entry("", problem=f"Another file is called {entries[key].file}.")
+            entries[key] = ManifestEntry("", problem=f"Another file is called {entries[key].file}.")
         written = _paths({name: {key: entries[key] for key in converted}})
         return entries, written
 
-    def _write(self, item: Item, folder: Path) -> Entry:
+    def _write(self, item: SourceItem, folder: Path) -> ManifestEntry:
         try:
             if not (converted := convert(item, self.documents)):
-                return Entry(item.stamp)
+                return ManifestEntry(item.stamp)
         except (TenfoldError, OSError):
             raise
-        except Exception as error:  # a library's, on one odd file
+        except Exception as error:  # a library may raise anything on an odd file
             raise TenfoldError(f"It cannot be converted: {error!r:.200}") from error
         file = "/".join((*item.names[:-1], converted[0]))
         if {*item.names} & {"", ".", ".."} or max(len(name.encode()) for name in file.split("/")) > 255:
@@ -159,7 +167,7 @@ class Sync:
                 new.write(converted[1])
         except (FileExistsError, NotADirectoryError):
             raise TenfoldError(f"Another file is called {file}.") from None
-        return Entry(item.stamp, file, item.origin)
+        return ManifestEntry(item.stamp, file, item.origin)
 
     def _counted(self, text: str, items: list[str]) -> Iterator[str]:
         for number, item in enumerate(items, 1):
@@ -169,7 +177,7 @@ class Sync:
 
 
 def _refuse_if_gone(entries: Entries) -> None:
-    """As a share that is not mounted is, or a site that is down."""
+    """Raise if a source seems to have vanished, as when a share is not mounted or a site is down."""
     if not entries:
         raise TenfoldError("It is empty now. If that is meant, sync with --full.")
     if len(entries) > 1 and all(each.problem and each.file for each in entries.values()):

@@ -29,9 +29,9 @@ class Vectors:
         self.matrix = numpy.load(snapshot / "vectors.npy", mmap_mode="r")
 
     def search(self, embedder: Embedder, text: str) -> Iterator[Located]:
-        """All of them, nearest first."""
+        """Yield every passage, nearest first."""
         if self.places:
-            [vector] = _unit(embedder.embed([text], are_queries=True))
+            [vector] = _normalised(embedder.embed([text], are_queries=True))
             if len(vector) != self.matrix.shape[1]:
                 raise TenfoldError("The embedder's vectors have another length than at the last sync.")
             yield from (self.places[row] for row in numpy.argsort(-(self.matrix @ vector), kind="stable"))
@@ -56,7 +56,7 @@ def build_vectors(
     try:
         for start in range(0, len(new), BATCH):
             batch = new[start : start + BATCH]
-            blocks.append(_unit(embedder.embed([text for text, _, _ in batch], are_queries=False)))
+            blocks.append(_normalised(embedder.embed([text for text, _, _ in batch], are_queries=False)))
             places += ((path, at) for _, path, at in batch)
             report(Progress("Embedding", start + len(batch), len(new)))
         if len({block.shape[1] for block in blocks}) > 1:
@@ -69,7 +69,7 @@ def build_vectors(
         (snapshot / "vectors.json").write_text(json.dumps(places))
 
 
-def _unit(vectors: Sequence[Sequence[float]]) -> "numpy.typing.NDArray[numpy.float32]":
+def _normalised(vectors: Sequence[Sequence[float]]) -> "numpy.typing.NDArray[numpy.float32]":
     matrix = numpy.array(vectors, "float32")
     matrix /= numpy.maximum(numpy.linalg.norm(matrix, axis=1, keepdims=True), 1e-12)
     return matrix

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from tenfold.errors import TenfoldError
-from tenfold.mounts.files.formats import Text, format_in
+from tenfold.mounts.files.formats import TextFormat, format_in
 from tenfold.mounts.skills.front_matter import FrontMatter, read_front_matter
 from tenfold.text import one_line
 from tenfold.tree import paths
@@ -28,13 +28,13 @@ class Skill:
 
 
 @dataclass(frozen=True, slots=True)
-class Offered:
+class FoundSkills:
     skills: dict[str, Skill] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
 
 def walk(opened: OpenFolder, folder: TreePath) -> Iterator[tuple[TreePath, bool]]:
-    """Shallowest first."""
+    """Yield each path under a folder, shallowest first, and whether it is a folder."""
     left = [folder]
     for parent in islice(left, MOST_FOLDERS):
         for path, is_folder in _entries(opened, parent):
@@ -50,8 +50,8 @@ def _entries(opened: OpenFolder, folder: TreePath) -> Iterator[tuple[TreePath, b
                 yield (*folder, name), stat.S_ISDIR(status.st_mode)
 
 
-def find_skills(opened: OpenFolder) -> Offered:
-    found, left = Offered(), [ROOT]
+def find_skills(opened: OpenFolder) -> FoundSkills:
+    found, left = FoundSkills(), [ROOT]
     entered: set[tuple[str, ...]] = {()}
     for folder in islice(left, MOST_FOLDERS):
         entries = dict(_entries(opened, folder))
@@ -72,10 +72,10 @@ def find_skills(opened: OpenFolder) -> Offered:
     return found
 
 
-def _add(found: Offered, opened: OpenFolder, file: TreePath) -> None:
+def _add(found: FoundSkills, opened: OpenFolder, file: TreePath) -> None:
     shown = paths.show(file)
     with opened.read(file) as (data, place):
-        if not isinstance(form := format_in(opened.folder, place, data), Text):
+        if not isinstance(form := format_in(opened.folder, place, data), TextFormat):
             raise TenfoldError(f"{shown} is not a text file.")
         text = form.open(data).read(HEAD_CHARACTERS)
     head = read_front_matter(text)

@@ -1,4 +1,4 @@
-"""The head of a SKILL.md. It is meant to be YAML, and often is not, so each key is read on its own."""
+"""Read the head of a SKILL.md. It is meant to be YAML, and often is not, so each key is read on its own."""
 
 import re
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ _KEY = re.compile(r"""["']?([\w-]+)["']?[ \t]*[:：](.*)""")
 
 @dataclass(frozen=True, slots=True)
 class FrontMatter:
-    """The body starts at `body_line`, counted from 1."""
+    """What a SKILL.md says of itself. Its body starts at `body_line`, counted from 1."""
 
     name: str
     description: str
@@ -35,7 +35,7 @@ def read_front_matter(text: str) -> FrontMatter:
 
 
 def _blocks(head: str) -> dict[str, str]:
-    """Each key's text, with the lines that go on from it."""
+    """Map each key to its text, with the lines that continue it."""
     lines = head.replace("\r\n", "\n").split("\n")
     margin = next((len(line) - len(line.lstrip()) for line in lines if line.strip()), 0)
     blocks: dict[str, str] = {}
@@ -50,7 +50,7 @@ def _blocks(head: str) -> dict[str, str]:
 
 
 def _scalar(block: str) -> str:
-    """Plain text is taken as it stands, since its writer did not mean ": " or " #" as YAML does."""
+    """Read a value. Unquoted text is taken as it stands, since its writer did not mean ": " or " #" as YAML does."""
     text = block.strip()
     if text.startswith(("'", '"', "|", ">")):
         import yaml

@@ -12,7 +12,7 @@ from tenfold.engine.tokens import estimate_tokens
 from tenfold.errors import TenfoldError, did_you_mean
 from tenfold.mounts.files.documents import Documents
 from tenfold.mounts.files.mount import Files
-from tenfold.mounts.skills.finding import ROOT, Offered, Skill, find_skills, walk
+from tenfold.mounts.skills.finding import ROOT, FoundSkills, Skill, find_skills, walk
 from tenfold.text import one_line
 from tenfold.tree import paths
 from tenfold.tree.context import Context
@@ -31,12 +31,12 @@ FILES_NAMED = 20
 
 
 class Skills(Mount):
-    """Several folders as one. Where two have the same name in them, the first is shown."""
+    """Shows several folders as one. Where two of them hold the same name, the first folder's is shown."""
 
     root = "/skills"
 
     def __init__(self, folders: Sequence[Path], documents: Documents, tools: Collection[str]) -> None:
-        """`tools` are those that the agent can use, which decide what the prompt advises."""
+        """Take the folders to show, and the `tools` that the agent can use, which decide what the prompt advises."""
         self._tools = tools
         self._folders = {real: Files(ROOT, partial(_folder, real), documents) for real in folders}
 
@@ -66,9 +66,9 @@ class Skills(Mount):
                     yield item
             after = None
 
-    async def found(self, context: Context) -> Offered:
-        def find() -> Offered:
-            found = Offered()
+    async def found(self, context: Context) -> FoundSkills:
+        def find() -> FoundSkills:
+            found = FoundSkills()
             for real in self._folders:
                 with _folder(real, context.workspace).open() as opened:
                     more = find_skills(opened)
@@ -85,14 +85,14 @@ class Skills(Mount):
         return next(holders, next(iter(self._folders)))
 
     def _places(self, path: TreePath) -> Sequence[tuple[Files, TreePath]]:
-        """Where to look for what is under `path`."""
+        """Return the mounts and paths in which to look for what is under `path`."""
         others = [*self._folders][1:] if path == ROOT else []
         starts = ((real, (*ROOT, each.name)) for real in others for each in sorted(real.iterdir()))
         shown = ((self._folders[real], start) for real, start in starts if self._real(start) == real)
         return [(self._folders[self._real(path)], path), *shown]
 
     async def prompt_map(self, context: Context, tokens: int) -> str:
-        """Descriptions are shortened before any skill is left out."""
+        """List the skills for the prompt. Descriptions are shortened before any skill is left out."""
         if "Skill" not in self._tools:
             return ""
         skills, tokens = [*(await self.found(context)).skills.values()], tokens // 2

@@ -1,1 +1,4 @@
-"""A program of its own, in __main__.py. It imports nothing of Tenfold's, so that it starts quickly."""
+"""The document converter, a program of its own that starts in __main__.py.
+
+It loads little, so that it starts quickly.
+"""

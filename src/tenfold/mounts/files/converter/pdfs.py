@@ -1,4 +1,4 @@
-"""A PDF as text, page by page."""
+"""Convert a PDF to text, page by page."""
 
 import ctypes
 from collections.abc import Iterator
@@ -22,7 +22,10 @@ def pdf(data: bytes) -> Iterator[str]:
 
 
 def _lines(page: Any, rotation: int) -> Iterator[str]:
-    """In the document's own order. A line with gaps keeps its places, or a table's empty cell would shift the rest."""
+    """Yield a page's lines in the document's order.
+
+    Gaps in a line are kept, or a table's empty cell would shift the rest.
+    """
     lines = _characters(page, rotation)
     boxes = [(left, right - left) for line in lines for character, left, right in line if character.strip()]
     margin, unit = min((left for left, _ in boxes), default=0), max(median([width for _, width in boxes] or [1]), 1)
@@ -43,7 +46,7 @@ def _lines(page: Any, rotation: int) -> Iterator[str]:
 
 
 def _characters(page: Any, rotation: int) -> list[list[tuple[str, float, float]]]:
-    """Each line's characters, with their left and right edges."""
+    """Return each line's characters, with their left and right edges."""
     from pypdfium2 import raw
 
     lines: list[list[tuple[str, float, float]]] = [[]]
@@ -66,7 +69,7 @@ def _characters(page: Any, rotation: int) -> list[list[tuple[str, float, float]]
 
 
 def _fields(form: Any, page: Any) -> Iterator[str]:
-    """What was filled in is not part of a page's text."""
+    """Yield the values of a form's fields, which are not part of a page's text."""
     from pypdfium2 import raw
 
     def text(get: Any, field: Any) -> str:

@@ -1,4 +1,4 @@
-"""An image, in a form and size that models take."""
+"""Convert an image to a format and size that models take."""
 
 import io
 import sys
@@ -11,7 +11,10 @@ ORIENTATION = 274  # an EXIF tag
 
 
 def image(data: bytes) -> str:
-    """It is decoded in full, since a provider refuses every request that holds a broken one."""
+    """Write the image out, and return its media type and a description.
+
+    It is decoded in full, since a provider refuses every request that holds a broken image.
+    """
     from PIL import Image, ImageOps
 
     picture = Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "GIF", "WEBP", "TIFF", "BMP"))

@@ -1,4 +1,4 @@
-"""Spreadsheets as text: a line for each row."""
+"""Convert a spreadsheet to text, with a line for each row."""
 
 import datetime
 import io
@@ -22,10 +22,10 @@ _NOTED = {
 
 
 def xlsx(data: bytes) -> Iterator[str]:
-    """A formula shows as its result, or as itself where no program has yet worked that out."""
+    """Yield a workbook's lines. A formula shows as its result, or as itself if no program has yet worked that out."""
     import openpyxl
 
-    _mend_openpyxl()
+    _patch_openpyxl()
     archive = zipfile.ZipFile(io.BytesIO(data))
     # Libraries that cannot calculate ask for it to be done on loading, and may store 0 meanwhile.
     unworked = re.search(rb'fullCalcOnLoad="(1|true)"', archive.read("xl/workbook.xml"))
@@ -41,7 +41,7 @@ def xlsx(data: bytes) -> Iterator[str]:
         other: Any = formulas[sheet.title]
         for each in (sheet, other):
             each.reset_dimensions()  # some programs write wrong ones
-        has_formulas, notes = _glance(archive, other._worksheet_path)
+        has_formulas, notes = _scan_xml(archive, other._worksheet_path)
         rows: Iterable[Iterable[object]] = sheet.iter_rows(values_only=True)
         if has_formulas:
             rows = map(map, repeat(shown), sheet.iter_rows(), other.iter_rows(values_only=True))
@@ -50,8 +50,8 @@ def xlsx(data: bytes) -> Iterator[str]:
         yield from _comments(archive, other._worksheet_path)
 
 
-def _mend_openpyxl() -> None:
-    """In this process alone. It takes `#,##0 USD` for a date, and strips `x005F_` wherever that stands."""
+def _patch_openpyxl() -> None:
+    """Fix openpyxl in this process alone. It takes `#,##0 USD` for a date, and strips `x005F_` anywhere."""
     from openpyxl.cell.text import Text
     from openpyxl.reader import excel
     from openpyxl.styles import numbers, stylesheet
@@ -71,8 +71,11 @@ def _mend_openpyxl() -> None:
     vars(stylesheet)["is_date_format"], vars(excel)["read_string_table"] = is_date, strings
 
 
-def _glance(archive: zipfile.ZipFile, sheet: str) -> tuple[bool, list[str]]:
-    """Whether it has formulas, and notes on it. Reading a sheet a second time is slow, and this is not."""
+def _scan_xml(archive: zipfile.ZipFile, sheet: str) -> tuple[bool, list[str]]:
+    """Tell whether a sheet has formulas, and note its merged cells and hidden rows.
+
+    This is quicker than a second parse.
+    """
     found: dict[str, dict[bytes, None]] = {what: {} for what in _NOTED}
     has_formulas, text = False, b""
     with archive.open(sheet) as source:

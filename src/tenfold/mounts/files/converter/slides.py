@@ -1,4 +1,4 @@
-"""A PowerPoint file as Markdown, slide by slide."""
+"""Convert a PowerPoint file to Markdown, slide by slide."""
 
 import io
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""HTML tables, made ready for Markdown."""
+"""Make HTML tables ready for Markdown."""
 
 import re
 from copy import copy
@@ -6,7 +6,10 @@ from typing import Any
 
 
 def repeat_spanning_cells(table: Any) -> None:
-    """Markdown has no cell of several rows, and without it those to its right would move left."""
+    """Copy a cell into each row that it spans.
+
+    Markdown has no such cells, so those to its right would otherwise move left.
+    """
     above: dict[int, tuple[Any, int]] = {}  # by column, with the number of rows that each still covers
     for row in (each for each in table.find_all("tr") if each.find_parent("table") is table):
         cells, column = [cell.extract() for cell in row.find_all(["td", "th"], recursive=False)], 0

@@ -1,4 +1,4 @@
-"""A Word file as Markdown."""
+"""Convert a Word file to Markdown."""
 
 import io
 import re
@@ -10,8 +10,8 @@ from typing import Any
 from tenfold.mounts.files.converter.spans import repeat_spanning_cells
 
 
-def _linear(equation: re.Match[bytes]) -> bytes:
-    """An equation's text, with the marks that keep 1/2 from reading as 12."""
+def _equation_text(equation: re.Match[bytes]) -> bytes:
+    """Rewrite an equation as plain text, with the marks that keep 1/2 from reading as 12."""
     marks = {b"<m:num>": b"(", b"<m:den>": b"/(", b"<m:sup>": b"^(", b"<m:sub>": b"_(", b"<m:rad>": "√(".encode()}
     marks |= {b"<m:d>": b"("}
     marks |= {b"</" + tag[1:]: b")" for tag in marks}
@@ -20,7 +20,7 @@ def _linear(equation: re.Match[bytes]) -> bytes:
     return b'<w:r><w:t xml:space="preserve">%b</w:t></w:r>' % text
 
 
-def _padded(row: re.Match[bytes]) -> bytes:
+def _padded_row(row: re.Match[bytes]) -> bytes:
     return row[0] + b"<w:tc><w:p/></w:tc>" * min(int(row[1]), 63)
 
 
@@ -29,13 +29,13 @@ _DROPPED: tuple[tuple[bytes, Any], ...] = (
     (rb"</?w:(fldSimple|dir|bdo)\b[^>]*>", b""),
     (rb"<w:cr\b[^>]*/>|<w:br [^>]*w:type=\"(?:page|column)\"[^>]*/>", b"<w:br/>"),
     (rb"<w:ruby>.*?<w:rubyBase>(.*?)</w:rubyBase>\s*</w:ruby>", rb"</w:r>\1<w:r>"),
-    (rb"<m:oMath(Para|)\b[^>]*(?<!/)>.*?</m:oMath\1>", _linear),
-    (rb"<w:gridBefore w:val=\"([0-9]+)\"\s*/>.*?</w:trPr>", _padded),
+    (rb"<m:oMath(Para|)\b[^>]*(?<!/)>.*?</m:oMath\1>", _equation_text),
+    (rb"<w:gridBefore w:val=\"([0-9]+)\"\s*/>.*?</w:trPr>", _padded_row),
 )
 
 
 def docx(data: bytes) -> Iterator[str]:
-    """Without bold and italics, whose marks would keep a search from finding a phrase."""
+    """Yield a document's Markdown, without bold and italics, whose marks would keep a search from finding a phrase."""
     import mammoth
     from bs4 import BeautifulSoup
     from markdownify import MarkdownConverter
@@ -64,13 +64,8 @@ def docx(data: bytes) -> Iterator[str]:
             piece.replace_with(re.sub(r"(?<!\\)\|", r"\\|", piece))
     for table in page.select("table:has([rowspan])"):
         repeat_spanning_cells(table)
-    marks: dict[str, Any] = {
-        "sup_symbol": "<sup>",
-        "sub_symbol": "<sub>",
-        "strip": ["strong", "em"],
-        "heading_style": "ATX",
-        "bullets": "-",
-    }
+    marks: dict[str, Any] = dict(heading_style="ATX", bullets="-", strip=["strong", "em"])
+    marks |= dict(sup_symbol="<sup>", sub_symbol="<sub>")
     writer = MarkdownConverter(**marks, escape_asterisks=False, escape_underscores=False, table_infer_header=True)
     yield writer.convert_soup(page).strip()
     yield from margins

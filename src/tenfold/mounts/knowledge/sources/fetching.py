@@ -1,4 +1,4 @@
-"""Requests to one site, within its robots.txt. No other site is asked for anything, even by a redirect."""
+"""Send requests to one site, within its robots.txt. No other site is asked for anything, even by a redirect."""
 
 import threading
 import time
@@ -22,14 +22,14 @@ BACKOFF = Backoff(attempts=3, first_pause=1, longest_pause=LONGEST_PAUSE)
 
 
 @dataclass(frozen=True, slots=True)
-class Page:
+class FetchedPage:
     url: str
     status: int
     headers: Mapping[str, str]
     body: bytes = b""
 
 
-class Site:
+class SiteClient:
     def __init__(self, url: str, client: httpx2.Client) -> None:
         self._client = client
         self._host = _host(url)
@@ -52,8 +52,8 @@ class Site:
         except ValueError:
             return False
 
-    def get(self, url: str, headers: Mapping[str, str] | None = None) -> Page | None:
-        """None if it, or where it leads, may not be fetched."""
+    def get(self, url: str, headers: Mapping[str, str] | None = None) -> FetchedPage | None:
+        """Fetch a page. Return None if it, or a page that it redirects to, may not be fetched."""
         for _ in range(MOST_REDIRECTS):
             if not self.allows(url):
                 return None
@@ -63,7 +63,7 @@ class Site:
             url = urljoin(url, page.headers.get("location", ""))
         raise TenfoldError("It redirects in a loop.")
 
-    def _get_in_turn(self, url: str, headers: Mapping[str, str], attempt: int) -> Page:
+    def _get_in_turn(self, url: str, headers: Mapping[str, str], attempt: int) -> FetchedPage:
         """Make one attempt, after the crawl delay. If the site is busy, every thread's next request waits too."""
         with self._turn:
             time.sleep(max(0, self._next - time.monotonic()))
@@ -75,7 +75,7 @@ class Site:
                 raise TryAgain(f"HTTP {page.status}.", pause)
         return page
 
-    def _download(self, url: str, headers: Mapping[str, str]) -> Page:
+    def _download(self, url: str, headers: Mapping[str, str]) -> FetchedPage:
         body, deadline = bytearray(), time.monotonic() + PAGE_SECONDS
         try:
             with self._client.stream("GET", url, headers={"user-agent": AGENT, **headers}) as response:
@@ -83,7 +83,7 @@ class Site:
                     body += chunk
                     if len(body) > LARGEST_PAGE or time.monotonic() > deadline:
                         raise TenfoldError(f"It is over {LARGEST_PAGE >> 20} MB, or took over {PAGE_SECONDS} s.")
-                return Page(url, response.status_code, response.headers, bytes(body))
+                return FetchedPage(url, response.status_code, response.headers, bytes(body))
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise TenfoldError(f"Cannot fetch {urlsplit(url).path}: {error or type(error).__name__}.") from None
 

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from tenfold.errors import TenfoldError
 from tenfold.mounts.files.ignore import Ignored
 from tenfold.mounts.files.walking import existing, walk
-from tenfold.mounts.knowledge.sources.item import LARGEST_BYTES, Choice, Item
+from tenfold.mounts.knowledge.sources.item import LARGEST_BYTES, FileSelection, SourceItem
 from tenfold.tree import paths
 from tenfold.tree.folder import Folder, Protected, Unreadable
 from tenfold.tree.paths import TreePath
@@ -19,15 +19,15 @@ from tenfold.tree.paths import TreePath
 
 @dataclass(frozen=True, slots=True)
 class FolderSource:
-    """`link` is the URL at which people know the folder."""
+    """A folder as a source. `link` is the URL at which people know it."""
 
     root: TreePath
     real: Path
     hidden: tuple[Path, ...]
-    choice: Choice
+    choice: FileSelection
     link: str
 
-    def items(self, stamps: Mapping[str, str]) -> Iterator[Item]:
+    def items(self, stamps: Mapping[str, str]) -> Iterator[SourceItem]:
         if not self.real.exists():
             raise TenfoldError(f"{self.real} is not there.")
         folder = Folder(self.root, self.real.parent if self.real.is_file() else self.real, self.hidden)
@@ -55,7 +55,7 @@ class FolderSource:
                     origin = self.link and f"{self.link.rstrip('/')}/{quote('/'.join(path[start:]))}"
                     origin = self.link if self.real.is_file() else origin
                     mark = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {self.link}"
-                    yield Item(path[start:], mark, partial(_read, folder, path), origin)
+                    yield SourceItem(path[start:], mark, partial(_read, folder, path), origin)
         if unreadable:  # or its files would count as removed
             raise TenfoldError(f"The folder {paths.show(unreadable[0][start:])[1:]} cannot be read. Exclude it.")
 

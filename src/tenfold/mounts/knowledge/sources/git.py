@@ -13,8 +13,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 from tenfold.errors import TenfoldError
-from tenfold.mounts.knowledge.sources.item import LARGEST_BYTES, Choice, Item
-from tenfold.network.guard import Guard
+from tenfold.mounts.knowledge.sources.item import LARGEST_BYTES, FileSelection, SourceItem
+from tenfold.network.guard import NetworkGuard
 from tenfold.text import one_line
 from tenfold.tree.folder import segment_for
 
@@ -24,21 +24,21 @@ _FILES = (b"100644", b"100755")
 
 @dataclass(slots=True, repr=False)
 class GitSource:
-    """`cache` is a bare repository of ours, and a relative `url` starts at `start`."""
+    """A repository as a source. `cache` is Tenfold's own bare clone, and a relative `url` starts at `start`."""
 
     program: str | None
     url: str
     branch: str
     subfolder: str
     token: str
-    choice: Choice
+    choice: FileSelection
     cache: Path
     start: Path
-    guard: Guard | None = None
+    guard: NetworkGuard | None = None
     _reader: subprocess.Popen[bytes] | None = None
     _turn: threading.Lock = field(default_factory=threading.Lock)
 
-    def items(self, stamps: Mapping[str, str]) -> Iterator[Item]:
+    def items(self, stamps: Mapping[str, str]) -> Iterator[SourceItem]:
         self.cache.mkdir(parents=True, exist_ok=True)
         for left_by_a_kill in self.cache.glob("*.lock"):
             left_by_a_kill.unlink()
@@ -54,7 +54,7 @@ class GitSource:
             names = tuple(map(segment_for, os.fsdecode(path).split("/")))
             if mode in _FILES and self.choice.takes(names):
                 origin = web_link(self.url, commit, "/".join(filter(None, (top, os.fsdecode(path)))))
-                yield Item(
+                yield SourceItem(
                     names, f"{blob.decode()} {origin.replace(commit, '')}", partial(self._blob, blob, int(size)), origin
                 )
 
@@ -85,7 +85,7 @@ class GitSource:
         return [self.program, f"--git-dir={self.cache}", *arguments]
 
     def _variables(self, proxy: str = "") -> dict[str, str]:
-        """The token goes in the environment, which other users cannot read as they can a command line."""
+        """Build git's environment. The token goes there, since other users can read a command line."""
         variables = {
             name: value for name, value in os.environ.items() if not re.match("GIT_(WORK_TREE|INDEX|OBJECT)", name)
         }
@@ -124,7 +124,7 @@ class GitSource:
 
 
 def web_link(url: str, commit: str, path: str) -> str:
-    """In GitHub's form, which GitLab also takes. Bitbucket and Codeberg have their own."""
+    """Link to a file in GitHub's form, which GitLab also takes, or in Bitbucket's or Codeberg's own."""
     if not (
         remote := re.fullmatch(
             r"(https?://)?(?(1)(?:[^/]*@)?|(?:ssh://)?\w+@)([^/:]+)(:\d+(?=/))?[/:](.+?)(?:\.git)?/?", url

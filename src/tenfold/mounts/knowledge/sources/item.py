@@ -1,4 +1,4 @@
-"""What a source is made of."""
+"""The interface that every kind of source has, and the choice of its files."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,8 +12,11 @@ LARGEST_BYTES = 256 << 20
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
-    """`stamp` differs whenever the content does. One that `is_ready` is Markdown already."""
+class SourceItem:
+    """One file or page of a source.
+
+    `stamp` changes whenever its content does. If it `is_ready`, it is Markdown already.
+    """
 
     names: Names
     stamp: str
@@ -22,13 +25,19 @@ class Item:
     is_ready: bool = False
 
 
-class Source(Protocol):
-    def items(self, stamps: Mapping[str, str]) -> Iterator[Item]:
-        """All of them, or a TenfoldError. `stamps` are those of the last sync, by names joined with slashes."""
+class KnowledgeSource(Protocol):
+    def items(self, stamps: Mapping[str, str]) -> Iterator[SourceItem]:
+        """Yield every item, or raise TenfoldError.
+
+        `stamps` are those of the last sync, keyed by names joined with slashes.
+        """
 
 
-class Choice:
-    """Which files to take. A pattern is as Grep's glob. Names that start with a dot need one that names them."""
+class FileSelection:
+    """Says which files to take, by patterns like Grep's glob.
+
+    A name that starts with a dot needs a pattern that has the dot.
+    """
 
     def __init__(self, include: Sequence[str], exclude: Sequence[str]) -> None:
         self._include, self._exclude = [*map(_filter, include)], [*map(_filter, exclude)]
@@ -37,23 +46,23 @@ class Choice:
     def takes(self, names: Names, *spellings: Names) -> bool:
         wanted = self._dotted if any(name.startswith(".") for name in names) else self._include or None
         known_as = [names, *filter(None, spellings)]
-        is_wanted = wanted is None or any(_any(wanted, each) for each in known_as)
-        return is_wanted and not any(_any(self._exclude, each) for each in known_as)
+        is_wanted = wanted is None or any(_any_selects(wanted, each) for each in known_as)
+        return is_wanted and not any(_any_selects(self._exclude, each) for each in known_as)
 
     def may_enter(self, names: Names) -> bool:
-        return bool(self._dotted or not names[-1].startswith(".")) and not _any(self._exclude, names)
+        return bool(self._dotted or not names[-1].startswith(".")) and not _any_selects(self._exclude, names)
 
 
 def _filter(pattern: str) -> Filter:
     return Filter(Glob.under((), pattern), by_name="/" not in pattern.rstrip("/"))
 
 
-def _any(filters: Sequence[Filter], names: Names) -> bool:
+def _any_selects(filters: Sequence[Filter], names: Names) -> bool:
     return any(names[: len(each.glob.base)] == each.glob.base and each.selects(names) for each in filters)
 
 
 def slug(text: str) -> str:
-    """A name for a file, from a title or a part of a URL."""
+    """Make a file name from a title or a part of a URL."""
     return (
         re.sub(r"[^\w.+@-]+", "-", text).strip(".-").encode(errors="ignore")[:120].decode(errors="ignore") or "untitled"
     )

@@ -17,9 +17,9 @@ import httpx2
 from tenfold.decoding import decode
 from tenfold.errors import TenfoldError
 from tenfold.mounts.knowledge.markup import from_html
-from tenfold.mounts.knowledge.sources.fetching import LARGEST_PAGE, Page, Site
-from tenfold.mounts.knowledge.sources.item import Choice, Item, slug
-from tenfold.network.guard import Guard
+from tenfold.mounts.knowledge.sources.fetching import LARGEST_PAGE, FetchedPage, SiteClient
+from tenfold.mounts.knowledge.sources.item import FileSelection, SourceItem, slug
+from tenfold.network.guard import NetworkGuard
 from tenfold.tree.folder import Names
 
 MOST_PAGES = 50_000
@@ -35,24 +35,27 @@ _CONDITIONS = {"etag": "if-none-match", "last-modified": "if-modified-since"}
 @dataclass(frozen=True, slots=True)
 class SiteSource:
     url: str
-    choice: Choice
+    choice: FileSelection
     login: tuple[str, str] | None = field(default=None, repr=False)
-    guard: Guard | None = None
+    guard: NetworkGuard | None = None
 
     @classmethod
-    def at(cls, url: str, choice: Choice, guard: Guard | None = None) -> "SiteSource":
-        """A name and password in the URL are for logging in, and must not reach a citation."""
+    def at(cls, url: str, choice: FileSelection, guard: NetworkGuard | None = None) -> "SiteSource":
+        """Make a source, taking any name and password out of the URL.
+
+        They are for logging in, and must not reach a citation.
+        """
         parts = urlsplit(url)
         login = (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
         return cls(parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl(), choice, login, guard)
 
-    def items(self, stamps: Mapping[str, str]) -> Iterator[Item]:
+    def items(self, stamps: Mapping[str, str]) -> Iterator[SourceItem]:
         transport = self.guard.transport() if self.guard else None  # with one, the client uses no proxy
         with (
             httpx2.Client(timeout=30, auth=self.login, transport=transport) as client,
             ThreadPoolExecutor(AT_ONCE) as pool,
         ):
-            site = Site(self.url, client)
+            site = SiteClient(self.url, client)
             named = _named(self._listed(site), self._top)
             wanted = [names for names, url in named.items() if self.choice.takes(names, *self._spellings(url))]
             for start in range(0, len(wanted), 8 * AT_ONCE):
@@ -61,15 +64,15 @@ class SiteSource:
 
     @property
     def _top(self) -> str:
-        """The path under which its pages lie."""
+        """Return the path under which the site's pages lie."""
         return re.sub(r"/?([^/]*\.(txt|xml|xml\.gz|html?))?$", "", urlsplit(self.url).path, count=1) + "/"
 
     def _spellings(self, url: str) -> list[Names]:
-        """A pattern may name a page by its URL's path too."""
+        """Return the forms of a URL's path, by which a pattern may name the page too."""
         path = unquote(urlsplit(url).path)
         return [tuple(filter(None, each.split("/"))) for each in (path, path.removeprefix(self._top))]
 
-    def _listed(self, site: Site) -> list[str]:
+    def _listed(self, site: SiteClient) -> list[str]:
         if urlsplit(self.url).path.endswith((".txt", ".xml", ".xml.gz")):
             groups, prefix = [[self.url]], "/"
         else:
@@ -89,8 +92,11 @@ class SiteSource:
         raise TenfoldError(f"No llms.txt or sitemap that robots.txt allows lists any page of this site under {prefix}")
 
 
-def _urls(site: Site, lists: list[str]) -> Iterator[str]:
-    """`lists` grows by those that they lead to."""
+def _urls(site: SiteClient, lists: list[str]) -> Iterator[str]:
+    """Yield the pages that some sitemaps or llms.txt files list.
+
+    Further lists that they lead to are added to `lists`.
+    """
     found, guessed = 0, {*lists}
     for url in lists:
         page, harmless = site.get(url), (200, 404, 410, *((400, 401, 403) if url in guessed else ()))
@@ -140,8 +146,11 @@ def _named(urls: list[str], top: str) -> dict[Names, str]:
     return named
 
 
-def _item(site: Site, names: Names, url: str, stamps: Mapping[str, str]) -> Item | None:
-    """A page that fails for now is an item that cannot be fetched, so that its last good text is kept."""
+def _item(site: SiteClient, names: Names, url: str, stamps: Mapping[str, str]) -> SourceItem | None:
+    """Fetch a page as an item.
+
+    One that fails for the moment gives an item that raises, so that its last good text is kept.
+    """
     old = stamps.get("/".join(names), "")
     known = json.loads(old) if old.startswith("{") else {}
     conditions = {asks: known[name] for name, asks in _CONDITIONS.items() if name in known and known["url"] == url}
@@ -154,15 +163,15 @@ def _item(site: Site, names: Names, url: str, stamps: Mapping[str, str]) -> Item
         if page.status not in (200, 304):
             raise TenfoldError(f"HTTP {page.status}.")
     except TenfoldError as error:
-        return Item(names, "", partial(_fail, error), url)
+        return SourceItem(names, "", partial(_fail, error), url)
     marks = {name: page.headers[name] for name in _CONDITIONS if name in page.headers}
     marks |= {"url": url, "body": hashlib.sha256(page.body).hexdigest()}
     stamp = old if page.status == 304 else json.dumps(marks)
     kind = page.headers.get("content-type", "")
-    return Item(names, stamp, partial(_content, page, kind), url, is_ready="html" in kind)
+    return SourceItem(names, stamp, partial(_content, page, kind), url, is_ready="html" in kind)
 
 
-def _content(page: Page, kind: str) -> bytes:
+def _content(page: FetchedPage, kind: str) -> bytes:
     charset = next(iter(re.findall(r"(?i)charset=\"?([\w-]+)", kind)), None)
     if "html" in kind:
         return from_html(page.body, charset, page.url).encode(errors="replace")

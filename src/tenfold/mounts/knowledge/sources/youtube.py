@@ -9,36 +9,39 @@ from typing import Any
 
 from tenfold.errors import TenfoldError
 from tenfold.mounts.knowledge.captions import from_captions
-from tenfold.mounts.knowledge.sources.item import Choice, Item, slug
-from tenfold.network.guard import Guard
+from tenfold.mounts.knowledge.sources.item import FileSelection, SourceItem, slug
+from tenfold.network.guard import NetworkGuard
 from tenfold.text import one_line, plain_text
 
 LARGEST_CAPTIONS = 20 << 20
 DEEPEST = 3  # a channel has tabs, and those have playlists
 
 
-class _Silent:
+class _SilentLogger:
     def debug(self, message: str) -> None:
-        """Each failure is also raised."""
+        """Drop the message, since yt-dlp also raises each failure."""
 
     warning = error = debug
 
 
 @dataclass(frozen=True, slots=True)
 class YouTubeSource:
-    """`languages` are in order of preference. With none of them, a video's own is taken."""
+    """Transcripts as a source.
+
+    `languages` are in order of preference, and a video that has none of them gives its own.
+    """
 
     url: str
     languages: Sequence[str]
-    choice: Choice
-    guard: Guard | None = None
+    choice: FileSelection
+    guard: NetworkGuard | None = None
     _turn: threading.Lock = field(default_factory=threading.Lock)  # YouTube blocks those who hurry
 
-    def items(self, stamps: Mapping[str, str]) -> Iterator[Item]:
+    def items(self, stamps: Mapping[str, str]) -> Iterator[SourceItem]:
         for video in {video["id"]: video for video in self._videos(self.url, DEEPEST)}.values():
             url, names = video["link"], (f"{slug(video.get('title') or '')}-{slug(video['id'])}.md",)
             if self.choice.takes(names):
-                yield Item(names, f"{url} {self.languages}", partial(self._transcript, url), url, is_ready=True)
+                yield SourceItem(names, f"{url} {self.languages}", partial(self._transcript, url), url, is_ready=True)
 
     def _videos(self, url: str, depth: int, known: Any = None) -> Iterator[dict[str, Any]]:
         about = known or self._ask(url)
@@ -78,7 +81,7 @@ class YouTubeSource:
         settings: dict[str, Any] = dict(
             extract_flat="in_playlist", noplaylist=True, ignore_no_formats_error=True, cachedir=False
         )
-        settings |= dict(logger=_Silent(), socket_timeout=30, writesubtitles=True, writeautomaticsub=True)
+        settings |= dict(logger=_SilentLogger(), socket_timeout=30, writesubtitles=True, writeautomaticsub=True)
         with self.guard.proxy() if self.guard else nullcontext("") as proxy:
             if proxy:  # a check of a format could start ffmpeg, which makes its own connections
                 settings |= dict(proxy=proxy, check_formats=False)
@@ -89,7 +92,10 @@ class YouTubeSource:
 
 
 def _tracks(about: Mapping[str, Any], languages: Sequence[str]) -> Iterator[Mapping[str, Any]]:
-    """Best first: what a person wrote, then what was recognised. What a machine translated is never taken."""
+    """Yield caption tracks, best first: those that a person wrote, then automatic ones.
+
+    A machine's translation is never taken.
+    """
     written = about.get("subtitles") or {}
     heard = {code: each for code, each in (about.get("automatic_captions") or {}).items() if code.endswith("-orig")}
     for language in (*languages, about.get("language") or "", ""):
