@@ -15,6 +15,7 @@ from tenfold.tree.search import Found, OutOfTime, Skipped
 from tenfold.tree.words import Query, Words, needles
 
 MOST_LINES = 20_000
+MOST_CHARACTERS = 50_000_000  # in those lines together
 WINDOW = 20  # lines that count as one passage
 K1, B = 1.2, 0.75
 
@@ -56,16 +57,18 @@ def any_word(query: Query) -> Pattern:
 async def rank_lines(found: AsyncGenerator[Found], query: Query, words: Words, most: int) -> Ranking:
     lines: list[Line] = []
     skipped: list[Skipped] = []
+    characters = 0
     async with aclosing(found):
         async for item in found:
             if isinstance(item, Skipped):
                 skipped.append(item)
-            elif isinstance(item, OutOfTime) or len(lines) == MOST_LINES:
-                why = "out of time" if isinstance(item, OutOfTime) else f"{MOST_LINES:,} lines have these words"
+            elif isinstance(item, OutOfTime) or len(lines) == MOST_LINES or characters > MOST_CHARACTERS:
+                why = "out of time" if isinstance(item, OutOfTime) else f"{len(lines):,} lines have these words"
                 skipped.append(Skipped(f"all past {lines[-1].path}" if lines else "the rest", f"{why}; use rarer ones"))
                 break
             else:
                 lines.append(item)
+                characters += len(item.text)
     hits, weights = await asyncio.to_thread(_best, lines, query, words, most)
     return Ranking(hits, weights, skipped)
 
