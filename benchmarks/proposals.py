@@ -1,9 +1,11 @@
 """The cost of changes and runs, as ratios within one run. Run it with `make bench`."""
 
 import asyncio
+import os
 import sqlite3
 import sys
 import tempfile
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -30,8 +32,41 @@ def editing(app):
     return calling(app, "Edit", [dict(path="/products/1/name", old_string="Well", new_string="Well!")])
 
 
+def refund(order_id: int, reason: str = "faulty") -> str:
+    return "Refunded."
+
+
+async def in_process(folder):
+    """The function takes no time, so all of this is Tenfold's. A run is flushed to disk once, before it starts."""
+    async with (
+        Tenfold({"home": folder / "exempt", "auto_approve": ["refund"]}, workflows=[refund]) as exempt,
+        Tenfold({"home": folder / "approved"}, workflows=[refund]) as app,
+    ):
+        requests = [{"path": "/workflows/refund", "args": {"order_id": order}} for order in range(1000)]
+        ask = calling(app, "RunWorkflow", requests)
+
+        async def approve():
+            await ask()
+            [run] = await app.runs.list(limit=1)
+            began = time.perf_counter()
+            assert (await app.runs.approve(run.id)).state == "done"
+            return time.perf_counter() - began
+
+        async def flush():
+            file.write(bytes(4096))
+            os.fsync(file.fileno())
+
+        with (folder / "flushed").open("wb", buffering=0) as file:
+            *times, flushes = await medians(
+                calling(exempt, "RunWorkflow", requests), approve, flush, rounds=300, calls=1
+            )
+    for what, seconds in zip(("An exempt run", "The approval"), times, strict=True):
+        report(f"{what} of a workflow given in code, against one flush to disk", seconds, flushes, "under 5 ms")
+
+
 async def main(folder):
     print(TIMES)
+    await in_process(folder)
     async with Tenfold(build_demo(folder / "large")) as large, Tenfold(build_demo(folder / "small")) as small:
         for app in (large, small):
             await app.call("Edit", dict(path="/products/2/name", old_string="chun", new_string="Chun"))

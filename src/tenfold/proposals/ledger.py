@@ -100,7 +100,12 @@ class Ledger:
         return added
 
     async def advance(
-        self, proposal: P, *steps: Step, holder: str = "", clashes_with: Callable[[P], bool] | None = None
+        self,
+        proposal: P,
+        *steps: Step,
+        holder: str = "",
+        clashes_with: Callable[[P], bool] | None = None,
+        durable: bool = True,
     ) -> P:
         """Raises Moved, or Busy if a proposal that it clashes with is in the state that this one is to enter."""
 
@@ -112,7 +117,7 @@ class Ledger:
                         raise Busy("Another change that bears on this one is being published. Try again.")
             return _advance(sql, proposal, steps, holder)
 
-        return await self._write(work, holder)
+        return await self._write(work, holder, durable)
 
     async def get(self, kind: type[P], id: str) -> P:
         if found := await self._read(kind, "id = ?", [id if id.isascii() and id.isprintable() else ""]):
@@ -167,14 +172,14 @@ class Ledger:
                 yield proposal
             before = found[-1].id
 
-    async def left_running(self, subject: str) -> Run | None:
-        """Find a run of this request that is recorded as `unknown`, and whose function has still not stopped."""
+    async def earlier_runs(self, subject: str) -> list[tuple[Run, bool]]:
+        """Find a request's runs that may be under way, and the last that may have taken effect, newest first.
 
-        def work(sql: Sql) -> Run | None:
-            found = _with_holders(sql, Run, f"state = 'unknown' AND holder <> '' AND {_ABOUT}", [subject], None)
-            return next((run for run, holder in found if self._backend.is_held(sql, holder)), None)
-
-        return await self._backend.read(work) if self._backend.exists else None
+        Each comes with whether a process is still at work on it, which an `unknown` one's may be.
+        """
+        last = f"SELECT max(number) FROM proposals NOT INDEXED WHERE {_ABOUT} AND state IN ('done', 'unknown')"
+        where = f"{_ABOUT} AND (state = 'approved' OR holder <> '' OR number = ({last}))"
+        return await self._read_held(Run, where, [subject, subject], None)
 
     async def made_by(self, kind: type[P], context: Context) -> P | None:
         """What this same call led to, if it is being made again."""
@@ -213,28 +218,37 @@ class Ledger:
         await change(self._backend, delete, id)
 
     async def _read(self, kind: type[P], where: str, values: Sequence[Any], limit: int | None = None) -> list[P]:
-        def work(sql: Sql) -> list[tuple[P, bool]]:
+        return [proposal for proposal, _ in await self._read_held(kind, where, values, limit)]
+
+    async def _read_held(
+        self, kind: type[P], where: str, values: Sequence[Any], limit: int | None
+    ) -> list[tuple[P, bool]]:
+        """Read proposals, each with whether its holder lives. One that was abandoned is recorded as `unknown`."""
+
+        def work(sql: Sql) -> list[tuple[P, str, bool]]:
             found = _with_holders(sql, kind, where, values, limit)
-            return [(each, bool(holder) and not self._backend.is_held(sql, holder)) for each, holder in found]
+            return [(each, holder, bool(holder) and self._backend.is_held(sql, holder)) for each, holder in found]
 
         found = []
-        for proposal, is_abandoned in await self._backend.read(work) if self._backend.exists else ():
-            if is_abandoned and proposal.state in ("running", "publishing"):
+        for proposal, holder, is_held in await self._backend.read(work) if self._backend.exists else ():
+            if holder and not is_held and proposal.state in ("running", "publishing"):
                 try:
                     stopped = Step("unknown", note=STOPPED, written=proposal.steps[-1].written)
                     proposal = await self.advance(proposal, stopped)
                 except Moved:
                     proposal = await self.get(kind, proposal.id)
-            found.append(proposal)
+            found.append((proposal, is_held))
         return found
 
-    async def _write(self, work: Callable[[Sql], T], holder: str = "") -> T:
+    async def _write(self, work: Callable[[Sql], T], holder: str = "", durable: bool = True) -> T:
+        """Write in turn with all others, and by default flush to disk, since an effect may follow."""
+
         def holding(sql: Sql) -> T:
             if holder:
                 self._backend.hold(sql, holder)
             return work(sql)
 
-        return await self._backend.write(holding, durable=True, alone=True)  # an effect may follow
+        return await self._backend.write(holding, durable=durable, alone=True)
 
 
 def undecided(proposal: P) -> P:

@@ -1,6 +1,6 @@
 """The mark that makes a function a workflow."""
 
-import sys
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, update_wrapper
@@ -23,7 +23,9 @@ class Marked:
 
     @property
     def file(self) -> Path:
-        return Path(getattr(sys.modules.get(self.function.__module__), "__file__", None) or "")
+        function = inspect.unwrap(self.function)
+        names = getattr(function, "__globals__", None) or getattr(inspect.getmodule(function), "__dict__", {})
+        return Path(names.get("__file__") or "")
 
 
 ALL_MARKED: WeakSet[Marked] = WeakSet()  # They are kept so that one that is offered nowhere can be reported.

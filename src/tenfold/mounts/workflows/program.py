@@ -1,12 +1,13 @@
 """The workflows that a program gives in code. They run in its own process, so nothing can kill one."""
 
 import asyncio
-import copy
 import inspect
 import json
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
+from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -53,7 +54,9 @@ class ProgramWorkflows:
 
     def _start(self, signature: Signature, run: Run) -> Future[Ending]:
         ended = Future[Ending]()
-        self._spawn(_call(signature, copy.deepcopy(run), ended))
+        # The function gets copies, so that it cannot change the record or its user's session.
+        run = replace(run, arguments=deepcopy(run.arguments), attributes=deepcopy(run.attributes))
+        self._spawn(_call(signature, run, ended))
         return ended
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:

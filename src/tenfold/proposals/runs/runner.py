@@ -38,6 +38,7 @@ EXEMPT = "auto_approve"
 RESULTS = (*ROOT, "results")
 OUTLINE_TOKENS = 500
 POLL_SECONDS = 0.1
+SHORT_BYTES = 1000  # A result this short takes less time to show than to hand to a thread.
 UNDER_WAY = ("approved", "running")
 INTERRUPTED = "It was interrupted while it ran."
 NOT_STOPPED = "It cannot be stopped, so it may still be running. Until it ends, the same request will not start."
@@ -95,9 +96,11 @@ class Runner:
     async def approve(self, run: Run, by: str, *, later: bool = False) -> Run:
         """Approve a run and carry it out. With `later`, leave it for `start`, unless no other process could run it."""
         async with self._ready(undecided(run)) as ready:
-            if run.in_code and (earlier := await self._ledger.left_running(_subject(author_of(run), ready))):
-                undecided(await self._ledger.get(Run, run.id))
-                raise TenfoldError(f"Run {earlier.id} of the same request is still running. Wait for it to end.")
+            for other, is_held in (
+                await self._ledger.earlier_runs(_subject(author_of(run), ready)) if run.in_code else ()
+            ):
+                if is_held and other.state == "unknown" and other.id != run.id:
+                    raise TenfoldError(f"Run {other.id} of the same request is still running. Wait for it to end.")
             try:
                 if later and not run.in_code:
                     return await self._ledger.advance(run, Step("approved", by))
@@ -143,13 +146,12 @@ class Runner:
     async def _new(self, context: Context, name: str, arguments: Mapping[str, Any]) -> Run:
         async with self._actions.ready(name, arguments) as ready:
             workflow, subject = ready.action, _subject(context.user, ready)
-            if not workflow.is_exempt:  # a model whose host gave up waiting will ask again
-                for running in await self._ledger.find(Run, under=subject, states=UNDER_WAY, limit=1):
-                    return running
-            if ready.in_code and (left_running := await self._ledger.left_running(subject)):
-                return left_running
-            # If it may have taken effect already, the same key lets the far side tell.
-            ended = await self._ledger.find(Run, under=subject, states=("done", "unknown"), limit=1)
+            earlier = await self._ledger.earlier_runs(subject)
+            for run, is_held in earlier:  # A model whose host gave up waiting will ask again.
+                if (is_held and run.state == "unknown") or (run.state in UNDER_WAY and not workflow.is_exempt):
+                    return run
+            # If the asker was told that it may have taken effect, the same key lets the far side tell.
+            ended = [run for run, _ in earlier if run.state in ("done", "unknown")][:1]
             unsure = [each for each in ended if any(step.state == "unknown" for step in each.steps)]
             run = Run(
                 workflow=workflow.name,
@@ -214,9 +216,12 @@ class Runner:
         room = (context.limits.tokens - 200) // max(1, sum(not part.ending for part in ending.parts))
         for number, part in enumerate(ending.parts, 1):
             name = run.id if len(ending.parts) == 1 else f"{run.id}-{number}"
-            texts.append(await asyncio.to_thread(_shown, context, part, name, room))
+            show = partial(_shown, context, part, name, room)
+            texts.append(show() if part.output.size <= SHORT_BYTES else await asyncio.to_thread(show))
         try:
-            return await self._ledger.advance(run, replace(ending.step, note="\n".join(filter(None, texts))))
+            # A flush would be much of what a run in code costs. Without it, a power cut only makes the run `unknown`.
+            step = replace(ending.step, note="\n".join(filter(None, texts)))
+            return await self._ledger.advance(run, step, durable=not run.in_code)
         except TenfoldError as error:
             ran = f"Run {run.id} ran and ended as {ending.step.state}, so do not repeat it."
             raise TenfoldError(f"{ran} That could not be recorded. {error}") from None
