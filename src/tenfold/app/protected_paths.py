@@ -10,7 +10,6 @@ from tenfold.config.profiles import Profile
 from tenfold.config.schema import Config
 from tenfold.errors import ConfigError
 from tenfold.mounts.skills.mount import SHIPPED
-from tenfold.sandbox.guards import SQLITE_ENDINGS
 from tenfold.sandbox.settings import SandboxSettings
 from tenfold.sandbox.toolchain import own_python
 from tenfold.tree.folder import links_on_the_way
@@ -24,7 +23,7 @@ class ProtectedPaths:
     def __init__(
         self, config: Config, file: Path | None, profile: Profile, home: Home, databases: Sequence[Path]
     ) -> None:
-        """`databases` are the SQLite files, the store among them."""
+        """`databases` are the local files of the databases and of the store."""
         self._config, self._profile, self._home = config, profile, home
         self.start = file.absolute().parent if file else Path.cwd()
         own = self._path(config.workspace) if config.workspace else home.folder / "workspace"
@@ -46,7 +45,6 @@ class ProtectedPaths:
         self._toolchains = [*map(self._toolchain, config.sandbox.read_only)]
 
         hidden = [home.folder, home.folder / "users", home.folder / KEY_FILE, *databases]
-        hidden += (Path(f"{_real(database)}{ending}") for database in databases for ending in SQLITE_ENDINGS)
         hidden += [file.absolute(), self.start / ".env"] if file else []
         hidden += filter(Path.exists, filter(None, (self.workflows, data_folder(), self._own / ".tenfold")))
         hidden += filter(Path.is_file, (path / ".env" for path in shown.values()))

@@ -37,7 +37,7 @@ class Storage:
         scope_of: Callable[[Mapping[str, object]], object],
         on_waiting: Callable[[Ledger], None] | None,
     ) -> "Storage":
-        """Nothing is opened or made until it is first used."""
+        """Set up the store at an address. Nothing is opened or made until it is first used."""
         if config.workers and address.file:
             raise ConfigError("Workers need a store on Postgres. Set `store` to its URL.")
         backend = open_store(address, home)

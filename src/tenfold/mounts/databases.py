@@ -66,7 +66,7 @@ class VersionedDatabase(Database):
         return await self._proposer.once(context, write_or_withdraw)
 
     def resolve(self, catalog: Catalog, path: TreePath) -> tuple[Table, TreePath]:
-        """A path's table, and the rest of it."""
+        """Split a path into its table and the rest."""
         if (
             path == self.root_path
             or path[0] in paths.RESERVED
@@ -93,7 +93,7 @@ class VersionedDatabase(Database):
             return self._new_rows.read(table, row, column, warning)
 
     async def _proposed(self, access: Access, table: Table, segment: str, missing: NoRow) -> tuple[Change, str]:
-        """The user's own new row at that path, and any sentence to add to what is said of it."""
+        """Find the user's own new row at that path, and any sentence to add to what is said of it."""
         if isinstance(missing, KeyTaken):
             return missing.proposed, f" {missing}"
         if row := await self._new_rows.own(access, table, segment):

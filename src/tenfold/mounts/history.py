@@ -65,7 +65,10 @@ class History(Pages):
         return count(len(changes), "version") + next((f"; your last: {each.state}" for each in own), "")
 
     async def _seen(self, context: Context, under: TreePath, most: int) -> tuple[list[Change], bool]:
-        """Newest first, and whether there are more. What is withheld counts towards nothing."""
+        """List the versions that the user may see, newest first, and say whether there are more.
+
+        What is withheld counts towards nothing.
+        """
         seen: list[Change] = []
         reader, deadline = (
             _Visibility(self._ledger, self._databases, context),
@@ -108,7 +111,10 @@ class _Visibility:
         return None
 
     async def _sees_row(self, access: Access, table: Table, change: Change) -> bool:
-        """The author too must still see it, or it may be another's that has taken its key."""
+        """Say whether the user sees the change's row.
+
+        Its author must still see it too, or it may be someone else's row that has taken the key.
+        """
         segment = paths.parse(change.path)[len(table.path)]
         for user in (self._context.user, author_of(change)):
             if (known := json.dumps([table.path, segment, self._ledger.scope_of(user.attributes)])) not in self._keys:

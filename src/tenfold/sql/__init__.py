@@ -1,1 +1,1 @@
-"""A database as a folder of tables. What differs between databases is behind `Backend`."""
+"""A database as a folder of tables. What differs between databases is in `dialects/`, and nowhere else."""

@@ -1,4 +1,4 @@
-"""One call's way into a database, and the pieces of SQL that every read is built from."""
+"""One tool call's access to a database, and the pieces of SQL that every read is built from."""
 
 import json
 import re
@@ -59,9 +59,10 @@ class Access:
         return rows_note([table], self.context.user.attributes)
 
     def relation(self, table: Table, unmasked: Sequence[Column] = ()) -> str:
-        """What this user sees of the table, as `t`. List, Read and Grep reach its rows through nothing else.
+        """Write what this user sees of the table, as `t`.
 
-        The columns in `unmasked` are also there as they are stored, for `stored_name`. No tool may show those.
+        List, Read and Grep reach its rows through nothing else. The columns in `unmasked` are also there as they are
+        stored, for `stored_name`. No tool may show those.
         """
         relation = self._masked(table, unmasked) if table.masked_relation else f"{self.dialect.table(table.id)} AS t"
         if not any(column.wkt for column in table.columns):
@@ -89,7 +90,7 @@ class Access:
         return f"{self.dialect.fenced(select)} AS t" if table.masked_relation.always_fenced else f"({select}) AS t"
 
     def numbered(self, table: Table) -> str:
-        """The relation with a ROW_NUMBER, for a table with no key."""
+        """Write the relation with a ROW_NUMBER, for a table with no key."""
         texts = ", ".join(self.dialect.as_text(self.name(column)) for column in table.columns)
         order = f"ORDER BY {texts}" if table.masked_relation and table.masked_relation.needs_sorting else ""
         number = f"row_number() OVER ({order}) AS {self.dialect.quote(ROW_NUMBER.name)}"
@@ -98,7 +99,7 @@ class Access:
         )
 
     def budget(self, seconds: float | None = None) -> Budget:
-        """For one statement. Users who share a name, or have none, are told apart by their attributes."""
+        """Make the budget of one statement. Users who share a name, or have none, are told apart by attributes."""
         user, limit = self.context.user, self.context.limits.query_seconds
         identity = user.name, json.dumps(dict(user.attributes), sort_keys=True) if user.attributes else ""
         return Budget(identity, seconds or limit, min(seconds or limit, limit), self.waits_for_locks)
@@ -111,7 +112,10 @@ class Access:
         return [self.dialect.part(self.name(column), column, 1, length) for column in columns]
 
     def literal(self, column: Column, value: Value) -> str:
-        """An integer goes bare: it reads better, and compares with a column too narrow to hold it."""
+        """Write a value to compare with a column.
+
+        An integer goes bare: it reads better, and compares with a column too narrow to hold it.
+        """
         if column.kind == "integer" and isinstance(value, str) and re.fullmatch("-?[0-9]{1,19}", value):
             return value if abs(int(value)) < 2**63 else "NULL"
         return self.dialect.literal(value)
@@ -123,13 +127,13 @@ class Access:
         )
 
     def compare(self, table: Table, operator: str, key: Key) -> str:
-        """The rows after (>), from (>=) or up to (<=) a key, in the order of `ORDER BY key`."""
+        """Select the rows after (>), from (>=) or up to (<=) a key, in the order of `ORDER BY key`."""
         if self.dialect.has_null_keys and (None in key or operator == "<=") and any(c.nullable for c in table.key):
             return self._compare_with_nulls(table, operator, key)
         return f"({self.names(table.key)}) {operator} ({', '.join(map(self.dialect.literal, key))})"
 
     def _compare_with_nulls(self, table: Table, operator: str, key: Key) -> str:
-        """SQLite sorts NULL first, but a comparison of rows that meets one is never true."""
+        """Compare keys column by column. NULL sorts first, but a comparison of rows that meets one is never true."""
         cases = [] if operator == ">" else [self.equal(table.key, key)]
         for place, (column, value) in enumerate(zip(table.key, key, strict=True)):
             if operator == "<=":
@@ -143,7 +147,7 @@ class Access:
         return f"({' OR '.join(cases)})"
 
     def row_path(self, table: Table, row: Row) -> TreePath:
-        """For a row that starts with its key."""
+        """Give the path of a row whose values start with its key."""
         return (*table.path, key_segment(table, row[: len(table.key)], self.dialect))
 
     def key(self, table: Table, segment: str) -> Key:
@@ -151,7 +155,7 @@ class Access:
 
 
 def mask_mark(column: Column) -> str:
-    """To follow a value, so that it is not taken for the real one. Redacted text says so itself."""
+    """Write the mark that follows a masked value, so that it is not taken for real. Redacted text needs none."""
     return (
         "" if column.mask == "none" or (column.mask == "redact" and column.textual) else f" [{MASK_WORDS[column.mask]}]"
     )

@@ -1,4 +1,4 @@
-"""The seam between the mount and one kind of database."""
+"""What a back end must do to read one kind of database, and the errors and time limits that they all share."""
 
 import time
 from collections.abc import AsyncGenerator, Hashable, Iterator, Mapping, Sequence
@@ -86,7 +86,7 @@ def just_changed() -> QueryError:
 
 
 def no_table(name: str) -> QueryError:
-    """The same words for one that is hidden and one that does not exist."""
+    """Make the error for a table that is hidden or does not exist. The two must read the same."""
     return QueryError(f"No table {name} can be read here.", "table", name)
 
 
@@ -111,29 +111,35 @@ class BackendOptions:
 
 
 class Backend(Protocol):
-    """Every statement runs read-only, under a time limit, and is stopped if its caller goes away."""
+    """The reading side of one database.
+
+    Every statement runs read-only, under a time limit, and is stopped if its caller goes away.
+    """
 
     @property
     def dialect(self) -> Dialect:
         """The dialect to write its statements in. It may depend on what `tables` last found out."""
 
     async def has_changed(self, version: str) -> bool:
-        """Whether `tables`, which last gave that mark, should be called again. This is cheap."""
+        """Say whether `tables`, which last gave that version, should be called again. This must be cheap."""
 
     async def tables(self) -> tuple[str, list[StoredTable]]:
-        """A mark of how they are defined now, and all of them: a view may read those that the login may not."""
+        """Give a version that changes with the tables' definitions, and all the tables.
+
+        Those that the login may not read are included, since a view may read them.
+        """
 
     async def sources(self, tables: Sequence[StoredTable]) -> Mapping[TableId, Derivation]:
-        """For each of them that is made from others."""
+        """Find what each view, and each other table that is made from others, reads."""
 
     async def fault(self, select: str, *, strictly: bool) -> str:
-        """Why our own statement would not run, if it would not. `strictly` takes no unknown name for a string.
+        """Say why our own statement would not run, if it would not. `strictly` takes no unknown name for a string.
 
         Fails as "locked", with no wait, if a lock keeps it from telling.
         """
 
     async def review_login(self, shown: ShownSchema) -> list[str]:
-        """What the operator should know of the rights that Tenfold was given."""
+        """List what the operator should know of the rights that Tenfold was given."""
 
     async def fetch(self, statements: Sequence[str], budget: Budget, watch: Watch | None = None) -> list[list[Row]]:
         """Run our own small statements in one round trip. Fail as "changed" if a watched table is not as it was."""

@@ -58,7 +58,7 @@ class Catalog:
     def __init__(
         self, shown: ShownSchema, root: TreePath, default_schema: str, taken: frozenset[str], options: DatabaseOptions
     ) -> None:
-        """`taken` holds the names beside the tables that belong to something else."""
+        """Give each table its path. `taken` holds the names beside the tables that belong to something else."""
         self.root = root
         self.shown = shown
         tables = shown.tables.values()
@@ -98,7 +98,7 @@ class Catalog:
         return self._incoming.get(table.id, [])
 
     def _readable_links(self, table: Table) -> list[Link]:
-        """Those whose ends can still be matched: both as stored, or both hashed."""
+        """List the foreign keys whose ends can still be matched: both as stored, or both hashed."""
 
         def can_follow(link: Link) -> bool:
             ends = zip(table.named(link.columns), self[link.target].named(link.target_columns), strict=False)

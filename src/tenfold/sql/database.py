@@ -52,7 +52,7 @@ class DatabaseClosed(Unreachable):
 
 class Database(Mount, ABC):
     def __init__(self, name: str, address: Address, options: DatabaseOptions, others: Set[str], hasher: Hasher) -> None:
-        """`others` are the names of the other databases."""
+        """Prepare the mount, without connecting. `others` are the names of the other databases."""
         self.name = name
         self.address = address
         self.root = "/" if name == "main" else f"/{name}"
@@ -89,7 +89,7 @@ class Database(Mount, ABC):
         async with self._loading:
             if self._failure and self._failed > asked:  # Callers that queued behind a failure do not each wait it out.
                 raise self._failure
-            if not self._catalog or self._checked <= asked:  # else a caller ahead of us has just checked
+            if not self._catalog or self._checked <= asked:  # Otherwise another caller has just checked.
                 checked = time.monotonic()
                 try:
                     if not self._catalog or await self.backend.has_changed(self._catalog.shown.version):
@@ -115,7 +115,7 @@ class Database(Mount, ABC):
         return await self._describe(describe.readme_section)
 
     async def prompt_map(self, context: Context, tokens: int) -> str:
-        """The databases share `tokens` equally."""
+        """Describe the tables for the prompt, in an equal share of the `tokens` that all the databases have."""
         return await self._describe(partial(describe.prompt_map, tokens=tokens // (1 + len(self._others))))
 
     async def _describe(self, write: Callable[[Catalog, str, str], str]) -> str:
@@ -170,11 +170,11 @@ class Database(Mount, ABC):
 
     @abstractmethod
     async def _read_row(self, access: Access, table: Table, segment: str) -> Document:
-        """With this user's own unpublished versions in it."""
+        """Read a row, with this user's own unpublished versions in it."""
 
     @abstractmethod
     async def _read_field(self, access: Access, table: Table, segment: str, column: Column) -> Document:
-        """As for a row."""
+        """Read a field, or this user's own unpublished version of it."""
 
     async def grep(
         self, context: Context, path: TreePath, search: Search, after: Position | None

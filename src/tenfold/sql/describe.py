@@ -95,7 +95,7 @@ def readme_section(catalog: Catalog, name: str, dialect: str) -> str:
 
 
 def prompt_map(catalog: Catalog, name: str, dialect: str, tokens: int) -> str:
-    """The fullest map that fits: tables with their columns, else their names, else as many names as fit."""
+    """Write the fullest map that fits: tables with their columns, else their names, else as many names as fit."""
     title, notes = heading(catalog, name, dialect), notes_in_map(catalog)
     full = "\n".join([title, *(table_in_map(catalog, table) for table in catalog.tables), *notes])
     if estimate_tokens(full) <= tokens:

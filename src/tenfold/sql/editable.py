@@ -1,4 +1,4 @@
-"""Which fields and tables an agent may propose changes to. Each answer is why not, or nothing."""
+"""Decide what an agent may propose changes to. Each `not_…` method gives the reason against, or nothing."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -32,7 +32,7 @@ class Editable:
         return _not_a_table(table) or ("" if self._listed is None or table.id in self._listed else _NOT_LISTED)
 
     def not_given(self, column: Column) -> str:
-        """A value in a new row."""
+        """Say why a new row may not give the column a value, or give "" if it may."""
         if column.mask != "none":
             return "it is masked"
         return "it is binary" if column.kind == "binary" else "the database fills it in" if column.generated else ""
@@ -51,14 +51,14 @@ class Editable:
         return "" if self._listed is None or self._listed & {table.id, (table.id, column.name)} else _NOT_LISTED
 
     def decides_scope(self, table: Table, column: Column) -> bool:
-        """Whether any scope may test the column, or one that is generated from it."""
+        """Say whether any scope may test the column, or one that is generated from it."""
         stored, affected = self._shown.stored[table.id], [column.name]
-        for name in affected:  # it grows, by the columns that are generated from those in it
+        for name in affected:  # The list grows by the columns that are generated from those in it.
             affected += (each.name for each in stored.columns if name in each.made_from and each.name not in affected)
         return any(mentions(condition, name) for condition in self._conditions.get(table.id, ()) for name in affected)
 
     def links_to(self, table: Table) -> list[Link]:
-        """Those from hidden tables too."""
+        """List the foreign keys to a table, including those from hidden tables."""
         return self._incoming.get(table.id, [])
 
     @cached_property
@@ -70,7 +70,7 @@ class Editable:
 
     @cached_property
     def _conditions(self) -> dict[TableId, set[str]]:
-        """Of the scopes that read each table."""
+        """The conditions of the scopes that read each table."""
         found: dict[TableId, set[str]] = {}
         for table in self._shown.tables.values():
             scope, own = table.scope, [table.id]

@@ -20,7 +20,7 @@ from tenfold.tree.values import Value, value_text
 
 PREVIEW_COLUMNS = 3
 GLOB_BATCH = 2000
-GLOB_ROWS = 50_000  # that one call looks through
+GLOB_ROWS = 50_000  # the most that one call looks through
 
 
 def list_tables(catalog: Catalog, glob: Glob | None, after: str) -> Listing:
@@ -76,7 +76,7 @@ async def list_rows(access: Access, table: Table, glob: Glob | None, after: str,
 
 
 def _may_match(access: Access, table: Table, glob: Glob | None) -> list[str]:
-    """A condition on the key that leaves out most rows that the glob would, where its text allows one."""
+    """Write a condition on the key that leaves out most rows that the glob would, where its text allows one."""
     segments = [pattern[0] if pattern else "" for pattern in glob.patterns] if glob else [""]
     needles = tuple(max(re.split(r"[*?,]", segment), key=len) for segment in segments)
     if not all(needles) or re.search(r"[\[%\\_]", "".join(segments)) or any(c.kind == "binary" for c in table.key):
@@ -116,6 +116,6 @@ def _preview_columns(table: Table) -> tuple[Column, ...]:
 
 
 def _preview(columns: Sequence[Column], values: Sequence[Value]) -> str:
-    """For the rows of a table that has no column to name them by."""
+    """Write a few of a row's values, for a table that has no column to name its rows by."""
     pairs = zip(columns, values, strict=True)
     return ", ".join(f"{column.name}={one_line(value_text(value), 30)}" for column, value in pairs if value is not None)

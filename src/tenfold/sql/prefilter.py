@@ -40,7 +40,7 @@ class Prefilter:
         return not (pieces and self.needles) or any(re.fullmatch(pieces, each.lower()) for each in self.needles)
 
     def likes(self, *, ascii_only: bool = False, folds_dotted_i: bool = False) -> list[str]:
-        """LIKE patterns in lower case. Only ASCII is folded everywhere, so other cased letters are wildcards."""
+        """Write LIKE patterns in lower case. Only ASCII is folded everywhere, so other cased letters are wildcards."""
 
         def like(character: str) -> str:
             if not _likeable(character) or (ascii_only and not character.isascii()):
@@ -60,7 +60,7 @@ def _likeable(character: str) -> bool:
 
 
 def _is_plain(syntax: Syntax) -> bool:
-    """Whether it is one text, or a choice of texts."""
+    """Say whether the pattern is one text, or a choice of texts."""
     nodes = list(syntax)
     if len(nodes) == 1 and nodes[0][0].name == "BRANCH":
         return all(map(_is_plain, nodes[0][1][1]))
@@ -68,7 +68,7 @@ def _is_plain(syntax: Syntax) -> bool:
 
 
 def _needles(syntax: Syntax) -> tuple[str, ...]:
-    """The most selective set of texts that every match holds one of."""
+    """Find the most selective set of texts that every match holds one of."""
     choices: list[tuple[str, ...]] = []
     run = ""
     for operator, argument in syntax:

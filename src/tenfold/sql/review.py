@@ -43,7 +43,7 @@ def _is_restricted(table: Table) -> bool:
 
 
 async def _rows(access: Access, table: Table) -> str:
-    """How many a scope gives this user, which shows up an attribute that is wrong."""
+    """Count the rows that a scope gives this user, which shows up an attribute that is wrong."""
     if not table.scope or lacking(table, access.context.user.attributes):
         return ""
     try:

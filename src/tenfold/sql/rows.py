@@ -33,7 +33,10 @@ class NoRow(TenfoldError):
 
 @dataclass(frozen=True, slots=True)
 class Cell:
-    """`value` may be only the start, where it is `length` long. `remark` follows it in the line."""
+    """One field of a row that is shown.
+
+    `value` may be only the start, where it is `length` long. `remark` follows it in the line.
+    """
 
     column: Column
     value: Value
@@ -84,7 +87,7 @@ async def fetch_row(
 
 
 def only_way_to(table: Table) -> str:
-    """How to see the rows that share a key."""
+    """Say how to see the rows that share a key."""
     rows_file = f" or {paths.show(table.path)}/{ROWS_FILE}" if table.has_rows_file else ""
     return f"Only SQL{rows_file} shows them."
 
@@ -127,7 +130,7 @@ async def _look_up(
     incoming: list[Link],
     long: list[Column],
 ) -> tuple[dict[Link, str], dict[Link, int], dict[Column, int]]:
-    """In one round trip: what each link leads to, how many rows refer here, and how long the cut values are."""
+    """Find in one round trip what each link leads to, how many rows refer here, and how long the cut values are."""
     counted = [link for link in incoming if _is_indexed(access.catalog[link.source], link.columns)]
     statements = []
     for link in outgoing:
@@ -158,7 +161,7 @@ async def _look_up(
 
 
 async def _fetch_unless_locked(access: Access, statements: list[str], watch: list[Table]) -> Sequence[list[Row] | None]:
-    """A row is read even while a table that it is linked to is locked. A statement on that table gives None.
+    """Run the statements, giving None for each that meets a lock, so that a locked neighbour never stops a Read.
 
     The tables in `watch` are those of the first statements, in order.
     """
@@ -206,7 +209,7 @@ def _referrer(access: Access, link: Link, values: Sequence[Value], rows: int | N
 
 
 def _show(value: Value) -> str:
-    """NULL is bare. Text is in JSON's quotes wherever it could be misread without them."""
+    """Write a value for a row's line. NULL is bare, and text is in JSON's quotes wherever it could be misread."""
     if value is None:
         return "NULL"
     text = value_text(value)
@@ -238,7 +241,7 @@ async def read_field(access: Access, table: Table, segment: str, column: Column)
 
 
 def read_rows_file(access: Access, table: Table, line: int) -> Document:
-    """Line n is row n, in whatever order the database keeps them."""
+    """Read a table as a file whose line n is row n, in whatever order the database keeps them."""
 
     async def chunks() -> AsyncGenerator[str]:
         select = f"SELECT {access.names(table.columns)} FROM {access.numbered(table)}"

@@ -121,7 +121,10 @@ class _TableSearch:
                     yield item
 
     def _selected(self, column: Column, key: str | None = None) -> bool:
-        """Besides its path, people write a column as table/column and table.column, and a table without its schema."""
+        """Say whether Grep's glob takes in a column.
+
+        Besides its path, people write a column as table/column and table.column, and a table without its schema.
+        """
         if self.search.filter is None:
             return True
         (*parent, folder), field = self.table.path, field_segment(column)
@@ -155,7 +158,11 @@ class _TableSearch:
             start = [access.compare(table, ">", last)]
 
     async def _end_of_stretch(self, start: list[str]) -> Key | None:
-        """Counting rows off adds a fifth to the search, so where whole numbers lie close, it is reckoned instead."""
+        """Find the key at which the next stretch of rows ends.
+
+        Counting rows off adds a fifth to the search, so where the keys are whole numbers that lie close, it is
+        estimated instead.
+        """
         if [column.kind for column in self.table.key] == ["integer"]:
             sample = STRETCH // 100 + 1
             first, later = await self._key_at(start, 0), await self._key_at(start, sample)
@@ -178,7 +185,7 @@ class _TableSearch:
                 yield OutOfTime(Position(self.access.row_path(self.table, row)))
 
     def _scan_fields(self, row: Row, columns: list[Column]) -> Iterator[Found]:
-        """The row is its key, those columns, and perhaps its label."""
+        """Search the fields of a row, which holds its key, those columns, and perhaps its label."""
         path, after, values = self.access.row_path(self.table, row), self.after, row[len(self.table.key) :]
         fields, title = [*zip(columns, values, strict=False)], label(values[len(columns) :])
         if after and after.path[:-1] == path:
@@ -209,7 +216,10 @@ class _TableSearch:
                 yield item
 
     def _scan_numbered(self, columns: list[Column], rows: Sequence[Row]) -> Iterator[Found]:
-        """With no key, a hit is a line of the rows file, shown by its first field that matches."""
+        """Search rows that have no key.
+
+        With no key, a hit is a line of the rows file, shown by its first field that matches.
+        """
         file, group = (*self.table.path, ROWS_FILE), paths.show(self.table.path)
         for first, *values in rows:
             number = int(first or 0)
@@ -238,7 +248,7 @@ def _lines(value: Value) -> list[str]:
 
 
 def _any(conditions: list[str]) -> str:
-    """Balanced, since SQLite counts a long chain of ORs as deep nesting."""
+    """Join conditions by OR in a balanced tree, since a database may count a long chain as deep nesting."""
     if len(conditions) == 1:
         return f"({conditions[0]})"
     half = len(conditions) // 2

@@ -14,7 +14,7 @@ ColumnId = tuple[TableId, str]
 
 @dataclass(frozen=True, slots=True)
 class Column:
-    """`sql` is the name as a query must spell it, quoted only if need be."""
+    """A column. `sql` is its name as a query must spell it, quoted only if need be."""
 
     name: str
     sql: str
@@ -24,17 +24,17 @@ class Column:
     comment: str = ""
     choices: tuple[str, ...] = ()
     trigram_index: bool = False
-    base_type: str = ""  # under any domain
+    base_type: str = ""  # the type under any domain
     textual: bool = False
-    readable: bool = True  # by the login
-    comparable: bool = True  # with =, so that rows can be grouped by it
+    readable: bool = True  # The login has the right to read it.
+    comparable: bool = True  # It has an =, so rows can be grouped by it.
     collation: int = 0
-    missing_collation: str = ""  # the name of an application's own, which a SQLite file does not hold
+    missing_collation: str = ""  # an application's own collation, which the database does not hold
     made_from: tuple[str, ...] = ()  # the inputs of a generated column
-    computed: bool = False  # on each read, which can fail
-    generated: bool = False  # so it cannot be given a value
+    computed: bool = False  # It is computed on each read, which can fail.
+    generated: bool = False  # The database fills it in, so it cannot be given a value.
     defaulted: bool = False
-    identity: int = 0  # within its table. It outlasts a change of name
+    identity: int = 0  # a number within its table that survives a rename
     wkt: str = ""  # for a geometry, SQL that gives its well-known text, with {} for the value
     mask: Mask = "none"
 
@@ -55,8 +55,8 @@ class Derivation:
 
     sql: str = ""  # the SELECT, if there is one
     tables: frozenset[TableId] = frozenset()
-    copies: Mapping[str, ColumnId] = field(default_factory=dict)  # its columns that only pass one on
-    uses: frozenset[ColumnId] = frozenset()  # to compute, filter, join, group or sort
+    copies: Mapping[str, ColumnId] = field(default_factory=dict)  # its plain copies, with their originals
+    uses: frozenset[ColumnId] = frozenset()  # the columns that it uses to compute, filter, join, group or sort
     relays: frozenset[ColumnId] = frozenset()  # any others that a mask on its own columns might not cover
     barrier: bool = False  # its author keeps others' conditions away from the rows that it drops
     owners_rows: bool = False  # row security gives it the rows of its owner, not those of our login
@@ -73,19 +73,19 @@ class Scope:
     reads: tuple[TableId, ...] = ()  # the tables that its subqueries may name
     link: Link | None = None
     parent: "Scope | None" = None
-    only: bool = False  # the parent has heirs, whose rows no foreign key refers to
+    only: bool = False  # the parent has children, whose rows no foreign key refers to
 
 
 @dataclass(frozen=True, slots=True)
 class MaskedRelation:
-    """What stands between a table as it is stored and as it is shown."""
+    """The masks and the scope that turn a stored table into the one shown. `UserView` writes it as SQL."""
 
     columns: tuple[Column, ...] = ()  # as stored, each with the mask to put on it
     scope: Scope | None = None
-    excluded_children: tuple[int, ...] = ()  # the identities of heirs whose rows it must not show
+    excluded_children: tuple[int, ...] = ()  # the identities of children whose rows it must not show
     definition: str = ""  # a view's SELECT, to be run over `sources` in place of the view
     sources: tuple["Table", ...] = ()
-    masked_inputs: Mapping[str, Mask] = field(default_factory=dict)  # of that SELECT, named for a reader
+    masked_inputs: Mapping[str, Mask] = field(default_factory=dict)  # what that SELECT reads masked, by SQL name
     always_fenced: bool = False  # it drops rows by SQL that is not ours
     needs_sorting: bool = False  # an index could give its rows in the order of withheld values
 
@@ -112,13 +112,13 @@ class BaseTable:
     primary: tuple[str, ...] = ()
     unique: tuple[tuple[str, ...], ...] = ()  # the columns that could be its key, best first
     rowid: Column | None = None  # a key of last resort, which is none of its columns
-    indexes: tuple[tuple[str, ...], ...] = ()  # the columns of those that can find equal values
+    indexes: tuple[tuple[str, ...], ...] = ()  # the columns of each index that can find equal values
     checks: tuple[str, ...] = ()
     checks_are_locked: bool = False  # it has some, and a lock kept them from being read
     comment: str = ""
     estimated_rows: int | None = None
     in_search_path: bool = True
-    identity: int = 0  # outlasts a change of name
+    identity: int = 0  # a number that survives a rename
     virtual: bool = False  # its rows come from a module's code
     row_security: RowSecurity = ""
     is_misordered: bool = False  # a key of it is sorted by a collation that we lack, so it must be read whole
@@ -147,9 +147,9 @@ class BaseTable:
 class StoredTable(BaseTable):
     """A table as the back end found it, hidden columns and all. Nothing of it may reach the agent."""
 
-    parents: tuple[TableId, ...] = ()  # that it inherits from
-    has_row_security: bool = False  # for some logins, if not for ours
-    has_null_keys: bool = False  # SQLite lets a primary key be NULL in any number of rows
+    parents: tuple[TableId, ...] = ()  # the tables that it inherits from
+    has_row_security: bool = False  # It applies to some logins, if not to Tenfold's.
+    has_null_keys: bool = False  # Its primary key is NULL in several rows, as some databases allow.
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -40,7 +40,7 @@ class LostDependency(Conflict):
 
 
 class Dependencies:
-    """For the changes to one table. `access` is their author's."""
+    """Records and checks what the changes to one table depend on. `access` is their author's."""
 
     def __init__(self, ledger: Ledger, access: Access, table: Table) -> None:
         self._ledger = ledger
@@ -48,7 +48,10 @@ class Dependencies:
         self._table = table
 
     async def record(self, row: Mapping[str, Any], previous: Change | None) -> tuple[Dependency, ...]:
-        """For a row that is being proposed. A reference that it keeps from its `previous` version keeps its row."""
+        """Find what a row that is being proposed depends on.
+
+        A reference that it keeps from its `previous` version stays tied to the same row.
+        """
         found = []
         for reference in await references(self._access, self._table, row):
             if previous and _gives(previous, reference):
@@ -62,12 +65,12 @@ class Dependencies:
         return tuple(found)
 
     async def of(self, change: Change) -> list[Dependency]:
-        """With those that it did not record."""
+        """List what a change depends on, including any references that it did not record."""
         found = [await self._recorded(change, reference) for reference in await self._references(change)]
         return found + [each for each in change.dependencies if each not in found]
 
     async def pending(self, dependencies: Sequence[Dependency]) -> list[Change]:
-        """The changes that must be published first, with those that they depend on, in an order that will work."""
+        """List the changes that must be published first, with those that they depend on, in an order that will work."""
         ordered: dict[str, Change] = {}
         entered: set[str] = set()
         stack: list[Dependency | Change] = [*reversed(dependencies)]
@@ -81,7 +84,7 @@ class Dependencies:
         return [*ordered.values()]
 
     async def check(self, change: Change) -> None:
-        """Raises NotReady if it cannot be published yet, and LostDependency if it never can."""
+        """Raise NotReady if the change cannot be published yet, and LostDependency if it never can."""
         if change.kind == "field":
             await self._check_own_row(change)
             return
@@ -100,7 +103,10 @@ class Dependencies:
             await self._check_parent(change, reference, dependency)
 
     async def _resolve(self, reference: Reference, previous: Change | None) -> Dependency:
-        """The author's own proposal comes before a stored row, which must have taken its key since."""
+        """Decide which row a reference means.
+
+        The author's own proposal comes before a stored row, which must have taken its key since.
+        """
         own = await self._ledger.own(Change, self._access.context.user, PENDING, paths.show(reference.table.path))
         if proposed := await _adding(reference, [each for each in own if not previous or each.id != previous.id]):
             return _dependency(reference, change=proposed.id)
@@ -110,7 +116,10 @@ class Dependencies:
         return _dependency(reference, change=added.id if added else None, path=parent.path, values=parent.values)
 
     async def _recorded(self, change: Change, reference: Reference) -> Dependency:
-        """Release 0.1.0 recorded none, but the ledger tells which rows were proposed when the reference was made."""
+        """Give the dependency that a change recorded for a reference, or else work it out.
+
+        Release 0.1.0 recorded none, but the ledger tells which rows were proposed when the reference was made.
+        """
         for dependency in change.dependencies:
             if (dependency.columns, dependency.table) == (reference.link.columns, reference.link.target):
                 return dependency
@@ -153,7 +162,9 @@ class Dependencies:
     async def _resembles(
         self, reference: Reference, parent: Parent, row: Mapping[str, Any], *, was_stored: bool
     ) -> bool:
-        """No database tells a replaced row from an updated one, so it counts as updated if it keeps most of its values.
+        """Say whether the stored parent is still the row that was referred to.
+
+        No database tells a replaced row from an updated one, so it counts as updated if it keeps most of its values.
 
         A row that `was_stored` when it was referred to is in daily use, so any one of its values may change.
         """
@@ -168,7 +179,10 @@ class Dependencies:
         return (was_stored and len(changed) == 1) or 2 * sum(weights[each] for each in changed) < sum(weights.values())
 
     async def _check_own_row(self, change: Change) -> None:
-        """A field's row may be one that a change added, and whose key has been reused since its rollback."""
+        """Check that an edited field's row was not rolled back.
+
+        A field's row may be one that a change added, and whose key has been reused since its rollback.
+        """
         if not (undone := await self._ledger.find(Change, under=change.path.rpartition("/")[0], states=("undone",))):
             return
         original = await self._ledger.get(Change, change.undoes) if change.undoes else change
@@ -181,7 +195,7 @@ class Dependencies:
         return await references(self._access, self._table, change.value) if isinstance(change.value, Mapping) else []
 
     async def _supplier(self, dependency: Dependency) -> Change | None:
-        """The latest version of the change that adds its row."""
+        """Find the latest version of the change that adds its row."""
         return await self._ledger.latest_version(dependency.change) if dependency.change else None
 
     async def _first_version(self, change: Change, is_alike: Callable[[Change], bool]) -> Change:
@@ -190,7 +204,7 @@ class Dependencies:
         return change
 
     async def _published_at(self, parent: Parent) -> list[Change]:
-        """The changes to that row that are in effect."""
+        """List the changes to that row that are in effect."""
         return await self._ledger.find(Change, under=parent.path, states=("published",)) if parent.path else []
 
     def _folder(self, dependency: Dependency) -> str:
@@ -203,7 +217,7 @@ class Dependencies:
 
 
 def publish_first(changes: Sequence[Change]) -> str:
-    """A sentence for the person who decides."""
+    """Write a sentence that tells the person who decides which changes to publish first."""
 
     def named(change: Change) -> str:
         state = "" if change.state == "waiting" else f", whose state is {change.state}"
@@ -221,7 +235,7 @@ def _lost(change: Change, supplier: Change, ending: str) -> LostDependency:
 
 
 def _row_of(change: Change) -> Mapping[str, Any]:
-    """The row that it adds, as the source stored it if it has. Any other kind of change adds none."""
+    """Give the row that a change adds, as the database stored it if it has. Other kinds of change add none."""
     row = change.written.value if change.written else change.value
     return row if isinstance(row, Mapping) else {}
 
@@ -231,7 +245,7 @@ def _gives(change: Change, reference: Reference) -> bool:
 
 
 async def _adding(reference: Reference, changes: Iterable[Change]) -> Change | None:
-    """The first of these that adds the row that is referred to."""
+    """Find the first of these changes that adds the row that is referred to."""
     in_table = [each for each in changes if (each.schema, each.table) == reference.link.target]
     position = await reference.first_match([*map(_row_of, in_table)])
     return None if position is None else in_table[position]

@@ -47,7 +47,10 @@ class Destinations:
         )
 
     async def is_outdated(self, change: Change, *, beyond_scope: bool = False) -> bool:
-        """As far as its author can tell, or with `beyond_scope`, the login that reads."""
+        """Say whether publishing a change would be a conflict.
+
+        This goes by what its author can see, or with `beyond_scope`, by what the reading login can.
+        """
         if change.state != "waiting":
             return False
         with suppress(TenfoldError):
@@ -57,7 +60,7 @@ class Destinations:
         return False
 
     async def waits_for(self, change: Change) -> list[Change]:
-        """The changes to publish before it, in order."""
+        """List the changes to publish before it, in order."""
         with suppress(TenfoldError):
             if change.state == "waiting" and change.kind == "row":
                 dependencies = (await self._rows(change)).dependencies

@@ -70,7 +70,7 @@ def place(database: str, table: Table, key: Mapping[str, Value]) -> dict[str, An
 async def locate(
     access: Access, table: Table, segment: str, more: Sequence[str] = ()
 ) -> tuple[str, dict[str, Value], Sequence[Value]]:
-    """A row's one true path and its stored key, if this user may see it, and the values of `more`."""
+    """Find a row that this user may see, and give its canonical path, its stored key, and the values of `more`."""
     size = len(table.key)
     row = await fetch_row(
         access, table, segment, [*map(access.name, table.key), *map(access.stored_name, table.key), *more], table.key
@@ -80,7 +80,10 @@ async def locate(
 
 
 async def fingerprint(access: Access, table: Table, segment: str, but: str) -> str | None:
-    """VACUUM may give a rowid to another row. It also moves the schema's version, and then the other fields tell."""
+    """Make a stamp by which to recognise a row whose only key is its rowid.
+
+    VACUUM may give a rowid to another row. It also changes the schema's version, and then the other fields must match.
+    """
     if table.key != (table.rowid,):
         return None
     others = (column for column in table.columns if column.name != but)
@@ -121,7 +124,7 @@ class Fields:
                 header = "" if not field.draft else mark(field.draft) if field.is_drafted else outdated(field.draft)
                 if_empty = f"This field is {'NULL' if field.value is None else 'the empty text'}."
                 version = Version(field.path, stamp(field.value))
-                await forget_in_row(access.context, field.path, column.name)  # that was only of its start
+                await forget_in_row(access.context, field.path, column.name)  # The row showed only its start.
                 return Document(text_of(field.value), header=header, if_empty=if_empty, version=version)
         return await rows.read_field(access, table, segment, column)
 
@@ -166,7 +169,7 @@ class Fields:
         return [replace(each, draft=drafts.get(each.path)) if each.column.mask == "none" else each for each in fields]
 
     async def _drafts(self, access: Access, row: str, *, to_change: bool = False) -> dict[str, Change]:
-        """The user's own versions of a stored row's fields."""
+        """Find the user's own versions of a stored row's fields."""
         drafts = await self._proposer.own(access.context, row, to_change=to_change)
         if row in drafts:
             raise KeyTaken(drafts[row])
@@ -174,7 +177,7 @@ class Fields:
 
 
 def choose_field(row: str, values: Mapping[Column, Value], old: str, new: str) -> tuple[Column, str, str]:
-    """The one that holds `old`. A model may also copy a whole line of the row, with the column's name."""
+    """Choose the field that holds `old`. A model may also copy a whole line of the row, with the column's name."""
     if not old:
         raise TenfoldError(f"To fill an empty or NULL field, give its own path: {row}/COLUMN.")
     found = [column for column, value in values.items() if occurs(old, text_of(value))]
@@ -195,7 +198,7 @@ def choose_field(row: str, values: Mapping[Column, Value], old: str, new: str) -
 
 
 def _unquoted(value: Value, old: str, new: str) -> tuple[str, str]:
-    """A row shows some values in JSON's quotes."""
+    """Remove the JSON quotes in which a row shows some values, if the model copied them."""
     with suppress(ValueError):
         if old.startswith('"') and json.loads(old) == value:
             return str(value), str(json.loads(new)) if new.startswith('"') and new != '"NULL"' else new
@@ -203,7 +206,10 @@ def _unquoted(value: Value, old: str, new: str) -> tuple[str, str]:
 
 
 def edit_value(value: Value, old: str, new: str) -> str | None:
-    """In place of the whole value, NULL means what it does in a row, and \\N what it does in a query's result."""
+    """Apply an edit to a field's text.
+
+    In place of the whole value, NULL means what it does in a row, and \\N what it does in a query's result.
+    """
     text = edited(text_of(value), "" if value is None and old == "NULL" else old, new)
     return {"NULL": None, "\\N": None, '"NULL"': "NULL"}.get(new, text) if text == new else text
 
@@ -221,12 +227,12 @@ def version_of(row: ShownRow) -> Version:
 
 
 def _cell_stamp(cell: Cell) -> str:
-    """A stamp of as much as a row shows."""
+    """Make a stamp of as much of a field as its row shows."""
     return stamp([None if cell.value is None else value_text(cell.value)[:VALUE_WIDTH], cell.length])
 
 
 async def _check_fresh(access: Access, field: Field) -> bool:
-    """Whether the session has read the field, alone or in its row. If so, one of the two must still hold."""
+    """Say whether the session has read the field, alone or in its row, and fail if all that it read is stale."""
     reads = access.context.reads
     alone, in_row = (
         await reads.stamp(field.path),

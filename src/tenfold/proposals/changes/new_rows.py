@@ -78,7 +78,10 @@ class NewRows:
         return message + converted(column, text, values[column])
 
     async def _check_free(self, access: Access, table: Table, segment: str) -> None:
-        """A row that is out of this user's scope must look like none, so only publishing can find that one."""
+        """Fail if a stored or proposed row has that key.
+
+        A row that is out of this user's scope must look like none, so only publishing can find that one.
+        """
         path = paths.show((*table.path, segment))
         with suppress(NoRow):
             await locate(access, table, segment)
@@ -105,7 +108,9 @@ class NewRows:
         )
 
     async def _taken_key_warning(self, access: Access, change: Change) -> str:
-        """A warning to append, since the user may not have heard that another row took the key that they proposed."""
+        """Write a warning to append, since the user may not have heard that another row took the key that they
+        proposed.
+        """
         for path in filter(None, (each.path for each in change.dependencies if not each.change)):
             lost = await self._proposer.ledger.own(Change, access.context.user, ("conflict",), path)
             if any(isinstance(each.value, Mapping) for each in lost):
@@ -114,7 +119,7 @@ class NewRows:
 
 
 async def _obstacle(dependencies: Dependencies, change: Change) -> str:
-    """A sentence to append, if the rows that it refers to keep it from being published now."""
+    """Write a sentence to append, if the rows that a change refers to keep it from being published yet."""
     try:
         await dependencies.check(change)
     except LostDependency as error:
@@ -126,7 +131,7 @@ async def _obstacle(dependencies: Dependencies, change: Change) -> str:
 
 
 def _named_key(access: Access, table: Table, segment: str) -> dict[Column, str | None]:
-    """The key that the path gives, if it gives one."""
+    """Read the key that the path gives, if it gives one."""
     if why := access.catalog.editable.not_added_to(table):
         raise TenfoldError(f"No row can be added to {paths.show(table.path)}: {why}.")
     could_be_a_word = len(table.key) == 1 and table.key[0].textual
@@ -154,7 +159,7 @@ def _as_row(path: str, values: Mapping[Column, Scalar]) -> ShownRow:
 
 
 def _version(path: str, values: Mapping[Column, Scalar]) -> Version:
-    """That of any row, so that it still counts once the row is published."""
+    """Stamp a proposed row as a stored one would be, so that having read it still counts once it is published."""
     return version_of(_as_row(path, values))
 
 

@@ -22,7 +22,7 @@ class Reference:
 
     @property
     def table(self) -> Table:
-        """The one that it refers to."""
+        """The table that it refers to."""
         return self.access.catalog[self.link.target]
 
     @property
@@ -30,7 +30,7 @@ class Reference:
         return ", ".join(self.link.columns)
 
     async def first_match(self, rows: Sequence[Mapping[str, Any]]) -> int | None:
-        """The position of the first of these unstored rows that it would lead to.
+        """Find the position of the first of these unstored rows that it would lead to.
 
         The database compares them, since only it knows that 2 equals 2.00, or that a column ignores case.
         """
@@ -50,7 +50,7 @@ class Reference:
         return None if first is None else int(str(first))
 
     async def find(self) -> "Parent | None":
-        """The stored row that it leads to now."""
+        """Fetch the stored row that it leads to now."""
         table, columns = self.table, self._distinctive_columns
         selected = [*map(self.access.name, table.key), *self.access.starts(columns, VALUE_WIDTH + 1)]
         if not (row := await self._select(selected or ["1"])):
@@ -61,7 +61,7 @@ class Reference:
         return Parent(path, self.distinctive(values))
 
     def distinctive(self, row: Mapping[str, Any]) -> dict[str, Any]:
-        """Those of a row's values that help to tell it from another row that is later given its key."""
+        """Pick those of a row's values that help to tell it from another row that is later given its key."""
         values = {column.name: row.get(column.name) for column in self._distinctive_columns}
         return {
             column: value
@@ -70,7 +70,7 @@ class Reference:
         }
 
     async def changed(self, expected: Mapping[str, Sequence[Any]]) -> list[str]:
-        """Those of these columns in which the stored row holds none of the values that are given for it."""
+        """List those of these columns in which the stored row holds none of the values that are given for it."""
         dialect = self.access.dialect
         tests = (
             " OR ".join(f"({dialect.holds(f't.{dialect.quote(column)}', value)})" for value in values)
@@ -80,7 +80,10 @@ class Reference:
         return [column for column, holds in zip_longest(expected, row) if str(holds) != "1"]
 
     def weight(self, name: str, value: Value) -> int:
-        """How much a value says about which row it is in. Triggers often update totals and times, so they say less."""
+        """Rate how much a value says about which row it is in.
+
+        Triggers often update totals and times, so they say less.
+        """
         is_link = any(name in link.columns for link in self.table.links)
         kinds = {column.kind for column in self.table.named((name,))}
         return 1 if not is_link and (isinstance(value, int | float) or kinds & {"integer", "number", "time"}) else 2
@@ -91,7 +94,10 @@ class Reference:
 
     @property
     def _distinctive_columns(self) -> list[Column]:
-        """Two rows are often alike in a column that has a default or that a scope tests, so those say nothing."""
+        """The columns that help to tell one row from another.
+
+        Two rows are often alike in a column that has a default or that a scope tests, so those say nothing.
+        """
         table, editable = self.table, self.access.catalog.editable
         return [
             column
@@ -117,7 +123,7 @@ class Parent:
 
 
 async def references(access: Access, table: Table, row: Mapping[str, Any]) -> list[Reference]:
-    """Those of a new row that lead to another row, in a table that is shown."""
+    """List the foreign keys of a new row that lead to another row, in a table that is shown."""
     found = []
     for link in access.catalog.links_from(table):
         reference = Reference(access, link, [row.get(column) for column in link.columns])

@@ -11,18 +11,21 @@ from tenfold.proposals.records import Change, Content, Step, new_id
 from tenfold.tree.context import Context, Version
 from tenfold.tree.editing import find_replacement
 
-LONGEST = 4_000_000  # characters, in a field or a document
+LONGEST = 4_000_000  # the limit on the characters in a field or a document
 
 
 class Proposer:
-    """`host_publishes` says that the host's own function writes each change, and so may add values to a row."""
+    """Stores and withdraws users' proposals.
+
+    `host_publishes` says that the host's own function writes each change, and so may add values to a row.
+    """
 
     def __init__(self, ledger: Ledger, *, host_publishes: bool = False) -> None:
         self.ledger = ledger
         self.host_publishes = host_publishes
 
     async def own(self, context: Context, under: str, *, to_change: bool = False) -> dict[str, Change]:
-        """This user's unpublished versions, by path."""
+        """Find this user's unpublished versions, by path."""
         states = ("waiting", "publishing") if to_change else ("waiting",)
         found = await self.ledger.own(Change, context.user, states, under)
         if busy := [change for change in found if change.state == "publishing"]:
@@ -30,7 +33,7 @@ class Proposer:
         return {change.path: change for change in found if not change.undoes}
 
     async def once(self, context: Context, propose: Callable[[], Awaitable[str]]) -> str:
-        """A call that is made again, after a crash, finds its version and makes no other."""
+        """Run `propose`, unless this very call has made its version already, as when it is repeated after a crash."""
         async with context.reads.changing:
             made = await self.ledger.made_by(Change, context)
             return proposed(made) if made else await propose()
@@ -51,7 +54,7 @@ class Proposer:
 
 
 async def forget(context: Context, path: str) -> None:
-    """That the session read it."""
+    """Forget that the session has read the path."""
     if await context.reads.stamp(path):
         await context.reads.record(Version(path, ""))
 

@@ -63,7 +63,7 @@ class Publisher:
             return await to_the_end(self._ledger.advance(change, Step("published", by, note, written=written)))
 
     async def rollback(self, change: Change, by: str, reason: str) -> Change:
-        """Gives the new version. It has its author's scope, like the one that it undoes."""
+        """Publish the change that undoes this one, and give it. It has the same author's scope as the one it undoes."""
         if change.state != "published" or not (written := change.written):
             raise TenfoldError(f"Change {change.id} is {change.state}, and only a published one can be rolled back.")
         if change.kind == "row" and (change.value is None or not change.key):
@@ -108,7 +108,10 @@ class Publisher:
             return await self._ledger.get(Change, change.id)
 
     async def _rival(self, change: Change) -> str:
-        """A sentence to append. It names no change from another scope, since a scoped reviewer may read it."""
+        """Write a sentence about any change that was published to the same path since.
+
+        It names no change from another scope, since a scoped reviewer may read it.
+        """
         published = await self._ledger.find(Change, under=change.path, states=("published",))
         latest = [each for each in published if self._ledger.is_alike(each, author_of(change))][:1]
         rivals = (each for each in latest if each.steps[-1].at > change.created or change.undoes not in (None, each.id))
@@ -131,6 +134,6 @@ class Publisher:
 
 
 def _clash(first: Change, second: Change) -> bool:
-    """Whether the two must not be published at once. A row that is being added may refer to one being deleted."""
+    """Say whether the two must not be published at once. A row being added may refer to one being deleted."""
     are_rows = first.kind == second.kind == "row" and first.database == second.database
     return first.path == second.path or (are_rows and (first.value is None) != (second.value is None))

@@ -11,7 +11,7 @@ from tenfold.tree import paths
 
 
 def check_columns(access: Access, table: Table, row: Mapping[str, Any]) -> None:
-    """That it gives every column that it must, and none that it may not."""
+    """Check that a row gives every column that it must, and none that it may not."""
     editable, folder = access.catalog.editable, paths.show(table.path)
     if why := editable.not_added_to(table):
         raise TenfoldError(f"No row can be added to {folder}: {why}.")
@@ -27,7 +27,7 @@ def check_columns(access: Access, table: Table, row: Mapping[str, Any]) -> None:
 
 
 def _check_link(access: Access, link: Link, row: Mapping[str, Any]) -> None:
-    """That the row that it leads to can be looked up."""
+    """Check that the row that a foreign key leads to can be looked up."""
     target, values = access.catalog[link.target], [row.get(name) for name in link.columns]
     source = access.catalog[link.source]
     if target.is_scoped and (
@@ -39,7 +39,10 @@ def _check_link(access: Access, link: Link, row: Mapping[str, Any]) -> None:
 
 
 async def check_scope(access: Access, table: Table, row: Mapping[str, Any], *, has_parents: bool = True) -> None:
-    """That the user could see it. If the rows that it refers to are not all there yet, that may not be known."""
+    """Check that the user could see the row.
+
+    If the rows that it refers to are not all there yet, that may not be known, and it passes.
+    """
     scope = table.scope
     if not scope or (not has_parents and (scope.link or scope.reads)):
         return

@@ -28,7 +28,7 @@ Key = Mapping[str, Any]
 
 @dataclass(frozen=True, slots=True)
 class RowChecks:
-    """The checks on a table. `access` is the author's."""
+    """The checks that are made before a change to a table is published. `access` is the author's."""
 
     access: Access
     table: Table
@@ -38,7 +38,7 @@ class RowChecks:
         return await self._holds(self._select, change, key, content)
 
     async def is_outdated(self, change: Change, *, beyond_scope: bool) -> bool:
-        """Whether publishing it would be a conflict. Unless `beyond_scope`, only by what its author can see."""
+        """Say whether publishing it would be a conflict. Unless `beyond_scope`, only by what its author can see."""
         try:
             with suppress(NotReady):
                 await self._check_as_author(change)
@@ -72,7 +72,9 @@ class RowChecks:
         return not rows if values is None else len(rows) == 1 and all(str(each) == "1" for each in rows[0])
 
     async def _check(self, select: Select, change: Change, lock: str = "") -> None:
-        """The lock comes first, so that the row cannot then leave its author's scope.
+        """Check that the change can be written now.
+
+        The lock comes first, so that the row cannot then leave its author's scope.
 
         What the author can see is reported first, so that an error tells no more about other rows than it must.
         """
@@ -111,7 +113,7 @@ class RowChecks:
         return False
 
     async def _check_unreferenced(self, select: Select, change: Change) -> None:
-        """To delete a row could delete or alter those that refer to it."""
+        """Check that no row refers to the one to be deleted, since deleting it could delete or alter those."""
         dialect, quote = self.access.dialect, self.access.dialect.quote
         for link in self.access.catalog.editable.links_to(self.table):
             if (query := dialect.row_security_query(link.source)) and await select(query):
@@ -169,7 +171,7 @@ class UrlDestination(RowChecks):
             yield transaction
 
     async def _apply(self, transaction: Transaction, change: Change) -> Key:
-        """Gives the row's key."""
+        """Write the change, and give the row's key."""
         table, dialect = self.table, self.access.dialect
         if isinstance(change.value, Mapping):
             rows = await transaction.insert(dialect, table, change.value)
@@ -214,7 +216,7 @@ class FunctionDestination(RowChecks):
         return await result if inspect.isawaitable(result) else result
 
     async def _as_key(self, given: object) -> Key:
-        """What the function returned, spelt as the database would, if it is a key."""
+        """Read what the host's function returned as a key, spelt as the database would. Give {} if it is none."""
         if not (isinstance(given, Mapping) and {*given} == {column.name for column in self.table.key}):
             return {}
         keeps = self.access.dialect.non_text_key_types

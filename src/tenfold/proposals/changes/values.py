@@ -10,7 +10,10 @@ from tenfold.tree.values import value_text
 
 
 async def typed(access: Access, column: Column, text: str | None, old: Scalar = None) -> Scalar:
-    """The empty text means NULL where a column holds no text. `old` is what the field holds now."""
+    """Convert text into the value that the column would store.
+
+    The empty text means NULL where a column holds no text. `old` is what the field holds now.
+    """
     if text is None or (text == "" and not access.dialect.takes_empty_text(column, old)):
         if not column.nullable:
             raise TenfoldError(f"{column.name} cannot be empty or NULL.")
@@ -29,7 +32,7 @@ async def typed(access: Access, column: Column, text: str | None, old: Scalar = 
 
 
 def converted(column: Column, text: str | None, value: Scalar) -> str:
-    """A sentence to append, if the value may not be what was meant."""
+    """Write a sentence to append, if the value may not be what was meant."""
     if value == "" and column.nullable:
         return f" {column.name} is now the empty text, which is not NULL."
     if value is None or text is None:

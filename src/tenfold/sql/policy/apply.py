@@ -24,7 +24,7 @@ class Policy:
         self._renames = Renames(record)
 
     async def apply(self) -> ShownSchema:
-        """To the database as it is now. Raises PolicyError if the rules do not fit."""
+        """Apply the rules to the database as it is now. Raises PolicyError if they do not fit."""
         version, tables = await self._backend.tables()
         rules, names, stored = self._rules, NameMatcher(tables), {table.id: table for table in tables}
         hidden, hidden_columns = self._hidden(names)
@@ -43,11 +43,11 @@ class Policy:
         shown, reasons = {}, {}
         for table in tables:
             if any(column.readable for column in table.columns):
-                covered = await planner.plan(table.id)
-                if isinstance(covered, Table) and not exclusions.unlisted(table.id):
-                    shown[table.id] = covered
+                planned = await planner.plan(table.id)
+                if isinstance(planned, Table) and not exclusions.unlisted(table.id):
+                    shown[table.id] = planned
                 else:
-                    reasons[table.id] = covered if isinstance(covered, str) else exclusions.unlisted(table.id)
+                    reasons[table.id] = planned if isinstance(planned, str) else exclusions.unlisted(table.id)
         locked = {table for table, reason in reasons.items() if reason == LOCKED and not exclusions.unlisted(table)}
         reasons |= dict.fromkeys(carried.hidden & reasons.keys(), "may be a withheld table under a new name")
         notes = (*carried.warnings, *warnings(rules, names, masks, shown))

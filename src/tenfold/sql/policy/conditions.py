@@ -30,7 +30,10 @@ class _Attribute:
 
 @lru_cache(maxsize=1024)
 def parse(condition: str) -> tuple[str | _Attribute, ...]:
-    """It must be one whole expression, so that it means the same wherever it is put."""
+    """Split a scope's condition into SQL and attributes.
+
+    It must be one whole expression, so that it means the same wherever it is put.
+    """
     pieces: list[str | _Attribute] = []
     depth = 0
     for token in _TOKEN.finditer(condition):
@@ -49,7 +52,7 @@ def parse(condition: str) -> tuple[str | _Attribute, ...]:
 
 
 def root(scope: Scope) -> Scope:
-    """The scope at the end of its foreign keys, which has the condition."""
+    """Find the scope at the end of its foreign keys, which has the condition."""
     return root(scope.parent) if scope.parent else scope
 
 
@@ -62,7 +65,7 @@ def lacking(scope: Scope, values: Mapping[str, object]) -> set[str]:
 
 
 def mentions(condition: str, name: str) -> bool:
-    """Whether it may read a table or column of that name, however it is quoted."""
+    """Say whether a condition may read a table or column of that name, however it is quoted."""
     text, name = (re.sub("[\"'`]", " ", each.lower()) for each in (condition, name))
     words = name.split()
     whole = r"(?<!\w)" + r"\s+".join(map(re.escape, words)) + r"(?!\w)"
@@ -87,7 +90,10 @@ def _words(text: str) -> list[str]:
 
 
 def write(scope: Scope, values: Mapping[str, object], dialect: Dialect) -> str:
-    """For a FROM that calls the table by the name in `scope.table`. An attribute that is not given is NULL."""
+    """Write a scope's condition, for a FROM that calls the table by the name in `scope.table`.
+
+    An attribute that is not given is NULL.
+    """
     if not (scope.link and scope.parent):
         pieces = parse(scope.condition)
         return f"({''.join(each if isinstance(each, str) else _value(each, values, dialect) for each in pieces)})"

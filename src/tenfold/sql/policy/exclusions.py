@@ -32,18 +32,18 @@ class Exclusions:
         return not self._hidden.isdisjoint(self._lineage(table))
 
     def is_locked(self, table: TableId) -> bool:
-        """Whether a lock has kept its scope from being checked, or its SQL from being read."""
+        """Say whether a lock has kept its scope from being checked, or its SQL from being read."""
         scope, source = self.scopes.of.get(table), self.sources.get(table)
         return bool((scope and conditions.root(scope) in self.scopes.unchecked) or (source and source.is_locked))
 
     def unlisted(self, table: TableId) -> str:
-        """Why it is, if it is."""
+        """Say why a table is not listed, or give "" if it is."""
         if self._included is not None and self._included.isdisjoint(self._lineage(table)):
             return "not in `include`"
         return self._why_not_scoped(table)
 
     def excluded_children(self, table: TableId) -> tuple[int, ...]:
-        """The heirs whose rows it must not show."""
+        """Give the identities of the child tables whose rows this one must not show."""
         own, unfit = self.scopes.of.get(table), self.scopes.unfit
         return tuple(
             self.stored[child].identity

@@ -12,7 +12,7 @@ _BLOCK = 64
 
 class Hasher:
     def __init__(self, load_key: Callable[[], bytes]) -> None:
-        """The key is loaded only if something is hashed."""
+        """Keep `load_key`, which is called only if something is hashed."""
         self.load = cache(load_key)
 
     @cached_property

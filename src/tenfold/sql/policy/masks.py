@@ -37,11 +37,14 @@ class Masks:
         return column in self._secrets and column not in self._chosen
 
     def secret_keys(self) -> list[ColumnId]:
-        """Those that their names would have redacted, were they not keys."""
+        """List the columns that would be redacted for their names, were they not keys."""
         return sorted(each for each in self._secrets & self._keys if each not in self._chosen and self[each] == "none")
 
     def of_copy(self, column: ColumnId, original: ColumnId, inherited: Mask) -> Mask:
-        """A view's column shows no more than its original, and what was decided for that holds for its name too."""
+        """Decide the mask of a view's column that copies another.
+
+        A view's column shows no more than its original, and what was decided for that holds for its name too.
+        """
         decided = original in self._secrets or original in self._chosen or inherited != "none"
         return strictest([inherited, self._chosen.get(column, "none") if decided else self[column]])
 
@@ -52,7 +55,7 @@ class Masks:
             self._spread()
 
     def _configured(self, rules: Rules, names: NameMatcher) -> dict[ColumnId, Mask]:
-        """An exact name beats a wildcard, and among wildcards the strictest wins."""
+        """Resolve the config's masks. An exact name beats a wildcard, and among wildcards the strictest wins."""
         loose: dict[ColumnId, Mask] = {}
         defaults = self._secrets - self._keys
         for pattern, mask in rules.mask.items():
@@ -89,7 +92,10 @@ class Masks:
                     changed.append(follower)
 
     def _followers(self) -> Iterator[tuple[ColumnId, ColumnId, Mask]]:
-        """Pairs where a mask on the first calls for one on the second, and the weakest that will do."""
+        """Yield the pairs of columns where a mask on the first calls for one on the second.
+
+        Each comes with the weakest mask that will do.
+        """
         for table in self._tables.values():
             for link in table.links:
                 for name, target in zip(link.columns, link.target_columns, strict=True):
@@ -99,7 +105,7 @@ class Masks:
                 here = (table.id, column.name)
                 if here not in self._exact:
                     yield from (((table.id, name), here, "redact") for name in column.made_from)
-                # A parent shows its heirs' rows, so each must keep what the other does.
+                # A parent shows its children's rows, so each must keep what the other does.
                 for parent in table.parents:
                     if self._tables[parent].column(column.name):
                         yield (parent, column.name), here, "none"

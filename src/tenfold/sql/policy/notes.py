@@ -10,7 +10,7 @@ MASK_WORDS: dict[Mask, str] = {"redact": "redacted", "partial": "partly masked",
 
 
 def masks_of(table: Table, used: Set[str] | None = None) -> dict[str, Mask]:
-    """Of its columns, and of those that it is computed from, if it is a view."""
+    """Give the masks of a table's columns, and if it is a view, of the columns that it is computed from."""
     columns = (column for column in table.columns if column.mask != "none" and (used is None or column.name in used))
     own = {f"{table.sql}.{column.sql}": column.mask for column in columns}
     return {**own, **(table.masked_relation.masked_inputs if table.masked_relation else {})}
@@ -27,7 +27,7 @@ def mask_note(used: Mapping[Table, Set[str] | None]) -> str:
 
 
 def lacking(table: Table, attributes: Mapping[str, object]) -> set[str]:
-    """The attributes that its scopes need and the user does not have."""
+    """Find the attributes that a table's scopes need and the user does not have."""
     if not table.masked_relation:
         return set()
     own = conditions.lacking(table.masked_relation.scope, attributes) if table.masked_relation.scope else set()
@@ -68,10 +68,10 @@ def collation_note(names: Iterable[str]) -> str:
 
 
 def rows_note(tables: Collection[Table], attributes: Mapping[str, object]) -> str:
-    """All that keeps rows of these tables from the user."""
+    """Describe everything that keeps rows of these tables from the user."""
     return " ".join(filter(None, (scope_note(tables, attributes), row_security_note(tables))))
 
 
 def query_note(used: Mapping[Table, Set[str]], attributes: Mapping[str, object]) -> str:
-    """For a query that used these columns of these tables."""
+    """Write the note for a query that used these columns of these tables."""
     return " ".join(filter(None, (mask_note(used), rows_note(used, attributes))))

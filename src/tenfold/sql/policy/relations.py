@@ -1,7 +1,7 @@
 """Work out each table's MaskedRelation.
 
 A view is read as it is, with its sources' masks put on its columns, where that is known to be enough. Any other
-view over something withheld is rebuilt: its own SELECT runs over the covered tables, as an agent's query would.
+view over something withheld is rebuilt: its own SELECT runs over the masked tables, as an agent's query would.
 """
 
 from collections.abc import Iterable, Mapping
@@ -25,10 +25,10 @@ class RelationPlanner:
     def __init__(self, backend: Backend, exclusions: Exclusions, masks: Masks) -> None:
         self._backend, self._exclusions, self._masks = backend, exclusions, masks
         self._planned: dict[TableId, Table | str] = {}
-        self._decided: dict[ColumnId, Mask] = {}  # with what views take from their sources
+        self._decided: dict[ColumnId, Mask] = {}  # includes the masks that views take from their sources
 
     async def plan(self, table: TableId) -> Table | str:
-        """The table as it would be shown, or why it cannot be."""
+        """Give the table as it would be shown, or why it cannot be."""
         if table not in self._planned:
             stored = self._exclusions.stored[table]
             self._planned[table] = "defined in terms of itself"
@@ -47,14 +47,14 @@ class RelationPlanner:
     async def _plan_view(self, view: StoredTable, source: Derivation) -> Table | str:
         tables: dict[TableId, Table] = {}
         for each in sorted(source.tables):
-            covered = await self.plan(each)
-            if isinstance(covered, str):
+            planned = await self.plan(each)
+            if isinstance(planned, str):
                 return (
                     LOCKED
-                    if covered == LOCKED
+                    if planned == LOCKED
                     else f"reads {config_name(self._exclusions.stored[each])}, which is hidden"
                 )
-            tables[each] = covered
+            tables[each] = planned
         if used := sorted(column for column in source.uses if self._decided.get(column) == "hide"):
             return f"computes, filters or joins on {config_name(tables[used[0][0]])}.{used[0][1]}, which is hidden"
 
@@ -83,7 +83,7 @@ class RelationPlanner:
                 or not any(t.is_scoped for t in tables.values())
             ):
                 return "has a scope that would test masks, not real values. Scope the tables under it instead"
-            scope = None  # its tables have one
+            scope = None  # The tables under it are scoped already.
         if source.owners_rows:
             return "must be computed from the masked and scoped tables, which would lose its owner's row security"
         masked = MaskedRelation(
@@ -105,7 +105,7 @@ class RelationPlanner:
         return {column for column in columns if self._decided.get(column, "none") != "none"}
 
     async def _fault(self, view: Table) -> str:
-        """Why a rebuilt view cannot be shown, if it cannot."""
+        """Say why a rebuilt view cannot be shown, or give "" if it can."""
         try:
             select = UserView(self._backend.dialect, ShownSchema({}, self._exclusions.stored), {}).select(view)
             fault = await self._backend.fault(select, strictly=False)
@@ -150,7 +150,7 @@ class RelationPlanner:
 
 
 def _read_by(scope: Scope | None) -> list[TableId]:
-    """The other tables that decide which rows are in a scope."""
+    """List the other tables that decide which rows are in a scope."""
     if not scope:
         return []
     return [*scope.reads, *([scope.link.target] if scope.link else []), *_read_by(scope.parent)]

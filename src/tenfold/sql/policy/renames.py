@@ -61,7 +61,7 @@ class Renames:
     def carry_over(
         self, tables: Mapping[TableId, StoredTable], masks: Masks, hidden: Set[TableId], scoped: Set[TableId]
     ) -> CarriedOver:
-        """Add to `masks` as well."""
+        """Find the tables to hide because of an earlier name, and add to `masks` for the columns that had one."""
         past = self._load() if self._past is None else self._past
         more_masks: dict[ColumnId, Mask] = {}
         was_hidden: set[TableId] = set()
@@ -137,7 +137,7 @@ class Renames:
 def _pairs(
     past: Sequence[_PastTable], tables: Mapping[TableId, StoredTable]
 ) -> Iterator[tuple[_PastTable, StoredTable]]:
-    """Each table, with each that it may have been. One can be renamed to a name that another had."""
+    """Pair each table with each earlier one that it may have been. One can take a name that another had."""
     by_id = {table.id: table for table in past}
     by_identity = {table.identity: table for table in past if table.identity}
     gone = [before for before in past if before.id not in tables and before.withholds]
@@ -154,7 +154,10 @@ def _pairs(
 
 
 def _columns(before: _PastTable, table: StoredTable) -> Iterator[tuple[str, Mask]]:
-    """A new name may be any withheld column that has gone, or the one that stood in its place."""
+    """Yield the masks that a table's columns take from its earlier form.
+
+    A new name may be any withheld column that has gone, or the one that stood in its place.
+    """
     old = {column.name: column for column in before.columns}
     gone = [old[name].mask for name in old.keys() - {column.name for column in table.columns}]
     by_identity = {each.identity: each for each in before.columns if before.identity == table.identity}

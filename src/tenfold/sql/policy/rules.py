@@ -35,7 +35,10 @@ def is_exact(pattern: str) -> bool:
 
 
 class NameMatcher:
-    """Patterns are `table`, `schema.table`, and either with `.column`. A name may itself hold a dot."""
+    """Finds the tables and columns that the config's patterns name.
+
+    Patterns are `table`, `schema.table`, and either with `.column`. A name may itself hold a dot.
+    """
 
     def __init__(self, tables: Sequence[StoredTable]) -> None:
         self._tables = tables
@@ -64,7 +67,10 @@ class NameMatcher:
         raise PolicyError(f"{setting} names {pattern}, which matches no table or column.{hint}")
 
     def _find_tables(self, pattern: str) -> list[StoredTable]:
-        """A bare name means what it would in a query. A bare wildcard reaches every schema."""
+        """Find the tables that a pattern names.
+
+        A bare name means what it would in a query. A bare wildcard reaches every schema.
+        """
         found = [table for table in self._called(pattern) if table.in_search_path or not is_exact(pattern)]
         for schema, name in _splits(pattern):
             found += (table for table in self._called(name) if _matcher(schema).fullmatch(table.schema))
@@ -96,7 +102,7 @@ class NameMatcher:
 
 
 def config_name(table: BaseTable) -> str:
-    """Its name in a config."""
+    """Give a table's name as a config writes it."""
     return table.name if table.in_search_path else f"{table.schema}.{table.name}"
 
 

@@ -33,7 +33,7 @@ class Scopes:
         self.by_wildcard: set[TableId] = set()
         self.shared: set[TableId] = set()
         self.unfit: dict[TableId, str] = {}  # why the scope of a wildcard does not run on a table
-        self.unchecked: set[Scope] = set()  # because of a lock. No table that they apply to is shown.
+        self.unchecked: set[Scope] = set()  # A lock kept these from being checked, so their tables are hidden.
         self._tables, self._rules, self._names, self._backend = tables, rules, names, backend
         self._scopes = self._best("scope", [_Entry(*item) for item in rules.scope.items()])
         self._shares = self._best("shared", [_Entry(pattern, "") for pattern in rules.shared])
@@ -63,7 +63,7 @@ class Scopes:
         return best
 
     async def _decide(self, table: StoredTable) -> None:
-        """What names it exactly comes first, then a parent's scope, a wildcard's scope, and last `shared`."""
+        """Decide a table's scope. An exact name comes first, then a parent's scope, a wildcard's, and last `shared`."""
         if table.id in self._begun:
             return
         self._begun.add(table.id)
@@ -121,7 +121,7 @@ class Scopes:
         return scope
 
     async def _fault(self, select: str) -> str | None:
-        """Why it would not run, which is empty if it would, or None if a lock keeps that from being known."""
+        """Say why a statement would not run. Give "" if it would, and None if a lock keeps that from being known."""
         try:
             return await self._backend.fault(select, strictly=True)
         except QueryError as error:
@@ -146,7 +146,7 @@ class Scopes:
 
 
 def _stand_in(table: StoredTable, dialect: Dialect) -> str:
-    """A subquery with the table's readable columns, which takes no lock on it."""
+    """Write a subquery with the table's readable columns, which takes no lock on it."""
     columns = (
         f"{dialect.typed_literal(column, None)} AS {dialect.quote(column.name)}"
         for column in table.columns

@@ -64,14 +64,14 @@ def secrets_of(table: BaseTable) -> Iterator[Column]:
 
 
 def supabase_auth(tables: Iterable[BaseTable]) -> list[BaseTable]:
-    """The tables of Supabase's sign-in service, if it is there. They hold every user's identity and sessions."""
+    """Find the tables of Supabase's sign-in service, if it is there. They hold every user's identity and sessions."""
     found = [table for table in tables if table.schema == "auth"]
     has_its_users = any(table.name == "users" and table.column("encrypted_password") for table in found)
     return found if has_its_users or any(table.name in ("refresh_tokens", "flow_state") for table in found) else []
 
 
 def suggested_mask(column: Column) -> Mask | None:
-    """For personal data, which only the operator can weigh."""
+    """Suggest a mask for personal data. It is not applied, since only the operator can weigh that."""
     words = _words(column.name)
     found = next((mask for pattern, mask in _PERSONAL.items() if re.search(pattern, words)), None)
     if words.endswith(" id"):
@@ -90,5 +90,5 @@ def names_a_secret(name: str) -> bool:
 
 
 def _words(name: str) -> str:
-    """`userAPIKey2` becomes `user api key 2`."""
+    """Split a name into words, so that `userAPIKey2` becomes `user api key 2`."""
     return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W_A-Za-z0-9]+", name)).lower()

@@ -12,7 +12,7 @@ _COMMON_FIELDS = [field.name for field in fields(BaseTable)]
 
 
 def show(stored: StoredTable, masks: Mapping[str, Mask], masked: MaskedRelation | None) -> Table:
-    """`masks` has the columns that are shown."""
+    """Make the table as it is shown. `masks` has an entry for each column that is shown, and for no other."""
     columns = tuple(_column(column, masks[column.name]) for column in stored.columns if column.name in masks)
     if masked and masked.masked_inputs:  # a number in its SQL may have become a mask's text
         columns = tuple(replace(each, kind="large") if each.kind in _SHAPED else each for each in columns)

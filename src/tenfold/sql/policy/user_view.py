@@ -1,4 +1,4 @@
-"""One user's user_view of a database. This is the one place that builds the masked, scoped relation."""
+"""A database as one user sees it. This is the one place that writes the masked, scoped relation as SQL."""
 
 from collections.abc import Container, Iterable, Mapping, Set
 from dataclasses import dataclass, field
@@ -16,9 +16,9 @@ class ShownSchema:
 
     tables: Mapping[TableId, Table]
     stored: Mapping[TableId, StoredTable]
-    version: str = ""  # the backend's mark for `stored`
-    withholds: bool = False  # anything at all. If not, views and casts are trusted to read what they like.
-    hidden: Mapping[TableId, str] = field(default_factory=dict)  # tables that the login may read, and why
+    version: str = ""  # the back end's version of `stored`
+    withholds: bool = False  # If nothing is withheld, views and casts are trusted to read what they like.
+    hidden: Mapping[TableId, str] = field(default_factory=dict)  # why each readable table is hidden
     warnings: tuple[str, ...] = ()
     locked: Set[TableId] = frozenset()  # those of `hidden` whose policy cannot be checked until a lock has gone
 
@@ -32,9 +32,10 @@ class UserView:
     def select(
         self, table: Table, names: Container[str] | None = None, *, only: bool = False, extra: Iterable[str] = ()
     ) -> str:
-        """A covered table as this user sees it, with no fence round it. `only` leaves out heirs.
+        """Write a masked relation as this user sees it, with no fence round it.
 
-        It has the columns that are shown, or else those in `names`, where a hidden one is NULL.
+        `only` leaves out child tables. It has the columns that are shown, or else those in `names`, where a hidden one
+        is NULL.
         """
         assert table.masked_relation
         columns = (
@@ -46,7 +47,7 @@ class UserView:
         return f"SELECT {', '.join(results)} FROM {self.rows(table, only=only)}"
 
     def column(self, table: Table, column: Column) -> str:
-        """For one of its cover's columns."""
+        """Write one column of a masked relation, under its mask."""
         name = self.dialect.quote(column.name)
         value = f"{self.alias(table)}.{name}"
         return f"{value if column.mask == 'none' else self.dialect.masked(value, column, table)} AS {name}"

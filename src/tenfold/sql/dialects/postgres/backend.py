@@ -1,4 +1,4 @@
-"""PostgreSQL behind the Backend seam. Every value is the server's own text, taken by position."""
+"""Read from PostgreSQL. Every value is the server's own text, taken by position."""
 
 import asyncio
 import re
@@ -50,7 +50,7 @@ class _CatalogState:
 
     version: Row = ()
     locks: Set[Value] = frozenset()  # the tables that were locked at the time
-    met_a_lock: bool = False  # so that something could not be read or checked
+    met_a_lock: bool = False  # A lock kept something from being read or checked.
     functions: Functions | None = None
     rewriter: "Rewriter | None" = None
 
@@ -65,7 +65,10 @@ class Postgres:
         self.dialect = PostgresDialect()
 
     async def has_changed(self, version: str) -> bool:
-        """What a lock kept from the catalog is read when the lock has gone. New row estimates wait until then too."""
+        """Say whether the catalog should be read again.
+
+        What a lock kept from the catalog is read when the lock has gone. New row estimates wait until then too.
+        """
         loaded, now = self._loaded, await self._version(Budget.for_catalog())
         if _definitions(now) != version:
             return True
@@ -80,7 +83,10 @@ class Postgres:
         return row
 
     async def _read_catalog(self, *statements: str) -> list[list[Row]]:
-        """They pass over locked tables, so they are tried again only if a lock is taken while they run."""
+        """Run statements on the catalog.
+
+        They pass over locked tables, so they are tried again only if a lock is taken while they run.
+        """
         # One snapshot, so that the statements agree with each other while someone runs a migration.
         request = Request(statements, Budget.for_catalog(), ["transaction_isolation = 'repeatable read'", NO_JIT])
         while True:
@@ -144,13 +150,19 @@ class Postgres:
                 await self._wait_for_lock(error, budget, loaded)
 
     async def _wait_for_lock(self, error: QueryError, budget: Budget, loaded: _CatalogState) -> None:
-        """Raises any other error. Whoever held the lock may have changed what the statement's names stand for."""
+        """Pause for a lock, and raise any other error.
+
+        Whoever held the lock may have changed what the statement's names stand for, so that is checked too.
+        """
         await locks.pause_or_raise(error, budget)
         if _definitions(await self._version(budget)) != _definitions(loaded.version):
             raise just_changed()
 
     async def _check_views(self, watch: Watch, budget: Budget) -> None:
-        """A view can be given another meaning under the same columns, which no description of it shows."""
+        """Fail if a watched view may have changed.
+
+        A view can be given another meaning under the same columns, which no description of it shows.
+        """
         has_view = any(table.kind == "view" for table in watch.tables)
         if has_view and _definitions(await self._version(budget)) != watch.version:
             raise just_changed()
@@ -224,7 +236,10 @@ class Postgres:
     async def _copy(
         self, request: Request, watch: Sequence[Table], statement: "Statement | None", offset: int
     ) -> AsyncGenerator[Batch]:
-        """The SELECT is described first, alone, so the server too has seen that it is one whole statement."""
+        """Stream a SELECT as CSV.
+
+        The SELECT is described first, alone, so the server too has seen that it is one whole statement.
+        """
         [select] = request.statements
         request = replace(request, statements=(), described=[*request.described, select], stays_open=True)
         async with self._pool.transaction(request) as connection:
@@ -245,7 +260,10 @@ class Postgres:
     async def _stream(
         self, request: Request, watch: Sequence[Table] = (), statement: "Statement | None" = None, offset: int = 0
     ) -> AsyncGenerator[Batch]:
-        """A batch is the rows that have arrived. `statement` is the user's part of the SQL, from `offset` on."""
+        """Stream a statement's rows.
+
+        A batch is the rows that have arrived. `statement` is the user's part of the SQL, from `offset` on.
+        """
         columns: tuple[ResultColumn, ...] = ()
         rows: list[Row] = []
         async with self._pool.transaction(request) as connection:
@@ -276,7 +294,10 @@ def _definitions(version: Row) -> str:
 
 
 async def _check_unchanged(connection: Connection, tables: Sequence[Table], request: Request) -> None:
-    """Take their descriptions. If one differs, the connection is dropped, and the statement behind them with it."""
+    """Read the tables' descriptions, and fail if one differs from the catalog.
+
+    The connection is then dropped, and the statement that was sent behind them with it.
+    """
     if request.probe and rows_of(await connection.whole_result()) != [["f"]]:
         raise just_changed()
     for table in tables:

@@ -141,7 +141,7 @@ Record = dict[str, Any]
 
 
 def read_tables(results: Sequence[Sequence[Row]]) -> list[StoredTable]:
-    """`results` answer the statements in TABLES."""
+    """Build the tables from the results of the statements in TABLES."""
     tables, columns, indexes, constraints, on_partitions, filtered = (_by_table(rows) for rows in results)
     names = {oid: {column["number"]: column["name"] for column in records} for oid, records in columns.items()}
 
@@ -217,7 +217,7 @@ def _table(table: Record, records: list[Record], indexes: list[Record], constrai
         kind=_TABLE_KINDS.get(table["kind"], "table"),
         columns=tuple(columns.values()),
         primary=keys[0] if keys and indexes[0]["is_primary"] else (),
-        unique=() if table["inherited"] else keys,  # its heirs may repeat its keys
+        unique=() if table["inherited"] else keys,  # its children may repeat its keys
         indexes=tuple(
             tuple(columns[number].name if number in columns else "" for number in index["columns"])
             for index in indexes
@@ -260,5 +260,8 @@ def _column(record: Record, choices: list[str], trigram_index: bool, names: dict
 
 
 def _well_known_text(schema: str) -> str:
-    """With its SRID, and enough decimal places for every digit, so that PostGIS reads it back as the same value."""
+    """Write SQL for a geometry's text.
+
+    It has the SRID, and enough decimal places for every digit, so that PostGIS reads it back as the same value.
+    """
     return f"coalesce('SRID=' || nullif({schema}.st_srid({{}}), 0) || ';', '') || {schema}.st_astext({{}}, 25)"

@@ -105,7 +105,7 @@ class Connection:
         return self._wire.get_result()
 
     async def copy(self, statement: str) -> AsyncGenerator[list[memoryview] | PGresult]:
-        """The lines as they arrive, and last how it ended."""
+        """Run a COPY. Yield its lines as they arrive, and last the result that says how it ended."""
         wire = self._wire
         await self._pass_sync()
         wire.exit_pipeline_mode()
@@ -144,7 +144,7 @@ class Connection:
         return not self._in_flight
 
     async def close(self) -> None:
-        """Closing alone would leave a statement running on the server."""
+        """Cancel any statement and close. Closing alone would leave the statement running on the server."""
         try:
             if self._in_flight:
                 with suppress(psycopg.Error, OSError):
@@ -153,7 +153,7 @@ class Connection:
             await self._connection.close()
 
     async def _cancel(self) -> None:
-        """The server drops a cancel that comes between two steps of a statement. So repeat it until it hangs up."""
+        """Cancel until the server hangs up, since it drops a cancel that comes between two steps of a statement."""
         with socket.socket(fileno=os.dup(self._wire.socket)) as raw:
             raw.setblocking(False)
             for seconds in CANCEL_PAUSES:
@@ -210,7 +210,10 @@ class Pool:
 
     @asynccontextmanager
     async def transaction(self, request: Request) -> AsyncIterator[Connection]:
-        """The caller takes the results, then calls `finish`. If it does not, the statement is cancelled."""
+        """Begin a transaction on a pooled connection.
+
+        The caller takes the results, then calls `finish`. If it does not, the statement is cancelled.
+        """
         async with self._slots.take(request.budget):
             connection = None
             try:
@@ -246,7 +249,7 @@ async def connect(address: PostgresAddress) -> psycopg.AsyncConnection[Any]:
 
 
 def exact_text(connection: psycopg.AsyncConnection[Any]) -> list[str]:
-    """The settings under which every value comes whole.
+    """List the settings under which every value comes whole.
 
     A SQL_ASCII database holds any bytes, and refuses to send those that are not UTF-8 to a client that asked for UTF-8.
     """
@@ -255,7 +258,7 @@ def exact_text(connection: psycopg.AsyncConnection[Any]) -> list[str]:
 
 
 def encoded(statement: str) -> bytes:
-    """A byte that is not UTF-8 was read as a lone surrogate, and goes back as the same byte."""
+    """Encode a statement. A byte that is not UTF-8 was read as a lone surrogate, and goes back as the same byte."""
     return statement.encode(errors="surrogateescape")
 
 

@@ -52,7 +52,7 @@ class PostgresDialect(Dialect):
         return text.rstrip(" ") if column.type.startswith("character(") else text
 
     def literal(self, value: Value) -> str:
-        """Untyped, so that the server reads it as the type of the column that it is compared with."""
+        """Write an untyped literal, which the server reads as the type of the column that it is compared with."""
         never_stored = "[\0\ud800-\udc7f\udd00-\udfff]" if self.encoding == "SQL_ASCII" else "[\0\ud800-\udfff]"
         if value is None or re.search(never_stored, text := value_text(value)):
             return "NULL"  # no value holds those characters, so nothing is equal

@@ -48,13 +48,13 @@ class HiddenCall:
 
     @property
     def unavoidable(self) -> bool:
-        """Sorting, joining and plain assignment reach these with nothing in the SQL to refuse."""
+        """Whether sorting, joining or plain assignment reaches it, with nothing in the SQL to refuse."""
         return self.kind == "implicit cast" or self.name in ("=", "<>", "<", ">", "<=", ">=")
 
 
 class Functions:
     def __init__(self, functions: Iterable[Function], hidden: Iterable[HiddenCall], extra: Sequence[str]) -> None:
-        """`extra` is what the operator allows, as `name` or `schema.name`."""
+        """Index the functions by name. `extra` is what the operator allows, as `name` or `schema.name`."""
         self._extra = frozenset(extra)
         self.hidden = [call for call in hidden if not self.named_by_operator(call.schema, call.function)]
         self._by_name: dict[str, list[Function]] = {}
@@ -62,7 +62,7 @@ class Functions:
             self._by_name.setdefault(function.name, []).append(function)
 
     def candidates(self, schema: str | None, name: str) -> list[Function]:
-        """What a call could resolve to."""
+        """List the functions that a call could resolve to."""
         known = self._by_name.get(name, [])
         return [each for each in known if (each.schema == schema if schema else each.in_search_path)]
 

@@ -14,7 +14,7 @@ from tenfold.sql.tables import Column
 
 
 def regroup(statement: Statement, reference: Reference, alias: str, columns: Sequence[Column]) -> None:
-    """`columns` are the subquery's."""
+    """Extend the GROUP BY round a table that has become a subquery with these `columns`."""
     primary, select = reference.table.primary, reference.select
     if not primary or "groupClause" not in select:
         return
@@ -54,7 +54,7 @@ def regroup(statement: Statement, reference: Reference, alias: str, columns: Seq
 
 
 def _grouped(statement: Statement, reference: Reference, columns: Sequence[Column]) -> Iterator[tuple[Name, int]]:
-    """Each column that its SELECT groups by, with the last token of that item."""
+    """Yield each column that its SELECT groups by, with the last token of that item."""
     targets = [each["ResTarget"] for each in reference.select.get("targetList", ())]
     items = reference.select.get("groupClause", ())
     for item in (each for outer in items for each in outer.get("RowExpr", {}).get("args", [outer])):

@@ -18,7 +18,10 @@ _REMEDY = "The operator can allow it under `functions` in the config."
 
 
 def check(statement: Statement, functions: Functions, *, withholds: bool) -> None:
-    """Where something is withheld, a user's function must not run behind an operator or a cast either."""
+    """Refuse a statement that could do more than read.
+
+    Where something is withheld, a user's function must not run behind an operator or a cast either.
+    """
     from_functions = any(kind in ("RangeFunction", "RangeTableFunc") for kind, _, _ in statement.nodes)
     for kind, node, _ in statement.nodes:
         match kind:
@@ -43,7 +46,10 @@ def check(statement: Statement, functions: Functions, *, withholds: bool) -> Non
 
 
 def _check_call(statement: Statement, node: Node, functions: Functions) -> None:
-    """Where a refused function shares its name with an allowed one, name the allowed one's schema."""
+    """Refuse a call of a function that is not allowed.
+
+    Where a refused function shares its name with an allowed one, name the allowed one's schema.
+    """
     *qualifiers, name = strings(node["funcname"])
     candidates = functions.candidates(qualifiers[-1] if qualifiers else None, name)
     if not candidates:

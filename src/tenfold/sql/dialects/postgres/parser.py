@@ -12,7 +12,7 @@ Node = dict[str, Any]
 
 
 def parse(sql: str) -> list[Node]:
-    """The statements, with positions in bytes of UTF-8.
+    """Parse SQL into statements, with positions in bytes of UTF-8.
 
     It asks for JSON, since postgast's protobuf route stops at some fifty terms in a sum.
     """
@@ -32,7 +32,7 @@ def parse(sql: str) -> list[Node]:
 
 
 def token_spans(sql: str) -> list[tuple[int, int]]:
-    """Where each token of SQL that parses starts and ends, in bytes. Comments are left out."""
+    """Find where each token of SQL that parses starts and ends, in bytes. Comments are left out."""
     text = sql.encode()
     return [(each.start, each.end) for each in scan(sql).tokens if not text.startswith((b"--", b"/*"), each.start)]
 

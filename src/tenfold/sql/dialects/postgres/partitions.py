@@ -22,7 +22,10 @@ WHERE contype = 'f' AND conparentid = 0 AND (source.relispartition OR target.rel
 def links_of_partitions(
     table: StoredTable, records: Iterable[Mapping[str, Any]], tables: Mapping[str, StoredTable]
 ) -> list[Link]:
-    """`records` answer LINKS for this table, and `tables` are by OID. A key that may not hold for all is left out."""
+    """Find the foreign keys of a table's partitions that hold for all of them.
+
+    `records` are this table's results of LINKS, and `tables` are by OID.
+    """
     by_columns: dict[tuple[str, ...], set[Link | None]] = defaultdict(set)
     for record in records:
         columns, target_columns = tuple(record["columns"]), tuple(record["target_columns"])

@@ -27,7 +27,7 @@ class Pushdown:
     literal: Callable[[str], str]
 
     def conditions(self, reference: Reference, row: str) -> list[str]:
-        """`row` is what the table is called inside the fence."""
+        """Write the conditions to copy inside a table's fence, where the table is called `row`."""
         found = (
             test
             for condition in reference.conditions
@@ -56,7 +56,7 @@ class Pushdown:
             yield from (f"(SELECT {value}) IS NOT NULL", f"{start} (SELECT {value})")
 
     def _carried_over(self, reference: Reference, column: Column, joined: Name) -> Iterator[str]:
-        """From `items.order_id = orders.id` and `orders.id = 5`."""
+        """Derive a constant through a join: `items.order_id = orders.id` and `orders.id = 5` give 5."""
         form = {"integer": "ival", "uuid": "sval"}.get(column.kind)
         for condition in conjuncts(reference.select.get("whereClause")):
             for name, operator, value in _comparisons(condition):
@@ -64,8 +64,11 @@ class Pushdown:
                     yield self._constant(value, reference.table, column)
 
     def _is_outer_column_like(self, name: Name, column: Column) -> bool:
-        """Whatever in the query has that name must be a table. Anything else could put off a failing expression
-        until a row has passed the other conditions, and so tell that one had."""
+        """Say whether a name surely means a stored column of the same type in an outer query.
+
+        Whatever in the query has that name must be a table. Anything else could put off a failing expression until a
+        row has passed the other conditions, and so tell that one had.
+        """
         called = [each for each in self.references if each.alias == name[0]]
         tables = {id(each.node) for each in called}
         for kind, node, _ in self.statement.nodes:
@@ -83,7 +86,7 @@ class Pushdown:
         )
 
     def _constant(self, node: Node, table: Table, column: Column) -> str:
-        """As SQL, or nothing if it is not a constant that the column is compared with in its own type."""
+        """Write a node as SQL, or give "" if it is not a constant that the column is compared with in its own type."""
         constant = node.get("A_Const", {})
         if "sval" in constant and (column.textual or column.kind in ("integer", "number", "time", "uuid")):
             # The NULL gives the text the column's type.
@@ -97,7 +100,10 @@ class Pushdown:
         return ""
 
     def _fixed(self, expression: Node, depth: int = 0) -> str:
-        """As SQL, if it is as simple as `now() - interval '7 days'`, and so has one value for the whole query."""
+        """Write an expression as SQL if it is as simple as `now() - interval '7 days'`, and else give "".
+
+        Such an expression has one value for the whole query.
+        """
         [(kind, node)] = expression.items()
         if kind not in ("A_Const", "SQLValueFunction", "A_Expr", "FuncCall", "TypeCast"):
             return ""
@@ -127,7 +133,7 @@ def _is_stored(table: Table, column: Column) -> bool:
 
 
 def _comparisons(condition: Node) -> Iterator[tuple[Name, str, Node]]:
-    """It, read from each side that is a column."""
+    """Yield a comparison as column, operator and operand, once for each side that may be a column."""
     node = condition.get("A_Expr", {})
     operator = " ".join(strings(node.get("name", [])))
     if "lexpr" not in node:

@@ -19,7 +19,7 @@ class Reference:
     table: Table
     select: Node = field(default_factory=dict)
     neighbours: Set[str] = frozenset()  # what everything in that FROM is called
-    conditions: list[Node] = field(default_factory=list)  # that any row of it in the result must meet
+    conditions: list[Node] = field(default_factory=list)  # what each of its rows in the result must meet
     renamed: bool = False  # its columns may go by other names
     merged: bool = False  # a USING may make one column, of another type, out of one of its and another table's
 
@@ -28,14 +28,14 @@ class Reference:
         return str(self.node.get("alias", {}).get("aliasname", self.table.name))
 
     def column(self, name: Name) -> Column | None:
-        """The one that a name in its own SELECT stands for, unless that name is ambiguous."""
+        """Find the column that a name in its own SELECT stands for, unless that name is ambiguous."""
         if self.renamed or not name or name[-2:-1] not in ((), (self.alias,)):
             return None
         return self.table.column(name[-1]) if name[-3:-2] in ((), (self.table.schema,)) else None
 
 
 def find_references(statement: Statement, tables: Mapping[TableId, Table]) -> list[Reference]:
-    """Refuses any name that is neither one of `tables` nor a CTE."""
+    """Find each mention of a table, and refuse any name that is neither one of `tables` nor a CTE."""
     found: dict[int, Reference] = {}
     for _, node, ctes in statement.nodes:
         if "relname" in node:
@@ -117,7 +117,7 @@ class Mentions:
                 self._natural |= "isNatural" in node
 
     def has_whole_row(self, reference: Reference) -> bool:
-        """`t.to_json` takes the whole of `t` too, if that is no column."""
+        """Say whether the query may use a whole row. `t.to_json` does too, if `t` has no such column."""
         fields = (name[1:] for name in self._names if name[0] == reference.alias)
         return any(not field or field[0] not in reference.table.stored_names for field in fields)
 

@@ -14,7 +14,7 @@ def relaxed_regex(prefilter: Prefilter) -> str | None:
 
 
 def _relax(syntax: Syntax) -> str:
-    """A regex that matches at least as much, and either case."""
+    """Write a regex that matches at least as much, and either case."""
     parts = []
     for operator, argument in syntax:
         match operator.name:
@@ -57,7 +57,7 @@ def _class(members: Syntax) -> str:
 
 
 def _cases(first: int, last: int) -> str:
-    """The inside of a bracket: a range, with the other cases of its letters."""
+    """Write the inside of a bracket: a range, with the other cases of its letters."""
     if last - first > 1000:
         return r"\u0001-\U0010ffff"
     characters = set(map(chr, range(first, last + 1)))

@@ -26,7 +26,7 @@ class Rewritten:
     own_sql: str  # the masked relations and the fences, with none of the agent's text
 
     def text(self, limit: int | None) -> tuple[str, int]:
-        """And where the user's part of it starts."""
+        """Give the SQL to run, and the position at which the agent's part of it starts."""
         if not (limit or self.with_clause):
             return self.select, 0
         start = f"{self.with_clause}SELECT * FROM ("
@@ -34,7 +34,7 @@ class Rewritten:
 
 
 class Rewriter:
-    """It remembers the last few, since a query that is cut is often run again to be saved."""
+    """Guards and rewrites queries. It remembers the last few, since one that is cut is often run again to be saved."""
 
     def __init__(self, functions: Functions) -> None:
         self._functions = functions
@@ -57,7 +57,7 @@ class Rewriter:
 
 
 def rebuilt(view: Table, user_view: UserView) -> str:
-    """The view's SQL has passed the guard already."""
+    """Write a view's SELECT over the masked relations of its sources. Its SQL has passed the guard already."""
     assert view.masked_relation
     statement = Statement(view.masked_relation.definition)
     references = find_references(statement, {table.id: table for table in view.masked_relation.sources})

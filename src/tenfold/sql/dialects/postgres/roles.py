@@ -22,7 +22,7 @@ SELECT current_user, quote_ident(current_database()), (SELECT rolsuper FROM pg_r
 
 
 def review(login: Row, shown: ShownSchema, hidden_calls: Sequence[HiddenCall]) -> Iterator[str]:
-    """`login` answers LOGIN."""
+    """Yield what the operator should know of the login's rights. `login` is the result of LOGIN."""
     user, database, superuser, writable = login
     if shown.withholds:
         for call in hidden_calls:
@@ -59,7 +59,7 @@ def review(login: Row, shown: ShownSchema, hidden_calls: Sequence[HiddenCall]) -
 
 
 def _needs(table: Table, shown: ShownSchema) -> Iterator[ColumnId]:
-    """The stored columns that are read to show it."""
+    """Yield the stored columns that are read to show a table."""
     masked = table.masked_relation
     if not masked:
         yield from ((table.id, column.name) for column in table.columns)
@@ -103,5 +103,8 @@ def _role(database: str, needed: dict[TableId, set[str]], shown: ShownSchema) ->
 
 
 def _policy(table: TableId, role: str) -> str:
-    """It is printed as a comment, since only the table's owner can say whether all its rows may be read."""
+    """Write a policy that gives a role every row.
+
+    It is printed as a comment, since only the table's owner can say whether all its rows may be read.
+    """
     return f"CREATE POLICY tenfold_reads ON {qualified(table)} FOR SELECT TO {role} USING (true);"

@@ -47,6 +47,6 @@ UNION ALL SELECT oid, 'some rows' FROM views
 
 
 def probe(tables: Iterable[Table]) -> str:
-    """A statement that gives true if row security has been turned on for any of them since the catalog was read."""
+    """Write a statement that gives true if row security was turned on for any of them after the catalog was read."""
     tests = [f"row_security_active({table.identity}::oid)" for table in tables if not table.row_security]
     return f"SELECT {' OR '.join(tests)}" if tests else ""

@@ -37,15 +37,15 @@ class Statement:
         return token_spans(self.sql)
 
     def token_at(self, node: Node) -> int:
-        """The number of the node's first token."""
+        """Give the number of the node's first token."""
         return bisect_left(self._spans, (node.get("location", 0), 0))
 
     def word(self, token: int) -> bytes:
-        """In lower case, and empty past either end."""
+        """Give a token's text in lower case, or nothing if its number is past either end."""
         return self._text[slice(*self._spans[token])].lower() if 0 <= token < len(self._spans) else b""
 
     def last_of_name(self, first: int, parts: int) -> int:
-        """The last token of a dotted name."""
+        """Find the last token of a dotted name."""
         last = first - 2
         for _ in range(parts):
             last += 2
@@ -63,11 +63,11 @@ class Statement:
         self.insert(self._spans[token][1], text)
 
     def text(self) -> str:
-        """With the changes made, and without its semicolon."""
+        """Give the statement with the changes made, and without its semicolon."""
         return "".join(piece for piece, _ in self._pieces())
 
     def original_position(self, position: int) -> int:
-        """Of a character of `text()`, both counted from 1. It is 0 for one that was not in the original."""
+        """Find where a character of `text()` was in the original, or give 0 if it was not there. Both count from 1."""
         for piece, start in self._pieces():
             if 0 < position <= len(piece):
                 return 0 if start is None else len(self._text[:start].decode()) + position
@@ -90,13 +90,13 @@ def strings(nodes: list[Node]) -> list[str]:
 
 
 def column_name(expression: Node) -> Name:
-    """Its parts if the expression is just a column, or a star, and else none."""
+    """Give the parts of the name if the expression is just a column or a star, and else none."""
     fields = expression.get("ColumnRef", {}).get("fields", ())
     return tuple(field.get("String", {}).get("sval", "") for field in fields)
 
 
 def walk(root: Any) -> list[tuple[str, Node, frozenset[str]]]:
-    """Every object in the tree, outer ones first, under its key and with the CTE names in scope there."""
+    """Collect every object in the tree, outer ones first, under its key and with the CTE names in scope there."""
     found = []
     stack: list[tuple[str, Any, frozenset[str], int]] = [("", root, frozenset(), 0)]
     while stack:

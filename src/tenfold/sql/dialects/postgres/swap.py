@@ -1,4 +1,4 @@
-"""Replace each reference to a covered table with its masked, scoped relation.
+"""Replace each reference to a masked table with its masked, scoped relation.
 
 The relations are CTEs outside the query, where none of its names can reach into them:
 
@@ -31,16 +31,19 @@ _ROW = '"tenfold row"'
 @dataclass(frozen=True, slots=True)
 class Swapped:
     with_clause: str  # to go before a SELECT that has the statement inside it
-    used: dict[Table, set[str]]  # the covered tables, and the columns of theirs that it may use
+    used: dict[Table, set[str]]  # the masked tables, and the columns of theirs that it may use
     fences: Sequence[str] = ()  # the kind of each fence that was put into the statement
 
 
 def swap(
     statement: Statement, references: Sequence[Reference], user_view: UserView, *, for_view: bool = False
 ) -> Swapped:
-    """A view's own SQL may name hidden columns, so `for_view` gives it them, as NULL."""
-    covered = [(each, each.table.masked_relation) for each in references if each.table.masked_relation]
-    if not covered:
+    """Put masked relations in place of the statement's restricted tables.
+
+    A view's own SQL may name hidden columns, so `for_view` gives it them, as NULL.
+    """
+    restricted = [(each, each.table.masked_relation) for each in references if each.table.masked_relation]
+    if not restricted:
         return Swapped("", {})
     for _, node, _ in statement.nodes:
         if (node.get("ctename") or node.get("aliasname", "")).startswith("tenfold "):
@@ -50,7 +53,7 @@ def swap(
     names: dict[tuple[Table, bool], str] = {}
     used: dict[Table, set[str]] = {}
     fences = []
-    for reference, masked in covered:
+    for reference, masked in restricted:
         table, node = reference.table, reference.node
         # Only the columns that it may use: the masks' SQL takes longer to plan than a small query does to run.
         mentioned = mentions.of(reference, (column for column in masked.columns if for_view or column.mask != "hide"))
@@ -72,7 +75,10 @@ def swap(
 
 
 def _aliases(statement: Statement, references: Sequence[Reference]) -> dict[TableId, str]:
-    """For the covered tables that have none. `crm.users` and `auth.users` can share a FROM only as tables."""
+    """Choose aliases for the masked tables that have none.
+
+    `crm.users` and `auth.users` can share a FROM only as tables, and not as two subqueries called `users`.
+    """
     bare = [each for each in references if "alias" not in each.node]
     counts = Counter((id(each.select), each.table.name) for each in bare)
     sharing = {name for (_, name), count in counts.items() if count > 1}
@@ -86,9 +92,12 @@ def _aliases(statement: Statement, references: Sequence[Reference]) -> dict[Tabl
 
 
 def _fence(relation: str, table: Table, columns: Sequence[Column], conditions: Sequence[str]) -> tuple[str, str]:
-    """The planner looks through a fence for a column's statistics, which are every tenant's, and tries the query's
-    conditions on the values there. `LIKE 'abc\\'` then fails only if one starts with abc. So it is shown an
-    expression for each column, but for the numbers of keys, without which it would plan joins badly."""
+    """Write the fence round a relation, and give which kind of fence it is.
+
+    The planner looks through a fence for a column's statistics, which are every tenant's, and tries the query's
+    conditions on the values there. `LIKE 'abc\\'` then fails only if one starts with abc. So it is shown an expression
+    for each column, but for the numbers of keys, without which it would plan joins badly.
+    """
     keys = {*table.primary, *(name for link in table.links for name in link.columns)}
 
     def output(column: Column) -> str:
@@ -104,7 +113,7 @@ def _fence(relation: str, table: Table, columns: Sequence[Column], conditions: S
 
 
 def _replace_name(statement: Statement, reference: Reference, text: str) -> None:
-    """Along with what only a table may have round it: `ONLY t`, `ONLY (t)`, `t *` and `TABLE t`."""
+    """Replace a table's name, with what only a table may have round it: `ONLY t`, `ONLY (t)`, `t *`, `TABLE t`."""
     first = statement.token_at(reference.node)
     last = statement.last_of_name(first, len(reference.node.keys() & {"catalogname", "schemaname", "relname"}))
     if not reference.node.get("inh"):
@@ -117,7 +126,7 @@ def _replace_name(statement: Statement, reference: Reference, text: str) -> None
 
 
 def _shorten_columns(statement: Statement, aliases: dict[TableId, str]) -> None:
-    """`public.users.id` names a table, which is no longer there."""
+    """Drop the schema from names such as `public.users.id`, whose table has become a subquery."""
     for kind, node, _ in statement.nodes:
         if kind == "ColumnRef" and len(node["fields"]) > 2:
             *qualifiers, _ = column_name({kind: node})

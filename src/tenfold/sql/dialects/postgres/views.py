@@ -108,7 +108,7 @@ def _source(
 
 
 def _origins(tree: str) -> Iterator[str]:
-    """For each of the view's own results, the table and number of the column that it is, or "0 0"."""
+    """Yield, for each of the view's results, the table and number of the column that it copies, or "0 0"."""
     depth = 0
     for found in _IN_TREE.finditer(tree):
         depth += (found[0] == "{") - (found[0] == "}")
@@ -129,7 +129,7 @@ def _renames_columns(statement: Statement) -> bool:
 
 
 def _just_copied(view: StoredTable, statement: Statement, copies: Mapping[str, ColumnId]) -> set[str]:
-    """The names that its SQL has only as whole results of the outermost SELECT, where a mask can be put on them."""
+    """Find the names that occur only as whole results of the outermost SELECT, where a mask can be put on them."""
     select = statement.root["SelectStmt"]
     # DISTINCT compares every column, so the number of rows tells of them all.
     if "distinctClause" in select or _renames_columns(statement):
@@ -145,7 +145,7 @@ def _just_copied(view: StoredTable, statement: Statement, copies: Mapping[str, C
 
 
 def _computed_names(statement: Statement) -> set[str]:
-    """Those that it does more with than pass on, under their own name or a later one."""
+    """Find the columns that a view does more with than pass on, under their own name or a later one."""
     selects: list[Node] = [node for _, node, _ in statement.nodes if "targetList" in node]
     targets = [
         each["ResTarget"] for select in selects if "distinctClause" not in select for each in select["targetList"]

@@ -50,12 +50,12 @@ class _Transaction(ReturningTransaction):
         await self.run("; ".join(f"SET LOCAL {name} = {quote_text(value)}" for name, value in styles.items()))
 
     async def lock_parents(self) -> bool:
-        """The check of a foreign key locks its row, and needs no right to do so. This runs any that are deferred."""
+        """Run any deferred checks of foreign keys. Such a check locks the parent row, and needs no right to do so."""
         await self.run("SET CONSTRAINTS ALL IMMEDIATE")
         return True
 
     async def reserve(self, table: Table, row: Mapping[str, object]) -> None:
-        """By taking numbers, since to set a sequence could turn it back under another writer."""
+        """Advance a sequence by taking numbers, since setting it could turn it back under another writer."""
         for column in table.named(tuple(row)):
             if column.defaulted and column.kind == "integer" and row[column.name] is not None:
                 names = {"table": qualified(table.id), "column": column.name}

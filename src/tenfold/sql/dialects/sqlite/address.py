@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from tenfold.config.home import Home
 from tenfold.errors import ConfigError
+from tenfold.sandbox.guards import SQLITE_ENDINGS
 from tenfold.sql.address import Address, local_path
 from tenfold.sql.backend import Backend, BackendOptions
 from tenfold.sql.writer import Transaction
@@ -42,7 +43,9 @@ class SqliteAddress(Address):
 
     @property
     def local_files(self) -> list[Path]:
-        return [self.real, self.as_written] if self.as_written.resolve() == self.real else [self.real]
+        links = [self.as_written] if self.as_written.resolve() == self.real else []
+        journals = [Path(os.path.realpath(self.real) + ending) for ending in SQLITE_ENDINGS]
+        return [self.real, *links, *journals]
 
     def backend(self, options: BackendOptions) -> Backend:
         from tenfold.sql.dialects.sqlite.backend import SQLite

@@ -1,4 +1,4 @@
-"""SQLite behind the Backend seam."""
+"""Read from a SQLite file."""
 
 import math
 import re
@@ -134,7 +134,7 @@ class SQLite:
     async def _stream(
         self, start: Callable[[Connection, sqlite3.Cursor], str], limit: int | None, budget: Budget
     ) -> AsyncGenerator[Batch]:
-        """`start` runs a statement, and gives the note on its rows."""
+        """Stream a statement's rows. `start` runs a statement, and gives the note on its rows."""
         async with self._connection(budget) as connection:
             with closing(connection.sqlite.cursor()) as cursor:  # an open cursor would hold off writers
                 note = await connection.run(partial(start, connection, cursor))
@@ -150,7 +150,7 @@ class SQLite:
 
     @asynccontextmanager
     async def _connection(self, budget: Budget) -> AsyncIterator[Connection]:
-        """One from the pool, with SQLite's errors turned into ours."""
+        """Take a connection from the pool, and turn SQLite's errors into Tenfold's."""
         try:
             async with self._pool.connection(budget) as connection:
                 if self._lacks_collations:
@@ -193,14 +193,14 @@ def _version(connection: Connection) -> str:
 
 
 def _hold_schema(connection: Connection, version: str) -> None:
-    """From here until the connection is given back, the tables are as they were at that version."""
+    """Keep the tables as they were at that version until the connection is given back, or fail if they have changed."""
     connection.begin()
     if _version(connection) != version:
         raise just_changed()
 
 
 def _take(cursor: sqlite3.Cursor, most: float) -> tuple[list[Row], bool]:
-    """A batch of bounded size, and whether more may follow."""
+    """Take a batch of bounded size, and say whether more may follow."""
     rows: list[Row] = []
     size = 0
     for row in cursor:
@@ -212,7 +212,7 @@ def _take(cursor: sqlite3.Cursor, most: float) -> tuple[list[Row], bool]:
 
 
 def _quoting_note(sqlite: sqlite3.Connection, sql: str) -> str:
-    """SQLite reads a misspelt "name" as a string, which gives a wrong answer with no error."""
+    """Warn of a misspelt "name", which SQLite reads as a string, so giving a wrong answer with no error."""
     if (strict := strictly_quoted(sql)) != sql:
         try:
             sqlite.execute(f"EXPLAIN {strict}").close()

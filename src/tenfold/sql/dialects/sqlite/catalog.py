@@ -23,7 +23,7 @@ WHERE list.schema = 'main' AND list.name NOT LIKE 'sqlite\_%' ESCAPE '\'
 
 
 def read_tables(connection: sqlite3.Connection, misordered: Container[str]) -> list[StoredTable]:
-    """`misordered` names the tables with a key that is sorted by a missing collation."""
+    """Read all the tables. `misordered` names the tables with a key that is sorted by a missing collation."""
     tables = []
     for name, kind, without_rowid, sql, page in connection.execute(_TABLES).fetchall():
         # With no columns, it is known of and never shown. Shadow tables are the insides of a virtual table.
@@ -109,7 +109,7 @@ def _table(connection: sqlite3.Connection, name: str, kind: str, without_rowid: 
 
 
 def _definitions(create: str) -> list[list[str]]:
-    """The words after the name in each column's definition."""
+    """List the words after the name in each column's definition."""
     found: list[list[str]] = [[]]
     depth = 0
     for token in tokens(create):
@@ -123,14 +123,20 @@ def _definitions(create: str) -> list[list[str]]:
 
 
 def _kind(declared: str) -> Kind:
-    """A declared type is only a preference. All that is sure is that a text column holds no numbers."""
+    """Classify a declared type.
+
+    A declared type is only a preference. All that is sure is that a text column holds no numbers.
+    """
     if re.search("CHAR|CLOB|TEXT", declared, re.IGNORECASE) and "INT" not in declared.upper():
         return "text"
     return "binary" if "BLOB" in declared.upper() else "large"
 
 
 def _links(connection: sqlite3.Connection, table: StoredTable, tables: dict[str, StoredTable]) -> Iterator[Link]:
-    """A foreign key spells names in any case, and may leave out the target's columns, or name none that exist."""
+    """Yield a table's foreign keys.
+
+    A foreign key spells names in any case, and may leave out the target's columns, or name none that exist.
+    """
     found: dict[int, list[tuple[str, str, str | None]]] = {}
     select = 'SELECT id, "table", "from", "to" FROM pragma_foreign_key_list(?) ORDER BY id DESC, seq'
     for number, *pair in connection.execute(select, [table.name]):
@@ -144,7 +150,7 @@ def _links(connection: sqlite3.Connection, table: StoredTable, tables: dict[str,
 
 
 def _choices(create: str) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """The values of each `CHECK (column IN ('a', 'b'))`, which is how SQLite's users write an enum."""
+    """Yield the values of each `CHECK (column IN ('a', 'b'))`, which is how SQLite's users write an enum."""
     words = [token[0] for token in tokens(create)]
     for place, word in enumerate(words):
         if word.upper() == "CHECK" and [each.upper() for each in words[place + 3 : place + 5]] == ["IN", "("]:
@@ -156,7 +162,7 @@ def _choices(create: str) -> Iterator[tuple[str, tuple[str, ...]]]:
 
 @lru_cache(maxsize=1 << 17)
 def spelling(name: str) -> str:
-    """The name, quoted only if need be. Which words are reserved varies by version, so ask SQLite."""
+    """Quote a name only if need be. Which words are reserved varies by version, so this asks SQLite."""
     if re.fullmatch(r"[^\W\d]\w*", name):
         if not re.fullmatch(r"(?i)(current_)?[a-z]+", name):  # every reserved word is of that form
             return name

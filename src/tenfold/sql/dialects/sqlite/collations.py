@@ -33,7 +33,7 @@ SELECT rootpage, iif(type = 'index', name, ''), tbl_name, type = 'table' OR name
 
 
 def named_in(sql_words: Iterable[str]) -> list[str]:
-    """The collations in those words of SQL that SQLite does not have."""
+    """List the collations in those words of SQL that SQLite does not have."""
     return [name for word, name in pairwise(sql_words) if word == "collate" and name not in _BUILT_IN]
 
 
@@ -60,7 +60,10 @@ class CollationStandIns:
         return cls(names, indexes, {table for _, _, table, is_unique in misordered if is_unique})
 
     def install(self, sqlite: sqlite3.Connection) -> None:
-        """The planner gives up an index once it has failed to find its collation, even if that is registered later."""
+        """Register the stand-ins, once the planner has been made to give up the indexes.
+
+        The planner gives up an index once it has failed to find its collation, even if that is registered later.
+        """
         for index in filter(None, self.indexes.values()):
             with suppress(sqlite3.OperationalError):
                 sqlite.execute(f"EXPLAIN REINDEX main.{quote(index)}").close()

@@ -52,19 +52,19 @@ class Connection:
             raise
 
     def begin(self) -> None:
-        """From the first read until the next reset, the file is seen as it was at that read."""
+        """Begin a transaction, so that until the next reset the file is seen as it was at the first read."""
         if not self.sqlite.in_transaction:
             self.sqlite.execute("BEGIN")
 
     def stand_in_for_collations(self) -> None:
-        """Until the next reset."""
+        """Register stand-ins for the collations that the file lacks, until the next reset."""
         if not self.stand_ins.names:
             self.begin()
             self.stand_ins = CollationStandIns.needed_by(self.sqlite)
             self.stand_ins.install(self.sqlite)
 
     def shadow(self, name: str, select: str) -> None:
-        """Until the next reset, `name` means this SELECT. A TEMP view is found before a table of the file."""
+        """Make `name` mean this SELECT until the next reset. A TEMP view is found before a table of the file."""
         self._load_key_for(select)
         self._shadows.append(name)
         self.sqlite.execute("PRAGMA query_only = OFF")  # the file itself is open read-only
@@ -109,12 +109,18 @@ class Connection:
 
 
 class BadFile(Unreachable, ConfigError):
-    """At the start it is the config's fault. Later, it is one database that has gone."""
+    """The file cannot be opened.
+
+    At the start that is the config's fault, and later it is one database that has gone.
+    """
 
 
 class Pool:
     def __init__(self, file: Path, hasher: Hasher, busy_seconds: float) -> None:
-        """`busy_seconds` is how long a statement waits for a writer that has locked the file."""
+        """Prepare a pool, without opening the file.
+
+        `busy_seconds` is how long a statement waits for a writer that has locked the file.
+        """
         self._file = file
         self._busy_seconds = busy_seconds
         self._hasher = hasher

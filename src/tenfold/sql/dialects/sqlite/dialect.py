@@ -94,7 +94,10 @@ class SqliteDialect(Dialect):
 
 
 def _by_affinity(column: Column, text: str, old: Scalar) -> Scalar:
-    """SQLite takes any text, and turns what looks like a number into one unless the column is for text."""
+    """Convert text as the column's affinity would.
+
+    SQLite takes any text, and turns what looks like a number into one unless the column is for text.
+    """
     declared = column.type.upper()
     was_number = isinstance(old, int | float) or isinstance(text, Numeral)
     if column.kind == "text" or (declared in ("", "ANY") and not was_number):
@@ -116,7 +119,10 @@ def _by_affinity(column: Column, text: str, old: Scalar) -> Scalar:
 
 
 def _exact_float(value: float) -> str:
-    """SQLite can misread the last digit of a decimal. Whole numbers and powers of two it reads exactly."""
+    """Write a float as arithmetic that gives exactly that float.
+
+    SQLite can misread the last digit of a decimal. Whole numbers and powers of two it reads exactly.
+    """
     if math.isinf(value):
         return "9e999" if value > 0 else "-9e999"
     if abs(value) < 2**53 and value.is_integer():

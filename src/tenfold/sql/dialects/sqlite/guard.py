@@ -14,7 +14,7 @@ _HARMLESS_PRAGMAS = frozenset({"data_version", "page_size"})
 
 
 def one_select(sql: str) -> str:
-    """The statement without its semicolon. This is for clear messages; the authorizer is what holds."""
+    """Give the one SELECT without its semicolon. This is for clear messages; the authorizer is the real guard."""
     found = list(tokens(sql))
     while found and found[-1][0] == ";":
         found.pop()

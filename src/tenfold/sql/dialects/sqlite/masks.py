@@ -12,7 +12,10 @@ _UTF_16: dict[bytes, str] = {b"a\0": "utf-16-le", b"\0a": "utf-16-be"}
 
 
 def hash_bytes(hasher: Hasher, data: bytes | None, letter_a: bytes) -> str | None:
-    """Text comes as bytes, since Python would refuse any that is not UTF-8. The letter shows their encoding."""
+    """Hash a value for SQLite.
+
+    Text comes as bytes, since Python would refuse any that is not UTF-8. The letter shows their encoding.
+    """
     if data is not None and letter_a in _UTF_16:
         data = data.decode(_UTF_16[letter_a], "backslashreplace").encode()
     return None if data is None else hasher.hash(data)

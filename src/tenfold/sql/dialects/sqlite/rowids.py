@@ -31,7 +31,7 @@ class _Select:
 
 
 def resolve(sql: str, tables: Mapping[str, Table], *, takes_every_column: bool) -> tuple[str, set[tuple[Table, str]]]:
-    """Respell each covered table's rowid as the key that it is. Gives also those that must be added as a column."""
+    """Respell each masked table's rowid as the key that it is, and list those that must be added as a column."""
     found = list(tokens(sql))
     words = [*(folded(token[0]) for token in found), "", "", ""]
     added = set()
@@ -53,7 +53,7 @@ def resolve(sql: str, tables: Mapping[str, Table], *, takes_every_column: bool) 
 
 
 def _owners(words: list[str], tables: Mapping[str, Table]) -> list[tuple[int, Table, str, bool]]:
-    """Where a rowid is named, whose it is, the qualifier that it lacks, and whether it is a result of a subquery."""
+    """Find where each rowid is named, whose it is, the qualifier it lacks, and whether it is a subquery's result."""
     found = []
     for at, select, is_result in _mentions(words, tables):
         if words[at - 1] == ".":

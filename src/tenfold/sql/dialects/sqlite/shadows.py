@@ -1,6 +1,6 @@
 """Put a query's tables under the policy, by giving their names to TEMP views.
 
-The authorizer alone would not hold: it does not report the columns of a NATURAL join or a USING. So a covered
+The authorizer alone would not hold: it does not report the columns of a NATURAL join or a USING. So a masked
 table's name is given to its masked, scoped relation, a hidden table's to a view that cannot be read, and the one
 way round a TEMP view, `main.table`, is closed. Neither step rests on our reading the SQL as SQLite does.
 """
@@ -51,9 +51,9 @@ def prepare(connection: Connection, sql: str, user_view: UserView, *, may_skip_f
     for [module] in connection.sqlite.execute("PRAGMA module_list").fetchall():
         if module in text and module not in (*_SAFE_MODULES, *shown):
             hidden.setdefault(module, module)
-    covered = [name for name, table in shown.items() if table.masked_relation]
+    restricted = [name for name, table in shown.items() if table.masked_relation]
 
-    shape, in_temp = QueryShape(sql), {*hidden, *covered}
+    shape, in_temp = QueryShape(sql), {*hidden, *restricted}
     if "main" in shape.names:
         # A table that is shown whole needs no `main.` either, unless a CTE has taken its name.
         in_temp.update(filter(shape.defines, shown))
@@ -77,12 +77,15 @@ def prepare(connection: Connection, sql: str, user_view: UserView, *, may_skip_f
 
 
 def as_written(missing: str) -> str:
-    """The name in a "no such table" error."""
+    """Give the name in a "no such table" error as the query wrote it."""
     return missing.removeprefix("temp.").removeprefix(_MISSING)
 
 
 def rebuilt(view: Table, user_view: UserView) -> str:
-    """Its sources are CTEs, so that it needs no TEMP view and is misled by none."""
+    """Write a view's SELECT over the masked relations of its sources.
+
+    They are CTEs, so that it needs no TEMP view and is misled by none.
+    """
     assert view.masked_relation
     definition, sources = (
         view.masked_relation.definition,
@@ -148,13 +151,13 @@ def _bare(name: str) -> str:
 
 
 def _needs_no_fence(table: Table) -> bool:
-    """Whether it can be searched, and reading its columns computes nothing that could fail on any row."""
+    """Say whether a table can be searched, and reading its columns computes nothing that could fail on any row."""
     computes = table.is_view or table.virtual or any(column.computed for column in table.columns)
     return not (computes or table.is_misordered)
 
 
 def _requalified(sql: str, names: Mapping[str, str]) -> str:
-    """With each `main.table` spelled as in `names`."""
+    """Respell each `main.table` as `names` has it."""
     found = list(tokens(sql))
     words = [folded(unquoted(token[0])) for token in found]
     done = len(found)

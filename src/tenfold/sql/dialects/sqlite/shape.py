@@ -36,7 +36,7 @@ class QueryShape:
 
     @cached_property
     def joined_names(self) -> Set[str]:
-        """Those that may be matched with another table's column."""
+        """The names that may be matched with another table's column."""
         found, names = self._tokens, set()
         if "natural" in found:
             return self.names
@@ -49,7 +49,7 @@ class QueryShape:
 
     @cached_property
     def tested_names(self) -> Set[str]:
-        """Those in a clause that chooses, groups or sorts rows."""
+        """The names in a clause that chooses, groups or sorts rows."""
         names, testing = set(), False
         for token in self._tokens:
             testing = token in ("where", "on", "using", "having", "by") or (testing and token != "select")
@@ -58,7 +58,7 @@ class QueryShape:
         return names
 
     def defines(self, name: str) -> bool:
-        """Whether it may have a CTE of that name."""
+        """Say whether it may have a CTE of that name."""
         found = self._tokens
         return (
             any(
@@ -103,7 +103,7 @@ class QueryShape:
         return token in _SIGNS or bool(re.match(r"""[\w'"`\[]""", token))
 
     def _risky_aliases(self, end: int) -> set[str]:
-        """The last word of each result that could fail. SQLite lets WHERE use it for that expression."""
+        """Find the last word of each result that could fail. SQLite lets WHERE use it for that expression."""
         names, risky, depth = set(), False, 0
         for at in range(2, end + 1):
             token = self._tokens[at]

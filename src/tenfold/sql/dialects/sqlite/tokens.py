@@ -17,24 +17,24 @@ def tokens(sql: str) -> Iterator[re.Match[str]]:
 
 
 def unquoted(token: str) -> str:
-    """The name that it could be. SQLite takes even a 'string' for one where only a name fits."""
+    """Give the name that a token could be. SQLite takes even a 'string' for one where only a name fits."""
     if len(token) < 2 or token[0] not in "'\"`[":
         return token
     return token[1:-1] if token[0] == "[" else token[1:-1].replace(token[0] * 2, token[0])
 
 
 def folded(name: str) -> str:
-    """SQLite ignores the case of ASCII letters alone."""
+    """Lower the case of ASCII letters alone, as SQLite does when it compares names."""
     return name.translate(_FOLD)
 
 
 def words(sql: str) -> list[str]:
-    """Each token, as a name to compare."""
+    """List each token, as a name to compare."""
     return [folded(unquoted(token[0])) for token in tokens(sql)]
 
 
 def strictly_quoted(sql: str) -> str:
-    """The same SQL with each "name" in backticks, which SQLite never takes for a string."""
+    """Put each "name" in backticks, which SQLite never takes for a string."""
 
     def requote(token: re.Match[str]) -> str:
         return f"`{unquoted(token[0]).replace('`', '``')}`" if token[0][0] == '"' and token[0][1:] else token[0]

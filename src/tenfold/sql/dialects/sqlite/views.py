@@ -98,7 +98,10 @@ def _view(create: str, view: StoredTable, tables: Mapping[str, StoredTable]) -> 
 def _virtual(
     create: str, table: StoredTable, triggers: Sequence[set[str]], tables: Mapping[str, StoredTable]
 ) -> Derivation | None:
-    """An index holds a copy of the table that it names as its content, and of any whose triggers fill it."""
+    """Find what a virtual table reads.
+
+    An index holds a copy of the table that it names as its content, and of any whose triggers fill it.
+    """
     found = words(create)
     module, *arguments = found[found.index("using", 4) + 1 :] if "using" in found[4:] else ["?"]
     if module not in _SELF_CONTAINED | _TERM_LISTS:
@@ -114,7 +117,7 @@ def _virtual(
 
 
 def _copy_of(tables: Sequence[StoredTable], names: set[str]) -> Derivation | None:
-    """Of the columns with those names, and of any that is a table's rowid."""
+    """Describe a copy of the columns with those names, and of any column that may be a table's rowid."""
     uses = frozenset(
         (each.id, column.name)
         for each in tables

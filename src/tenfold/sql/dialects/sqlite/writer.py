@@ -31,7 +31,10 @@ class _Transaction(ReturningTransaction):
             raise TenfoldError(f"The database said: {error}.") from None
 
     async def verb(self, verb: str, table: Table) -> str:
-        """ON CONFLICT REPLACE would delete the row in the way. OR ABORT also binds triggers, so it is not the rule."""
+        """Add OR ABORT where the table has a conflict clause.
+
+        ON CONFLICT REPLACE would delete the row in the way. OR ABORT also binds triggers, so it is not the rule.
+        """
         found = await self.run(
             f"SELECT sql FROM sqlite_master WHERE type = 'table' AND name = {quote_text(table.name)}"
         )
