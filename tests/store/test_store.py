@@ -19,13 +19,13 @@ from tenfold.engine import Stopped
 from tenfold.engine.entries import UserMessage
 from tenfold.errors import Conflict
 from tenfold.hosts.jobs.local import take_jobs_lock
-from tenfold.proposals.ledger import Ledger, Moved
+from tenfold.proposals.ledger import Ledger, StaleProposal
 from tenfold.proposals.records import Run, Step
 from tenfold.store import postgres as on_postgres
 from tenfold.store.backend import change, rows
 from tenfold.store.chats import Chats
 from tenfold.store.migrations import MIGRATIONS
-from tenfold.store.settings import Settings
+from tenfold.store.settings import SharedValues
 from tenfold.tree.context import User, Version
 from tests.support.forks import start_forked
 from tests.support.results import listed, refused
@@ -127,7 +127,9 @@ async def test_one_decision_wins_and_a_run_whose_holder_is_gone_is_unknown(store
     )
     with ledger.holding() as holder:
         racing = (ledger.advance(run, Step("running"), holder=holder) for _ in range(12))
-        assert sum(isinstance(each, Moved) for each in await asyncio.gather(*racing, return_exceptions=True)) == 11
+        assert (
+            sum(isinstance(each, StaleProposal) for each in await asyncio.gather(*racing, return_exceptions=True)) == 11
+        )
         assert (await ledger.get(Run, run.id)).state == "running"
     if kind == "postgres":
         await change(store.backend, "DELETE FROM holders")
@@ -149,7 +151,7 @@ async def test_finishing_a_deleted_chats_message_leaves_another_chats_alone(stor
 
 async def test_a_models_rate_is_shared_by_all_who_use_the_store(url, store):
     with closing(store_at(url)) as other:
-        first, second = Settings(store.backend), Settings(other.backend)
+        first, second = SharedValues(store.backend), SharedValues(other.backend)
         waits = [await each.take_turn("m", 1000) for each in (first, second, first)]
         await second.pause("m", 9000)
         assert [round(wait, -3) for wait in (*waits, await first.take_turn("m", 1))] == [0, 1000, 2000, 9000]

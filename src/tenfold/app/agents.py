@@ -11,7 +11,7 @@ from tenfold.config.schema import Config
 from tenfold.engine import Setup
 from tenfold.models.slots import ModelSlot
 from tenfold.mounts.knowledge.mount import Docs
-from tenfold.store.settings import Settings
+from tenfold.store.settings import SharedValues
 from tenfold.tools.toolbox import Toolbox
 from tenfold.tree.context import Context, User
 from tenfold.tree.tree import Tree
@@ -25,7 +25,7 @@ class Agents:
     tools: Toolbox
     docs: Docs
     docs_tools: Toolbox
-    settings: Settings
+    settings: SharedValues
     has_own_mounts: bool  # The short prompts know only of tables and documents.
 
     def tools_for(self, user: User) -> Toolbox:

@@ -16,7 +16,7 @@ from tenfold.tree.workspace import Workspace
 
 
 class ImportGuard:
-    """While it is on, the workspace gives only those top-level modules that were there before."""
+    """Once it is started, a top-level module is imported from the workspace only if it was there before."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace

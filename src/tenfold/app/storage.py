@@ -12,10 +12,10 @@ from tenfold.sql.address import Address
 from tenfold.sql.dialects.registry import parse_address
 from tenfold.sql.dialects.sqlite.address import SqliteAddress
 from tenfold.store.accounts import Accounts
-from tenfold.store.backend import Backend
+from tenfold.store.backend import StoreBackend
 from tenfold.store.chats import Chats
 from tenfold.store.sessions import Store
-from tenfold.store.settings import Settings
+from tenfold.store.settings import SharedValues
 from tenfold.store.usage import UsageLog
 
 
@@ -26,7 +26,7 @@ class Storage:
     accounts: Accounts
     chats: Chats
     usage: UsageLog
-    settings: Settings
+    settings: SharedValues
 
     @classmethod
     def at(
@@ -42,7 +42,7 @@ class Storage:
             raise ConfigError("Workers need a store on Postgres. Set `store` to its URL.")
         backend = open_store(address, home)
         ledger, accounts = Ledger(backend, scope_of, on_waiting), Accounts(backend, config.tokens)
-        return cls(Store(backend), ledger, accounts, Chats(backend), UsageLog(backend), Settings(backend))
+        return cls(Store(backend), ledger, accounts, Chats(backend), UsageLog(backend), SharedValues(backend))
 
 
 def store_address(loaded: LoadedConfig, home: Home) -> Address:
@@ -50,5 +50,5 @@ def store_address(loaded: LoadedConfig, home: Home) -> Address:
     return parse_address(loaded.config.store, loaded.folder) if loaded.config.store else SqliteAddress(default, default)
 
 
-def open_store(address: Address, home: Home) -> Backend:
+def open_store(address: Address, home: Home) -> StoreBackend:
     return address.store_backend(home)

@@ -18,8 +18,8 @@ from tenfold.errors import ConfigError
 from tenfold.mounts.workflows import subagent
 from tenfold.mounts.workflows.decorator import ALL_MARKED, MARK, Marked
 from tenfold.mounts.workflows.folder import WorkflowFolder
-from tenfold.mounts.workflows.mcp.server import Server
-from tenfold.mounts.workflows.mcp.settings import Settings
+from tenfold.mounts.workflows.mcp.server import McpServer
+from tenfold.mounts.workflows.mcp.settings import McpSettings
 from tenfold.mounts.workflows.mount import Workflows
 from tenfold.mounts.workflows.process import Launcher
 from tenfold.mounts.workflows.program import ProgramWorkflows
@@ -49,7 +49,7 @@ def workflows_mount(
             raise ConfigError(f"The workflow {name} is given in code, and is in {file} in {folder} too. Keep one.")
     if "RunWorkflow" in tools:
         _warn_of_unused(functions, folder)
-    servers = (Server(name, _server(each, start, config.limits.run_seconds)) for name, each in config.mcp.items())
+    servers = (McpServer(name, _server(each, start, config.limits.run_seconds)) for name, each in config.mcp.items())
     # The local model is a download of gigabytes, which a host with a model of its own must not set off.
     delegates = config.limits.subagent_depth and (models.is_named or not models.main.name.startswith("local:"))
     delegation = subagent.action(config.limits.question_seconds) if delegates else None
@@ -82,8 +82,8 @@ def _is_in(file: Path, folder: Path) -> bool:
     return file.parent.resolve().is_relative_to(folder.resolve())
 
 
-def _server(config: McpConfig, folder: Path, seconds: float) -> Settings:
+def _server(config: McpConfig, folder: Path, seconds: float) -> McpSettings:
     command = [*map(os.path.expanduser, config.command[:1]), *config.command[1:], *config.args]
-    return Settings(
+    return McpSettings(
         command, config.env, folder, config.url or "", config.headers, config.auto_approve, config.timeout or seconds
     )

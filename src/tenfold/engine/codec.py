@@ -1,4 +1,4 @@
-"""Entries as JSON, and back.
+"""Write entries as JSON, and read them back.
 
 Each object carries its `type`, and each entry the format version `v`. A field at its default is left out,
 so a new field with a default needs no new version. A changed name or default does.
@@ -39,13 +39,13 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def dumps(entry: Entry) -> str:
-    """One line of JSON that any database can store: valid UTF-8 with no NUL, whatever the entry holds."""
+    """Write one line of JSON that any database can store: valid UTF-8 with no NUL, whatever the entry holds."""
     text = json.dumps({"v": VERSION, **_encode(entry)}, ensure_ascii=False, separators=(",", ":"))
     return _SURROGATE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def loads(text: str) -> Entry:
-    """Raises ValueError for what is not an entry, or is one from a later release."""
+    """Read an entry. Raise ValueError if the text is not one, or is from a later release."""
     try:
         data = json.loads(text)
         if (version := data.pop("v")) > VERSION:
@@ -73,6 +73,6 @@ def _decode(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     kind = _TYPES[value.pop("type")]
-    if kind is entries.ToolSpec:  # its schema is plain JSON
+    if kind is entries.ToolSpec:  # Its schema is plain JSON.
         return kind(**value)
     return kind(**{name: _decode(item) for name, item in value.items()})

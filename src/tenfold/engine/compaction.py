@@ -7,7 +7,9 @@ from .ports import Exchange, Request
 from .state import SUMMARY_POSITION, State, message_tokens
 from .tokens import clip_to_tokens, estimate_tokens
 
-FULL = 0.75  # of the context window; the rest is for the next results and the reply
+# These are shares of the context window: when to summarise, how much to keep as it is, and the most that the
+# summariser is sent. What is left over FULL is for the next results and the reply.
+FULL = 0.75
 KEPT = 0.2
 SUMMARISED = 0.5
 
@@ -25,12 +27,12 @@ class Plan:
 
 
 def plan(state: State, window: int) -> Plan | None:
-    """Choose what to summarise. None if there is nothing to gain."""
+    """Choose what to summarise, or give None if there is nothing to gain."""
     cut, room = len(state.messages), int(window * KEPT)
     while cut and (room := room - message_tokens(state.messages[cut - 1])) >= 0:
         cut -= 1
     if cut == len(state.messages) and isinstance(state.messages[-1], str):
-        cut -= 1  # what the model must answer next stays, however long
+        cut -= 1  # The message that the model must answer next stays, however long it is.
     older = state.messages[:cut]
     if set(state.positions[:cut]) <= {SUMMARY_POSITION, state.question_position}:
         return None
@@ -41,7 +43,7 @@ def plan(state: State, window: int) -> Plan | None:
 
 def entry(state: State, plan: Plan, summary: Reply, window: int) -> Compaction:
     parts = [f"[The conversation so far, summarised]\n{summary.text.strip()}"]
-    room = int(window * KEPT)  # with no limit, these alone could fill the context, and every step would summarise
+    room = int(window * KEPT)  # Pinned results alone could otherwise fill the context at every step.
     kept = [text for text in reversed(state.pinned) if (room := room - estimate_tokens(text)) >= 0]
     parts += [f"[Loaded earlier, and still in force]\n{text}" for text in reversed(kept)]
     parts += ["[Some of what was loaded earlier no longer fits. Load it again if you need it.]"] * (room < 0)

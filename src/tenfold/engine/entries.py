@@ -71,10 +71,10 @@ class Call:
     arguments: str
 
     def parse(self) -> dict[str, Any] | None:
-        """The arguments, if they are one whole JSON object. They are never repaired."""
+        """Give the arguments if they are one whole JSON object, or else None. They are never repaired."""
         try:
             value = json.loads(self.arguments)
-            json.dumps(value, allow_nan=False)  # Python reads NaN and 1e999, which no provider takes back
+            json.dumps(value, allow_nan=False)  # Python reads NaN and 1e999, which no provider accepts.
         except (ValueError, RecursionError):
             return None
         return value if isinstance(value, dict) else None
@@ -179,7 +179,10 @@ class Routed:
 
 @dataclass(frozen=True, slots=True)
 class HostCall:
-    """A call by a model that the engine does not drive, kept for the record. One with effects is logged first bare."""
+    """A call by a model that the engine does not drive, kept for the record.
+
+    One with effects is also logged before it runs, with no result.
+    """
 
     call: Call
     result: Result | None = None

@@ -1,4 +1,4 @@
-"""A conversation as it is sent to a server that did not take its images."""
+"""Take the images out of a conversation, for a server that did not accept them."""
 
 from collections.abc import Sequence
 from dataclasses import replace

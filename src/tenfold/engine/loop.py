@@ -104,7 +104,7 @@ class Agent:
 
 
 class _Turn:
-    """One advance. It only reads the state, which has taken in each entry by the time `yield` returns."""
+    """One call of `advance`. It only reads the state, to which each entry is applied before `yield` returns."""
 
     def __init__(self, agent: Agent, state: State, interrupt: asyncio.Event) -> None:
         self.agent = agent
@@ -143,7 +143,7 @@ class _Turn:
         if question is not None:
             for pending in tuple(self.state.pending.values()):
                 yield _abandon(pending)
-            if self.state.refused:  # or every later question would be refused with it
+            if self.state.refused:  # If the refused turn stayed, every later question would be refused too.
                 yield Withdrawn(f"{WITHDRAWN}\n{WITHDRAWN_EFFECTS}" if self.state.unanswered_effects else WITHDRAWN)
         elif isinstance(next_action(self.state), Stop):
             return
@@ -237,7 +237,7 @@ class _Turn:
                 summary = await self._ask(plan.request, all_but_text, may_be_empty=True)
             except ContextOverflow:
                 continue
-            except Refused:  # the conversation itself may still be taken, and may still fit
+            except Refused:  # The conversation itself may still be accepted, and may still fit.
                 break
             return compaction.entry(self.state, plan, summary, self.window) if summary.text.strip() else None
         return None
@@ -247,7 +247,7 @@ class _Turn:
         while True:
             try:
                 reply = await self.agent.model.reply(request, emit)
-                if not request.allow_calls and reply.calls:  # some servers ignore the ban
+                if not request.allow_calls and reply.calls:  # Some servers call tools even when told not to.
                     reply = replace(reply, calls=(), opaque="")
                 if reply.text.strip() or reply.calls or reply.truncated or may_be_empty or self.state.last_step:
                     return reply
@@ -260,7 +260,7 @@ class _Turn:
                     raise
                 emit(Retry(str(error), seconds))
                 await self.agent.clock.sleep(seconds)
-            except Exception as error:  # such as a response of a shape that the adapter has never met
+            except Exception as error:  # The response may have a shape that the adapter has never met.
                 raise ModelError(f"The model's adapter failed: {error!r:.500}") from error
 
 

@@ -18,7 +18,7 @@ class TextDelta:
 
 @dataclass(frozen=True, slots=True)
 class Progress:
-    """A word on slow work. With a `total`, it is a step of a progress bar."""
+    """A report on slow work. With a `total`, it is a step of a progress bar."""
 
     text: str
     done: int = 0
@@ -50,7 +50,7 @@ Emit = Callable[[Event], None]
 
 @dataclass(frozen=True, slots=True)
 class Exchange:
-    """A reply with one result for each of its calls. Being one value, they cannot be parted.
+    """A reply with one result for each of its calls. They are one value, so they cannot be separated.
 
     Call ids are unique in the request, and arguments are valid JSON. `prefix_changed` says that what
     stands before the reply is no longer what the model saw, which voids some providers' signatures.
@@ -63,7 +63,7 @@ class Exchange:
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """A message is the user's text or an exchange."""
+    """What is sent to a model. Each message is the user's text or an exchange."""
 
     system: str
     tools: tuple[ToolSpec, ...]
@@ -72,7 +72,7 @@ class Request:
 
 
 class ModelError(Exception):
-    """`transient` asks for another try, after `retry_after` seconds if the provider named a time."""
+    """A model failed. `transient` asks for another try, after `retry_after` seconds if the provider named a time."""
 
     def __init__(self, message: str, *, transient: bool = False, retry_after: float | None = None) -> None:
         super().__init__(message)
@@ -85,7 +85,7 @@ class ContextOverflow(ModelError):
 
 
 class RateLimited(ModelError):
-    """The account has sent too much of late."""
+    """The account has reached the provider's rate limit."""
 
     def __init__(self, message: str, *, retry_after: float | None = None) -> None:
         super().__init__(message, transient=True, retry_after=retry_after)
@@ -118,7 +118,7 @@ class Tools(Protocol):
     def effect(self, name: str, arguments: dict[str, Any]) -> Effect: ...
 
     async def run(self, name: str, arguments: dict[str, Any], key: str, emit: Emit) -> Result | Wait:
-        """`key` names this call within its session, and is the same on every attempt."""
+        """Run a tool. `key` names this call within its session, and is the same on every attempt."""
 
 
 class Clock:

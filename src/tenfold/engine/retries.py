@@ -1,4 +1,4 @@
-"""Whether to send a failed request again, and how long to wait first."""
+"""Decide whether to send a failed request again, and how long to wait first."""
 
 import random
 
@@ -6,7 +6,7 @@ from .ports import ModelError, RateLimited
 
 ATTEMPTS = 6
 LONGEST_RETRY_SECONDS = 120
-RATE_LIMIT_SECONDS = 62  # providers count requests and tokens by the minute
+RATE_LIMIT_SECONDS = 62  # Providers count requests and tokens by the minute.
 
 
 class Retries:
@@ -21,7 +21,7 @@ class Retries:
         self._seconds_limited = 0.0
 
     def wait_after(self, error: ModelError) -> float | None:
-        """The seconds to wait before the next attempt, or None to give up."""
+        """Give the seconds to wait before the next attempt, or None to give up."""
         self._failures += 1
         is_limited = isinstance(error, RateLimited)
         if not error.transient or (error.retry_after or 0) > LONGEST_RETRY_SECONDS:

@@ -37,7 +37,7 @@ from .tokens import estimate_tokens
 
 NO_RESULT = Result.of("This call has no result.", is_error=True)
 IMAGE_TOKENS = 1600
-SUMMARY_POSITION = -1  # before every entry
+SUMMARY_POSITION = -1  # A summary stands before every entry.
 
 # Release 0.1.0 did not mark a refusal, so in its logs only the wording of the reason tells.
 _UNMARKED_REFUSAL = re.compile(
@@ -71,7 +71,7 @@ class State:
     def __init__(self, log: Iterable[Entry] = ()) -> None:
         self.length = 0
         self.setup = Setup("", "", ())
-        self.stopped: Stopped | None = None  # the last entry, if it is a stop
+        self.stopped: Stopped | None = None  # This is the last entry, if that is a stop.
 
         # The conversation, and for each message its position in the log and the model that wrote it.
         self.messages: list[str | Exchange] = []
@@ -80,8 +80,8 @@ class State:
         self._example: list[str | Exchange] = []
         self._call_ids: set[str] = set()
         self.pending: dict[int, Pending] = {}
-        self.pinned: dict[str, int] = {}  # each text, and the position at which it was first loaded
-        self._with_images: dict[int, tuple[Result, ...]] = {}  # by position, results whose images were dropped
+        self.pinned: dict[str, int] = {}  # It maps each text to the position at which it was first loaded.
+        self._with_images: dict[int, tuple[Result, ...]] = {}  # It keeps dropped images, by position.
         self.context_tokens = 0
 
         # A refusal is put down to the oldest turn that holds something to which the model has not yet replied.
@@ -131,7 +131,7 @@ class State:
         self.length += 1
 
     def copy(self) -> State:
-        """Far quicker than folding a long log again."""
+        """Copy the state, which is far quicker than folding a long log again."""
         other = State()
         vars(other).update({name: copy(value) for name, value in vars(self).items()})
         return other
@@ -160,7 +160,7 @@ class State:
         calls = tuple(self._sendable(call, number) for number, call in enumerate(reply.calls))
         if reply.text.strip() or calls:
             self._add(Exchange(replace(reply, calls=calls), (NO_RESULT,) * len(calls)))
-        if reply.usage.input:  # the provider's count beats an estimate
+        if reply.usage.input:  # The provider's count is better than an estimate.
             self.context_tokens = reply.usage.input + reply.usage.output
         self.answer = reply if self.last_step or not calls else None
         self.refused, self._unanswered_from = False, None if self.answer else self.question_position
@@ -170,7 +170,7 @@ class State:
         }
 
     def _sendable(self, call: Call, number: int) -> Call:
-        """Providers reuse ids, omit them, and cut arguments short, yet refuse all three in a request."""
+        """Repair a call. Providers reuse ids, omit them and cut arguments short, yet refuse all three in a request."""
         call_id, attempt = call.id, 0
         while not call_id or call_id in self._call_ids:
             call_id, attempt = f"call_{self.length}_{number + attempt}", attempt + 1
@@ -201,7 +201,7 @@ class State:
 
     def _change_setup(self, setup: Setup) -> None:
         if setup.model != self.setup.model:
-            self._restore_images()  # this model may take them
+            self._restore_images()  # The new model may accept them.
         self.setup = setup
         self._example = State(setup.example).messages
         self._call_ids |= {call.id for entry in setup.example if isinstance(entry, Reply) for call in entry.calls}
@@ -225,7 +225,7 @@ class State:
         if (start := self._unanswered_from) is None:
             return
         for older in reversed(self._summarised):
-            if older.at > start:  # its summary may repeat what was refused
+            if older.at > start:  # Its summary may repeat what was refused.
                 self.messages[:1] = older.messages
                 self.positions[:1] = older.positions
                 self._authors[:1] = older.authors

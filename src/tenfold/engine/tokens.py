@@ -6,12 +6,12 @@ tokenizers take one by one, and a Chinese character often costs more than one to
 
 import string
 
-MOST_CHARACTERS_PER_TOKEN = 6  # a run of spaces
+MOST_CHARACTERS_PER_TOKEN = 6  # A run of spaces is the cheapest text.
 
 
 def _twelfths(byte: int) -> int:
     if byte >= 0x80:
-        return 6  # a Chinese character is three bytes
+        return 6  # A Chinese character is three bytes.
     if chr(byte) in string.ascii_lowercase:
         return 4
     if chr(byte) in string.ascii_uppercase:
@@ -28,7 +28,7 @@ def estimate_tokens(text: str) -> int:
 
 
 def clip_to_tokens(text: str, tokens: int) -> str:
-    """The longest start of `text` that fits."""
+    """Give the longest start of `text` that fits."""
     low, high = 0, min(len(text), max(tokens, 0) * MOST_CHARACTERS_PER_TOKEN)
     while low < high:
         middle = (low + high + 1) // 2

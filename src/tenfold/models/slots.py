@@ -11,7 +11,7 @@ from tenfold.engine.ports import Emit
 from tenfold.engine.retries import LONGEST_RETRY_SECONDS
 from tenfold.models.images import ImagesIfTaken
 from tenfold.models.providers import OpenModel, choose_model, default_window, may_take_images, open_model
-from tenfold.store.settings import Settings
+from tenfold.store.settings import SharedValues
 
 
 class ModelSlot:
@@ -55,7 +55,9 @@ class Models:
     is_named: bool  # by the operator, rather than chosen by the API key that is set
 
     @classmethod
-    def of(cls, config: Config, model: str | Model | None, environment: Mapping[str, str], store: Settings) -> "Models":
+    def of(
+        cls, config: Config, model: str | Model | None, environment: Mapping[str, str], store: SharedValues
+    ) -> "Models":
         def paced(model: Model) -> Model:
             rate = config.limits.model_calls_per_minute
             return Paced(model, store, 60 / rate) if rate else model
@@ -72,7 +74,7 @@ class Models:
 class Paced:
     """A model whose calls are `seconds` apart among all processes on one store. A provider's pause holds for all."""
 
-    def __init__(self, model: Model, settings: Settings, seconds: float) -> None:
+    def __init__(self, model: Model, settings: SharedValues, seconds: float) -> None:
         self.name, self.context_window = model.name, model.context_window
         self._model, self._settings, self._seconds = model, settings, seconds
 

@@ -11,7 +11,7 @@ from tenfold.errors import Conflict, TenfoldError
 from tenfold.mounts.files.changing import check_name
 from tenfold.mounts.files.documents import Documents
 from tenfold.mounts.files.mount import Files
-from tenfold.mounts.pages import Page, Pages, Shelf
+from tenfold.mounts.pages import Page, PageMount, PageSet
 from tenfold.proposals.changes.proposing import (
     Proposer,
 )
@@ -34,7 +34,7 @@ def as_draft(path: TreePath) -> TreePath:
     return (*DRAFTS, *path[len(PUBLISHED) :]) if path[: len(PUBLISHED)] == PUBLISHED else path
 
 
-class Drafts(Pages):
+class Drafts(PageMount):
     root = "/drafts"
     is_searched = False
 
@@ -45,13 +45,13 @@ class Drafts(Pages):
     async def summary(self, context: Context) -> Item | None:
         return (
             Item("/drafts/", "your unpublished documents")
-            if (await self.shelf(context, self.root_path)).pages
+            if (await self.pages_at(context, self.root_path)).pages
             else None
         )
 
-    async def shelf(self, context: Context, path: TreePath) -> Shelf:
+    async def pages_at(self, context: Context, path: TreePath) -> PageSet:
         drafts = (await self._proposer.own(context, paths.show(self.root_path))).values()
-        return Shelf([Page(paths.parse(each.path), _label(each), partial(str, each.value)) for each in drafts])
+        return PageSet([Page(paths.parse(each.path), _label(each), partial(str, each.value)) for each in drafts])
 
     async def read_document(self, context: Context, path: TreePath, line: int) -> Document:
         with suppress(Conflict):

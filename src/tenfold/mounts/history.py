@@ -9,7 +9,7 @@ from functools import partial
 
 from tenfold.errors import TenfoldError
 from tenfold.mounts.drafts import as_draft
-from tenfold.mounts.pages import Page, Pages, Shelf
+from tenfold.mounts.pages import Page, PageMount, PageSet
 from tenfold.proposals.changes.fields import locate
 from tenfold.proposals.ledger import Ledger, author_of
 from tenfold.proposals.records import OPERATOR, Change, Content
@@ -29,7 +29,7 @@ MOST_LISTED = 500
 MOST_READ = 10_000
 
 
-class History(Pages):
+class History(PageMount):
     root = "/history"
     is_searched = False
 
@@ -41,7 +41,7 @@ class History(Pages):
         has_any = await self._ledger.own(Change, context.user, limit=1)
         return Item("/history/", "what was proposed, and what became of it") if has_any else None
 
-    async def shelf(self, context: Context, path: TreePath) -> Shelf:
+    async def pages_at(self, context: Context, path: TreePath) -> PageSet:
         under = as_draft(path[1:])
         changes, more = await self._seen(context, under, MOST_LISTED)
         by_path: dict[TreePath, list[Change]] = {}
@@ -49,7 +49,7 @@ class History(Pages):
             own = paths.parse(change.path)
             by_path.setdefault((*path, *own[len(under) :]) if own[: len(under)] == under else path, []).append(change)
         pages = [Page(at, self._label(each, context.user), partial(_text, each)) for at, each in by_path.items()]
-        return Shelf(pages, [Skipped("older versions", f"past the newest {len(changes)}")] if more else [])
+        return PageSet(pages, [Skipped("older versions", f"past the newest {len(changes)}")] if more else [])
 
     async def read_document(self, context: Context, path: TreePath, line: int) -> Document:
         changes, more = await self._seen(context, as_draft(path[1:]), MOST_READ)

@@ -1,4 +1,4 @@
-"""A mount whose files are texts that it writes when asked."""
+"""The base class of mounts whose files are generated when they are read."""
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
@@ -24,7 +24,7 @@ class Page:
 
 
 @dataclass(frozen=True, slots=True)
-class Shelf:
+class PageSet:
     pages: Sequence[Page]
     skipped: Sequence[Skipped] = ()
 
@@ -32,17 +32,17 @@ class Shelf:
         return sorted((page for page in self.pages if page.path[: len(path)] == path), key=lambda page: page.path)
 
 
-class Pages(Mount, ABC):
-    """A listing goes to any depth, since there is little in it."""
+class PageMount(Mount, ABC):
+    """Its listings go to any depth, since such a mount is small."""
 
     @abstractmethod
-    async def shelf(self, context: Context, path: TreePath) -> Shelf:
-        """At least the pages at and under `path`."""
+    async def pages_at(self, context: Context, path: TreePath) -> PageSet:
+        """Give the pages at and under `path`. Others may come with them."""
 
     async def list_page(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
-        shelf, pages = await self._existing(context, path)
+        page_set, pages = await self._existing(context, path)
         items = (Item(paths.show(page.path), page.label) for page in pages if not glob or glob.matches(page.path))
-        return Listing.of(items, after, " ".join(f"Not listed ({each.why}): {each.what}." for each in shelf.skipped))
+        return Listing.of(items, after, " ".join(f"Not listed ({each.why}): {each.what}." for each in page_set.skipped))
 
     async def read_document(self, context: Context, path: TreePath, line: int) -> Document:
         _, pages = await self._existing(context, path)
@@ -60,17 +60,17 @@ class Pages(Mount, ABC):
                     if search.out_of_time():
                         yield OutOfTime(Position(page.path))
 
-        shelf, pages = await self._existing(context, path)
-        for skipped in shelf.skipped:
+        page_set, pages = await self._existing(context, path)
+        for skipped in page_set.skipped:
             yield skipped
         async with aclosing(in_thread(found())) as items:
             async for item in items:
                 yield item
 
-    async def _existing(self, context: Context, path: TreePath) -> tuple[Shelf, Sequence[Page]]:
-        shelf = await self.shelf(context, path)
-        if (pages := shelf.under(path)) or path == self.root_path or shelf.skipped:
-            return shelf, pages
+    async def _existing(self, context: Context, path: TreePath) -> tuple[PageSet, Sequence[Page]]:
+        page_set = await self.pages_at(context, path)
+        if (pages := page_set.under(path)) or path == self.root_path or page_set.skipped:
+            return page_set, pages
         folder = paths.show((*self.root_path, ""))
-        hint = did_you_mean("/".join(path[1:]), ("/".join(page.path[1:]) for page in shelf.pages), folder)
+        hint = did_you_mean("/".join(path[1:]), ("/".join(page.path[1:]) for page in page_set.pages), folder)
         raise TenfoldError(f"{paths.show(path)} is not there.{hint or f' List {paths.show(path[:-1])}.'}")

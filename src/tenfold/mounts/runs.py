@@ -7,7 +7,7 @@ from functools import partial
 from tenfold.config.profiles import WEB_TOOLS
 from tenfold.engine import Result, Text
 from tenfold.errors import TenfoldError
-from tenfold.mounts.pages import Page, Pages, Shelf
+from tenfold.mounts.pages import Page, PageMount, PageSet
 from tenfold.proposals.ledger import Ledger
 from tenfold.proposals.records import OPERATOR, Run
 from tenfold.text import moment, printable, visible
@@ -19,7 +19,7 @@ from tenfold.tree.search import Skipped
 MOST_LISTED = 500
 
 
-class RunFiles(Pages):
+class RunFiles(PageMount):
     root = "/runs"
     is_searched = False
 
@@ -30,7 +30,7 @@ class RunFiles(Pages):
         has_any = await self._ledger.own(Run, context.user, limit=1)
         return Item("/runs/", "workflows that were asked for, and their results") if has_any else None
 
-    async def shelf(self, context: Context, path: TreePath) -> Shelf:
+    async def pages_at(self, context: Context, path: TreePath) -> PageSet:
         runs = []
         if path == self.root_path:
             runs = await self._ledger.own(Run, context.user, limit=MOST_LISTED + 1)
@@ -44,13 +44,13 @@ class RunFiles(Pages):
             for run in runs[:MOST_LISTED]
             if self._ledger.is_own(run, context.user)
         ]
-        return Shelf(
+        return PageSet(
             pages, [Skipped("older runs", f"past the newest {MOST_LISTED}")] if len(runs) > MOST_LISTED else []
         )
 
 
 def request_lines(run: Run) -> list[str]:
-    """All that an approval is of."""
+    """Describe everything that a person would be approving."""
     lines = [
         f"tool: {run.workflow}" if run.workflow in WEB_TOOLS else f"workflow: /workflows/{run.workflow}",
         f"arguments: {json.dumps(run.arguments, ensure_ascii=False)}",
@@ -82,7 +82,7 @@ def result_of(run: Run, warning: str = "") -> Result:
 
 
 def outcome(run: Run) -> str:
-    """What RunWorkflow says."""
+    """Say how a run stands, as RunWorkflow's result."""
     path = f"/runs/{run.id}"
     match run.state:
         case "waiting":

@@ -1,4 +1,4 @@
-"""Proposals and their steps as JSON. Being ASCII, it holds NUL and half a character like any other text."""
+"""Write proposals and their steps as JSON. It is ASCII, so any store can hold a NUL or a lone surrogate in it."""
 
 import json
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ def load(kind: type[P], body: str, steps: Sequence[str]) -> P:
         record["dependencies"] = tuple(map(_dependency, record["dependencies"]))
     proposal = kind(**record, steps=tuple(map(_step, steps)))
     if isinstance(proposal, Change) and (written := proposal.written):
-        return replace(proposal, path=written.path, key=written.key)  # the database may have chosen a new row's
+        return replace(proposal, path=written.path, key=written.key)  # The database may have chosen the key.
     return proposal
 
 
@@ -45,7 +45,7 @@ def _dependency(record: dict[str, Any]) -> Dependency:
 
 
 def _with_key(record: dict[str, Any]) -> dict[str, Any]:
-    """Only a key can hold bytes."""
+    """Restore the bytes in a record's primary key, which is the only place that can have any."""
     for name, value in record.get("key", {}).items():
         if isinstance(value, dict):
             record["key"][name] = bytes.fromhex(value["hex"])

@@ -1,4 +1,4 @@
-"""A change as lines that start with -, + or a space. Nothing that differs is left invisible."""
+"""Show a change as lines that start with -, + or a space. Nothing that differs is left invisible."""
 
 import difflib
 import json
@@ -9,11 +9,11 @@ from itertools import takewhile
 from tenfold.text import visible
 
 CONTEXT = 3
-MOST_COMPARED = 2000  # lines. Past that, the matching could take minutes.
+MOST_COMPARED = 2000  # With more lines than this, the matching could take minutes.
 
 
 def diff(base: object, value: object, nothing: str) -> Iterator[str]:
-    """`nothing` is the word for None."""
+    """Yield the lines of a diff. `nothing` is the word that stands for None."""
     old, new = _lines(base), _lines(value)
     if not old or not new:
         for mark, content, lines in (("-", base, old), ("+", value, new)):

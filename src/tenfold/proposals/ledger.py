@@ -13,23 +13,23 @@ from tenfold.errors import TenfoldError
 from tenfold.proposals import codec
 from tenfold.proposals.codec import P
 from tenfold.proposals.records import Change, Proposal, Run, Step
-from tenfold.store.backend import Backend, Sql, change, rows
+from tenfold.store.backend import Sql, StoreBackend, change, rows
 from tenfold.store.sessions import CHILD, FAMILY, family
 from tenfold.text import one_line
 from tenfold.tree.context import Context, User
 
 T = TypeVar("T")
 
-MOST_WAITING = 1000  # of each kind, for one user
+MOST_WAITING = 1000  # One user may have this many runs waiting, and as many changes.
 WALKED_AT_ONCE = 100
 STOPPED = "Its process ended before the outcome was recorded."
 
 
-class Moved(TenfoldError):
-    """Another process has added a step."""
+class StaleProposal(TenfoldError):
+    """The proposal has changed since it was read, because another process added a step."""
 
 
-class Busy(TenfoldError):
+class ClashingChange(TenfoldError):
     """Another proposal that bears on this one is being carried out."""
 
 
@@ -41,7 +41,7 @@ class Ledger:
 
     def __init__(
         self,
-        backend: Backend,
+        backend: StoreBackend,
         scope_of: Callable[[Mapping[str, Any]], object],
         on_waiting: "Callable[[Ledger], None] | None" = None,
     ) -> None:
@@ -50,20 +50,20 @@ class Ledger:
         self._backend = backend
 
     def is_alike(self, proposal: Proposal, user: User) -> bool:
-        """Whether its author saw the rows that this user sees."""
+        """Say whether the proposal's author saw the same rows as this user."""
         if isinstance(proposal, Change) and proposal.mount:  # A mount may go by any attribute.
             return proposal.attributes == user.attributes
         return self.scope_of(proposal.attributes) == self.scope_of(user.attributes)
 
     def is_own(self, proposal: Proposal, user: User) -> bool:
-        """One name may serve several tenants."""
+        """Say whether this user made the proposal. The name is not enough, since several tenants may use it."""
         return proposal.user == user.name and self.is_alike(proposal, user)
 
     def holding(self) -> AbstractContextManager[str]:
         return self._backend.holding()
 
     async def add(self, proposal: P, subject: str, *, replaces: P | None = None, holder: str = "") -> P:
-        """A session's user has one waiting proposal on a subject. For a run, that is given in place of a second."""
+        """Record a proposal. A user has one waiting on each subject, so a repeated run gives back the first."""
         is_news = bool(self._on_waiting) and proposal.state == "waiting" and not replaces and bool(proposal.session)
 
         def work(sql: Sql) -> P:
@@ -73,7 +73,7 @@ class Ledger:
             others = [each for each in others if each.session and self.is_own(each, author_of(proposal))]
             others = [each for each in others if not (replaces and each.id == replaces.id)]
             if others and kind is Change:
-                raise Moved(f"Another session has just changed {subject}. Read it again.")
+                raise StaleProposal(f"Another session has just changed {subject}. Read it again.")
             if others and proposal.state == "waiting":
                 return _link(sql, others[0], proposal.session, proposal.call)
             count = f"SELECT count(*) FROM proposals WHERE kind = ? AND {waiting}"
@@ -107,14 +107,17 @@ class Ledger:
         clashes_with: Callable[[P], bool] | None = None,
         durable: bool = True,
     ) -> P:
-        """Raises Moved, or Busy if a proposal that it clashes with is in the state that this one is to enter."""
+        """Add steps, or raise StaleProposal.
+
+        It raises ClashingChange if a proposal that it clashes with is in the state that this one is to enter.
+        """
 
         def work(sql: Sql) -> P:
             if clashes_with:
                 where, values = "state = ? AND id <> ?", [steps[-1].state, proposal.id]
                 for other, its_holder in _with_holders(sql, type(proposal), where, values, None):
                     if clashes_with(other) and self._backend.is_held(sql, its_holder):
-                        raise Busy("Another change that bears on this one is being published. Try again.")
+                        raise ClashingChange("Another change that bears on this one is being published. Try again.")
             return _advance(sql, proposal, steps, holder)
 
         return await self._write(work, holder, durable)
@@ -125,7 +128,7 @@ class Ledger:
         raise TenfoldError(f"No {kind.__name__.lower()} {one_line(id, 60)}.")
 
     async def latest_version(self, id: str) -> Change:
-        """That change, or the last of those that superseded it in turn."""
+        """Give that change, or the last of those that superseded it in turn."""
         latest = await self.get(Change, id)
         while latest.state == "superseded":
             latest = await self.get(Change, latest.steps[-1].note)
@@ -140,11 +143,11 @@ class Ledger:
         under: str | None = None,
         limit: int | None = None,
     ) -> list[P]:
-        """Newest first. `owner` goes by name alone. `under` is a subject, and takes in the paths below it."""
+        """Find proposals, newest first. `owner` is matched by name alone. `under` is a subject or a folder of them."""
         conditions: list[tuple[str, Sequence[Any]]] = [("TRUE", [])]
         if owner:
-            conditions.append((f"{'+' * bool(states)}owner = ?", [json.dumps(owner.name)]))  # + leaves its index unused
-        if states:  # one with a holder may turn out to be `unknown`
+            conditions.append((f"{'+' * bool(states)}owner = ?", [json.dumps(owner.name)]))  # + turns its index off.
+        if states:  # One that is stored as under way may turn out to be `unknown`.
             stored = [*states, *("running", "publishing") * ("unknown" in states)]
             conditions.append((f"state IN ({', '.join('?' * len(stored))})", stored))
         if under is not None:
@@ -162,7 +165,7 @@ class Ledger:
     async def walk(
         self, kind: type[P], under: str, *, owner: User | None = None, waiting: bool = False, before: str = ""
     ) -> AsyncIterator[P]:
-        """Like `find`, with only a few in memory at a time. It starts after the one whose id is `before`."""
+        """Yield what `find` would give, with only a few in memory. It starts after the one whose id is `before`."""
         where, values = (_UNDER, _below(under)) if under else ("TRUE", [])
         where, values = (f"{where} AND owner = ?", [*values, json.dumps(owner.name)]) if owner else (where, values)
         where += " AND state = 'waiting'" * waiting
@@ -182,7 +185,7 @@ class Ledger:
         return await self._read_held(Run, where, [subject, subject], None)
 
     async def made_by(self, kind: type[P], context: Context) -> P | None:
-        """What this same call led to, if it is being made again."""
+        """Give the proposal that this same call made, if the call is being made again."""
         if not context.call:
             return None
         called = "number IN (SELECT proposal FROM calls WHERE session = ? AND call = ?)"
@@ -190,7 +193,7 @@ class Ledger:
         return found[0] if found else None
 
     async def waiting_for(self, kind: type[P], session: str) -> tuple[str, ...]:
-        """With its subagents', in the order in which their calls last asked for them."""
+        """List the ids that a session and its subagents wait for, in the order in which they last asked."""
         select = f"SELECT id FROM calls JOIN proposals ON number = proposal WHERE {FAMILY} AND kind = ?"
         select += " AND state = 'waiting' GROUP BY id ORDER BY max(ordinal)"
         return tuple(id for (id,) in await rows(self._backend, select, *family(session), kind.__name__))
@@ -203,7 +206,7 @@ class Ledger:
         return [*dict.fromkeys(id.partition(CHILD)[0] for (id,) in await rows(self._backend, select, run.id))]
 
     async def take_notice(self, lease_seconds: float) -> Run | Change | None:
-        """One that is due. Unless it is dropped, it is due again after the lease."""
+        """Take a proposal whose notice is due. Unless the notice is dropped, it is due again after the lease."""
 
         def work(sql: Sql) -> Run | Change | None:
             due = sql.execute("SELECT min(proposal) FROM notices WHERE due <= now()").fetchone()
@@ -235,7 +238,7 @@ class Ledger:
                 try:
                     stopped = Step("unknown", note=STOPPED, written=proposal.steps[-1].written)
                     proposal = await self.advance(proposal, stopped)
-                except Moved:
+                except StaleProposal:
                     proposal = await self.get(kind, proposal.id)
             found.append((proposal, is_held))
         return found
@@ -264,7 +267,7 @@ _UNDER = "number IN (SELECT proposal FROM subjects WHERE subject = ? OR (subject
 
 
 def _below(path: str) -> list[str]:
-    return [path, f"{path}/", f"{path}0"]  # 0 comes right after /
+    return [path, f"{path}/", f"{path}0"]  # "0" is the character right after "/".
 
 
 def _select(sql: Sql, kind: type[P], where: str, values: Sequence[Any]) -> list[P]:
@@ -272,7 +275,7 @@ def _select(sql: Sql, kind: type[P], where: str, values: Sequence[Any]) -> list[
 
 
 def _with_holders(sql: Sql, kind: type[P], where: str, values: Sequence[Any], limit: int | None) -> list[tuple[P, str]]:
-    table = "proposals NOT INDEXED" if "number IN" in where else "proposals"  # or it would go through all of the kind
+    table = "proposals NOT INDEXED" if "number IN" in where else "proposals"  # SQLite would scan the whole kind.
     select = f"SELECT number, holder, body FROM {table} WHERE kind = ? AND {where} ORDER BY number DESC LIMIT ?"
     steps = "SELECT body FROM steps WHERE proposal = ? ORDER BY position"
     return [
@@ -285,7 +288,7 @@ def _advance(sql: Sql, proposal: P, steps: Sequence[Step], holder: str) -> P:
     update = "UPDATE proposals SET state = ?, holder = ? WHERE id = ? RETURNING number"
     [(number,)] = sql.execute(update, (steps[-1].state, holder, proposal.id)).fetchall()
     if sql.execute("SELECT count(*) FROM steps WHERE proposal = ?", [number]).fetchone()[0] != len(proposal.steps):
-        raise Moved(f"{type(proposal).__name__} {proposal.id} was decided or changed just now. Look again.")
+        raise StaleProposal(f"{type(proposal).__name__} {proposal.id} was decided or changed just now. Look again.")
     added = [(number, position, codec.dump(step)) for position, step in enumerate(steps, len(proposal.steps))]
     sql.executemany("INSERT INTO steps VALUES (?, ?, ?)", added)
     if steps[-1].state == "published" and steps[-1].written:
@@ -307,6 +310,6 @@ def author_of(proposal: Proposal) -> User:
 
 
 def origin(context: Context) -> dict[str, Any]:
-    """The fields that say where a proposal came from."""
+    """Give the fields that say where a proposal came from."""
     user, attributes = context.user.name, dict(context.user.attributes)
     return dict(user=user, attributes=attributes, session=context.session, model=context.model, call=context.call)

@@ -1,7 +1,7 @@
 """What an agent proposes and a person decides: a run of a workflow, or a change to the data.
 
-What was proposed never changes. All that happens to it afterwards is a step, added at the end. Only a new
-row's path and key are given otherwise once it is published, since the database may have chosen them.
+What was proposed never changes. All that happens to it afterwards is a step, added at the end. The one exception
+is a new row's path and key, which are replaced once it is published, since the database may have chosen them.
 """
 
 import secrets
@@ -87,7 +87,7 @@ class Proposal:
 
     @property
     def reason(self) -> str:
-        """Why it was rejected or rolled back."""
+        """The reason that was given for rejecting it or rolling it back."""
         return self.steps[-1].note if self.state in ("rejected", "undone") else ""
 
 
@@ -99,7 +99,7 @@ class Run(Proposal):
     arguments: Mapping[str, Any]
     risk: str
     idempotency_key: str
-    repeats: str | None = None  # the same request, whose outcome is unknown
+    repeats: str | None = None  # This is an earlier run of the same request, which may have taken effect.
     in_code: bool = False  # Its workflow was given in code, so only a program that has the function can run it.
 
     @property
@@ -124,15 +124,15 @@ class Change(Proposal):
     table: str | None = None
     key: Mapping[str, Any] = field(default_factory=dict)
     column: str | None = None
-    replaces: str | None = None  # the author's previous version
+    replaces: str | None = None  # This is the id of the author's previous version.
     undoes: str | None = None
-    fingerprint: str | None = None  # of a row that has only a rowid to be known by
+    fingerprint: str | None = None  # It identifies a row that has no key but its rowid.
     dependencies: tuple[Dependency, ...] = ()
-    mount: str | None = None  # the root of the program's own mount that holds the document, if one does
+    mount: str | None = None  # This is the root of the program's own mount, if one holds the document.
 
     @property
     def written(self) -> Written | None:
-        """Once it has been published."""
+        """What it left in its source, or None until it is published."""
         return next((step.written for step in self.steps if step.state == "published"), None)
 
     @property

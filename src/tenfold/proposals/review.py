@@ -9,7 +9,7 @@ from tenfold.errors import ConfigError, TenfoldError
 from tenfold.proposals.changes.destinations import Destinations
 from tenfold.proposals.changes.publisher import Publisher
 from tenfold.proposals.codec import P
-from tenfold.proposals.ledger import Ledger, Moved, undecided
+from tenfold.proposals.ledger import Ledger, StaleProposal, undecided
 from tenfold.proposals.records import OPERATOR, Change, Run, Step
 from tenfold.proposals.runs.runner import Runner
 from tenfold.proposals.webhook import Webhook
@@ -26,7 +26,7 @@ class _Review(Generic[P]):
         self._ledger, self._check_loop = ledger, check_loop
 
     async def list(self, *, state: str | None = None, user: str | None = None, limit: int | None = None) -> Sequence[P]:
-        """Newest first."""
+        """List proposals, newest first."""
         self._check_loop()
         if state not in (None, *self._states):
             raise ConfigError(f"A {self._kind.__name__.lower()}'s state is one of {', '.join(self._states)}.")
@@ -44,10 +44,10 @@ class _Review(Generic[P]):
         return await self._settled(await self._ledger.get(self._kind, id.strip().removeprefix("/runs/")))
 
     async def reject(self, id: str, reason: str = "", *, by: str = OPERATOR) -> P:
-        """The model can read the reason."""
+        """Reject a proposal. The model can read the reason."""
         step = Step("rejected", _named(by), _reason(reason))
         while True:
-            with suppress(Moved):
+            with suppress(StaleProposal):
                 return await self._ledger.advance(await self._to_reject(id), step)
 
     async def _to_reject(self, id: str) -> P:
@@ -70,7 +70,7 @@ class Runs(_Review[Run]):
         return await self._runner.approve(await self.get(id), _named(by), later=self._by_workers)
 
     async def _to_reject(self, id: str) -> Run:
-        """An approved one too, until a worker begins it."""
+        """Get a run that can be rejected. An approved one can be, until a worker begins it."""
         run = await self.get(id)
         return run if run.state == "approved" else undecided(run)
 
@@ -94,7 +94,7 @@ class Changes(_Review[Change]):
         self._publisher = publisher
 
     async def publish(self, id: str, *, by: str = OPERATOR) -> Change:
-        """Raises Conflict, and changes nothing, if the source no longer holds the change's base.
+        """Write a change to its source. If that no longer holds the change's base, raise Conflict and write nothing.
 
         A row that refers to a proposed row can be published only after that one.
         """
@@ -105,7 +105,7 @@ class Changes(_Review[Change]):
         return await self._publisher.rollback(await self.get(id), _named(by), _reason(reason))
 
     async def _to_reject(self, id: str) -> Change:
-        """An unknown one too, since only a person can close it."""
+        """Get a change that can be rejected. An `unknown` one can be, since only a person can close it."""
         change = await self._current(id)
         return change if change.state == "unknown" else undecided(change)
 
@@ -122,7 +122,7 @@ class Changes(_Review[Change]):
 
 @dataclass(frozen=True, slots=True)
 class Review:
-    """All that deciding takes. `changes` and `runs` are the public parts."""
+    """The parts that are needed to decide on proposals. `changes` and `runs` are the public parts."""
 
     changes: Changes
     runs: Runs

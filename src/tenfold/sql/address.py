@@ -12,7 +12,7 @@ from tenfold.config.home import Home
 from tenfold.errors import ConfigError
 from tenfold.sql.backend import Backend, BackendOptions
 from tenfold.sql.writer import Transaction
-from tenfold.store.backend import Backend as StoreBackend
+from tenfold.store.backend import StoreBackend
 
 
 class Address(ABC):

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 from tenfold.errors import ConfigError
-from tenfold.store.backend import Backend, Sql, change, rows
+from tenfold.store.backend import Sql, StoreBackend, change, rows
 
 Role = Literal["member", "reviewer", "admin"]
 Kind = Literal["api", "link", "cookie"]
 
-REMOVED = "removed"  # the name stays, so that a proxy's word or the config's token no longer lets it in
+REMOVED = "removed"  # The name is kept with this role, so that no proxy or token in the config can let it in.
 NAME = r"\w[\w.@+-]{0,99}"
 LARGEST_ATTRIBUTES = 10_000
 SECONDS: Mapping[Kind, float] = {"api": 1e11, "link": 86_400, "cookie": 30 * 86_400}
@@ -28,14 +28,14 @@ class Account:
 
 
 def digest(token: str) -> str:
-    """A token is random, so a slow hash would add nothing."""
+    """Hash a token. It is random, so a slow hash would add nothing."""
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
 class Accounts:
-    """`tokens` are the config's, by user."""
+    """`tokens` has the tokens that the config gives, keyed by user."""
 
-    def __init__(self, backend: Backend, tokens: Mapping[str, str]) -> None:
+    def __init__(self, backend: StoreBackend, tokens: Mapping[str, str]) -> None:
         self._backend = backend
         self._configured = {digest(token): name for name, token in tokens.items()}
 
@@ -66,7 +66,7 @@ class Accounts:
         await self._backend.write(work, durable=True)
 
     async def issue(self, name: str, kind: Kind, given_for: str = "") -> str:
-        """A new `api` token ends every other way in."""
+        """Make a token. A new `api` token revokes all of the user's other stored tokens."""
         token, parent = f"tf_{secrets.token_urlsafe(32)}", digest(given_for)
 
         def work(sql: Sql) -> None:
@@ -78,7 +78,7 @@ class Accounts:
         return token
 
     async def holder_of(self, token: str, kind: Kind) -> Account | None:
-        """A link works once."""
+        """Give the account that a token logs in to. A link works only once."""
         key = digest(token)
         name = self._configured.get(key) if kind == "api" else None
         select = "SELECT owner, parent FROM tokens WHERE digest = ? AND kind = ? AND expires > now()"
@@ -88,7 +88,7 @@ class Accounts:
         return await self.admit(name) if name else None
 
     async def admit(self, name: str) -> Account | None:
-        """One whom the store does not know is a member."""
+        """Give a user's account, unless it was removed. A user whom the store does not know is a member."""
         account = await self.get(name) or Account(name)
         return None if account.role == REMOVED else account
 
@@ -96,7 +96,7 @@ class Accounts:
         return bool(await change(self._backend, "DELETE FROM tokens WHERE digest = ?", digest(token)))
 
     async def has_admin(self) -> bool:
-        """One who has a way in."""
+        """Say whether there is an admin who can log in."""
         select = "SELECT 1 FROM users JOIN tokens ON owner = name WHERE role = 'admin' AND kind <> 'link'"
         named = any(each.role == "admin" and each.name in self._configured.values() for each in await self.list())
         return named or bool(await rows(self._backend, f"{select} AND expires > now() LIMIT 1"))

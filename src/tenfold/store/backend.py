@@ -21,23 +21,23 @@ class Sql(Protocol):
     def executemany(self, sql: str, rows: Iterable[Sequence[Any]], /) -> Any: ...
 
 
-class Backend(Protocol):
+class StoreBackend(Protocol):
     """Work runs in a thread, and may be run again if its connection breaks before the commit."""
 
     @property
     def exists(self) -> bool:
-        """So that a command that only reads makes no file."""
+        """Whether the store has been made. A command that only reads checks this, so that it makes no file."""
 
     async def read(self, work: Callable[[Sql], T]) -> T: ...
 
     async def write(self, work: Callable[[Sql], T], *, durable: bool = False, alone: bool = False) -> T:
-        """In a transaction. A `durable` one survives a power cut, and those that are `alone` take turns."""
+        """Do the work in a transaction. A `durable` one survives a power cut, and those that are `alone` take turns."""
 
     async def scrub(self) -> None:
         """Leave as little as possible of what was deleted."""
 
     def holding(self) -> AbstractContextManager[str]:
-        """Gives a name that `is_held` is true of, from its `hold` for as long as this lasts and its process lives."""
+        """Give a new holder's name. After `hold`, `is_held` is true of it until this block or its process ends."""
 
     def hold(self, sql: Sql, name: str) -> None: ...
 
@@ -46,10 +46,10 @@ class Backend(Protocol):
     def close(self) -> None: ...
 
 
-async def rows(backend: Backend, select: str, *values: object) -> list[Any]:
+async def rows(backend: StoreBackend, select: str, *values: object) -> list[Any]:
     return await backend.read(lambda sql: sql.execute(select, values).fetchall()) if backend.exists else []
 
 
-async def change(backend: Backend, statement: str, *values: object) -> int:
-    """Gives the number of rows that it changed."""
+async def change(backend: StoreBackend, statement: str, *values: object) -> int:
+    """Run one statement, and give the number of rows that it changed."""
     return await backend.write(lambda sql: int(sql.execute(statement, values).rowcount))

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from tenfold.errors import Conflict
-from tenfold.store.backend import Backend, Sql, change, rows
+from tenfold.store.backend import Sql, StoreBackend, change, rows
 from tenfold.store.sessions import CHILD, PAST_CHILD, RECORD, SessionRecord, begin, record_of
 from tenfold.tree.context import User
 
-MOST_QUEUED = 20  # in one session
+MOST_QUEUED = 20  # One session may have this many messages waiting.
 DELIVERIES_KEPT_SECONDS = 30 * 86_400
-_THIS = "session = ? AND number = ?"  # SQLite gives the number of a deleted message to the next
+_THIS = "session = ? AND number = ?"  # SQLite reuses the number of a deleted message.
 _CARRY_ON = json.dumps([None, None])
 
 
@@ -33,7 +33,7 @@ class Chat:
 
 @dataclass(frozen=True, slots=True)
 class Message:
-    """With no `text`, it asks to carry on."""
+    """A queued message. One with no `text` asks its session to carry on."""
 
     session: str
     number: int
@@ -44,7 +44,7 @@ class Message:
 
 
 class Chats:
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: StoreBackend) -> None:
         self._backend = backend
 
     async def create(self, session: str, owner: str, scope: object) -> None:
@@ -62,7 +62,7 @@ class Chats:
         return next(iter(await self._select("share = ?", share, 1)), None)
 
     async def of(self, owner: str, limit: int) -> list[Chat]:
-        """Newest first."""
+        """List a user's chats, newest first."""
         return await self._select("chats.owner = ?", owner, limit)
 
     async def share(self, session: str, share: str | None) -> None:
@@ -71,14 +71,15 @@ class Chats:
     async def post(
         self, session: str, text: str | None, reply_to: Mapping[str, Any] | None = None, id: str = ""
     ) -> bool:
-        """False if one with this `id` came before."""
+        """Queue a message. Give False, and queue nothing, if one with this `id` came before."""
 
         def work(sql: Sql) -> bool:
             if id:
                 sql.execute("DELETE FROM deliveries WHERE at < now() - ?", [DELIVERIES_KEPT_SECONDS])
                 if not sql.execute("INSERT INTO deliveries VALUES (?, now()) ON CONFLICT DO NOTHING", [id]).rowcount:
                     return False
-            if not sql.execute("UPDATE chats SET owner = owner WHERE session = ?", [session]).rowcount:  # a lock
+            # This changes nothing, but locks the chat's row.
+            if not sql.execute("UPDATE chats SET owner = owner WHERE session = ?", [session]).rowcount:
                 raise Conflict("The session has been deleted.")
             if sql.execute("SELECT count(*) FROM messages WHERE session = ?", [session]).fetchone()[0] >= MOST_QUEUED:
                 raise Conflict(f"{MOST_QUEUED} messages are waiting in this session already, which is the limit.")
@@ -110,7 +111,7 @@ class Chats:
         return await change(self._backend, "DELETE FROM messages")
 
     async def to_stop(self) -> list[tuple[str, int]]:
-        """Sessions, each with the number of a message."""
+        """List the messages that are to be stopped, each as its session and its number."""
         return await rows(self._backend, "SELECT session, number FROM messages WHERE stop = 1")
 
     async def due(self) -> list[str]:
@@ -122,7 +123,7 @@ class Chats:
         return int((await rows(self._backend, select, owner))[0][0])
 
     async def wake(self) -> None:
-        """Carry on those that waited for a run that has since ended, wherever it was decided."""
+        """Queue a turn for each session that waited for a run that has since ended, wherever it was decided."""
         select = f"""SELECT sessions.id, ordinal FROM sessions JOIN chats ON chats.session = sessions.id
             JOIN calls ON calls.session >= sessions.id AND calls.session < sessions.id || '{PAST_CHILD}'
             JOIN proposals ON number = proposal

@@ -13,7 +13,7 @@ from tenfold.errors import TenfoldError
 
 @contextmanager
 def holding(folder: Path) -> Iterator[str]:
-    """Gives a name that `is_held` is true of for as long as this lasts."""
+    """Give a new holder's name. `is_held` is true of it until this block or its process ends."""
     file = folder / secrets.token_hex(8)
     try:
         folder.mkdir(exist_ok=True)
@@ -36,6 +36,6 @@ def is_held(name: str) -> bool:
         file.unlink()
     except FileNotFoundError:
         pass
-    except OSError:  # it is locked, or there is no telling
+    except OSError:  # It is locked, or there is no way to tell.
         return True
     return False

@@ -15,10 +15,10 @@ _COUNTED = {made[1]: made[2].split()[0] for made in _MADE if "INTEGER PRIMARY KE
 
 
 async def move(source: SqliteBackend, target: PostgresBackend) -> dict[str, int]:
-    """Gives the rows in each table. The file is locked meanwhile, and is left as it was."""
+    """Copy the store, and give the number of rows in each table. The file is locked meanwhile, and its data stays."""
     if not source.exists:
         raise ConfigError(f"There is no store {source}.")
-    await source.write(lambda _: None)  # which brings it to this release's format
+    await source.write(lambda _: None)  # This brings it to this release's format.
 
     def work(sql: Any) -> dict[str, int]:
         counts = {}
@@ -28,7 +28,7 @@ async def move(source: SqliteBackend, target: PostgresBackend) -> dict[str, int]
             holders = old.execute("SELECT holder FROM proposals WHERE holder <> ''")
             if any(source.is_held(old, name) for (name,) in holders):
                 raise TenfoldError("A run or a change is being carried out. Stop Tenfold's processes first.")
-            for table in (made[1] for made in _MADE):  # in the order of their links
+            for table in (made[1] for made in _MADE):  # A table comes after those that it refers to.
                 if sql.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchone():
                     raise ConfigError(
                         f"The store {target} is in use already (it has {table}), so nothing was moved. "

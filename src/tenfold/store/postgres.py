@@ -24,18 +24,18 @@ from tenfold.store.migrations import MIGRATIONS, refuse_if_later
 
 SCHEMA = "tenfold_store"
 CONNECTIONS = 6
-PATIENT_SECONDS = 30  # for a server that has been reached before, and may be restarting
-PREPARE_AFTER = 5  # uses of a statement, which is psycopg's default
+PATIENT_SECONDS = 30  # A server that was reached before may be restarting, so it is retried for this long.
+PREPARE_AFTER = 5  # A statement is prepared after this many uses, which is psycopg's default.
 BEAT_SECONDS = 1
 LEASE_SECONDS = 5
-IDLE_SECONDS = 3  # in a transaction. So a frozen process keeps no lock for longer.
+IDLE_SECONDS = 3  # A transaction may be idle for this long, so a frozen process keeps no lock for longer.
 _MIGRATING, _ALONE = 0x54454E46, 0x54454E47
 
 # At this level, a statement that follows a lock sees the work of whoever held the lock before.
 _BEGIN = f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL search_path = {SCHEMA}"
 _BEGIN_WRITING = f"{_BEGIN}; SET LOCAL idle_in_transaction_session_timeout = '{IDLE_SECONDS}s'"
 
-# After a restart, the living are given time to connect again.
+# After Postgres restarts, holders are given time to connect again.
 IS_ALIVE = (
     f"(seen > clock_timestamp() - interval '{LEASE_SECONDS} s'"
     f" OR pg_postmaster_start_time() > clock_timestamp() - interval '{LEASE_SECONDS} s')"
@@ -48,7 +48,7 @@ class Fenced(StoreError):
 
 @lru_cache(512)
 def _translated(sql: str) -> str:
-    """The hints for SQLite's planner are dropped."""
+    """Turn the store's SQL into Postgres's, dropping the hints for SQLite's planner."""
     sql = re.sub(r" NOT INDEXED|\+(?=owner)", "", sql).replace("now()", "date_part('epoch', clock_timestamp())")
     return sql.replace("%", "%%").replace("?", "%s")
 
@@ -58,7 +58,7 @@ class _Connection:
         self.raw = raw
         # A pooler greets its client with a process id of its own making.
         self.is_direct = _server_process(raw) == raw.info.backend_pid
-        if self.is_direct:  # the session is ours alone, so a read needs no transaction and statements can be prepared
+        if self.is_direct:  # The session is ours alone, so reads need no transaction and statements can be prepared.
             raw.execute(f"SET search_path = {SCHEMA}")
             raw.prepare_threshold = PREPARE_AFTER
 
@@ -92,13 +92,13 @@ class PostgresBackend:
             if not connection.is_direct:
                 connection.raw.execute(_BEGIN)
             result = work(connection)
-            connection.raw.commit()  # a NOTIFY is sent only then
+            connection.raw.commit()  # A NOTIFY is sent only at a commit.
             return result
 
         return await self._run(in_the_schema)
 
     async def write(self, work: Callable[[Sql], T], *, durable: bool = False, alone: bool = False) -> T:
-        """Every commit is durable, or a failover could lose the end of a log that a client has seen."""
+        """Commit durably whatever is asked, or a failover could lose the end of a log that a client has seen."""
         opening = [_BEGIN_WRITING, *[f"SELECT pg_advisory_xact_lock({_ALONE})"] * alone]
         opening += [f"SELECT FROM holders WHERE name = '{self.fence}' FOR KEY SHARE"] * bool(self.fence)
 
@@ -116,7 +116,7 @@ class PostgresBackend:
         return await self._run(in_transaction)
 
     async def shares_sessions(self) -> bool:
-        """Whether a pooler lends the server's sessions for a transaction at a time.
+        """Say whether a pooler lends the server's sessions for a transaction at a time.
 
         It shows when two clients meet the same server process, or one client meets two.
         """
@@ -131,7 +131,7 @@ class PostgresBackend:
         return await self._run(compare)
 
     async def scrub(self) -> None:
-        """That is the server's vacuum's to do."""
+        """Do nothing, since the server's vacuum removes what was deleted."""
 
     @contextmanager
     def holding(self) -> Iterator[str]:
@@ -157,7 +157,7 @@ class PostgresBackend:
             self._idle.get().raw.close()
 
     def _beat(self) -> None:
-        """On a thread and a connection of its own, so that a busy process is not taken for a dead one."""
+        """Renew the leases, on a thread and connection of its own so that a busy process is not taken for dead."""
         renew = f"UPDATE {SCHEMA}.holders SET seen = clock_timestamp() WHERE name = ANY(%s)"
         while self._is_needed():
             with suppress(psycopg.Error), self._connect() as connection:
@@ -203,7 +203,7 @@ class PostgresBackend:
         )
 
     def _migrate(self, connection: psycopg.Connection[Any]) -> None:
-        """Of processes that start together, one does it while the others wait. If it fails, the caller rolls back."""
+        """Apply the missing migrations while other processes wait. If it fails, the caller rolls back."""
         if self._version(connection) < len(MIGRATIONS):
             connection.execute(f"{_BEGIN_WRITING}; SELECT pg_advisory_xact_lock({_MIGRATING})")
             if not (version := self._version(connection)):
@@ -223,7 +223,7 @@ class PostgresBackend:
         connection.execute("CREATE TABLE holders (name text PRIMARY KEY, seen timestamptz NOT NULL)")
 
     def _version(self, connection: psycopg.Connection[Any]) -> int:
-        # Not by to_regclass, whose cache may not yet know of a table that another process has just made.
+        # This avoids to_regclass, whose cache may not yet know of a table that another process has just made.
         listed = f"SELECT FROM pg_tables WHERE schemaname = '{SCHEMA}' AND tablename = 'format'"
         if not connection.execute(listed).rowcount:
             return 0
@@ -231,7 +231,7 @@ class PostgresBackend:
         return refuse_if_later(version, str(self))
 
     def _failure(self, error: psycopg.Error) -> StoreError:
-        """Without its detail, which may quote a row, or a malformed URL, which may hold the password."""
+        """Describe an error without its detail, which may quote a row, or a malformed URL, with its password."""
         cause = error.diag.message_primary or " ".join(str(error).split())
         cause = "its URL is malformed" if isinstance(error, psycopg.ProgrammingError) and not error.sqlstate else cause
         return StoreError(f"Cannot use the store {self}: {cause.rstrip('.')}.")
@@ -243,7 +243,7 @@ def _server_process(connection: psycopg.Connection[Any]) -> int:
 
 
 def _with_own_types(statement: str) -> str:
-    """Text is compared by its bytes, as in SQLite."""
+    """Put Postgres's types into a migration. Text is compared by its bytes, as in SQLite."""
     statement = statement.replace("INTEGER PRIMARY KEY,", "INTEGER GENERATED BY DEFAULT AS IDENTITY PRIMARY KEY,")
     types = {"INTEGER": "bigint", "REAL": "double precision", "TEXT": 'text COLLATE "C"'}
     return re.sub(r"\b(INTEGER|REAL|TEXT)\b", lambda name: types[name[0]], statement)

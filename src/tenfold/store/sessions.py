@@ -7,7 +7,7 @@ from dataclasses import astuple, dataclass
 from tenfold.engine import Entry, Reply, Stopped, Usage, dumps, loads
 from tenfold.engine.entries import Compaction, HostCall, Started, UserMessage
 from tenfold.errors import Conflict, TenfoldError
-from tenfold.store.backend import Backend, Sql, change, rows
+from tenfold.store.backend import Sql, StoreBackend, change, rows
 from tenfold.text import one_line, printable
 from tenfold.tree.context import User, Version
 
@@ -71,7 +71,7 @@ def _owner_prefix(name: str | None) -> str:
 
 
 class Store:
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: StoreBackend) -> None:
         self.backend = backend
 
     async def append(self, session: str, position: int | None, entry: Entry, user: User, title: str = "") -> None:

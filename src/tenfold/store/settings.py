@@ -3,11 +3,11 @@
 import json
 from typing import Any
 
-from tenfold.store.backend import Backend, Sql, change, rows
+from tenfold.store.backend import Sql, StoreBackend, change, rows
 
 
-class Settings:
-    def __init__(self, backend: Backend) -> None:
+class SharedValues:
+    def __init__(self, backend: StoreBackend) -> None:
         self._backend = backend
 
     async def get(self, key: str, default: Any = None) -> Any:
@@ -19,7 +19,7 @@ class Settings:
         await change(self._backend, upsert, key, json.dumps(value))
 
     async def take_turn(self, name: str, seconds: float) -> float:
-        """Keep `name` for so long, after whoever has it now. Gives the wait until then, by the database's clock."""
+        """Reserve `name` for `seconds`, after whoever has it now. Give the wait until then, by the database's clock."""
 
         def work(sql: Sql) -> float:
             upsert = """INSERT INTO rates VALUES (?, now() + ?) ON CONFLICT (name) DO UPDATE

@@ -27,7 +27,7 @@ class SqliteBackend:
         self._connection: sqlite3.Connection | None = None
         self._is_durable = True
         self._lock = threading.Lock()
-        self._thread = ThreadPoolExecutor(1, "tenfold-store")  # its own, so that slow searches delay no append
+        self._thread = ThreadPoolExecutor(1, "tenfold-store")  # It is not shared, so slow searches delay no write.
 
     def __str__(self) -> str:
         return str(self.file)
@@ -46,7 +46,7 @@ class SqliteBackend:
 
     async def write(self, work: Callable[[Sql], T], *, durable: bool = False, alone: bool = False) -> T:
         def in_transaction(connection: sqlite3.Connection) -> T:
-            if durable != self._is_durable:  # every commit survives a kill
+            if durable != self._is_durable:  # At either level, a commit survives a kill.
                 connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
                 self._is_durable = durable
             with connection:
@@ -63,7 +63,7 @@ class SqliteBackend:
         return holders.holding(self._locks)
 
     def hold(self, sql: Sql, name: str) -> None:
-        """Its lock is taken already."""
+        """Do nothing, since `holding` has taken the lock already."""
 
     def is_held(self, sql: Sql, name: str) -> bool:
         return holders.is_held(name)
@@ -90,7 +90,7 @@ class SqliteBackend:
         self._prepare()
         self.file.parent.mkdir(parents=True, exist_ok=True)
         if not self.file.exists():
-            self.file.touch(0o600)  # it will hold the business's data
+            self.file.touch(0o600)  # It will hold the business's data.
         connection = sqlite3.connect(self.file, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         try:
             self._migrate(connection)
@@ -104,12 +104,12 @@ class SqliteBackend:
         return connection
 
     def _migrate(self, connection: sqlite3.Connection) -> None:
-        """All at once or not at all. Nothing is touched that is not a store."""
+        """Apply the missing migrations in one transaction. A database that is not a store is left untouched."""
         if self._version(connection) == len(MIGRATIONS):
             return
         with connection:
             connection.execute("BEGIN IMMEDIATE")
-            for steps in MIGRATIONS[self._version(connection) :]:  # again, since another process may have been first
+            for steps in MIGRATIONS[self._version(connection) :]:  # Another process may have migrated first.
                 for statement in steps:
                     connection.execute(statement)
             connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
@@ -125,7 +125,7 @@ class SqliteBackend:
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
-    """Changing the mode does not wait for a lock as other statements do, and processes may start together."""
+    """Turn on WAL, with retries. Processes may start together, and this statement does not wait for a lock."""
     deadline = time.monotonic() + BUSY_SECONDS
     while True:
         try:

@@ -5,14 +5,14 @@ from typing import Any
 
 from tenfold.engine import Usage
 from tenfold.engine.state import State
-from tenfold.store.backend import Backend, change, rows
+from tenfold.store.backend import StoreBackend, change, rows
 from tenfold.text import one_line
 
 MOST_LISTED = 100
 
 
 class UsageLog:
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: StoreBackend) -> None:
         self._backend = backend
 
     async def record_turn(self, session: str, owner: str, state: State, side: Usage) -> None:

@@ -33,7 +33,7 @@ def send_back(cents: int, run: Run, how: str = "card"):
 
 
 def pay(to: str, cents: int = 100):
-    with open("payments", "a") as payments:
+    with Path("payments").open("a") as payments:
         payments.write(f"{to} {cents}\n")
     if to == "killer":
         os.kill(os.getpid(), signal.SIGKILL)

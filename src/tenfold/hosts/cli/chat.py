@@ -9,9 +9,9 @@ from tenfold import Tenfold
 from tenfold.app.internals import Internals
 from tenfold.errors import TenfoldError
 from tenfold.hosts.cli import options
-from tenfold.hosts.cli.ask import turn
+from tenfold.hosts.cli.ask import show_answer
 from tenfold.hosts.cli.doctor import describe_sandbox
-from tenfold.hosts.cli.terminal import tame
+from tenfold.hosts.cli.terminal import escaped
 from tenfold.mounts.runs import request_lines
 from tenfold.proposals.records import OPERATOR
 
@@ -43,7 +43,7 @@ def chat(
             ahead = ""
             try:
                 if line:
-                    answer = runner.run(turn(app, conversation, None if line == RESUME else line, resume=RESUME))
+                    answer = runner.run(show_answer(app, conversation, None if line == RESUME else line, resume=RESUME))
                     runner.run(internals.send_notices())  # nothing runs while the keyboard is awaited
                     if answer.status == "waiting":
                         ahead = _decide(app, runner, answer.runs[-1], user or OPERATOR) if answer.runs else RESUME
@@ -52,9 +52,12 @@ def chat(
 
 
 def _decide(app: Tenfold, runner: asyncio.Runner, id: str, by: str) -> str:
-    """Gives the line to go on with. Whatever is not a plain yes or no is the next message."""
+    """Ask the person about a run, and give the line to go on with.
+
+    Anything but a plain yes or no leaves the run waiting, and becomes the next message.
+    """
     run = runner.run(app.runs.get(id))
-    _say("\n".join(["", *request_lines(run), runner.run(Internals(app).runner.unseen_by(run))]).rstrip())
+    _say("\n".join(["", *request_lines(run), runner.run(Internals(app).runner.unpublished_warning(run))]).rstrip())
     if sys.stdin.isatty():  # what was typed ahead was no answer to this
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
     _say(f"Approve run {id}? y runs it, n rejects it, and Enter leaves it waiting.")
@@ -65,9 +68,9 @@ def _decide(app: Tenfold, runner: asyncio.Runner, id: str, by: str) -> str:
         case "n" | "no":
             _say("Why? The model is told. Enter gives no reason.")
             reason = _read_line("> ")
-            runner.run(app.runs.reject(id, "" if reason == EXIT else options.typed_text(reason), by=by))
+            runner.run(app.runs.reject(id, "" if reason == EXIT else options.as_utf8(reason), by=by))
         case _:
-            source = options.naming(app, with_model=False)
+            source = options.as_flags(app, with_model=False)
             _say(f"It still waits. {RESUME} asks again, or: tenfold runs approve {id} {source}")
             return line
     return RESUME
@@ -84,4 +87,4 @@ def _read_line(prompt: str) -> str:
 
 
 def _say(text: str) -> None:
-    print(tame(text), file=sys.stderr)
+    print(escaped(text), file=sys.stderr)

@@ -10,12 +10,12 @@ from tenfold import Tenfold
 from tenfold.app.internals import Internals
 from tenfold.errors import ConfigError, TenfoldError, did_you_mean
 from tenfold.hosts.cli import options
-from tenfold.hosts.cli.terminal import tame
+from tenfold.hosts.cli.terminal import escaped
 from tenfold.hosts.jobs.warnings import store_warnings
 from tenfold.models.local.names import find_on_disk
 from tenfold.mounts.skills.mount import Skills
 from tenfold.mounts.workflows import subagent
-from tenfold.mounts.workflows.mcp.server import Server
+from tenfold.mounts.workflows.mcp.server import McpServer
 from tenfold.processes import find_program
 from tenfold.sql.access import Access
 from tenfold.sql.address import Address
@@ -28,7 +28,7 @@ from tenfold.tree.context import Context, User
 WRITER_SECONDS = 10
 
 # It prints the name of whatever is missing.
-_LOOK_ROUND = """
+_LIST_MISSING = """
 for name in python3 jq rg; do command -v $name >/dev/null || echo $name; done
 for venv in .venv venv; do [ -e $venv/pyvenv.cfg ] && [ ! -e $venv/bin/python ] && echo venv; done
 python3 -Ic 'import importlib.util as u; print(*(n for n in ("pandas", "matplotlib") if not u.find_spec(n)))'
@@ -50,7 +50,7 @@ def doctor(
     if not internals.databases and "QueryData" in internals.profile.tools:
         print("note  The config names no database. Add [databases.main] with its url.")
     if user and internals.config.users and user not in internals.config.users:
-        print(tame(f"note  The config has no [users.{user}].{did_you_mean(user, internals.config.users)}"))
+        print(escaped(f"note  The config has no [users.{user}].{did_you_mean(user, internals.config.users)}"))
     for key in ("workflows", "skills") if internals.config_file else ():
         if not getattr(internals.config, key) and (internals.start_folder / key).is_dir():
             print(f'note  The folder {key} is not used. To use it, put {key} = "{key}" at the top of the config.')
@@ -59,29 +59,31 @@ def doctor(
         with suppress(TenfoldError):  # the check of the store will tell
             known = runner.run(internals.user(user))
         context = internals.context_for("doctor", known)
-        checks = {f"database {each.name}": partial(_database, each, context) for each in internals.databases}
+        checks = {f"database {each.name}": partial(_check_database, each, context) for each in internals.databases}
         checks |= {
-            f"publishing to {name}": partial(_writer, address)
+            f"publishing to {name}": partial(_check_writer, address)
             for name, address in internals.destinations.addresses.items()
         }
-        checks |= {"workflows": partial(_workflows, internals)} if internals.config.workflows else {}
-        checks |= {f"MCP server {each.name}": partial(_server, each) for each in internals.workflows.servers.values()}
-        checks |= {"documents": partial(_documents, internals)} if internals.knowledge.sources() else {}
-        for skills in internals.tree.mounts_of(Skills):
-            checks["skills"] = partial(_skills, skills, context)
-        checks |= {"web": partial(_web, internals)} if "WebSearch" in internals.profile.tools else {}
+        checks |= {"workflows": partial(_check_workflows, internals)} if internals.config.workflows else {}
         checks |= {
-            "store": partial(_store, internals),
-            "workspace": partial(_workspace, context),
-            **({"sandbox": partial(_sandbox, internals, context)} if "Bash" in internals.profile.tools else {}),
-            "model": partial(_model, internals),
+            f"MCP server {each.name}": partial(_check_server, each) for each in internals.workflows.servers.values()
+        }
+        checks |= {"documents": partial(_check_documents, internals)} if internals.knowledge.sources() else {}
+        for skills in internals.tree.mounts_of(Skills):
+            checks["skills"] = partial(_check_skills, skills, context)
+        checks |= {"web": partial(_check_web, internals)} if "WebSearch" in internals.profile.tools else {}
+        checks |= {
+            "store": partial(_check_store, internals),
+            "workspace": partial(_check_workspace, context),
+            **({"sandbox": partial(_check_sandbox, internals, context)} if "Bash" in internals.profile.tools else {}),
+            "model": partial(_check_model, internals),
         }
         for subject, check in checks.items():
             try:
                 first, *notes = runner.run(check())
-                print(tame("\n".join([f"ok    {subject}: {first}", *map(_note, notes)])))
+                print(escaped("\n".join([f"ok    {subject}: {first}", *map(_note, notes)])))
             except TenfoldError as error:
-                print(tame(f"FAIL  {subject}: {error}"))
+                print(escaped(f"FAIL  {subject}: {error}"))
                 code = max(code, 2 if isinstance(error, ConfigError) else 1)
     raise typer.Exit(code)
 
@@ -90,7 +92,7 @@ def _note(text: str) -> str:
     return "note  " + text.replace("\n", "\n        ")
 
 
-async def _database(database: Database, context: Context) -> list[str]:
+async def _check_database(database: Database, context: Context) -> list[str]:
     await database.open()
     catalog = await database.catalog()
     lines = [f"{database.address}, {count(len(catalog.tables), 'table')} at {paths.show((*database.root_path, ''))}"]
@@ -111,23 +113,23 @@ async def _database(database: Database, context: Context) -> list[str]:
     return lines
 
 
-async def _writer(address: Address) -> list[str]:
+async def _check_writer(address: Address) -> list[str]:
     async with address.writing(WRITER_SECONDS):
         return [str(address)]
 
 
-async def _workflows(internals: Internals) -> list[str]:
+async def _check_workflows(internals: Internals) -> list[str]:
     found, exempt = await internals.workflows.folder.found(quietly=True), internals.workflows.folder.exempt
     problems = [f"In {file}: {problem}" for file, problems in found.problems.items() for problem in problems]
     for unknown in sorted({*exempt} - {*found.workflows, subagent.NAME}):
         problems.append(f"auto_approve names {unknown}, which is no workflow.{did_you_mean(unknown, found.workflows)}")
-    listed = ", ".join(name + " (needs no approval)" * (name in exempt) for name in found.workflows) or "none"
+    listed = ", ".join(f"{name} (needs no approval)" if name in exempt else name for name in found.workflows) or "none"
     if problems:
         raise TenfoldError("\n        ".join([f"these work: {listed}", *problems]))
     return [listed]
 
 
-async def _server(server: Server) -> list[str]:
+async def _check_server(server: McpServer) -> list[str]:
     names = [tool.own_name for tool in await server.tools()]
     for unknown in sorted({*server.settings.exempt} - {*names}):
         raise TenfoldError(f"auto_approve names {unknown}, which is none of its tools.{did_you_mean(unknown, names)}")
@@ -135,45 +137,42 @@ async def _server(server: Server) -> list[str]:
     return [f"{count(len(names), 'tool')} at {server.path}" + (exempt and f". These need no approval: {exempt}")]
 
 
-async def _documents(internals: Internals) -> list[str]:
+async def _check_documents(internals: Internals) -> list[str]:
     with internals.knowledge.snapshots.reading() as snapshot:
         synced = [name for name in internals.knowledge.sources() if snapshot and name in snapshot.sources]
         settings = internals.config.knowledge
         is_behind = snapshot and any(
             snapshot.manifest[key] != getattr(settings, key) for key in ("language", "embedder")
         )
-    due = [
-        *sorted(internals.knowledge.sources().keys() - {*synced}),
-        *["the new [knowledge] settings"] * bool(is_behind),
-    ]
+    due = sorted(internals.knowledge.sources().keys() - {*synced})
+    if is_behind:
+        due.append("the new [knowledge] settings")
     return [", ".join(synced) or "none is synced", *([f"Run `tenfold sync` for {', '.join(due)}."] if due else [])]
 
 
-async def _web(internals: Internals) -> list[str]:
+async def _check_web(internals: Internals) -> list[str]:
     if (searcher := internals.searcher).name == "none":
         return ["search is off"]
     searcher.check()
     return [f'the agent\'s queries go to {searcher.name}, unless [web] has search = "none"']
 
 
-async def _skills(skills: Skills, context: Context) -> list[str]:
+async def _check_skills(skills: Skills, context: Context) -> list[str]:
     found = await skills.found(context)
     return [one_line(", ".join(found.skills), 500) or "none", *found.problems]
 
 
-async def _store(internals: Internals) -> list[str]:
+async def _check_store(internals: Internals) -> list[str]:
     internals.home.create()
     await internals.store.check()
     warnings = await store_warnings(internals)
     days = internals.config.sessions.keep_days
     kept = f"kept for {days:g} days" if days else "kept until deleted"
-    return [
-        f"{internals.store_backend}, {count(len(await internals.store.sessions()), 'session')}, {kept}",
-        *warnings,
-    ]
+    sessions = count(len(await internals.store.sessions()), "session")
+    return [f"{internals.store_backend}, {sessions}, {kept}", *warnings]
 
 
-async def _workspace(context: Context) -> list[str]:
+async def _check_workspace(context: Context) -> list[str]:
     folder = context.workspace.real
     nearest = next(each for each in (folder, *folder.parents) if each.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
@@ -186,14 +185,14 @@ def describe_sandbox(internals: Internals) -> str:
     config = internals.config.sandbox
     if config.kind == "none":
         return "NO SANDBOX, so commands can do whatever you can"
-    extras = [f"reads {', '.join(config.read_only)}"] * bool(config.read_only)
-    extras += [f"gets {', '.join(config.env)}"] * bool(config.env)
+    extras = [f"reads {', '.join(config.read_only)}"] if config.read_only else []
+    extras += [f"gets {', '.join(config.env)}"] if config.env else []
     return "; ".join([f"in bubblewrap, with {'the' if config.network else 'no'} network", *extras])
 
 
-async def _sandbox(internals: Internals, context: Context) -> list[str]:
+async def _check_sandbox(internals: Internals, context: Context) -> list[str]:
     workspace = context.workspace
-    result = await internals.toolbox.call(context, "Bash", {"command": _LOOK_ROUND})
+    result = await internals.toolbox.call(context, "Bash", {"command": _LIST_MISSING})
     if result.is_error:
         raise TenfoldError(result.text.replace("Tell the user to", "To mend it,").replace(" Tell the user.", ""))
     missing = set(result.text.split())
@@ -215,7 +214,7 @@ async def _sandbox(internals: Internals, context: Context) -> list[str]:
     return lines
 
 
-async def _model(internals: Internals) -> list[str]:
+async def _check_model(internals: Internals) -> list[str]:
     line = f"{internals.model_slot.name}, {internals.model_slot.window:,} tokens of context"
     kind, _, local_name = internals.model_slot.name.partition(":")
     try:

@@ -9,7 +9,7 @@ import typer
 from tenfold import Tenfold
 from tenfold.app.internals import Internals
 from tenfold.hosts.cli import options, review
-from tenfold.hosts.cli.terminal import tame
+from tenfold.hosts.cli.terminal import escaped
 from tenfold.mounts.runs import describe, outcome
 from tenfold.proposals.records import OPERATOR, Run
 
@@ -50,8 +50,8 @@ def show(
     if as_json:
         review.print_json(run)
     else:
-        warning = options.run_once(app, Internals(app).runner.unseen_by(run))
-        print(tame("\n".join([describe(run), run.steps[-1].detail or warning]).rstrip()))
+        warning = options.run_once(app, Internals(app).runner.unpublished_warning(run))
+        print(escaped("\n".join([describe(run), run.steps[-1].detail or warning]).rstrip()))
 
 
 @cli.command()
@@ -70,7 +70,7 @@ def approve(
     app = Tenfold(config, db=db, profile=profile)
     Internals(app).report_progress_to(display.show)
     with display:
-        run = options.run_once(app, app.runs.approve(id, by=options.typed_text(user)))
+        run = options.run_once(app, app.runs.approve(id, by=options.as_utf8(user)))
     _report(app, run, as_json=as_json)
     raise typer.Exit(0 if run.state in ("done", "approved") else 1)
 
@@ -87,7 +87,7 @@ def reject(
 ) -> None:
     """Reject a run, so that it never runs."""
     app = Tenfold(config, db=db, profile=profile)
-    rejecting = app.runs.reject(id, options.typed_text(reason), by=options.typed_text(user))
+    rejecting = app.runs.reject(id, options.as_utf8(reason), by=options.as_utf8(user))
     _report(app, options.run_once(app, rejecting), as_json=as_json)
 
 
@@ -95,7 +95,7 @@ def _report(app: Tenfold, run: Run, *, as_json: bool) -> None:
     if as_json:
         review.print_json(run)
         return
-    print(tame(outcome(run)), flush=True)
-    print(tame(run.steps[-1].detail), end="", file=sys.stderr)
+    print(escaped(outcome(run)), flush=True)
+    print(escaped(run.steps[-1].detail), end="", file=sys.stderr)
     for session in options.run_once(app, Internals(app).ledger.sessions_held_up_by(run)):
-        print(f"To carry on: tenfold sessions resume {session} {options.naming(app)}", file=sys.stderr)
+        print(f"To carry on: tenfold sessions resume {session} {options.as_flags(app)}", file=sys.stderr)

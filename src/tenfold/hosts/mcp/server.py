@@ -1,4 +1,4 @@
-"""The tools over MCP, on any transport and any revision of the protocol."""
+"""Serve the tools over MCP, on any transport and any revision of the protocol."""
 
 import asyncio
 import logging
@@ -35,15 +35,15 @@ MOST_SESSIONS = 1000
 MOST_CALLS = 64  # at once, for one user
 PROGRESS_SECONDS = 2
 ANSWER = "approval"
-_READING = ("List", "Read", "Grep", "Skill", "QueryData", "WebFetch")  # what these save is their own output
+_READING = ("List", "Read", "Grep", "Skill", "QueryData", "WebFetch")  # These save only their own output.
 
 
-def _goes_on(params: types.CallToolRequestParams) -> bool:
+def _outlives_request(params: types.CallToolRequestParams) -> bool:
     return params.name == "RunWorkflow" or (params.name == "WebSearch" and "input_path" in (params.arguments or ()))
 
 
-class Host:
-    """`user_of` names the user of a request. With a `session`, every call is logged in that one."""
+class McpHost:
+    """Answers MCP requests. `user_of` names a request's user. With a `session`, every call is logged in that one."""
 
     def __init__(
         self, app: Tenfold, user_of: Callable[[Request], str | None], session: str | None, *, elicits: bool
@@ -116,9 +116,9 @@ class Host:
         session, progress = self._session(request), list[Progress]()
         if params.request_state and await self._may_decide(request):  # from 2026 on, the answer comes in a new call
             decision = approval.decision((params.input_responses or {}).get(ANSWER))
-            return await self._apart(request, session.decide(params.request_state, *decision), [], is_run=True)
+            return await self._in_own_task(request, session.decide(params.request_state, *decision), [], is_run=True)
         call = session.logged_call(params.name, params.arguments or {}, progress.append)
-        result = await self._apart(request, call, progress, is_run=_goes_on(params))
+        result = await self._in_own_task(request, call, progress, is_run=_outlives_request(params))
         if not (
             isinstance(result, Undecided)
             and await self._may_decide(request)
@@ -126,7 +126,7 @@ class Host:
         ):
             return result
         run = await session.own_run(result.run)
-        if not (question := approval.question(run, await self._internals.runner.unseen_by(run))):
+        if not (question := approval.question(run, await self._internals.runner.unpublished_warning(run))):
             return result
         if request.protocol_version in MODERN_PROTOCOL_VERSIONS:
             return types.InputRequiredResult(
@@ -136,19 +136,19 @@ class Host:
             answer = await request.session.elicit_form(question.message, question.requested_schema, request.request_id)
         except (MCPError, ValueError):
             return result
-        return await self._apart(request, session.decide(run.id, *approval.decision(answer)), [], is_run=True)
+        return await self._in_own_task(request, session.decide(run.id, *approval.decision(answer)), [], is_run=True)
 
     async def _may_decide(self, request: Request) -> bool:
-        """Over HTTP it takes the same role as in the web app."""
+        """Tell whether this user may decide on a run. Over HTTP that takes the same role as in the web app."""
         if not (self._elicits and request.request):
             return self._elicits
         account = await self._internals.accounts.admit(self._user_of(request) or "")
         return bool(account and account.role != "member")
 
-    async def _apart(
+    async def _in_own_task(
         self, request: Request, work: Coroutine[Any, Any, Result], progress: list[Progress], *, is_run: bool
     ) -> Result:
-        """In a task of its own, since the SDK cancels a request at every await, which would also stop its clean-up.
+        """Do the work in its own task. The SDK cancels a request at every await, which would stop its clean-up too.
 
         A run goes on regardless: hosts give up after a minute or so, and half an action is worse than a whole one.
         """
@@ -171,7 +171,7 @@ class Host:
         return task.result()
 
     def _session(self, request: Request) -> HostedSession:
-        """One for each connection, or where the protocol has none, for each user. None outlasts a day."""
+        """Give the session of this connection, or where the protocol has none, of this user. None outlasts a day."""
         connection = request.request.headers.get("mcp-session-id") if request.request else None
         key = (user := self._user_of(request)), connection
         session, began = self._sessions.pop(key, (None, 0.0))

@@ -10,7 +10,7 @@ from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, Field
 
 from tenfold.errors import ConfigError, Conflict, TenfoldError
-from tenfold.hosts.server.caller import Body, Caller, Id, Member, Reviewer, missing
+from tenfold.hosts.server.caller import Body, Caller, Id, Member, Reviewer, not_found
 from tenfold.mounts.history import History
 from tenfold.processes import to_the_end
 from tenfold.proposals.changes.dependencies import NotReady
@@ -29,7 +29,7 @@ Before = Annotated[str, Query(pattern="^[0-9a-f]{0,12}$", description="The last 
 
 
 class Step(BaseModel):
-    """Only an admin is given `detail`, since a traceback or a database's error can quote what is masked."""
+    """A step in a proposal's life. Only an admin is given `detail`, since an error's text can quote what is masked."""
 
     state: str
     by: str
@@ -47,7 +47,7 @@ class Proposed(BaseModel):
 
 
 class RunView(Proposed):
-    """`arguments` is JSON, with every digit kept and every hidden character spelt out."""
+    """A run. `arguments` is JSON text, with every digit kept and every hidden character spelt out."""
 
     workflow: str
     arguments: str
@@ -57,7 +57,7 @@ class RunView(Proposed):
 
 
 class ChangeView(Proposed):
-    """It has no `diff` if its row is now gone or withheld.
+    """A change. It has no `diff` if its row is now gone or withheld.
 
     Except for an admin, `is_outdated` goes only by what its author can see.
     """
@@ -87,21 +87,23 @@ async def _visible(caller: Caller, kind: type[P], id: str) -> P:
         raise
     except TenfoldError:
         pass
-    raise missing(kind.__name__.lower())
+    raise not_found(kind.__name__.lower())
 
 
 async def _page(caller: Caller, kind: type[P], waiting: bool, before: str, limit: int) -> list[P]:
     found, owner = [], caller.user if caller.role == "member" else None
     async for proposal in caller.internals.ledger.walk(kind, "", owner=owner, waiting=waiting, before=before):
-        found += [proposal] if _may_see(caller, proposal) else []
+        if _may_see(caller, proposal):
+            found.append(proposal)
         if len(found) == limit:
             break
     return found
 
 
 def _proposed(caller: Caller, proposal: Proposal) -> dict[str, object]:
+    is_admin = caller.role == "admin"
     steps = [
-        Step(state=step.state, by=step.by, at=step.at, note=step.note, detail=step.detail * (caller.role == "admin"))
+        Step(state=step.state, by=step.by, at=step.at, note=step.note, detail=step.detail if is_admin else "")
         for step in proposal.steps
     ]
     return dict(id=proposal.id, state=proposal.state, user=proposal.user or OPERATOR, model=proposal.model, steps=steps)
@@ -111,12 +113,12 @@ async def _run_view(caller: Caller, run: Run) -> RunView:
     arguments = "\n".join(map(visible, json.dumps(run.arguments, ensure_ascii=False, indent=2).split("\n")))
     fields = dict(workflow=run.workflow, arguments=arguments, risk=run.risk, repeats=run.repeats)
     return RunView.model_validate(
-        _proposed(caller, run) | fields | {"warning": await caller.internals.runner.unseen_by(run)}
+        _proposed(caller, run) | fields | {"warning": await caller.internals.runner.unpublished_warning(run)}
     )
 
 
 async def _change_view(caller: Caller, change: Change) -> ChangeView:
-    """Under the masks that hold now."""
+    """Show a change under the masks that hold now."""
     internals, shown = caller.internals, None
     with suppress(TenfoldError):
         change = await caller.app.changes.get(change.id) if change.state == "unknown" else change
@@ -136,12 +138,12 @@ async def _decided(caller: Caller, deciding: Coroutine[Any, Any, T]) -> T:
             raise
         raise HTTPException(409, "That could not be done. Look at how it stands now. An admin can see why.") from None
     finally:
-        caller.service.nudge.set()
+        caller.service.new_job.set()
 
 
 @routes.get("/runs")
 async def list_runs(caller: Member, waiting: bool = False, before: Before = "", limit: Limit = 50) -> list[RunView]:
-    """Newest first."""
+    """List runs, newest first."""
     return [await _run_view(caller, run) for run in await _page(caller, Run, waiting, before, limit)]
 
 
@@ -152,7 +154,7 @@ async def get_run(caller: Member, id: Id) -> RunView:
 
 @routes.post("/runs/{id}/approve", status_code=202)
 async def approve(caller: Reviewer, id: Id) -> RunView:
-    """It comes back `approved`, and then runs. A session that waited for it goes on by itself."""
+    """Approve a run. It comes back `approved`, and then runs. A session that waited for it goes on by itself."""
     run = undecided(await _visible(caller, Run, id))
     return await _run_view(
         caller, await _decided(caller, caller.internals.runner.approve(run, caller.name, later=True))
@@ -171,7 +173,7 @@ async def reject_run(caller: Reviewer, id: Id, given: Reason | None = None) -> R
 async def list_changes(
     caller: Member, waiting: bool = False, before: Before = "", limit: Limit = 50
 ) -> list[ChangeView]:
-    """Newest first."""
+    """List changes, newest first."""
     return [await _change_view(caller, change) for change in await _page(caller, Change, waiting, before, limit)]
 
 
@@ -195,7 +197,7 @@ async def reject_change(caller: Reviewer, id: Id, given: Reason | None = None) -
 
 @routes.post("/changes/{id}/rollback")
 async def rollback(caller: Reviewer, id: Id, given: Reason | None = None) -> ChangeView:
-    """Gives the new change, which undoes this one."""
+    """Undo a change, and give the new change that does so."""
     await _visible(caller, Change, id)
     undoing = caller.app.changes.rollback(id, given.reason if given else "", by=caller.name)
     return await _change_view(caller, await _decided(caller, undoing))

@@ -1,1 +1,1 @@
-"""Actions as files: /workflows, and the /runs that ask for them."""
+"""The actions that an agent can ask for, shown as files under /workflows."""

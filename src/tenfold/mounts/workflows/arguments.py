@@ -19,7 +19,7 @@ def check_arguments(action: Action, arguments: Mapping[str, Any]) -> None:
 
 
 def _misspelt(schema: Mapping[str, Any], arguments: Mapping[str, Any]) -> list[str]:
-    """Most schemas allow any other name, and most servers then ignore it."""
+    """Find misspelt names. Most schemas allow any other name, and most servers would ignore it in silence."""
     if schema.keys() & {"anyOf", "oneOf", "allOf", "$ref", "patternProperties"} or schema.get("additionalProperties"):
         return []
     unused = [name for name in parameters_of(schema) if name not in arguments]
@@ -31,13 +31,13 @@ def _unfit(schema: Mapping[str, Any], arguments: Mapping[str, Any]) -> list[str]
     from jsonschema import Draft202012Validator, validators
     from referencing import Registry
 
-    # A schema that cannot be applied is the server's to apply. So is a pattern, which is in JavaScript's dialect.
+    # A schema that cannot be applied here is left to the server. So is a pattern, which is in JavaScript's dialect.
     with suppress(Exception):
         kind = validators.create(
             meta_schema=(base := validators.validator_for(schema, Draft202012Validator)).META_SCHEMA,
             validators={key: check for key, check in base.VALIDATORS.items() if key != "pattern"},
         )
-        errors = kind(schema, registry=Registry()).iter_errors(arguments)  # an empty registry fetches no $ref
+        errors = kind(schema, registry=Registry()).iter_errors(arguments)  # An empty registry fetches no $ref.
         return [
             f"{'.'.join(map(str, error.absolute_path)) or 'args'}: {one_line(error.message, 300)}."
             for error in islice(errors, PROBLEMS_NAMED)

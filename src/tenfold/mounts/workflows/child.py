@@ -26,7 +26,7 @@ def main() -> None:
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    sys.dont_write_bytecode = True  # a cached one is trusted by size and second, and may not be the code as it stands
+    sys.dont_write_bytecode = True  # Cached bytecode is checked only by size and second, so it may be out of date.
     request = json.loads(requests.readline())
     if "files" in request:
         for file in request["files"]:

@@ -1,4 +1,4 @@
-"""An action in words. Its schema may be another program's, so nothing about its shape is taken for granted."""
+"""Describe an action in words. Its schema may come from another program, so it may have any shape."""
 
 import json
 from collections.abc import Mapping
@@ -44,7 +44,7 @@ def _parameter(name: str, schema: Mapping[str, Any], required: bool) -> str:
 
 
 def _type(schema: object) -> str:
-    """In words where those are plain, and the rest as JSON Schema."""
+    """Name a type in words where that is simple, and give the rest as JSON Schema."""
     rest = {**_mapping(schema)}
     kind = " or ".join(map(str, kinds)) if isinstance(kinds := rest.pop("type", ""), list) else str(kinds)
     if isinstance(rest.get("anyOf"), list):
@@ -59,7 +59,7 @@ def _type(schema: object) -> str:
 
 
 def _untitled(schema: Any) -> Any:
-    """Without the titles that pydantic makes of names."""
+    """Remove the titles that pydantic makes from names."""
     if not isinstance(schema, dict):
         return schema
     kept = ((key, each) for key, each in schema.items() if not (key == "title" and isinstance(each, str)))

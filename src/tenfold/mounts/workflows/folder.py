@@ -1,4 +1,4 @@
-"""The workflows in the operator's folder: what there is, and the calling of one."""
+"""Find the workflows in the operator's folder, and call them in child processes."""
 
 import ast
 import asyncio
@@ -14,7 +14,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from tenfold.mounts.workflows.process import Child, Ended, Launcher
+from tenfold.mounts.workflows.process import Child, Launcher, ProcessEnded
 from tenfold.mounts.workflows.python import LARGEST_RESULT, Terms, Workflow, done, failed, name_of
 from tenfold.proposals import codec
 from tenfold.proposals.records import Run, Step
@@ -23,13 +23,13 @@ from tenfold.tree.folder import version
 from tenfold.tree.spill import Output
 
 IMPORT_SECONDS = 30
-RETRY_SECONDS = 60  # a file that failed may have lacked only a package or a server
+RETRY_SECONDS = 60  # A file that failed is tried again, since it may have lacked only a package or a server.
 MOST_FOLDERS = 100
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
-    """`problems` are by file. They may quote the operator's code, so the model is given only the files' names."""
+class FolderContents:
+    """`problems` is keyed by file. They may quote the operator's code, so the model is given only the files' names."""
 
     workflows: dict[str, Workflow] = field(default_factory=dict)
     problems: dict[str, list[str]] = field(default_factory=dict)
@@ -47,17 +47,17 @@ class WorkflowFolder:
         self.exempt = terms.exempt
         self._terms, self._taken = terms, taken
         self._launcher = launcher
-        self._found = Found()
+        self._found = FolderContents()
         self._stamps: dict[str, tuple[int, ...]] = {}
         self._expires = math.inf
         self._loading = asyncio.Lock()
 
     def has_files(self) -> bool:
-        return any(map(_is_offered, self._look()))
+        return any(map(_is_offered, self._versions()))
 
     def declared(self) -> Iterator[tuple[str, str]]:
         """Yield the file and name of each workflow that shows in the source, without importing anything."""
-        for file in filter(_is_offered, self._look()):
+        for file in filter(_is_offered, self._versions()):
             assert self._launcher
             with suppress(OSError, SyntaxError, ValueError):
                 for node in ast.parse((self._launcher.folder / file).read_bytes()).body:
@@ -66,10 +66,10 @@ class WorkflowFolder:
                         if {"workflow", "tenfold.workflow"}.intersection(decorators):
                             yield file, name_of(node.name)
 
-    async def found(self, *, quietly: bool = False) -> Found:
-        """The files are imported again whenever one of them changes."""
+    async def found(self, *, quietly: bool = False) -> FolderContents:
+        """Give the folder's workflows. The files are imported again whenever one of them changes."""
         async with self._loading:
-            if (stamps := self._look()) != self._stamps or time.monotonic() > self._expires:
+            if (stamps := self._versions()) != self._stamps or time.monotonic() > self._expires:
                 found = await self._describe(sorted(filter(_is_offered, stamps)))
                 for file, problems in found.problems.items():
                     if problems != self._found.problems.get(file) and not quietly:
@@ -83,12 +83,12 @@ class WorkflowFolder:
         assert self._launcher
         request = {"file": workflow.file, "function": workflow.function, "arguments": arguments}
         async with self._launcher.child(request, quiet=False) as child:
-            answer = await _imported(child)
+            answer = await _answer_after_import(child)
             if problem := answer.get("problem"):
                 raise CannotStart(f"{workflow.file} failed to load, so nothing was run.", problem)
             yield workflow.ready(answer, partial(_call, child, workflow))
 
-    def _look(self) -> dict[str, tuple[int, ...]]:
+    def _versions(self) -> dict[str, tuple[int, ...]]:
         stamps: dict[str, tuple[int, ...]] = {}
         if not self._launcher:
             return stamps
@@ -99,22 +99,22 @@ class WorkflowFolder:
                     stamps[str(file.relative_to(self._launcher.folder))] = version(file.stat())
         return stamps
 
-    async def _describe(self, files: list[str]) -> Found:
+    async def _describe(self, files: list[str]) -> FolderContents:
         answers: dict[str, dict[str, Any]] = {}
-        while self._launcher and (left := files[len(answers) :]):  # after a file that ends a process, start another
+        while self._launcher and (left := files[len(answers) :]):  # If a file ends its process, start another.
             async with self._launcher.child({"files": left}, quiet=True) as child:
                 for file in left:
-                    answers[file] = await _imported(child)
+                    answers[file] = await _answer_after_import(child)
                     if "problem" in answers[file]:
                         break
-        found, by_name = Found(), dict[str, list[Workflow]]()
+        found, by_name = FolderContents(), dict[str, list[Workflow]]()
         for file, answer in answers.items():
             if problems := [answer["problem"]] if "problem" in answer else answer["problems"]:
                 found.problems[file] = problems
             for workflow in (self._terms.workflow(each, file) for each in answer.get("workflows", ())):
                 by_name.setdefault(workflow.name, []).append(workflow)
         for name, (first, *others) in sorted(by_name.items()):
-            for other in others:  # an approval names a workflow, so neither may stand in for the other
+            for other in others:  # An approval names a workflow, so neither may stand in for the other.
                 found.problems.setdefault(other.file, []).append(
                     f"{first.file} has a {name} too, so both are left out."
                 )
@@ -134,7 +134,7 @@ async def _call(child: Child, workflow: Workflow, run: Run) -> Ending:
         await child.take(min(answer["size"], LARGEST_RESULT), result)
     except TimeoutError:
         return out_of_time(workflow)
-    except Ended as ended:
+    except ProcessEnded as ended:
         return Ending(Step("unknown", note=f"Its process {ended} before it gave a result."))
     child.finished = True
     return failed(answer) if "error" in answer else done(result, answer["size"])
@@ -144,11 +144,11 @@ def _is_offered(file: str) -> bool:
     return "/" not in file and not file.startswith("_")
 
 
-async def _imported(child: Child) -> dict[str, Any]:
+async def _answer_after_import(child: Child) -> dict[str, Any]:
     try:
         async with asyncio.timeout(IMPORT_SECONDS):
             return await child.answer()
     except TimeoutError:
         return {"problem": f"Importing it took more than {IMPORT_SECONDS:g} s."}
-    except Ended as ended:
+    except ProcessEnded as ended:
         return {"problem": f"The process that was importing it {ended}."}

@@ -1,6 +1,6 @@
 """The package that the operator's files are modules of, so that one called email.py hides no other module.
 
-It is a real one, so that a process that a workflow starts with `multiprocessing` can import them too.
+It is a real package, so that a process that a workflow starts with `multiprocessing` can import them too.
 """
 
 import os

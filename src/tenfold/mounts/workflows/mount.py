@@ -9,13 +9,13 @@ from typing import Any
 from tenfold.config.profiles import WEB_TOOLS
 from tenfold.engine import Result
 from tenfold.errors import TenfoldError, did_you_mean
-from tenfold.mounts.pages import Page, Pages, Shelf
+from tenfold.mounts.pages import Page, PageMount, PageSet
 from tenfold.mounts.runs import result_of
 from tenfold.mounts.workflows import subagent
 from tenfold.mounts.workflows.decorator import ALL_MARKED
 from tenfold.mounts.workflows.describe import describe, gist, parameters_of
 from tenfold.mounts.workflows.folder import WorkflowFolder
-from tenfold.mounts.workflows.mcp.server import FOLDER, Server
+from tenfold.mounts.workflows.mcp.server import FOLDER, McpServer
 from tenfold.mounts.workflows.program import ProgramWorkflows
 from tenfold.mounts.workflows.python import Workflow, name_of
 from tenfold.proposals.ledger import Ledger
@@ -29,17 +29,17 @@ from tenfold.tree.paths import TreePath
 from tenfold.tree.results import Item, Listing
 from tenfold.tree.search import Skipped
 
-PASSING_SECONDS = 10  # that a search of many servers waits for each to start
+PASSING_SECONDS = 10  # A search of many servers waits this long for each to start.
 
 
-class Workflows(Pages):
+class Workflows(PageMount):
     root = "/workflows"
 
     def __init__(
         self,
         folder: WorkflowFolder,
         program: ProgramWorkflows,
-        servers: Iterable[Server],
+        servers: Iterable[McpServer],
         ledger: Ledger,
         context_of: Callable[[str, User], Context],
         delegation: Action | None,
@@ -65,10 +65,10 @@ class Workflows(Pages):
         has_any = self.servers or self._built_in or self.program.workflows or self.folder.has_files()
         return Item("/workflows/", "actions") if has_any else None
 
-    async def shelf(self, context: Context, path: TreePath) -> Shelf:
+    async def pages_at(self, context: Context, path: TreePath) -> PageSet:
         if path[1:2] == (FOLDER,) and path[2:]:
             try:
-                return Shelf([*map(_page, await self._server(path[2]).tools())])
+                return PageSet([*map(_page, await self._server(path[2]).tools())])
             except CannotStart as error:
                 raise error.for_the_model() from None
         actions = [*await self._own()]
@@ -82,10 +82,10 @@ class Workflows(Pages):
                 raise tools
             else:
                 actions += tools
-        return Shelf([*map(_page, actions)], skipped)
+        return PageSet([*map(_page, actions)], skipped)
 
     async def list_page(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
-        """A server is started only to look inside it."""
+        """List a folder. An MCP server is started only when the listing goes inside it."""
         if glob or path not in (self.root_path, (*self.root_path, FOLDER)):
             return await super().list_page(context, path, glob, after, limit)
         items = [Item(f"{server.path}/", "another system's tools") for server in self.servers.values()]
@@ -114,13 +114,13 @@ class Workflows(Pages):
             run = await self._runner.request(context, name, arguments)
         except CannotStart as error:
             raise error.for_the_model() from None
-        return result_of(run, await self._runner.unseen_by(run))
+        return result_of(run, await self._runner.unpublished_warning(run))
 
     async def close(self) -> None:
         await asyncio.gather(self.program.close(), *(server.close() for server in self.servers.values()))
 
     async def _own(self) -> Sequence[Action]:
-        """The operator's workflow takes the place of a built-in one of its name."""
+        """Give every action but MCP servers' tools. A workflow takes the place of a built-in action of its name."""
         return [*({each.name: each for each in self._built_in} | await self._in_python()).values()]
 
     async def _in_python(self) -> dict[str, Workflow]:
@@ -138,7 +138,7 @@ class Workflows(Pages):
             hint = " There are none."
         raise TenfoldError(f"No workflow /workflows/{name}.{hint}{found.note}")
 
-    def _server(self, name: str) -> Server:
+    def _server(self, name: str) -> McpServer:
         if name not in self.servers:
             hint = did_you_mean(name, self.servers, f"/workflows/{FOLDER}/") or " List /workflows."
             raise TenfoldError(f"No /workflows/{FOLDER}/{name}.{hint}")

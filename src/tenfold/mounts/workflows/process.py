@@ -17,13 +17,14 @@ from tenfold.mounts.workflows.loaded import VARIABLE
 from tenfold.tree.spill import Output
 
 LONGEST_LINE = 64 << 20
-EXIT_SECONDS = 5  # for its atexit functions, once it has answered
-# Its input closes only when this process dies. A thread of the child's could be held up by a busy extension.
+EXIT_SECONDS = 5  # Once a child has answered, its atexit functions have this long.
+# This shell kills the child when its own input closes, which happens only when our process dies. A thread in the child
+# could not be relied on for that, since a busy C extension can hold it up.
 _WATCH = 'read line; kill -s KILL -- "-$0"'
 _START = "import sys; sys.path[:] = sys.argv[1:]; from tenfold.mounts.workflows.child import main; main()"
 
 
-class Ended(Exception):
+class ProcessEnded(Exception):
     """The process ended without an answer. The text says how."""
 
 
@@ -36,7 +37,7 @@ class Child:
     async def send(self, message: object) -> None:
         def write() -> None:
             assert self._process.stdin
-            with suppress(OSError, ValueError):  # it has ended, which the next answer tells
+            with suppress(OSError, ValueError):  # It has ended, which the next `answer` will report.
                 self._process.stdin.write(json.dumps(message).encode() + b"\n")
                 self._process.stdin.flush()
 
@@ -61,14 +62,16 @@ class Child:
                     await asyncio.sleep(0.005)
         return self._process.returncode
 
-    async def _ended(self) -> Ended:
+    async def _ended(self) -> ProcessEnded:
         code = await self.exit_code()
-        return Ended(f"was killed by signal {-code}" if code and code < 0 else f"ended with the exit code {code}")
+        return ProcessEnded(
+            f"was killed by signal {-code}" if code and code < 0 else f"ended with the exit code {code}"
+        )
 
 
 @dataclass(frozen=True, slots=True)
 class Launcher:
-    """Its processes work in `start`, and import nothing that the agent could have written."""
+    """Starts child processes. They work in `start`, and import nothing that the agent could have written."""
 
     folder: Path
     start: Path
@@ -77,7 +80,7 @@ class Launcher:
 
     @asynccontextmanager
     async def child(self, request: Mapping[str, object], *, quiet: bool) -> AsyncIterator[Child]:
-        """At the end it is killed, with all that it has started. One that is marked `finished` may exit first."""
+        """Start a child, and at the end kill it with all that it started. One marked `finished` may exit first."""
         with ExitStack() as ending:
             path = dict.fromkeys([*self.module_path([self.start]), str(self.folder)])
             process = _start(

@@ -28,7 +28,7 @@ class Signature:
         self._parameters = inspect.signature(function).parameters
         hints = _hints(function, self._parameters)
         self._names = [name for name in self._parameters if not _is_run(hints[name])]
-        # Under aliases, since a model's fields cannot have names such as `schema` or `_id`.
+        # The fields have aliases, since a model's fields cannot have names such as `schema` or `_id`.
         fields: dict[str, Any] = {
             f"field{place}": (typing.Annotated[hints[name], Field(alias=name)], _default(self._parameters[name]))
             for place, name in enumerate(self._names)
@@ -42,7 +42,7 @@ class Signature:
             raise TenfoldError(f"Each parameter must be of a type that JSON can give. {cause}.") from None
 
     def check(self, given: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
-        """The arguments as a person is to see them and the function will get them, and which are not defaults."""
+        """Give the arguments as a person will see and the function get them, and the names of the non-defaults."""
         for name in given:
             if name not in self._names:
                 takes = ", ".join(self._names) or "none"
@@ -67,7 +67,7 @@ class Signature:
         return exact, [name for name in exact if name in given and (name, exact[name]) not in written_defaults.items()]
 
     def _written(self, parsed: Any, name: str, field: str, arguments: dict[str, Any]) -> Any:
-        """One that does not read back the same, as under a validator that converts it, stays as it was given."""
+        """Write an argument as JSON. If a validator makes it read back differently, keep it as it was given."""
         dump = partial(parsed.model_dump, include={field}, by_alias=True, round_trip=True)
         with suppress(TenfoldError, ValueError, TypeError):
             written = _as_json(dump())[name]
@@ -92,7 +92,7 @@ class Signature:
 
 
 def _hints(function: Callable[..., Any], parameters: Mapping[str, inspect.Parameter]) -> dict[str, Any]:
-    """Of the parameters alone, since the result's type may be imported only for a type checker."""
+    """Resolve the parameters' types. The result's is left alone, since it may be imported only for a type checker."""
     for parameter in parameters.values():
         if parameter.annotation is parameter.empty or parameter.kind in (
             parameter.VAR_POSITIONAL,
@@ -105,13 +105,13 @@ def _hints(function: Callable[..., Any], parameters: Mapping[str, inspect.Parame
 
 
 def _stands_for(value: Any, default: Any) -> bool:
-    """A plain default, such as "a.csv" for a Path, may become its parameter's type."""
+    """Say whether a parsed value is the default. A plain default, such as "a.csv" for a Path, may be converted."""
     is_converted = type(value) is not type(default) and isinstance(default, str | int | float | tuple)
     return is_converted or bool(value == default)
 
 
 def _as_json(value: Any) -> Any:
-    """With sets in order, so that it is the same in every process."""
+    """Convert a value to JSON's types, with sets sorted so that it is the same in every process."""
     if isinstance(value, set | frozenset):
         return sorted(map(_as_json, value), key=json.dumps)
     if isinstance(value, dict):

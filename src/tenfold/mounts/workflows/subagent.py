@@ -1,4 +1,4 @@
-"""/workflows/subagent: briefs in, a session for each, and answers out, all through files."""
+"""/workflows/subagent reads briefs, runs a session for each, and saves the answers as files."""
 
 import asyncio
 import hashlib
@@ -49,7 +49,7 @@ def action(seconds: float) -> Action:
 
 @dataclass(frozen=True, slots=True)
 class _Brief:
-    names: TreePath  # of its answer, in the folder
+    names: TreePath  # This is the path of its answer within the output folder.
     text: str
 
     @property
@@ -87,7 +87,7 @@ async def run(context: Context, described: Action, arguments: Mapping[str, Any])
 
 
 def _briefs(workspace: Workspace, arguments: Mapping[str, Any], answers: TreePath) -> list[_Brief]:
-    """A glob passes over the folder of `answers`, or a second call would take those for briefs."""
+    """Read the briefs. A glob skips the folder of `answers`, or a second call would take those for briefs."""
     brief, written = arguments.get("brief", "").strip(), arguments.get("brief_path", "")
     if bool(brief) == bool(written) or len(brief) > LONGEST_BRIEF:
         raise TenfoldError(f"Give either a brief of up to {LONGEST_BRIEF:,} characters, or a brief_path.")
@@ -114,7 +114,7 @@ def _briefs(workspace: Workspace, arguments: Mapping[str, Any], answers: TreePat
 
 
 def _save(workspace: Workspace, folder: TreePath, brief: _Brief, answer: str) -> TreePath:
-    """It replaces no other file, such as a report that the subagent itself wrote there."""
+    """Save an answer without replacing another file, such as a report that the subagent itself wrote there."""
     path, text, there = (*folder, *brief.names), f"{printable(answer).strip()}\n", None
     with suppress(TenfoldError):
         there = read_text(workspace, path, len(text))

@@ -20,7 +20,7 @@ from tenfold.processes import to_the_end
 from tenfold.proposals.changes.dependencies import LostDependency, NotReady
 from tenfold.proposals.changes.destinations import Destinations
 from tenfold.proposals.changes.proposing import same
-from tenfold.proposals.ledger import Busy, Ledger, Moved, author_of, undecided
+from tenfold.proposals.ledger import ClashingChange, Ledger, StaleProposal, author_of, undecided
 from tenfold.proposals.records import OPERATOR, Change, Step, Written, new_id
 
 TURN_SECONDS = 60
@@ -104,7 +104,7 @@ class Publisher:
         step = step or Step("unknown", note=CANNOT_TELL, written=last.written)
         try:
             return await self._ledger.advance(change, replace(step, detail=last.detail))
-        except Moved:
+        except StaleProposal:
             return await self._ledger.get(Change, change.id)
 
     async def _rival(self, change: Change) -> str:
@@ -125,9 +125,9 @@ class Publisher:
         while True:
             try:
                 return await self._ledger.advance(change, Step("publishing", by), holder=holder, clashes_with=clashes)
-            except Moved:
+            except StaleProposal:
                 change = undecided(await self._ledger.get(Change, change.id))
-            except Busy:
+            except ClashingChange:
                 if time.monotonic() > deadline:
                     raise
                 await asyncio.sleep(0.05)

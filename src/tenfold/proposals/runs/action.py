@@ -1,4 +1,4 @@
-"""What a run can be of. A Python function is one kind, and a tool of an MCP server another."""
+"""The things that can be run, such as a Python function or a tool of an MCP server."""
 
 import logging
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
@@ -30,7 +30,7 @@ class Action:
 
 @dataclass(frozen=True, slots=True)
 class Part:
-    """Of a result. One with a file's `ending`, such as an image, is saved and never shown."""
+    """A part of a result. One with a file's `ending`, such as an image, is saved and never shown."""
 
     output: Output
     ending: str = ""
@@ -68,7 +68,7 @@ class Ready:
 
     action: Action
     arguments: dict[str, Any]
-    chosen: Sequence[str]  # those that are not defaults
+    chosen: Sequence[str]  # These name the arguments that differ from their defaults.
     call: Call
 
     @property
@@ -77,7 +77,7 @@ class Ready:
 
 
 class CannotStart(TenfoldError):
-    """The cause may quote code or a secret, so it is for the operator alone."""
+    """An action cannot be started. The cause may quote code or a secret, so it is for the operator alone."""
 
     def __init__(self, fault: str, cause: str) -> None:
         super().__init__(f"{fault} The cause: {cause}")

@@ -26,7 +26,7 @@ from typing import Any
 from tenfold.engine import Progress
 from tenfold.errors import ConfigError, TenfoldError
 from tenfold.processes import to_the_end
-from tenfold.proposals.ledger import Ledger, Moved, author_of, origin, undecided
+from tenfold.proposals.ledger import Ledger, StaleProposal, author_of, origin, undecided
 from tenfold.proposals.records import Change, Run, Step
 from tenfold.proposals.runs.action import Actions, Ending, Part, Ready, Unstoppable
 from tenfold.text import count
@@ -58,7 +58,7 @@ class Runner:
         self._context_of = context_of
 
     async def request(self, context: Context, name: str, arguments: Mapping[str, Any]) -> Run:
-        """The run that this call stands for, once it is waiting or has ended."""
+        """Find or make the run for this call, and give it once it is waiting or has ended."""
         run = await self._ledger.made_by(Run, context) or await self._new(context, name, arguments)
         if run.state in UNDER_WAY:
             context.report(Progress(f"Run {run.id} is under way already."))
@@ -72,9 +72,9 @@ class Runner:
         seconds: float,
         is_exempt: Callable[[], Awaitable[bool]] | None = None,
     ) -> Run | None:
-        """For a tool's call that is safe to repeat. None means go ahead: it was approved within `seconds`.
+        """Ask for approval of a tool's call that is safe to repeat, or give None if the call may go ahead.
 
-        Failing that, `is_exempt` may let it go ahead, unless this very call has been put to a person already.
+        It may if it was approved within `seconds`, or if `is_exempt` says so and no person has been asked about it yet.
         """
         if not await self._ledger.made_by(Run, context):
             async with self._actions.ready(name, arguments) as ready:
@@ -107,14 +107,14 @@ class Runner:
                 return await self._carry_out(
                     ready, partial(self._ledger.advance, run, Step("approved", by), Step("running"))
                 )
-            except Moved:
+            except StaleProposal:
                 undecided(await self._ledger.get(Run, run.id))
                 raise
 
     async def start(self, run: Run) -> None:
-        """Of any number of processes that start an approved run, one runs it."""
+        """Carry out an approved run. If several processes try, exactly one of them runs it."""
         async with AsyncExitStack() as stack:
-            with suppress(Moved):
+            with suppress(StaleProposal):
                 try:
                     ready = await stack.enter_async_context(self._ready(run))
                 except TenfoldError as error:
@@ -137,8 +137,8 @@ class Runner:
                 )
             yield ready
 
-    async def unseen_by(self, run: Run) -> str:
-        """A warning, if it waits and its user has changes that wait too."""
+    async def unpublished_warning(self, run: Run) -> str:
+        """Warn that a waiting run will not see its user's unpublished changes, if there are any."""
         changes = await self._ledger.own(Change, author_of(run), ["waiting"], limit=4) if run.state == "waiting" else []
         named = ", ".join(each.path for each in changes[:3]) + " and more" * (len(changes) > 3)
         return named and f"Unless they are published first, it will not see this user's changes to {named}."

@@ -1,1 +1,1 @@
-"""The tools of other MCP servers, as actions. The SDK is slow to import, so only `connection` does."""
+"""The tools of other MCP servers, as actions. The SDK is slow to import, so it loads with `connection`."""

@@ -1,4 +1,7 @@
-"""One life of a server. A task of its own holds the SDK's client, which must be left by the task that entered it."""
+"""A connection to an MCP server, from its start to its end.
+
+A task of its own holds the SDK's client, because the task that enters a client must also leave it.
+"""
 
 import asyncio
 import math
@@ -18,7 +21,7 @@ from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
 
 from tenfold.mounts.workflows.mcp.mending import mend
 from tenfold.mounts.workflows.mcp.results import parts_of
-from tenfold.mounts.workflows.mcp.settings import Settings
+from tenfold.mounts.workflows.mcp.settings import McpSettings
 from tenfold.proposals.records import Step
 from tenfold.proposals.runs.action import Ending
 from tenfold.text import one_line
@@ -26,16 +29,16 @@ from tenfold.text import one_line
 START_SECONDS = 45
 PROBE_SECONDS = 10
 CLOSE_SECONDS = 10
-REST_SECONDS = 10  # after a failure to start, so that not every search tries again
-FRESH_SECONDS = 10  # for a list of tools
+REST_SECONDS = 10  # A server that failed to start is left this long, so that not every search tries it again.
+FRESH_SECONDS = 10  # A list of tools is reused for this long.
 MOST_TOOLS = 20_000
 LARGEST_MESSAGE = 256 << 20
 LONGEST_LOG = 1 << 20
 _NOT_BEGUN = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
 
 
-class Connection:
-    def __init__(self, settings: Settings) -> None:
+class McpConnection:
+    def __init__(self, settings: McpSettings) -> None:
         self.tools: list[dict[str, Any]] = []
         self.cause = ""
         self._settings = settings
@@ -53,7 +56,7 @@ class Connection:
         return self._client is not None
 
     async def refresh(self, *, always: bool) -> bool:
-        """List its tools again, and say whether it is still of use. One at work may be too busy to ask."""
+        """List the tools again, and say whether the connection is usable. A server that is at work is not asked."""
         if not self._client:
             return self._failed_at is None or time.monotonic() < self._failed_at + REST_SECONDS
         if self._task.done() or self._users or not (always or time.monotonic() > self._listed_at + FRESH_SECONDS):
@@ -104,7 +107,7 @@ class Connection:
                     client_info=types.Implementation(name="tenfold", version=version("tenfold")),
                     message_handler=self._hear,
                     middleware=[mend],
-                    validate_tool_results=False,  # by then the work is done, and its result must not be lost
+                    validate_tool_results=False,  # By then the work is done, and its result must not be lost.
                     cache=None,
                 )
                 await self._list(await stack.enter_async_context(client), START_SECONDS)
@@ -136,7 +139,7 @@ class Connection:
             self._listed_at = -math.inf
 
     def _describe(self, error: BaseException) -> str:
-        """For the operator. A URL may hold a key, so it is left out."""
+        """Describe an error for the operator. The URL is left out, since it may hold a key."""
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         cause = "No answer came in time" if isinstance(error, TimeoutError) else f"{type(error).__name__}: {error}"
@@ -166,7 +169,7 @@ class Connection:
 
 
 def _is_transports(error: MCPError) -> bool:
-    """The SDK gives a garbled answer, a redirect and a proxy's 502 in the form of the server's own errors."""
+    """Spot a garbled answer, a redirect or a proxy's 502, which the SDK reports as the server's own errors."""
     return (
         isinstance(error, ConnectionClosedError | RequestTimeoutError)
         or error.code in (types.INVALID_REQUEST, types.PARSE_ERROR)

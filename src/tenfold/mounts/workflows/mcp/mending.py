@@ -1,4 +1,4 @@
-"""Servers stray from the specification, and the SDK refuses a whole list or result for one odd part of it."""
+"""Repair responses that stray from the specification. The SDK would refuse a whole list or result for one odd part."""
 
 import json
 from typing import Any
@@ -23,9 +23,9 @@ async def mend(message: Any, call_next: Any) -> Any:
 
 
 def _tool(tool: dict[str, Any]) -> dict[str, Any]:
-    """Only what is used."""
+    """Keep only the parts of a tool's definition that Tenfold uses."""
     schema = {key: value for key, value in _mapping(tool.get("inputSchema")).items() if value is not None}
-    schema["type"] = "object"  # which one with only `anyOf` lacks
+    schema["type"] = "object"  # A schema with only `anyOf` lacks this.
     schema["properties"] = {name: _mapping(each) for name, each in _mapping(schema.get("properties")).items()}
     schema["required"] = [name for name in _items(schema.get("required")) if isinstance(name, str)]
     hints = {key: value for key, value in _mapping(tool.get("annotations")).items() if isinstance(value, bool)}

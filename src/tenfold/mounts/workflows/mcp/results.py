@@ -1,4 +1,4 @@
-"""A tool's result as parts: prose, JSON that a program can read whole, and files."""
+"""Split a tool's result into parts: prose, JSON that a program can read whole, and files."""
 
 import base64
 import json
@@ -41,7 +41,7 @@ def parts_of(result: types.CallToolResult) -> list[Part]:
 
 
 def _is_repeated(structure: object, texts: list[str], values: list[object]) -> bool:
-    """Many servers give it as text too: whole, or a block for each item, and perhaps without a wrapper."""
+    """Say whether the text repeats the structured content: whole or a block for each item, perhaps unwrapped."""
     inner = structure["result"] if isinstance(structure, dict) and [*structure] == ["result"] else structure
     return any(each in (*texts, *values) or each in (texts, values) for each in (structure, inner))
 

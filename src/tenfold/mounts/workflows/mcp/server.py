@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 from tenfold.errors import TenfoldError, did_you_mean
 from tenfold.mounts.workflows.arguments import check_arguments
-from tenfold.mounts.workflows.mcp.settings import Settings
+from tenfold.mounts.workflows.mcp.settings import McpSettings
 from tenfold.proposals.records import Run
 from tenfold.proposals.runs.action import Action, CannotStart, Ending, Ready, out_of_time
 from tenfold.text import printable
 from tenfold.tree import paths
 
 if TYPE_CHECKING:
-    from tenfold.mounts.workflows.mcp.connection import Connection
+    from tenfold.mounts.workflows.mcp.connection import McpConnection
 
 FOLDER = "mcp"
 _SPECIAL = re.compile(rf"[/%]|^\.|{paths.UNPRINTABLE}")
@@ -29,12 +29,12 @@ class Tool(Action):
     own_name: str
 
 
-class Server:
-    def __init__(self, name: str, settings: Settings) -> None:
+class McpServer:
+    def __init__(self, name: str, settings: McpSettings) -> None:
         self.name = name
         self.settings = settings
         self.path = f"/workflows/{FOLDER}/{name}"
-        self._connection: Connection | None = None
+        self._connection: McpConnection | None = None
         self._turn = asyncio.Lock()
 
     async def tools(self) -> Sequence[Tool]:
@@ -42,7 +42,7 @@ class Server:
 
     @asynccontextmanager
     async def ready(self, name: str, arguments: Mapping[str, Any]) -> AsyncIterator[Ready]:
-        """The server is tried first, so that one that died while idle does not make a run's outcome unknown."""
+        """Prepare a call. The server is probed first, so that one that died while idle makes no outcome unknown."""
         connection = await self._connect(probe=True)
         tools = {tool.own_name: tool for tool in map(self._tool, connection.tools)}
         if not (tool := tools.get(paths.decode(name)) or tools.get(name)):
@@ -57,12 +57,12 @@ class Server:
             await self._connection.close()
             self._connection = None
 
-    async def _connect(self, *, probe: bool) -> "Connection":
+    async def _connect(self, *, probe: bool) -> "McpConnection":
         module = await asyncio.to_thread(importlib.import_module, f"{__package__}.connection")
         async with self._turn:
             if self._connection and not await self._connection.refresh(always=probe):
                 await self.close()
-            connection = self._connection = self._connection or module.Connection(self.settings)
+            connection = self._connection = self._connection or module.McpConnection(self.settings)
         if not await connection.started():
             raise CannotStart(f"The server behind {self.path} did not start or answer.", connection.cause)
         return connection
@@ -90,7 +90,7 @@ def _risk(hints: Mapping[str, Any]) -> str:
     return f"Its server calls it {claim}. That is not checked."
 
 
-async def _call(connection: "Connection", tool: Tool, run: Run) -> Ending:
+async def _call(connection: "McpConnection", tool: Tool, run: Run) -> Ending:
     try:
         async with asyncio.timeout(tool.seconds):
             return await connection.call(tool.own_name, run.arguments)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class Settings:
-    """It has a `command`, which starts in `folder`, or else a `url`."""
+class McpSettings:
+    """A server has a `command`, which starts in `folder`, or else a `url`."""
 
     command: Sequence[str]
     environment: Mapping[str, str]

@@ -10,7 +10,7 @@ from tenfold.config.home import Home
 from tenfold.sql.address import Address, without_password
 from tenfold.sql.backend import Backend, BackendOptions
 from tenfold.sql.writer import Transaction
-from tenfold.store.backend import Backend as StoreBackend
+from tenfold.store.backend import StoreBackend
 
 
 @dataclass(frozen=True)

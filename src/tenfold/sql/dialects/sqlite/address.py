@@ -14,7 +14,7 @@ from tenfold.sandbox.guards import SQLITE_ENDINGS
 from tenfold.sql.address import Address, local_path
 from tenfold.sql.backend import Backend, BackendOptions
 from tenfold.sql.writer import Transaction
-from tenfold.store.backend import Backend as StoreBackend
+from tenfold.store.backend import StoreBackend
 from tenfold.store.sqlite import SqliteBackend
 
 
