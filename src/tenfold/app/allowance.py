@@ -1,4 +1,4 @@
-"""What a question and all of its subagents share."""
+"""The limits that a question and all of its subagents share: its tokens, and how many subagents work at once."""
 
 import asyncio
 from collections import defaultdict
@@ -11,8 +11,8 @@ from tenfold.engine.state import State
 class Allowance:
     def __init__(self, tokens: int, at_once: int) -> None:
         self.tokens = tokens
-        # By depth, or parents could hold every place while they wait for their children.
-        self.places = defaultdict[int, asyncio.Semaphore](lambda: asyncio.Semaphore(at_once))
+        # Each depth has its own semaphore, or parents could hold every place while they wait for their children.
+        self.at_depth = defaultdict[int, asyncio.Semaphore](lambda: asyncio.Semaphore(at_once))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

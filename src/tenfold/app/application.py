@@ -1,4 +1,4 @@
-"""The library's front door."""
+"""Tenfold, the class that a program starts from."""
 
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -114,9 +114,9 @@ class Tenfold:
         ]
 
     async def call(self, name: str, arguments: Mapping[str, object] | None = None) -> Result:
-        """`Session.call`, in the operator's default session."""
+        """Call a tool as `Session.call` does, in the operator's default session."""
         return await self._default.call(name, arguments)
 
     async def ask(self, question: str | None = None, *, files: Iterable[StrPath] = ()) -> Answer:
-        """`Session.ask`, in the operator's default session."""
+        """Answer a question as `Session.ask` does, in the operator's default session."""
         return await self._default.ask(question, files=files)

@@ -50,7 +50,7 @@ class Runtime:
         return self.tree.mounts_of(Database)  # type: ignore[type-abstract]
 
     async def open(self) -> None:
-        """A database that is down stops nothing, as long as another one is there."""
+        """Open the mounts. A database that is down is only logged, as long as another one is up."""
         self.loop.check()
         self.imports.start()
         if "Bash" in self.profile.tools and self.config.store:
@@ -63,7 +63,7 @@ class Runtime:
             logging.getLogger("tenfold").warning("%s", error)
 
     async def close(self) -> None:
-        """Every part is closed, even if one fails to."""
+        """Close every part, even if one of them fails to close."""
         self.loop.check()
         async with AsyncExitStack() as parts:  # They close in the reverse order.
             for close in (self.loop.leave, self.imports.stop, self.documents.close, self.storage.store.close):

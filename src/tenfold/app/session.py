@@ -34,7 +34,7 @@ from tenfold.tree.results import Undecided
 
 LONGEST_QUESTION = 1_000_000
 LONGEST_NOTES = 100_000
-USUAL_WINDOW = 200_000  # of another framework's model, where the config names none
+USUAL_WINDOW = 200_000  # This is assumed of another framework's model, where the config names none.
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +60,7 @@ class Session:
         self._reads = runtime.contexts.reads(self.id, shared=log.is_named, root=parent.reads if parent else None)
         self._context: Context | None = None
         self._turn = asyncio.Lock()
-        self._parked = False  # the turn waits for its stream to be read
+        self._is_stream_paused = False  # True while the running question waits for its stream to be read.
         self._interrupt = asyncio.Event()
 
     @property
@@ -90,7 +90,7 @@ class Session:
     async def stream(
         self, question: str | None = None, *, files: Iterable[StrPath] = ()
     ) -> AsyncGenerator[Event | Answer]:
-        """Like `ask`, but yields what happens on the way. The last item is the Answer."""
+        """Answer as `ask` does, and yield what happens on the way. The last item is the Answer."""
         if question is not None and not (question.strip() and len(question) <= LONGEST_QUESTION):
             raise ConfigError(f"A question has between 1 and {LONGEST_QUESTION:,} characters.")
         sources = [*map(Path, [files] if isinstance(files, str | os.PathLike) else files)]
@@ -113,7 +113,7 @@ class Session:
                     f"{question}\n[Attached: {paths.show(await asyncio.to_thread(upload, context.workspace, source))}]"
                 )
             self._reads.shared = True
-            if question and CHILD not in self.id:  # a brief is the model's own words
+            if question and CHILD not in self.id:  # A subagent's brief is the model's words, not the user's.
                 await runtime.web.take_urls(context, question)
             allowance = self._allowance(Usage() if question else state.usage)
             context = replace(context, delegator=partial(self._delegator, allowance, state))
@@ -128,17 +128,15 @@ class Session:
                         if before is None and isinstance(item, Started):  # only a call with effects makes files
                             before = await asyncio.to_thread(versions, context.workspace)
                     else:
-                        self._parked = True
+                        self._is_stream_paused = True
                         yield item
-                        self._parked = False
+                        self._is_stream_paused = False
             after = {} if before is None else await asyncio.to_thread(versions, context.workspace)
         assert state.stopped
         produced = tuple(paths.show(path) for path, version in after.items() if version != (before or {}).get(path))
         text = state.answer.text if state.answer else ""
-        runs, changes = (
-            await runtime.storage.ledger.waiting_for(Run, self.id),
-            await runtime.storage.ledger.waiting_for(Change, self.id),
-        )
+        runs = await runtime.storage.ledger.waiting_for(Run, self.id)
+        changes = await runtime.storage.ledger.waiting_for(Change, self.id)
         yield Answer(
             text,
             state.stopped.status,
@@ -170,7 +168,10 @@ class Session:
         return own + await self._runtime.storage.store.side_usage(self.id)
 
     async def _own_log(self) -> list[Entry]:
-        """Its answers hold what its user could see then, so one name in two tenants must not read the other's."""
+        """Read the log, unless it was written in another scope.
+
+        Its answers hold what its user could see then, so one name in two tenants must not read the other's.
+        """
         runtime = self._runtime
         runtime.loop.check()
         log, record = await runtime.storage.store.log(self.id), await runtime.storage.store.session(self.id)
@@ -184,7 +185,10 @@ class Session:
     async def _advance(
         self, context: Context, state: State, question: str | None, allowance: Allowance
     ) -> AsyncGenerator[Entry | Event]:
-        """The caller adds each entry to `state`. A fast model that fails or runs out of steps hands over."""
+        """Run the engine. The caller adds each entry to `state`.
+
+        A question that looks easy goes to the fast model, which hands over if it fails or runs out of steps.
+        """
         main, fast, steps = self._runtime.models.main, self._runtime.models.fast, self._runtime.config.limits.fast_steps
         hard = why_hard(question) if question else ""
         if fast and not hard and (question or state.setup.model == fast.name):
@@ -232,11 +236,11 @@ class Session:
         return partial(self._delegate, allowance or self._allowance(Usage()), instructions)
 
     async def _delegate(self, allowance: Allowance, instructions: str | None, key: str, brief: str) -> Delegated:
-        """A child is the same user's, with the same tools. Its log says how far it has got."""
+        """Have a subagent, with the same user and tools, answer a brief. It goes on from the end of its log."""
         owner = self._log.owner
         log = SessionLog(self._runtime.storage.store, f"{self.id}{CHILD}{key}", owner.name, owner.attributes)
         child = Session(self._runtime, log, instructions, _Parent(allowance, self._reads.root))
-        async with allowance.places[self.id.count(CHILD)]:
+        async with allowance.at_depth[self.id.count(CHILD)]:
             state = await log.state()
             if allowance.tokens <= 0 and not state.answer:
                 return Delegated("not started", reason="The tokens for this question are spent.")
@@ -251,20 +255,20 @@ class Session:
 
     @asynccontextmanager
     async def _one_turn(self) -> AsyncIterator[None]:
-        """Questions take turns. But a stream that was left unread would keep its turn for ever."""
+        """Let questions take turns. Raise rather than wait for an unread stream, which would never end its turn."""
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(1):
                     await self._turn.acquire()
                     break
-            if self._parked:
+            if self._is_stream_paused:
                 raise TenfoldError(
                     "An earlier stream of this session is still open. Read it to its end, or aclose() it."
                 )
         try:
             yield
         finally:
-            self._parked = False
+            self._is_stream_paused = False
             self._turn.release()
 
     async def _load_context(self) -> Context:

@@ -1,4 +1,4 @@
-"""tenfold ask, and the showing of one turn."""
+"""tenfold ask: answer one question, and show its calls, its answer and its tokens."""
 
 import asyncio
 import json
@@ -16,7 +16,7 @@ import typer
 from tenfold import Answer, Session, Tenfold
 from tenfold.app.internals import Internals
 from tenfold.hosts.cli import options
-from tenfold.hosts.cli.terminal import tame
+from tenfold.hosts.cli.terminal import escaped
 from tenfold.mounts.runs import request_lines
 from tenfold.tree import paths
 
@@ -52,15 +52,17 @@ def answer_and_exit(
     trace: TextIO | None = None,
 ) -> None:
     Internals(app).check_model()  # First, since opening a database writes to the home folder.
-    resume = f"tenfold sessions resume {session.id} {options.naming(app)}"
+    resume = f"tenfold sessions resume {session.id} {options.as_flags(app)}"
     with options.running(app) as runner:
-        answer = runner.run(turn(app, session, question, resume=resume, files=files, as_json=as_json, trace=trace))
+        answer = runner.run(
+            show_answer(app, session, question, resume=resume, files=files, as_json=as_json, trace=trace)
+        )
         if answer.status == "waiting":
             runner.run(_say_how_to_decide(app, answer, resume))
     raise typer.Exit(EXIT_CODES[answer.status])
 
 
-async def turn(
+async def show_answer(
     app: Tenfold,
     session: Session,
     question: str | None,
@@ -76,7 +78,7 @@ async def turn(
     loop.add_signal_handler(signal.SIGINT, session.interrupt)
     try:
         with Display(trace or sys.stderr) as display:
-            async with aclosing(session.stream(question and options.typed_text(question), files=files)) as events:
+            async with aclosing(session.stream(question and options.as_utf8(question), files=files)) as events:
                 async for event in events:
                     if isinstance(event, Answer):
                         answer = event
@@ -92,7 +94,7 @@ async def turn(
     if answer.files and not as_json:
         real = [session.workspace.joinpath(*map(paths.decode, paths.parse(file)[1:])) for file in answer.files]
         more = [f"and {len(real) - FILES_SHOWN:,} more"] if len(real) > FILES_SHOWN else []
-        print(tame("\n  ".join(["\nFiles:", *map(str, real[:FILES_SHOWN]), *more])), flush=True)
+        print(escaped("\n  ".join(["\nFiles:", *map(str, real[:FILES_SHOWN]), *more])), flush=True)
     if answer.status == "over_budget":
         display.note("A budget or the model's limit on length ran out, so this answer may be incomplete.", "yellow")
     elif answer.status not in ("done", "waiting"):
@@ -100,7 +102,7 @@ async def turn(
         display.note(f"To carry on: {resume}", "")
     for change in answer.changes[-FILES_SHOWN:] if answer.status != "waiting" else ():
         display.note(
-            f"Not yet published: tenfold changes show {change} {options.naming(app, with_model=False)}", "yellow"
+            f"Not yet published: tenfold changes show {change} {options.as_flags(app, with_model=False)}", "yellow"
         )
     seconds, tokens = time.monotonic() - began, describe_usage(answer.usage)
     if answer.total_usage != answer.usage:
@@ -110,7 +112,7 @@ async def turn(
 
 
 async def _say_how_to_decide(app: Tenfold, answer: Answer, resume: str) -> None:
-    lines, source = [], options.naming(app, with_model=False)
+    lines, source = [], options.as_flags(app, with_model=False)
     for id in answer.runs:
         lines += ["", f"Run {id} is waiting for a person.", *request_lines(await app.runs.get(id))]
         lines += [

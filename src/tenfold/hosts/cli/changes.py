@@ -66,7 +66,7 @@ def publish(
 ) -> None:
     """Write a change to its source, if that still holds what the change was based on."""
     app = Tenfold(config, db=db, profile=profile)
-    change = options.run_once(app, app.changes.publish(id, by=options.typed_text(user)))
+    change = options.run_once(app, app.changes.publish(id, by=options.as_utf8(user)))
     _report(change, f"Published {_where(change)}.", as_json=as_json)
 
 
@@ -82,7 +82,7 @@ def reject(
 ) -> None:
     """Reject a change. It stays in the history."""
     app = Tenfold(config, db=db, profile=profile)
-    rejecting = app.changes.reject(id, options.typed_text(reason), by=options.typed_text(user))
+    rejecting = app.changes.reject(id, options.as_utf8(reason), by=options.as_utf8(user))
     change = options.run_once(app, rejecting)
     _report(change, f"Rejected the change to {change.path}.", as_json=as_json)
 
@@ -99,12 +99,12 @@ def rollback(
 ) -> None:
     """Publish a new version that undoes a change, if the source still holds what that change wrote."""
     app = Tenfold(config, db=db, profile=profile)
-    change = options.run_once(app, app.changes.rollback(id, options.typed_text(reason), by=options.typed_text(user)))
+    change = options.run_once(app, app.changes.rollback(id, options.as_utf8(reason), by=options.as_utf8(user)))
     _report(change, f"Rolled back {_where(change)}, as change {change.id}.", as_json=as_json)
 
 
 async def _warnings(app: Tenfold, change: Change) -> list[str]:
-    """What to know before publishing it."""
+    """Give what a person should know before they publish the change."""
     destinations = Internals(app).destinations
     if await destinations.is_outdated(change, beyond_scope=True):
         lines = ["The source has changed since, so publishing it would be a conflict."]
@@ -117,8 +117,10 @@ async def _warnings(app: Tenfold, change: Change) -> list[str]:
 
 
 def _title(change: Change) -> str:
+    if change.undoes:
+        return f"{change.path} (undoes {change.undoes})"
     is_new = change.kind != "field" and change.base is None
-    return change.path + (f" (undoes {change.undoes})" if change.undoes else f" (new {change.kind})" * is_new)
+    return f"{change.path} (new {change.kind})" if is_new else change.path
 
 
 def _where(change: Change) -> str:

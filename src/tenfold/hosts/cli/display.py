@@ -14,7 +14,7 @@ from rich.text import Text
 
 from tenfold.engine import Call, CallFinished, CallStarted, Progress, Result, Retry, TextDelta, Usage
 from tenfold.engine.ports import Event
-from tenfold.hosts.cli.terminal import tame
+from tenfold.hosts.cli.terminal import escaped
 from tenfold.text import count, one_line
 
 RESULT_LINES = 6
@@ -58,21 +58,23 @@ class Display:
                     self.note(self._text.strip(), "")
                 self._text = ""
                 self._calls.append(call)
-                self._live.update(Spinner("dots", Text(tame(", ".join(each.name for each in self._calls)))))
+                self._live.update(Spinner("dots", Text(escaped(", ".join(each.name for each in self._calls)))))
             case CallFinished(call, result):
                 self._calls = [each for each in self._calls if each != call]
                 self.call(call, result)
                 self._live.update(Spinner("dots"))
 
     def note(self, text: str, style: str = "dim") -> None:
-        self._trace.print(tame(text), style=style or None)
+        self._trace.print(escaped(text), style=style or None)
 
     def call(self, call: Call, result: Result | None, most_lines: int | None = RESULT_LINES) -> None:
         arguments = call.parse()
         written = (
             call.arguments if arguments is None else "  ".join(f"{key}: {value}" for key, value in arguments.items())
         )
-        self._trace.print(Text.assemble(("● " + tame(call.name), "bold cyan"), "  ", tame(one_line(written, 2000))))
+        self._trace.print(
+            Text.assemble(("● " + escaped(call.name), "bold cyan"), "  ", escaped(one_line(written, 2000)))
+        )
         lines = result.text.split("\n") if result else ["(no result)"]
         if most_lines:
             hidden = [f"… {count(len(lines) - most_lines, 'more line')}"] if len(lines) > most_lines else []
@@ -83,7 +85,7 @@ class Display:
         share = progress.done / progress.total
         figure = f"{share:.0%}" + (f" of {progress.total / 1e6:,.0f} MB" if progress.total > LARGE else "")
         row = Table.grid(padding=(0, 1))
-        row.add_row(Text(tame(progress.text), "dim"), ProgressBar(1, share, BAR_WIDTH), Text(figure, "dim"))
+        row.add_row(Text(escaped(progress.text), "dim"), ProgressBar(1, share, BAR_WIDTH), Text(figure, "dim"))
         self._live.update(row if share < 1 else Spinner("dots"))
         # A log file gets a line for each fifth of long work.
         step = (progress.text, int(share * 5))
@@ -94,20 +96,20 @@ class Display:
 
 
 class _LazyMarkdown:
-    """Parsed only when a frame is drawn, not for every piece that arrives."""
+    """Markdown that is parsed only when a frame is drawn, and not for every piece that arrives."""
 
     def __init__(self, text: str) -> None:
         self._text = text
 
     def __rich__(self) -> Markdown:
-        return Markdown(tame(self._text), hyperlinks=False)
+        return Markdown(escaped(self._text), hyperlinks=False)
 
 
 def print_answer(text: str) -> None:
     if sys.stdout.isatty():
         Console().print(_LazyMarkdown(text))
     else:
-        print(tame(text), flush=True)
+        print(escaped(text), flush=True)
 
 
 def describe_usage(usage: Usage) -> str:

@@ -13,7 +13,7 @@ from tenfold.app.internals import Internals
 from tenfold.engine import Progress
 from tenfold.errors import ConfigError, TenfoldError
 from tenfold.hosts.cli import options
-from tenfold.hosts.cli.terminal import tame
+from tenfold.hosts.cli.terminal import escaped
 from tenfold.text import count, one_line
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def evaluate(
         jobs = 1 if internals.model_slot.name.startswith("local:") else jobs
         for surface in dict.fromkeys(surfaces or SURFACES[:1]):
             attempts += runner.run(evaluation.run(surface, expected, results, jobs))
-    print(json.dumps(summary(attempts), ensure_ascii=False) if as_json else tame(_table(summary(attempts))))
+    print(json.dumps(summary(attempts), ensure_ascii=False) if as_json else escaped(_table(summary(attempts))))
     display.note(
         f"{internals.model_slot.name}. Costs are means for a question. Each answer and call is in {results.file}."
     )

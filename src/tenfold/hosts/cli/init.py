@@ -130,7 +130,7 @@ def init(
 
 
 def _url(address: Address, given: str, folder: Path) -> str:
-    """As TOML. A password stays out of the config, which people commit."""
+    """Write the database's URL as TOML. A password goes into .env, since people commit the config."""
     if real := address.file:
         return _string(str(real.relative_to(folder) if real.is_relative_to(folder) else real))
     environment = {**read_dotenv(folder / ".env"), **os.environ}
@@ -150,7 +150,7 @@ def _url(address: Address, given: str, folder: Path) -> str:
 
 
 def _masks(tables: Sequence[Table]) -> str:
-    """Commented out, since only the operator knows what the agent's work needs."""
+    """Write the suggested masks as comments, since only the operator knows what the agent's work needs."""
     columns = [(f"{config_name(table)}.{column.name}", column) for table in tables for column in table.columns]
     personal = [
         f"# {_string(name)} = {_string(mask)}"
@@ -181,5 +181,5 @@ def _key(name: str) -> str:
 
 
 def _string(text: str) -> str:
-    """JSON's strings are TOML's too, but for DEL."""
+    """Write a TOML string. A JSON string is a valid one, once any DEL character in it is escaped."""
     return json.dumps(text.replace("${", "$${"), ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -1,4 +1,4 @@
-"""The list of commands, and the turning of errors into one message and an exit code."""
+"""The list of commands, and the entry point that turns an error into one message and an exit code."""
 
 import io
 import logging
@@ -12,7 +12,7 @@ import typer
 
 from tenfold.errors import ConfigError, TenfoldError
 from tenfold.hosts.cli import collector
-from tenfold.hosts.cli.terminal import tame
+from tenfold.hosts.cli.terminal import escaped
 
 # Each is a function, or a group of them, in a module of this folder.
 COMMANDS = {
@@ -36,7 +36,7 @@ COMMANDS = {
 
 
 def _command_line(first_word: str) -> typer.Typer:
-    """With only the command that is named, if one is, since loading the others takes time."""
+    """Build the command line. If a command is named, load only that one, since the others take time."""
     cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     cli.callback()(_root)
     for name in [first_word] if first_word in COMMANDS else COMMANDS:
@@ -77,7 +77,7 @@ def main() -> None:
     try:
         _command_line(first_word)(prog_name="tenfold")
     except TenfoldError as error:
-        print(f"tenfold: {tame(str(error))}", file=sys.stderr)
+        print(f"tenfold: {escaped(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, ConfigError) else 1)
     except BrokenPipeError:  # as in `tenfold sessions list | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,4 +1,4 @@
-"""The options that commands share, and the running of a command's coroutine."""
+"""The options that commands share, and how a command opens, uses and closes its app."""
 
 import asyncio
 import shlex
@@ -27,14 +27,17 @@ Profile = Annotated[
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
-def typed_text(argument: str) -> str:
-    """Under an ASCII locale, Python leaves an argument's UTF-8 undecoded."""
+def as_utf8(argument: str) -> str:
+    """Decode an argument's UTF-8, which Python leaves undecoded under an ASCII locale."""
     return argument.encode(errors="surrogateescape").decode(errors="surrogateescape")
 
 
 @contextmanager
 def running(app: Tenfold, *, connect: bool = True) -> Iterator[asyncio.Runner]:
-    """One event loop for the whole command, which may wait on the keyboard between its runs."""
+    """Give the command one event loop, and close the app at its end.
+
+    The command may wait on the keyboard between its uses of the loop. With `connect`, the app is opened first.
+    """
     with asyncio.Runner() as runner:
         try:
             if connect:
@@ -46,7 +49,7 @@ def running(app: Tenfold, *, connect: bool = True) -> Iterator[asyncio.Runner]:
 
 
 def run_once(app: Tenfold, work: Coroutine[Any, Any, T]) -> T:
-    """It connects to a database only if the work needs one."""
+    """Run one coroutine and close the app. A database is connected to only if the work needs it."""
     with running(app, connect=False) as runner:
         return runner.run(work)
 
@@ -59,8 +62,8 @@ async def until_told_to_end(serving: Coroutine[Any, Any, None]) -> None:
         await task
 
 
-def naming(app: Tenfold, *, with_model: bool = True) -> str:
-    """The options that name this config or database again, with no password."""
+def as_flags(app: Tenfold, *, with_model: bool = True) -> str:
+    """Write the options that name this config or database in another command, with no password."""
     internals = Internals(app)
     given = {
         "--config": internals.config_file,

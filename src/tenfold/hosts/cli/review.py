@@ -25,7 +25,7 @@ DEFAULT_LIMIT = 200
 
 
 async def newest(review: Runs | Changes, state: str | None, user: str | None, limit: int) -> list[Run | Change]:
-    """Whatever waits comes first, and is never cut off."""
+    """Give all the proposals that wait, and after them the newest `limit` of the others."""
     waiting: Sequence[Run | Change] = (
         await review.list(state="waiting", user=user) if state in (None, "waiting") else ()
     )
@@ -52,7 +52,7 @@ def print_json(proposal: Run | Change) -> None:
 
 
 def fields_of(proposal: Run | Change) -> dict[str, Any]:
-    names = ("state", "created", "decided_by", "reason", *["result"] * isinstance(proposal, Run))
+    names = ("state", "created", "decided_by", "reason", *(["result"] if isinstance(proposal, Run) else []))
     return {"id": proposal.id} | {name: getattr(proposal, name) for name in names} | asdict(proposal)
 
 

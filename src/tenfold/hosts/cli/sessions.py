@@ -17,7 +17,7 @@ from tenfold.engine.entries import Compaction, HostCall, LastStep, Returned, Rou
 from tenfold.errors import ConfigError, TenfoldError, did_you_mean
 from tenfold.hosts.cli import options
 from tenfold.hosts.cli.ask import answer_and_exit
-from tenfold.hosts.cli.terminal import tame
+from tenfold.hosts.cli.terminal import escaped
 from tenfold.store.sessions import SessionRecord
 from tenfold.text import count
 
@@ -48,7 +48,7 @@ def list_sessions(
         for record in records:
             when = datetime.fromtimestamp(record.updated).strftime("%Y-%m-%d %H:%M")
             who = f"{record.user.name}: " if record.user.name else ""
-            print(tame(f"{record.id:{width}}  {when}  {record.status:11}  {who}{record.title}"))
+            print(escaped(f"{record.id:{width}}  {when}  {record.status:11}  {who}{record.title}"))
 
 
 @cli.command()

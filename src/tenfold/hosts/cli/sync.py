@@ -12,7 +12,7 @@ from tenfold import Tenfold
 from tenfold.app.internals import Internals
 from tenfold.errors import ConfigError
 from tenfold.hosts.cli import options
-from tenfold.hosts.cli.terminal import tame
+from tenfold.hosts.cli.terminal import escaped
 from tenfold.text import count
 
 SKIPS_NAMED = 20
@@ -48,7 +48,7 @@ def sync(
     for each in () if as_json else outcomes:
         if each.error:
             kept = f" Its {count(each.files, 'file')} from before stay." if each.files else ""
-            print(tame(f"FAIL  {each.id}: {each.error}{kept}"))
+            print(escaped(f"FAIL  {each.id}: {each.error}{kept}"))
             continue
         lines = [
             f"ok    {each.id}: {count(each.files, 'file')}, {each.changed:,} new or changed, {each.removed:,} removed"
@@ -56,5 +56,5 @@ def sync(
         lines += (f"      skipped {name}: {why}" for name, why in [*each.skipped.items()][:SKIPS_NAMED])
         if len(each.skipped) > SKIPS_NAMED:
             lines.append(f"      and {len(each.skipped) - SKIPS_NAMED:,} more: see --json")
-        print(tame("\n".join(lines)))
+        print(escaped("\n".join(lines)))
     raise typer.Exit(int(any(each.error for each in outcomes)))

@@ -3,5 +3,5 @@
 from tenfold.text import spell_controls
 
 
-def tame(text: str) -> str:
+def escaped(text: str) -> str:
     return spell_controls(text.replace("\r\n", "\n"))

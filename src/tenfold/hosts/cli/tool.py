@@ -10,7 +10,7 @@ from tenfold import Tenfold
 from tenfold.decoding import decode
 from tenfold.errors import ConfigError
 from tenfold.hosts.cli import options
-from tenfold.hosts.cli.terminal import tame
+from tenfold.hosts.cli.terminal import escaped
 from tenfold.tree.results import Undecided
 
 
@@ -28,14 +28,14 @@ def tool(
     as_json: options.Json = False,
 ) -> None:
     """Call one tool, and print exactly what the model would see."""
-    parsed = _parse(options.typed_text(arguments))
+    parsed = _parse(options.as_utf8(arguments))
     app = Tenfold(config, db=db, model=model, profile=profile)
     with options.running(app) as runner:
         result = runner.run(app.session(user=user, id=session).call(name, parsed))
     if as_json:
         print(json.dumps({"text": result.text, "is_error": result.is_error}, ensure_ascii=False))
     else:
-        print(tame(result.text) if sys.stdout.isatty() else result.text)
+        print(escaped(result.text) if sys.stdout.isatty() else result.text)
     raise typer.Exit(1 if result.is_error else 3 if isinstance(result, Undecided) else 0)
 
 

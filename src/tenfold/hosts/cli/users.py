@@ -26,7 +26,7 @@ Attributes = Annotated[
 
 @cli.command("list")
 def list_users(config: options.Config = None, db: options.Db = None, as_json: options.Json = False) -> None:
-    """List those in the store."""
+    """List the users in the store."""
     app = Tenfold(config, db=db)
     internals = Internals(app)
     found = options.run_once(app, internals.accounts.list())
@@ -47,7 +47,7 @@ def add(
     as_json: options.Json = False,
 ) -> None:
     """Add a user, and print their token. It cannot be shown again."""
-    app, name = Tenfold(config, db=db), options.typed_text(name)
+    app, name = Tenfold(config, db=db), options.as_utf8(name)
     if (old := options.run_once(app, Internals(app).accounts.get(name))) and old.role != REMOVED:
         raise ConfigError(f"There is a user {name} already. See `tenfold users set` and `tenfold users token`.")
     _put(app, Account(name), role, attributes)
@@ -83,7 +83,7 @@ def remove(name: Name, config: options.Config = None, db: options.Db = None) -> 
 
 def _known(app: Tenfold, name: str) -> Account:
     internals = Internals(app)
-    account = options.run_once(app, internals.accounts.get(name := options.typed_text(name)))
+    account = options.run_once(app, internals.accounts.get(name := options.as_utf8(name)))
     account = account or (Account(name) if name in (*internals.config.users, *internals.config.tokens) else None)
     if not account or account.role == REMOVED:
         raise ConfigError(f"There is no user {name}. See `tenfold users list`.")
@@ -92,7 +92,7 @@ def _known(app: Tenfold, name: str) -> Account:
 
 def _put(app: Tenfold, account: Account, role: str | None, written: list[str] | None) -> None:
     attributes: dict[str, Any] = {}
-    for key, equals, value in (options.typed_text(each).partition("=") for each in written or ()):
+    for key, equals, value in (options.as_utf8(each).partition("=") for each in written or ()):
         if not (key and equals):
             raise ConfigError("Write an attribute as KEY=VALUE, such as tenant=7.")
         attributes[key] = value

@@ -35,7 +35,7 @@ def _compiled(*patterns: str) -> list[re.Pattern[str]]:
 
 
 def _in_numbers(mark: str, parts: str) -> str:
-    """Those parts, with the mark for each space. They may not be a piece of a longer path, version or code."""
+    """Join the parts of a pattern with the mark. They may not be a piece of a longer path, version or code."""
     joined = parts.replace(" ", r"\. ?" if mark == "." else mark)
     return rf"(?<![a-z0-9][{mark}]){joined}(?![{mark}]?\d)"
 
@@ -74,18 +74,18 @@ _WITH_TIME = re.compile(
 
 
 def without_days(text: str) -> str:
-    """With only the year left of each date, since a day or a month is no figure."""
+    """Cut each date down to its year, since a day or a month must not be taken for a figure."""
     return re.sub(r"(?<=\d{4})-\d\d(-\d\d)?(?!\d)", " ", _rewritten(text, _WITH_A_YEAR, _ORDERS[0]))
 
 
 def readings(text: str) -> list[str]:
-    """One, unless a date in it is ambiguous. A time that follows a date is given on the 24-hour clock."""
+    """Give the text with ISO dates and 24-hour times. There is one reading, unless a date in it is ambiguous."""
     dated = (_rewritten(text, [*_WITH_A_YEAR, *_DOUBTFUL], order) for order in _ORDERS)
     return [*dict.fromkeys(_WITH_TIME.sub(_iso_time, _WITH_WEEKDAY.sub(r"\1", each)) for each in dated)]
 
 
 def from_serial_number(text: str) -> str:
-    """A spreadsheet's cell that has lost its format shows a date as a count of days. Other text stays as it is."""
+    """Turn a spreadsheet's count of days, as in a cell that has lost its format, into a date. Other text stays."""
     return (date(1899, 12, 30) + timedelta(int(text))).isoformat() if re.fullmatch("[2-5][0-9]{4}", text) else text
 
 
@@ -96,7 +96,7 @@ def _rewritten(text: str, patterns: list[re.Pattern[str]], preferred_order: str)
 
 
 def _iso_date(preferred_order: str, match: re.Match[str]) -> str:
-    """In the preferred order if that gives a real date, or else in any that does. What is no date stays as it is."""
+    """Read a date in the preferred order, or failing that, in any that gives a real one. What is no date stays."""
     for order in (preferred_order, *_ORDERS):
         with suppress(ValueError):
             return _iso(*_parts(match.groupdict(""), order))
@@ -104,7 +104,7 @@ def _iso_date(preferred_order: str, match: re.Match[str]) -> str:
 
 
 def _parts(found: dict[str, str], order: str) -> Iterator[str]:
-    """The year, the month and the day, of which the first or the last may be empty."""
+    """Give the year, the month and the day. The year or the day may be empty."""
     if "first" in found:
         by_letter = dict(zip(order, (found["first"], found["second"], found["third"]), strict=True))
         return (by_letter[letter] for letter in "ymd")
@@ -124,7 +124,7 @@ def _iso(year: str, month: str, day: str) -> str:
 
 
 def _number(text: str) -> int:
-    """From Arabic digits, or from Chinese ones, where 二十五 is two tens and five."""
+    """Read a number in Arabic digits, or in Chinese ones, where 二十五 is two tens and five."""
     tens, ten, units = text.translate(_CHINESE_DIGITS).partition("十")
     return int(tens or 1) * 10 + int(units or 0) if ten else int(tens)
 

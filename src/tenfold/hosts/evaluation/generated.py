@@ -17,7 +17,7 @@ CONDITIONS = 'A condition is a value, or starts with >, >=, <, <=, != or ~ (cont
 
 
 def tool_name(wanted: str, taken: Iterable[str]) -> str:
-    """As every provider takes it."""
+    """Make a name that every provider accepts, and that no other tool has."""
     name = re.sub(r"[^A-Za-z0-9]+", "_", wanted)[:56]
     return name if name not in (taken := {*taken}) else f"{name}_{len(taken)}"
 
@@ -27,7 +27,7 @@ def table_tool(name: str, database: str, catalog: Catalog, table: Table) -> Tool
         shown = await query_data.run(tree, context, {"sql": _select(table, arguments), "database": database})
         shown = re.sub(r"(?m) Next: (QueryData|the same call) .*\]\Z", "]", shown)
         is_full = shown.count("\n") == DEFAULT_LIMIT and "limit" not in arguments
-        return shown + "\n[More may exist. Raise limit, or select count(*).]" * is_full
+        return f"{shown}\n[More may exist. Raise limit, or select count(*).]" if is_full else shown
 
     columns = {column.name: {"type": "string"} for column in table.columns}
     parameters: dict[str, Arguments] = {

@@ -21,7 +21,7 @@ _Row = tuple[int, Mapping[str, object]]
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    """A right answer has every value of `expect`, and of the result of `sql`."""
+    """A question, whose right answer has every value of `expect` and of the result of `sql`."""
 
     line: int
     text: str

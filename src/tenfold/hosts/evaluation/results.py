@@ -12,9 +12,10 @@ from tenfold.errors import ConfigError
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
-    """`key` is a digest of the model, prompt, tools, config, user, question and result of its `sql`.
+    """One model's try at one question. `missing` has the expected values that `answer` lacks.
 
-    `missing` are the expected values that `answer` lacks."""
+    `key` is a digest of the model, the prompt, the tools, the config, the user, the question and its `sql`'s result.
+    """
 
     key: str
     model: str
@@ -53,7 +54,7 @@ class Results:
         self._is_torn = False
 
     def _read(self) -> Iterator[Attempt]:
-        """A line that a kill cut short is passed over."""
+        """Read the attempts, passing over any line that a kill cut short."""
         with self.file.open("rb") as lines:
             for line in lines:
                 self._is_torn = not line.endswith(b"\n")
@@ -65,7 +66,7 @@ class Results:
 
 
 def summary(attempts: Sequence[Attempt]) -> list[dict[str, Any]]:
-    """For each surface, all its questions and then those of each kind. The costs are means."""
+    """Sum up each surface: first all its questions, and then those of each kind. The costs are means."""
     groups: dict[tuple[str, str], list[Attempt]] = {}
     for attempt in attempts:
         for kind in dict.fromkeys(("all", attempt.kind or "all")):

@@ -31,7 +31,7 @@ class Evaluation:
         self._internals, self._user, self._report = internals, user, report
 
     async def references(self, questions: Sequence[Question]) -> dict[Question, list[str]]:
-        """The values that each answer must give, found before anything is spent."""
+        """Find the values that each answer must give, before anything is spent."""
         expected, problems = {}, []
         for question in questions:
             try:
@@ -39,14 +39,14 @@ class Evaluation:
             except TenfoldError as error:
                 problems.append(f"line {question.line}: {error}")
         if problems:
-            more = [f"and {len(problems) - PROBLEMS_SHOWN:,} more"] * (len(problems) > PROBLEMS_SHOWN)
+            more = [f"and {len(problems) - PROBLEMS_SHOWN:,} more"] if len(problems) > PROBLEMS_SHOWN else []
             raise ConfigError("\n  ".join(["Some `sql` cannot score an answer.", *problems[:PROBLEMS_SHOWN], *more]))
         return expected
 
     async def run(
         self, surface: str, expected: dict[Question, list[str]], results: Results, at_once: int
     ) -> list[Attempt]:
-        """What is in `results` already is scored again, and not asked again."""
+        """Ask the questions on one surface. One that is in `results` already is scored again, and not asked again."""
         left, attempts, failures = iter(expected.items()), [], 0
 
         async def work() -> None:

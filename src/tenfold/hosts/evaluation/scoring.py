@@ -1,4 +1,4 @@
-"""Whether an answer gives a value, however it writes a number or a date. No model judges."""
+"""Tell whether an answer gives a value, however it writes a number or a date. No model judges."""
 
 import re
 import unicodedata
@@ -22,7 +22,7 @@ _SYNONYMS = {"true": "true|^yes", "false": "false|^no"}
 
 
 def missing(expected: Sequence[str], answer: str) -> list[str]:
-    """An ambiguous date counts if any reading of it is the right one."""
+    """Give the expected values that the answer lacks. An ambiguous date counts if any reading of it is right."""
     text = _plain(answer)
     figures, texts = [*_figures(dates.without_days(text))], {text, *dates.readings(text)}
 
@@ -39,12 +39,12 @@ def missing(expected: Sequence[str], answer: str) -> list[str]:
 
 
 def meanings(value: str) -> list[str]:
-    """More than one if it holds a date that can be read in several ways."""
+    """Give the readings of a value. There are several if it holds an ambiguous date."""
     return dates.readings(_plain(value))
 
 
 def _number_in(value: str) -> Decimal | None:
-    """Also as a spreadsheet saves one: 1,234.5, 1.234,5, 1 234,5, $12, 25%, and (40) or 40- for a loss."""
+    """Read a number, also in a sheet's format: 1,234.5, 1.234,5, 1 234,5, $12, 25%, and (40) or 40- for a loss."""
     if _PLAIN_NUMBER.fullmatch(value):
         return Decimal(value)
     bare = re.sub(r" ?[$€£¥] ?", "", value)
@@ -86,7 +86,7 @@ def _figures(text: str) -> Iterator[Decimal]:
 
 
 def _is_rounding(figure: Decimal, value: Decimal) -> bool:
-    """A whole number must be exact."""
+    """Tell whether the figure is the value, perhaps rounded. A whole number must be exact."""
     if figure == value or value == value.to_integral_value():
         return figure == value
     last_place = Decimal(1).scaleb(int(figure.as_tuple().exponent))

@@ -111,7 +111,7 @@ async def open_surface(name: str, internals: Internals, context: Context) -> Sur
     actions: list[ToolSpec] = []
     if name == "sql":
         toolbox = Toolbox(internals.tree, [], ["QueryData"])
-        whole = sys.maxsize  # it has no other way to look
+        whole = sys.maxsize  # This surface has no other way to see the schema.
         maps = [await each.prompt_map(context, whole) for each in internals.databases]
         short, example, how = _SHORT_SQL, _SQL_EXAMPLE, "Query it with QueryData."
     else:
@@ -123,7 +123,7 @@ async def open_surface(name: str, internals: Internals, context: Context) -> Sur
 
 
 async def _generated(internals: Internals) -> tuple[Toolbox, list[ToolSpec], list[str]]:
-    """The tools of the tables, the definitions of the actions, and the notes."""
+    """Make a tool for each table, and give them with the definitions of the actions and the notes on the tables."""
     tools: dict[str, Tool] = {}
     actions: dict[str, ToolSpec] = {}
     notes = []

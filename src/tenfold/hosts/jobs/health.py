@@ -1,4 +1,4 @@
-"""What /healthz tries, on a server and on a worker: a real write to the home folder and one to the store."""
+"""The check behind /healthz, on a server and on a worker: a real write to the home folder and one to the store."""
 
 import asyncio
 import logging
@@ -18,15 +18,15 @@ TRIAL_BYTES = 128 << 10  # a disk with less room than this cannot keep a turn
 
 
 class Health:
-    """Checks that overlap share one trial, so neither a flood of them nor a store that hangs piles up work."""
+    """A health check. Those that overlap share one trial, so neither a flood nor a store that hangs piles up work."""
 
     def __init__(self, internals: Internals) -> None:
         self._internals = internals
         self._trial: asyncio.Task[str] | None = None
-        self._filling = os.urandom(TRIAL_BYTES)  # which no file system can compress
+        self._filling = os.urandom(TRIAL_BYTES)  # No file system can compress this.
 
     async def fault(self) -> str:
-        """What is wrong, in words that a stranger may see, or nothing if all is well."""
+        """Say what is wrong, in words that a stranger may see. The text is empty if all is well."""
         if not self._trial or self._trial.done():
             self._trial = asyncio.create_task(self._try_writing())
         done, _ = await asyncio.wait([self._trial], timeout=WAIT_SECONDS)
@@ -57,7 +57,7 @@ class Health:
 
 
 def _write_row(sql: Sql) -> None:
-    """The row is gone by the commit, which must still be written to the database's log."""
+    """Add a row and delete it. Nothing is left, but the commit must still be written to the database's log."""
     key = f"health check {secrets.token_hex(8)}"
     sql.execute("INSERT INTO settings (key, body) VALUES (?, 'null')", [key])
     sql.execute("DELETE FROM settings WHERE key = ?", [key])

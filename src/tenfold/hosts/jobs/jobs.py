@@ -1,4 +1,4 @@
-"""What is due, and the doing of it. The store alone says what is due, so a job is only a name, safe to repeat."""
+"""Find and do the jobs that are due. The store alone says what is due, so a job is only a name, safe to repeat."""
 
 import asyncio
 import time
@@ -10,7 +10,7 @@ from tenfold import Tenfold
 from tenfold.app.internals import Internals
 from tenfold.errors import TenfoldError
 from tenfold.hosts.jobs import telemetry
-from tenfold.hosts.jobs.live import Live
+from tenfold.hosts.jobs.live import LiveUpdates
 from tenfold.hosts.jobs.turns import MessageJob
 from tenfold.processes import stoppable
 from tenfold.proposals.records import Run
@@ -20,12 +20,12 @@ LONGEST_PAUSE_SECONDS = 16
 
 
 class Job(NamedTuple):
-    kind: str  # turn, run or sync
+    kind: str  # "turn", "run" or "sync". These are also the stored names of the workers' queues.
     subject: str = ""
 
 
 class Jobs:
-    def __init__(self, app: Tenfold, live: Live) -> None:
+    def __init__(self, app: Tenfold, live: LiveUpdates) -> None:
         self.is_draining = False
         self._app, self._internals, self._live = app, Internals(app), live
         self._turns: dict[str, MessageJob] = {}
@@ -37,14 +37,16 @@ class Jobs:
         for session, number in await internals.chats.to_stop() if self._turns else ():
             if (turn := self._turns.get(session)) and turn.message.number == number:
                 turn.interrupt()
-        runs = await internals.ledger.find(Run, states=("approved", "running"))  # which also finds the abandoned
+        runs = await internals.ledger.find(Run, states=("approved", "running"))  # This also settles abandoned runs.
         await internals.chats.wake()
         jobs = [Job("run", run.id) for run in reversed(runs) if run.state == "approved"]
         jobs += (Job("turn", session) for session in await internals.chats.due())
-        return [*jobs, *[Job("sync")] * await is_sync_due(internals)]
+        if await is_sync_due(internals):
+            jobs.append(Job("sync"))
+        return jobs
 
     async def do(self, job: Job) -> None:
-        """If it fails, it is still due."""
+        """Do one job. If it fails it is still due, and is tried again after a pause."""
         attributes = {"tenfold.subject": job.subject}
         try:
             with telemetry.tracer.start_as_current_span(

@@ -1,4 +1,4 @@
-"""What happens in a turn between two entries of its log, for whoever is watching. None of it is stored."""
+"""Tell whoever is watching a session what happens between two entries of its log. None of it is stored."""
 
 import asyncio
 import json
@@ -9,38 +9,41 @@ from typing import Any
 from tenfold.app.internals import Internals
 from tenfold.store.backend import StoreError, rows
 
-News = dict[str, Any]
+Update = dict[str, Any]
 
 CHANNEL = "tenfold"
 GATHER_SECONDS = 0.05
-LONGEST_TEXT = 500  # in one notice, of which Postgres takes 8,000 bytes
+LONGEST_TEXT = 500  # Characters in one notice. Postgres takes at most 8,000 bytes.
 MOST_UNREAD = 10_000
 
 
-class Live:
-    """With workers, it travels by Postgres's NOTIFY. An empty piece of news says that the store has changed."""
+class LiveUpdates:
+    """Carries updates from a job to its watchers, by Postgres's NOTIFY if there are workers.
+
+    An empty update says that the store has changed.
+    """
 
     def __init__(self, internals: Internals) -> None:
         self._backend, self._is_shared = internals.store_backend, internals.config.workers
-        self._watchers: dict[str, set[asyncio.Queue[News]]] = {}
-        self._unsent: dict[str, list[News]] = {}
+        self._watchers: dict[str, set[asyncio.Queue[Update]]] = {}
+        self._unsent: dict[str, list[Update]] = {}
         self._sending: asyncio.Task[None] | None = None
 
-    def tell(self, session: str, **news: Any) -> None:
+    def tell(self, session: str, **update: Any) -> None:
         if not self._is_shared:
-            self._deliver(session, news)
+            self._deliver(session, update)
             return
         unsent = self._unsent.setdefault(session, [])
-        if unsent and unsent[-1].keys() == news.keys() and unsent[-1].get("at") == news.get("at"):
+        if unsent and unsent[-1].keys() == update.keys() and unsent[-1].get("at") == update.get("at"):
             earlier = unsent.pop()
-            news |= {"text": earlier["text"] + news["text"]} if "text" in news else {}
-        unsent.append(news)
+            update |= {"text": earlier["text"] + update["text"]} if "text" in update else {}
+        unsent.append(update)
         if not self._sending or self._sending.done():
             self._sending = asyncio.create_task(self._send())
 
     @contextmanager
-    def watching(self, session: str) -> Iterator[asyncio.Queue[News]]:
-        self._watchers.setdefault(session, set()).add(queue := asyncio.Queue[News](MOST_UNREAD))
+    def watching(self, session: str) -> Iterator[asyncio.Queue[Update]]:
+        self._watchers.setdefault(session, set()).add(queue := asyncio.Queue[Update](MOST_UNREAD))
         try:
             yield queue
         finally:
@@ -49,7 +52,7 @@ class Live:
                 del self._watchers[session]
 
     async def listen(self) -> None:
-        """For ever. A watcher also looks at the store now and then, so news that is lost only delays it."""
+        """Receive the workers' updates for ever. A watcher also polls the store, so a lost update only delays it."""
         while self._is_shared:
             import psycopg
 
@@ -61,16 +64,18 @@ class Live:
                         self._deliver(*json.loads(notice.payload))
             await asyncio.sleep(1)
 
-    def _deliver(self, session: str, news: News) -> None:
+    def _deliver(self, session: str, update: Update) -> None:
         for queue in self._watchers.get(session, ()):
             with suppress(asyncio.QueueFull):
-                queue.put_nowait(news)
+                queue.put_nowait(update)
 
     async def _send(self) -> None:
         while self._unsent:
             await asyncio.sleep(GATHER_SECONDS)
             unsent, self._unsent = self._unsent, {}
-            pieces = ((session, piece) for session, each in unsent.items() for news in each for piece in _pieces(news))
+            pieces = (
+                (session, piece) for session, each in unsent.items() for update in each for piece in _pieces(update)
+            )
             # Postgres drops a notice that repeats another in its transaction, so each has a number.
             notices = [json.dumps([session, piece | {"n": n}]) for n, (session, piece) in enumerate(pieces)]
             notify = f"SELECT pg_notify('{CHANNEL}', each) FROM unnest(?::text[]) each"
@@ -78,8 +83,7 @@ class Live:
                 await rows(self._backend, notify, notices)
 
 
-def _pieces(news: News) -> Iterator[News]:
-    text = news.get("text", "")
-    yield from (
-        (news | {"text": text[at : at + LONGEST_TEXT]} for at in range(0, len(text), LONGEST_TEXT)) if text else [news]
-    )
+def _pieces(update: Update) -> list[Update]:
+    """Split an update whose text is too long for one notice."""
+    text = update.get("text", "")
+    return [update | {"text": text[at : at + LONGEST_TEXT]} for at in range(0, len(text), LONGEST_TEXT)] or [update]

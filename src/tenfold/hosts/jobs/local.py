@@ -14,20 +14,20 @@ from tenfold.hosts.jobs.jobs import SWEEP_SECONDS, Job, Jobs
 DRAIN_SECONDS = 25
 
 
-async def work_here(internals: Internals, jobs: Jobs, nudge: asyncio.Event) -> None:
-    """For ever. Of several servers on one home folder, one does it until it ends."""
+async def work_here(internals: Internals, jobs: Jobs, new_job: asyncio.Event) -> None:
+    """Do the jobs for ever. Of several servers on one home folder, only the one that holds the lock does them."""
     running: dict[Job, asyncio.Task[None]] = {}
 
     def ended(job: Job, _: object) -> None:
         del running[job]
-        nudge.set()
+        new_job.set()
 
     while not (lock := take_jobs_lock(internals.home)):
         await asyncio.sleep(1)
     with lock:
         try:
             while True:
-                nudge.clear()
+                new_job.clear()
                 try:
                     for job in await jobs.sweep():
                         if job not in running:
@@ -38,13 +38,13 @@ async def work_here(internals: Internals, jobs: Jobs, nudge: asyncio.Event) -> N
                     await asyncio.sleep(1)
                 with suppress(TimeoutError):
                     async with asyncio.timeout(SWEEP_SECONDS):
-                        await nudge.wait()
+                        await new_job.wait()
         finally:
             await _stop(running)
 
 
 def take_jobs_lock(home: Home) -> IO[str] | None:
-    """None if a server is doing this home's jobs."""
+    """Take the lock on this home folder's jobs, or give None if a server holds it."""
     lock = (home.folder / "jobs.lock").open("w")
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -55,7 +55,7 @@ def take_jobs_lock(home: Home) -> IO[str] | None:
 
 
 async def _stop(running: dict[Job, asyncio.Task[None]]) -> None:
-    """A turn goes on at the next start. A run cannot, so it is given time to end."""
+    """Cancel turns and syncs, which go on at the next start. A run cannot go on, so it is given time to end."""
     for job, task in running.items():
         if job.kind != "run":
             task.cancel()

@@ -19,7 +19,7 @@ def event(name: str, level: int = logging.INFO, **fields: object) -> None:
 
 
 class _Json(logging.Formatter):
-    """A message's arguments and an exception's text could quote data, so only where they came from is given."""
+    """A message's arguments and an exception's text could quote data, so this logs only where they came from."""
 
     def format(self, record: logging.LogRecord) -> str:
         line = {"at": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")}
@@ -37,7 +37,7 @@ class _Json(logging.Formatter):
 
 
 def start(*, plain: bool) -> None:
-    """`plain` logs are for finding a fault, and have whole messages."""
+    """Set up logs and traces. `plain` logs have whole messages, for finding a fault."""
     handler = logging.StreamHandler()
     handler.setFormatter(
         logging.Formatter("%(asctime)s %(message)s %(fields)s", defaults={"fields": ""}) if plain else _Json()

@@ -1,4 +1,4 @@
-"""Answer a session's messages, one at a time and in order. Killed at any point, it can be done again."""
+"""Answer one queued message of a session. If the process is killed at any point, the job can be done again."""
 
 import time
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from tenfold.engine.state import State
 from tenfold.errors import Conflict, TenfoldError
 from tenfold.hosts.bots.replies import reply
 from tenfold.hosts.jobs import telemetry
-from tenfold.hosts.jobs.live import Live
+from tenfold.hosts.jobs.live import LiveUpdates
 from tenfold.store.backend import StoreError
 from tenfold.store.chats import Chat, Message
 from tenfold.tree.context import User
@@ -49,9 +49,9 @@ class _WatchedLog(SessionLog):
 
 
 class MessageJob:
-    """The answering of one queued message, which whoever is watching its session can follow."""
+    """A job that answers one queued message, and tells the session's watchers how it is going."""
 
-    def __init__(self, internals: Internals, live: Live, chat: Chat, message: Message) -> None:
+    def __init__(self, internals: Internals, live: LiveUpdates, chat: Chat, message: Message) -> None:
         self.message = message
         self._internals, self._live, self._id = internals, live, chat.record.id
         self._log = _WatchedLog(internals, chat, self._after_append)
@@ -93,7 +93,7 @@ class MessageJob:
                     self._show(event)
         except (StoreError, Conflict):
             raise
-        except Exception as error:  # such as a database that is down. It would fail again, so its user is told.
+        except Exception as error:  # A retry would fail too, as when a database is down, so the user is told.
             telemetry.log.exception("A turn failed", extra={"fields": {"session": self._id}})
             if question and not self._log.has_new_question:
                 await self._log.append(self._log.current.length, UserMessage(question))
@@ -117,7 +117,7 @@ class MessageJob:
             case Progress(text, done, total):
                 self._live.tell(self._id, progress=[text[:200], done, total])
             case CallStarted(call):
-                is_known = call.name in self._internals.toolbox.names  # else it is the model's own text
+                is_known = call.name in self._internals.toolbox.names  # Any other name is the model's text, not to log.
                 self._spans[call.id] = telemetry.tracer.start_span(call.name if is_known else "unknown tool")
             case CallFinished(call, result) if span := self._spans.pop(call.id, None):
                 span.set_attribute("tenfold.is_error", result.is_error)

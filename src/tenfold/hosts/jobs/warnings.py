@@ -1,4 +1,4 @@
-"""Mistakes in a deployment that would otherwise show as nothing but silence."""
+"""Find the mistakes in a deployment that would otherwise show as nothing but silence."""
 
 from tenfold.app.internals import Internals
 from tenfold.errors import ConfigError
@@ -7,7 +7,7 @@ from tenfold.store.sqlite import SqliteBackend
 
 
 async def check_store_for_workers(internals: Internals) -> None:
-    """The server's LISTEN, and the lock that DBOS migrates under, each need a session of their own."""
+    """Refuse a pooler in transaction mode. The server's LISTEN and DBOS's migration lock each need a session."""
     if not internals.config.workers:
         return
     from tenfold.store.postgres import PostgresBackend

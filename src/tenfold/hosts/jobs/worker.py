@@ -22,7 +22,7 @@ from tenfold.app.internals import Internals
 from tenfold.errors import ConfigError
 from tenfold.hosts.jobs import telemetry
 from tenfold.hosts.jobs.jobs import SWEEP_SECONDS, Job, Jobs
-from tenfold.hosts.jobs.live import Live
+from tenfold.hosts.jobs.live import LiveUpdates
 from tenfold.hosts.jobs.warnings import check_store_for_workers
 from tenfold.store.backend import Sql, StoreError, rows
 from tenfold.store.postgres import IDLE_SECONDS, IS_ALIVE, Fenced, PostgresBackend
@@ -43,7 +43,7 @@ class Worker:
         assert isinstance(backend, PostgresBackend)
         self.swept = 0.0
         self._internals, self._backend, self._at_once = internals, backend, at_once
-        self._jobs = Jobs(app, Live(internals))
+        self._jobs = Jobs(app, LiveUpdates(internals))
         self._running: set[asyncio.Task[None]] = set()
         self._loop = asyncio.get_running_loop()
 
@@ -54,7 +54,7 @@ class Worker:
         self._workflow = job
 
     async def work(self, told_to_end: asyncio.Event, drain_seconds: int) -> None:
-        """Raises Fenced if it has been taken for dead."""
+        """Do jobs until told to end. This raises Fenced if the other workers have taken this one for dead."""
         await check_store_for_workers(self._internals)
         if not (await rows(self._backend, _MAY_MAKE_QUEUES))[0][0]:
             raise ConfigError(f"The store's login cannot make the schema {SCHEMA}. Grant it CREATE on the database.")
@@ -88,7 +88,7 @@ class Worker:
             config={
                 "name": "tenfold",
                 "system_database_engine": engine,
-                "system_database_url": "postgresql://engine/engine",  # it goes by this for the dialect alone
+                "system_database_url": "postgresql://engine/engine",  # DBOS reads only the dialect from this.
                 "dbos_system_schema": SCHEMA,
                 "executor_id": name,
                 "application_version": "1",  # a job has no steps, so any release can take any other's
@@ -97,7 +97,7 @@ class Worker:
         )
         logging.getLogger("dbos").handlers[:], logging.getLogger("dbos").propagate = [], True
         DBOS.launch()
-        for queue in ("turn", "run", "sync"):  # apart, since a turn may wait for a run
+        for queue in ("turn", "run", "sync"):  # Each has its own, since a turn may wait for a run.
             DBOS.register_queue(queue, worker_concurrency=self._at_once, polling_interval_sec=POLL_SECONDS)
 
     async def _do(self, job: Job) -> None:
@@ -130,7 +130,7 @@ class Worker:
             sql.execute(f"DELETE FROM holders WHERE name IN ({stale})")
             return {name for (name,) in sql.execute("SELECT name FROM holders")}
 
-        queued = await rows(self._backend, _OPEN)  # first, or a worker that has just begun could seem dead
+        queued = await rows(self._backend, _OPEN)  # Read first, or a worker that has just begun could seem dead.
         living, due = await self._backend.write(reap), await self._jobs.sweep()
         dead = [*{worker for _, status, worker in queued if status == "PENDING"} - living]
         names = {name for name, _, _ in queued}

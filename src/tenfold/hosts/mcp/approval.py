@@ -18,11 +18,11 @@ _FORM = {
     },
     "required": ["approve"],
 }
-LONGEST = 20_000  # characters. What is longer would not be read in a dialog.
+LONGEST = 20_000  # A question of more characters than this would not be read in a dialog.
 
 
 def can_be_asked(capabilities: types.ClientCapabilities | None) -> bool:
-    """One that names no mode takes forms."""
+    """Tell whether the client can show a form. One that offers elicitation and names no mode can."""
     modes = capabilities.elicitation if capabilities else None
     return modes is not None and (modes.form is not None or modes.url is None)
 
@@ -33,7 +33,7 @@ def question(run: Run, warning: str) -> types.ElicitRequestFormParams | None:
 
 
 def decision(answer: object) -> tuple[bool | None, str]:
-    """Whether it approves, and why not. Anything but a plain yes or no in the form leaves the run waiting.
+    """Read whether the answer approves the run, and its reason. Anything but a plain yes or no gives None.
 
     That includes `decline`, which some hosts send without asking anyone, as Codex does with approvals off.
     """

@@ -12,11 +12,11 @@ from mcp.server.request_state import AESGCMRequestStateCodec, RequestStateBounda
 
 from tenfold.config.home import Home
 
-ANSWER_SECONDS = 3600  # that a person has to answer. After that the run is still waiting, and can be asked for again.
+ANSWER_SECONDS = 3600  # A person has this long to answer. After that the run still waits, and can be asked for again.
 
 
 class _HomeCodec:
-    """Its key is derived from the home folder's, so an answer may come to another process or after a restart.
+    """A codec whose key is derived from the home folder's, so an answer may reach another process, or follow a restart.
 
     That key is read when it is first needed, so that starting the server writes nothing.
     """

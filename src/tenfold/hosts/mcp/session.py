@@ -45,7 +45,7 @@ class HostedSession:
         return run
 
     async def decide(self, id: str, approves: bool | None, reason: str) -> Result:
-        """As the person at the host did. With None, they did not, and this says how the run stands."""
+        """Record what the person at the host decided, and give the run's result. With None, only say how it stands."""
         runs, by = self._app.runs, self._log.owner.name or OPERATOR
 
         async def decide() -> Result:
@@ -74,7 +74,7 @@ class HostedSession:
         has_effects: bool,
         work: Callable[[Context], Awaitable[Result]],
     ) -> Result:
-        """A call that cannot be logged has no effect and gives no data."""
+        """Do the work, and log it as a call. A call that cannot be logged has no effect and gives no data."""
         call, internals = Call(new_id(), name, json.dumps(arguments, ensure_ascii=False)), self._internals
 
         async def log(result: Result | None) -> None:

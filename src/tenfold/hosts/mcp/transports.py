@@ -16,14 +16,14 @@ from mcp.server.transport_security import TransportSecuritySettings
 from tenfold import Tenfold
 from tenfold.app.internals import Internals
 from tenfold.hosts.listening import listen, serve_until_ended
-from tenfold.hosts.mcp.server import Host
+from tenfold.hosts.mcp.server import McpHost
 from tenfold.store.accounts import Accounts
 
 LARGEST_MESSAGE = 32 << 20
 
 
 async def serve_stdio(app: Tenfold, user: str | None, session: str | None, *, elicits: bool) -> None:
-    host = Host(app, lambda _: user, session, elicits=elicits)
+    host = McpHost(app, lambda _: user, session, elicits=elicits)
     server = await host.server()
     try:
         # From here on, all else that is printed goes to standard error.
@@ -34,7 +34,7 @@ async def serve_stdio(app: Tenfold, user: str | None, session: str | None, *, el
 
 
 async def _input_lines() -> AsyncIterator[str]:
-    """The SDK's own reader cannot be stopped while it waits, so no signal would end the process."""
+    """Read standard input in a thread. The SDK's reader cannot be stopped while it waits, even by a signal."""
     loop, lines = asyncio.get_running_loop(), asyncio.Queue[bytes]()
 
     def read() -> None:
@@ -61,7 +61,7 @@ class _Tokens:
 async def serve_http(app: Tenfold, address: str, port: int, *, elicits: bool) -> None:
     from starlette.middleware.authentication import AuthenticationMiddleware
 
-    host = Host(app, lambda request: request.request.user.username, None, elicits=elicits)  # type: ignore[union-attr]
+    host = McpHost(app, lambda request: request.request.user.username, None, elicits=elicits)  # type: ignore[union-attr]
     server = await host.server()
     # The token is the guard, so a proxy may pass any Host. No browser's page has any business here.
     security = TransportSecuritySettings(validate_host=False)

@@ -1,4 +1,4 @@
-"""What an admin manages: users and the agent's instructions. And how it is being used."""
+"""An admin's routes: the users, the agent's instructions, and the report on usage."""
 
 import json
 from datetime import UTC, datetime
@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, JsonValue, computed_field
 
 from tenfold.app.retention import DAY
 from tenfold.hosts.jobs import telemetry
-from tenfold.hosts.server.caller import Admin, Body, Caller, missing
+from tenfold.hosts.server.caller import Admin, Body, Caller, not_found
 from tenfold.store.accounts import NAME, REMOVED, Account, Kind, Role
 
 routes = APIRouter(prefix="/api", tags=["admin"])
@@ -23,7 +23,7 @@ class Rights(Body):
 
 
 class UserView(BaseModel):
-    """The attributes of one who is `in_config` are the config's."""
+    """A user. If they are `in_config`, their attributes are the config's."""
 
     name: str
     role: str
@@ -32,7 +32,7 @@ class UserView(BaseModel):
 
     @computed_field
     def attributes_json(self) -> str:
-        """For a browser, which would round a long number."""
+        """Give the attributes as text, for a browser, which would round a long number."""
         return json.dumps(self.attributes, ensure_ascii=False)
 
 
@@ -78,7 +78,7 @@ def _user_view(caller: Caller, account: Account) -> UserView:
 
 @routes.put("/users/{name}")
 async def put_user(caller: Admin, name: Name, rights: Rights) -> UserView:
-    """Add one, or set their rights."""
+    """Add a user, or set their rights."""
     if name == caller.name and rights.role != "admin":
         raise HTTPException(409, "Only another admin can take your own role away.")
     await caller.internals.accounts.put(account := Account(name, rights.role, rights.attributes))
@@ -87,7 +87,7 @@ async def put_user(caller: Admin, name: Name, rights: Rights) -> UserView:
 
 @routes.delete("/users/{name}", status_code=204)
 async def remove_user(caller: Admin, name: Name) -> None:
-    """They can no longer log in. Their sessions and files stay."""
+    """Stop a user logging in. Their sessions and files stay."""
     if name == caller.name:
         raise HTTPException(409, "Only another admin can remove you.")
     await caller.internals.accounts.put(Account(name, REMOVED))
@@ -95,13 +95,13 @@ async def remove_user(caller: Admin, name: Name) -> None:
 
 @routes.post("/users/{name}/link")
 async def issue_link(caller: Admin, name: Name) -> Secret:
-    """Its token logs a browser in once, within a day."""
+    """Issue a token that logs a browser in once, within a day."""
     return await _issue(caller, name, "link")
 
 
 @routes.post("/users/{name}/token")
 async def issue_token(caller: Admin, name: Name) -> Secret:
-    """For programs. It ends all their other logins."""
+    """Issue a token for programs. It ends all of the user's other logins."""
     if name in caller.internals.config.tokens:
         raise HTTPException(409, "Their token is in the config, and a new one would not end it. Change it there.")
     return await _issue(caller, name, "api")
@@ -109,7 +109,7 @@ async def issue_token(caller: Admin, name: Name) -> Secret:
 
 async def _issue(caller: Caller, name: str, kind: Kind) -> Secret:
     if name not in (each.name for each in await list_users(caller)):
-        raise missing("user")
+        raise not_found("user")
     telemetry.event("login issued", kind=kind, user=name, by=caller.name)
     return Secret(token=await caller.internals.accounts.issue(name, kind))
 
@@ -124,7 +124,7 @@ async def get_instructions(caller: Admin) -> Instructions:
 
 @routes.put("/instructions", status_code=204)
 async def put_instructions(caller: Admin, instructions: Instructions) -> None:
-    """They join the prompt of each new session."""
+    """Set the instructions that join the prompt of each new session."""
     if caller.internals.config.instructions:
         raise HTTPException(409, "The instructions are set in the config, which wins. Change them there.")
     await caller.internals.settings.put("instructions", instructions.text)

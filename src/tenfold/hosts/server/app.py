@@ -1,4 +1,4 @@
-"""The routes and the pages as one app, and the serving of it."""
+"""Put the routes and the pages together, and serve them."""
 
 import asyncio
 import logging
@@ -19,12 +19,12 @@ from tenfold.errors import ConfigError, TenfoldError
 from tenfold.hosts.jobs import telemetry
 from tenfold.hosts.jobs.health import Health
 from tenfold.hosts.jobs.jobs import Jobs
-from tenfold.hosts.jobs.live import Live
+from tenfold.hosts.jobs.live import LiveUpdates
 from tenfold.hosts.jobs.local import work_here
 from tenfold.hosts.jobs.warnings import check_store_for_workers, store_warnings
 from tenfold.hosts.listening import listen, serve_until_ended
 from tenfold.hosts.server import admin, bots, files, login, review, sessions, sharing, sources
-from tenfold.hosts.server.caller import Service
+from tenfold.hosts.server.caller import ServerState
 from tenfold.hosts.server.guard import Guard, Json
 from tenfold.processes import to_the_end
 from tenfold.store.accounts import Account
@@ -35,7 +35,7 @@ PAGES = Path(__file__).with_name("pages")
 WARN_SECONDS = 60
 
 
-def build(service: Service) -> Guard:
+def build(service: ServerState) -> Guard:
     app = FastAPI(
         title="Tenfold", version=version("tenfold"), docs_url=None, redoc_url=None, default_response_class=Json
     )
@@ -53,7 +53,7 @@ def build(service: Service) -> Guard:
 
     @app.get("/healthz")
     async def health() -> dict[str, str]:
-        """503 if the store or the home folder cannot be written."""
+        """Answer 503 if the store or the home folder cannot be written."""
         if fault := await checks.fault():
             raise HTTPException(503, fault)
         return {"status": "ok"}
@@ -73,7 +73,7 @@ async def _refusal(_: Request, error: Exception) -> Json:
 
 async def serve(app: Tenfold, address: str, port: int) -> None:
     internals = Internals(app)
-    service, (listener, url) = Service(app, internals, Live(internals)), listen(address, port)
+    service, (listener, url) = ServerState(app, internals, LiveUpdates(internals)), listen(address, port)
     internals.home.create()
     await internals.store.check()
     await check_store_for_workers(internals)
@@ -86,7 +86,7 @@ async def serve(app: Tenfold, address: str, port: int) -> None:
             link = f"{url}/#/login/{await internals.accounts.issue(name, 'link')}"
             print(f"Log in as {name}, with a link that works once: {link}", file=sys.stderr, flush=True)
     live, has_workers = service.live, internals.config.workers
-    work = live.listen() if has_workers else work_here(internals, Jobs(app, live), service.nudge)
+    work = live.listen() if has_workers else work_here(internals, Jobs(app, live), service.new_job)
     beside = [asyncio.create_task(each) for each in (work, _warn_for_ever(internals))]
     try:
         await serve_until_ended(build(service), listener)

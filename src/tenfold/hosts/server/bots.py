@@ -1,4 +1,4 @@
-"""Where the platforms call. A signature takes the place of a login."""
+"""The routes that GitHub and Discord call. A signature takes the place of a login."""
 
 import json
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from tenfold.config.profiles import BOT
 from tenfold.errors import Conflict
 from tenfold.hosts.bots import discord, github, github_api
 from tenfold.hosts.bots.mention import Mention
-from tenfold.hosts.server.caller import Service, missing
+from tenfold.hosts.server.caller import ServerState, not_found
 from tenfold.store.accounts import digest
 
 routes = APIRouter(prefix="/bots", tags=["bots"])
@@ -21,9 +21,9 @@ MOST_THREADS = 50  # that one bot is at work in
 
 @routes.post("/github", status_code=202)
 async def from_github(request: Request, response: Response) -> dict[str, bool]:
-    service: Service = request.app.state.service
+    service: ServerState = request.app.state.service
     if not (config := service.internals.config.bots.github):
-        raise missing("bot")
+        raise not_found("bot")
     if not github.is_signed(config, request.headers, body := await request.body()):
         raise HTTPException(401, "The signature is wrong.")
     with _well_formed():
@@ -39,9 +39,9 @@ async def from_github(request: Request, response: Response) -> dict[str, bool]:
 
 @routes.post("/discord")
 async def from_discord(request: Request) -> dict[str, Any]:
-    service: Service = request.app.state.service
+    service: ServerState = request.app.state.service
     if not (config := service.internals.config.bots.discord):
-        raise missing("bot")
+        raise not_found("bot")
     if not discord.is_signed(config, request.headers, body := await request.body()):
         raise HTTPException(401, "The signature is wrong.")
     with _well_formed():
@@ -65,15 +65,16 @@ def _well_formed() -> Iterator[None]:
         raise HTTPException(400, "That is not the event's JSON. The content type must be application/json.") from None
 
 
-async def _post(service: Service, bot: str, mention: Mention) -> bool:
+async def _post(service: ServerState, bot: str, mention: Mention) -> bool:
     internals, session, name = service.internals, f"{bot}-{mention.thread}", BOT + bot
     if await internals.chats.working_for(name) >= MOST_THREADS:
         raise Conflict(f"The bot is at work in {MOST_THREADS} threads, which is the limit.")
     scope = internals.ledger.scope_of((await internals.user(name)).attributes)
-    if (chat := await internals.chats.get(session)) and chat.scope != scope:  # it must forget what it could see then
+    if (chat := await internals.chats.get(session)) and chat.scope != scope:
+        # The bot's rights have changed, so it needs a new session, without what it could see before.
         chat = await internals.chats.get(session := f"{session}-{digest(json.dumps(scope))[:12]}")
     await internals.chats.create(session, name, scope)
     text = mention.text if chat else f"{mention.opening.strip()}\n\n{mention.text}".strip()
     is_new = await internals.chats.post(session, text, {"bot": bot, **mention.reply_to}, f"{bot}-{mention.id}")
-    service.nudge.set()
+    service.new_job.set()
     return is_new

@@ -12,25 +12,25 @@ from pydantic import BaseModel, ConfigDict
 
 from tenfold import Tenfold
 from tenfold.app.internals import Internals
-from tenfold.hosts.jobs.live import Live
+from tenfold.hosts.jobs.live import LiveUpdates
 from tenfold.store.accounts import Account
 from tenfold.tree.context import User
 
 
 @dataclass(frozen=True, slots=True)
-class Service:
-    """`nudge` says that there is a new job."""
+class ServerState:
+    """What all requests share. Setting `new_job` wakes the loop that does the jobs."""
 
     app: Tenfold
     internals: Internals
-    live: Live
-    nudge: asyncio.Event = field(default_factory=asyncio.Event)
+    live: LiveUpdates
+    new_job: asyncio.Event = field(default_factory=asyncio.Event)
     open_requests: Counter[str] = field(default_factory=Counter)
 
 
 @dataclass(frozen=True, slots=True)
 class Caller:
-    service: Service
+    service: ServerState
     name: str
     role: str
     user: User
@@ -44,9 +44,13 @@ class Caller:
     def internals(self) -> Internals:
         return self.service.internals
 
+    @property
+    def scope(self) -> object:
+        return self.internals.ledger.scope_of(self.user.attributes)
+
 
 async def _caller(request: Request, _: Annotated[object, Depends(HTTPBearer(auto_error=False))]) -> Caller:
-    service: Service = request.app.state.service
+    service: ServerState = request.app.state.service
     account: Account = request.scope["account"]  # the guard lets no request this far without one
     user = await service.internals.user(account.name)
     return Caller(service, account.name, account.role, user, request.scope["log_in_again"])
@@ -73,11 +77,11 @@ Id = Annotated[str, Path(pattern=r"^[A-Za-z0-9_-]{1,100}$")]
 
 
 class Body(BaseModel):
-    """A field that is not known is refused, so that no client thinks it has sent a history."""
+    """A request's body. An unknown field is refused, so that no client thinks it has sent a history."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-def missing(what: str) -> HTTPException:
-    """The same for what is another's as for what is not there."""
+def not_found(what: str) -> HTTPException:
+    """Make the 404, which is the same for what belongs to another user as for what does not exist."""
     return HTTPException(404, f"There is no such {what}.")

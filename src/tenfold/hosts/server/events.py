@@ -19,7 +19,7 @@ from tenfold.store.backend import StoreError
 LOOK_SECONDS = 1
 FRAME_SECONDS = 0.08
 PULSE_SECONDS = 15
-LONGEST_SECONDS = 300  # then the client connects again
+LONGEST_SECONDS = 300  # After this the client connects again.
 
 
 class Call(BaseModel):
@@ -41,7 +41,7 @@ class Event(BaseModel):
 
 
 class Standing(BaseModel):
-    """`queued` are the messages that wait for their turn. `runs` and `changes` are the ids of those that wait."""
+    """How a session stands. What waits is in `queued` (messages), and in `runs` and `changes` (their ids)."""
 
     status: str
     title: str
@@ -73,27 +73,25 @@ async def standing_of(caller: Caller, session: str) -> Standing | None:
     if not (chat := await internals.chats.get(session)):
         return None
     messages = await internals.chats.messages(session) if chat.is_working else []
-    runs, changes = (
-        await internals.ledger.waiting_for(Run, session),
-        await internals.ledger.waiting_for(Change, session),
-    )
+    runs = await internals.ledger.waiting_for(Run, session)
+    changes = await internals.ledger.waiting_for(Change, session)
     queued = [each.text for each in messages if each.text and each.began is None and not each.is_stopped]
     return Standing(status=chat.status, title=chat.record.title, queued=queued, runs=[*runs], changes=[*changes])
 
 
 async def stream(caller: Caller, session: str, position: int, *, follow: bool) -> AsyncIterator[str]:
-    """The entries from `position` on, and between them how things stand and the reply that is being written."""
+    """Yield the entries from `position` on, and between them the session's standing and the reply being written."""
     began = pulsed = time.monotonic()
     looked, shown, draft = 0.0, None, ""
     yield "retry: 1000\n\n"
     with caller.service.live.watching(session) as queue, suppress(StoreError):
         while time.monotonic() < began + LONGEST_SECONDS:
-            news = [queue.get_nowait() for _ in range(queue.qsize())]
-            if time.monotonic() > looked + LOOK_SECONDS or any(each.keys() <= {"n"} for each in news):
+            updates = [queue.get_nowait() for _ in range(queue.qsize())]
+            if time.monotonic() > looked + LOOK_SECONDS or any(each.keys() <= {"n"} for each in updates):
                 looked = time.monotonic()
                 if not await caller.log_in_again():
                     return
-                standing = await standing_of(caller, session)  # first, so that no entry comes after an idle one
+                standing = await standing_of(caller, session)  # Read first, so no entry follows an idle standing.
                 if log := await caller.internals.store.log(session, position):
                     for event in await events_of(log, position):
                         yield f"id: {event.position}\n{_sent(event.type, event.model_dump(exclude_none=True))}"
@@ -102,13 +100,13 @@ async def stream(caller: Caller, session: str, position: int, *, follow: bool) -
                     yield _sent("standing", (shown := standing).model_dump())
                 if not standing or not (follow or standing.status == "working"):
                     return
-            if written := [each for each in news if each.get("at", -1) >= position]:
+            if written := [each for each in updates if each.get("at", -1) >= position]:
                 for each in written:
                     draft = "" if each.get("void") else draft + each["text"]
                 yield _sent("draft", {"text": draft, "html": await asyncio.to_thread(render, draft)})
-            for text, done, total in [each["progress"] for each in news if "progress" in each][-1:]:
+            for text, done, total in [each["progress"] for each in updates if "progress" in each][-1:]:
                 yield _sent("progress", {"text": text, "done": done, "total": total})
-            if time.monotonic() > pulsed + PULSE_SECONDS:  # or a proxy would close it
+            if time.monotonic() > pulsed + PULSE_SECONDS:  # A proxy would close a silent stream.
                 pulsed = time.monotonic()
                 yield ":\n\n"
             await asyncio.sleep(FRAME_SECONDS)

@@ -15,7 +15,7 @@ from fastapi.responses import Response, StreamingResponse
 from pydantic import BaseModel
 
 from tenfold.errors import ConfigError, TenfoldError
-from tenfold.hosts.server.caller import Id, Member, missing
+from tenfold.hosts.server.caller import Id, Member, not_found
 from tenfold.mounts.files.uploads import upload
 from tenfold.tree import paths
 from tenfold.tree.workspace import ROOT, Workspace
@@ -49,14 +49,14 @@ async def list_tools(caller: Member) -> list[Tool]:
 
 @routes.post("/tools/{name}")
 async def call_tool(caller: Member, name: Id, arguments: Annotated[dict[str, Any], JsonBody()]) -> Result:
-    """Exactly what this user's agent would be given."""
+    """Call a tool, and give exactly what this user's agent would be given."""
     result = await caller.app.session(user=caller.name).call(name, arguments)
     return Result(text=result.text, is_error=result.is_error)
 
 
 @routes.post("/files", status_code=201, openapi_extra=BYTES)
 async def upload_file(caller: Member, name: FileName, request: Request) -> Uploaded:
-    """Into the workspace. If another file has that name, it gets a number."""
+    """Upload a file into the workspace. If another file has that name, this one gets a number."""
     async with received(request, name) as file:
         path = await asyncio.to_thread(upload, caller.internals.workspace_of(caller.name), file)
     return Uploaded(path=paths.show(path))
@@ -69,7 +69,7 @@ async def download_file(caller: Member, path: str) -> Response:
 
 @asynccontextmanager
 async def received(request: Request, name: str) -> AsyncIterator[Path]:
-    """The body, as a file of that name."""
+    """Save the request's body as a temporary file of that name."""
     if len(name.encode()) > 240:
         raise ConfigError("That name is too long for a file.")
     with tempfile.TemporaryDirectory() as folder:
@@ -80,14 +80,14 @@ async def received(request: Request, name: str) -> AsyncIterator[Path]:
 
 
 def download(workspace: Workspace, written: str) -> Response:
-    """Whatever the agent wrote in it, the browser runs none of it."""
+    """Send a workspace file, with headers that keep the browser from running anything that the agent wrote in it."""
     try:
         if (path := paths.parse(written))[:1] != ROOT:
-            raise missing("file")
+            raise not_found("file")
         with workspace.open(path) as opened, opened.read(path) as (found, _):
             file = os.fdopen(os.dup(found.fileno()), "rb")
     except TenfoldError:
-        raise missing("file") from None
+        raise not_found("file") from None
     picture = _PICTURES.get(path[-1].lower().rpartition(".")[2])
     name = quote(paths.decode(path[-1]), safe="", errors="replace")
     headers = {

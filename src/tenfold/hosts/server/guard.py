@@ -15,7 +15,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tenfold.hosts.jobs import telemetry
-from tenfold.hosts.server.caller import Service
+from tenfold.hosts.server.caller import ServerState
 from tenfold.store.accounts import NAME, Account
 from tenfold.store.backend import StoreError
 
@@ -34,14 +34,14 @@ _HEADERS = {
 
 class Json(JSONResponse):
     def render(self, content: Any) -> bytes:
-        """Half a character, which a log may hold, goes as its escape."""
+        """Write JSON. A lone surrogate, which a log may hold, goes as its escape."""
         return json.dumps(content, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, service: Service) -> None:
+    def __init__(self, app: ASGIApp, service: ServerState) -> None:
         self._app, self._service, self._config = app, service, service.internals.config.server
-        self._allowances: OrderedDict[str, tuple[float, float]] = OrderedDict()
+        self._buckets: OrderedDict[str, tuple[float, float]] = OrderedDict()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request, began, status = Request(scope), time.monotonic(), 0
@@ -71,7 +71,7 @@ class Guard:
                 telemetry.event("request", route=route, status=status, seconds=seconds)
 
     async def _admit(self, request: Request) -> tuple[str, int]:
-        """Gives the user's name if it needs one, and the most bytes that its body may have."""
+        """Check the login and the limits. Give the user's name if the path needs one, and the largest body in bytes."""
         path, name, largest = request.scope["path"], "", LARGEST_UNSIGNED
         stranger = f"at {request.client.host if request.client else ''}"
         if path.startswith("/api/"):
@@ -80,14 +80,14 @@ class Guard:
             if request.method != "GET" and not (is_bearer or "x-requested-with" in request.headers):
                 raise HTTPException(403 if request.cookies else 401, "Send a bearer token, or X-Requested-With.")
             if path == "/api/login":
-                self._count(stranger)
+                self._limit_rate(stranger)
             elif account := await self._account(request):
                 request.scope["account"], name = account, account.name
                 request.scope["log_in_again"] = partial(self._account, request)
                 largest = self._config.upload_mb << 20 if path.endswith("/files") else LARGEST_JSON
-                self._count(name)
+                self._limit_rate(name)
             else:
-                self._count(stranger)
+                self._limit_rate(stranger)
                 raise HTTPException(401, "Log in first.", {"www-authenticate": "Bearer"})
         if name and self._service.open_requests[name] >= MOST_OPEN:
             raise HTTPException(
@@ -108,14 +108,14 @@ class Guard:
             return await accounts.holder_of(token.strip(), "api")
         return await accounts.holder_of(cookie, "cookie") if (cookie := request.cookies.get(COOKIE)) else None
 
-    def _count(self, who: str) -> None:
-        """A minute's requests may come at once."""
+    def _limit_rate(self, who: str) -> None:
+        """Count a request against the rate limit, a token bucket that lets a minute's requests come at once."""
         most, now = self._config.requests_per_minute, time.monotonic()
-        left, then = self._allowances.pop(who, (most, now))
+        left, then = self._buckets.pop(who, (most, now))
         left = min(most, left + (now - then) * most / 60)
-        self._allowances[who] = (left - 1 if left >= 1 else left), now
-        if len(self._allowances) > MOST_REMEMBERED:
-            self._allowances.popitem(last=False)
+        self._buckets[who] = (left - 1 if left >= 1 else left), now
+        if len(self._buckets) > MOST_REMEMBERED:
+            self._buckets.popitem(last=False)
         if left < 1:
             raise HTTPException(429, f"The limit is {most:,} requests a minute.", {"retry-after": str(60 // most + 1)})
 

@@ -1,4 +1,4 @@
-"""Logging a browser in and out."""
+"""Log a browser in and out."""
 
 from typing import Annotated, Any
 

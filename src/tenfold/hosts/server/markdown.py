@@ -1,4 +1,4 @@
-"""A model's Markdown as HTML in which its text stays text, its paths are links, and no image is from outside."""
+"""Render a model's Markdown as HTML in which its text stays text, its paths are links, and no image is from outside."""
 
 import re
 from collections.abc import Sequence
@@ -60,7 +60,7 @@ def _image(_: object, tokens: Sequence[Token], at: int, __: object, env: dict[st
 
 
 def _cell(_: object, tokens: Sequence[Token], at: int, *__: object) -> str:
-    """Without its style, which the page's policy forbids."""
+    """Open a table's cell without its style, which the page's content security policy forbids."""
     return f"<{tokens[at].tag}>"
 
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from tenfold.engine import Reply
 from tenfold.engine.entries import UserMessage
 from tenfold.hosts.jobs.turns import RIGHTS_CHANGED
-from tenfold.hosts.server.caller import Body, Caller, Id, Member, missing
+from tenfold.hosts.server.caller import Body, Caller, Id, Member, not_found
 from tenfold.hosts.server.events import Event, Standing, events_of, standing_of, stream
 from tenfold.proposals.records import new_id
 from tenfold.store.chats import Chat
@@ -29,7 +29,7 @@ class Summary(BaseModel):
 
 
 class Whole(Standing):
-    """`ratings` are by the position of a reply."""
+    """A session with all of its events. The keys of `ratings` are the positions of replies."""
 
     id: str
     share: str | None
@@ -38,7 +38,7 @@ class Whole(Standing):
 
 
 class NewMessage(Body):
-    text: Annotated[str, Field(max_length=200_000, pattern=r"[^\s\x1c-\x1f]")]  # what strip() leaves
+    text: Annotated[str, Field(max_length=200_000, pattern=r"[^\s\x1c-\x1f]")]  # It must not be blank.
     files: list[Annotated[str, Field(pattern=r"^/workspace/[^\n]{1,1000}$")]] = Field(default=[], max_length=50)
 
 
@@ -49,7 +49,7 @@ class Feedback(Body):
 
 async def own_chat(caller: Caller, id: str) -> Chat:
     if not (chat := await caller.internals.chats.get(id)) or chat.record.user.name != caller.name:
-        raise missing("session")
+        raise not_found("session")
     return chat
 
 
@@ -67,9 +67,7 @@ async def list_sessions(caller: Member, limit: Annotated[int, Query(ge=1, le=10_
 
 @routes.post("/sessions", status_code=201)
 async def create_session(caller: Member) -> Summary:
-    await caller.internals.chats.create(
-        id := new_id(), caller.name, caller.internals.ledger.scope_of(caller.user.attributes)
-    )
+    await caller.internals.chats.create(id := new_id(), caller.name, caller.scope)
     return _summary(await own_chat(caller, id))
 
 
@@ -77,11 +75,8 @@ async def create_session(caller: Member) -> Summary:
 async def get_session(caller: Member, id: Id) -> Whole:
     chat = await own_chat(caller, id)
     if not (standing := await standing_of(caller, id)):
-        raise missing("session")
-    events, ratings = (
-        await events_of(await caller.internals.store.log(id)),
-        await caller.internals.usage.ratings(id),
-    )
+        raise not_found("session")
+    events, ratings = await events_of(await caller.internals.store.log(id)), await caller.internals.usage.ratings(id)
     return Whole(id=id, share=chat.share, ratings=ratings, events=events, **standing.model_dump())
 
 
@@ -94,7 +89,7 @@ async def delete_session(caller: Member, id: Id) -> None:
 
 @routes.post("/sessions/{id}/messages", status_code=202, response_class=Response)
 async def send_message(caller: Member, id: Id, message: NewMessage) -> None:
-    """It is answered after those before it, whether or not anyone is connected."""
+    """Queue a message. It is answered after those before it, whether or not anyone is connected."""
     await _post(caller, id, message.text + "".join(f"\n[Attached: {path}]" for path in message.files))
 
 
@@ -105,17 +100,14 @@ async def resume(caller: Member, id: Id) -> None:
 
 
 async def _post(caller: Caller, id: str, text: str | None) -> None:
-    chat, chats, most = (
-        await own_chat(caller, id),
-        caller.internals.chats,
-        caller.internals.config.server.questions_at_once,
-    )
-    if chat.scope != caller.internals.ledger.scope_of(caller.user.attributes):
+    chat, chats = await own_chat(caller, id), caller.internals.chats
+    most = caller.internals.config.server.questions_at_once
+    if chat.scope != caller.scope:
         raise HTTPException(409, RIGHTS_CHANGED)
     if not chat.is_working and await chats.working_for(caller.name) >= most:
         raise HTTPException(429, f"{most} of your sessions are at work, which is the limit.", {"retry-after": "5"})
     await chats.post(id, text)
-    caller.service.nudge.set()
+    caller.service.new_job.set()
     caller.service.live.tell(id)
 
 
@@ -123,7 +115,7 @@ async def _post(caller: Caller, id: str, text: str | None) -> None:
 async def interrupt(caller: Member, id: Id) -> None:
     """Stop its turn, and drop the messages that wait."""
     await caller.internals.chats.stop((await own_chat(caller, id)).record.id)
-    caller.service.nudge.set()
+    caller.service.new_job.set()
 
 
 @routes.get(
@@ -136,7 +128,7 @@ async def events(
     last_event_id: Annotated[int, Header(ge=-1, le=LAST_POSITION)] = -1,
     follow: bool = False,
 ) -> StreamingResponse:
-    """Server-sent events after a position. It ends when the session is idle, unless `follow`, or after five minutes."""
+    """Send the events after a position, until the session is idle (unless `follow`) or five minutes have passed."""
     await own_chat(caller, id)
     sent = stream(caller, id, max(after, last_event_id) + 1, follow=follow)
     return StreamingResponse(sent, media_type="text/event-stream", headers={"x-accel-buffering": "no"})
@@ -144,11 +136,11 @@ async def events(
 
 @routes.put("/sessions/{id}/feedback/{position}", status_code=204)
 async def rate(caller: Member, id: Id, position: Annotated[int, Path(ge=0, le=LAST_POSITION)], given: Feedback) -> None:
-    """On the reply at that position. Admins see it, with the start of the question and of the answer."""
+    """Rate the reply at that position. Admins see the rating, with the start of the question and of the answer."""
     await own_chat(caller, id)
     log = await caller.internals.store.log(id)
     if position >= len(log) or not isinstance(reply := log[position], Reply):
-        raise missing("reply")
+        raise not_found("reply")
     question = next(each.text for each in reversed(log[:position]) if isinstance(each, UserMessage))
     seen = {"question": one_line(question, 500), "answer": one_line(reply.text, 1000)}
     await caller.internals.usage.rate(id, position, given.model_dump() | seen)

@@ -8,7 +8,7 @@ from fastapi.responses import Response
 from pydantic import BaseModel
 
 from tenfold.engine import Reply
-from tenfold.hosts.server.caller import Caller, Id, Member, missing
+from tenfold.hosts.server.caller import Caller, Id, Member, not_found
 from tenfold.hosts.server.events import Event, events_of
 from tenfold.hosts.server.files import download
 from tenfold.hosts.server.markdown import paths_in
@@ -59,9 +59,9 @@ async def get_shared(caller: Member, key: Id) -> Shared:
 
 @routes.get("/shared/{key}/files", response_class=Response)
 async def get_shared_file(caller: Member, key: Id, path: str) -> Response:
-    """One that an answer names."""
+    """Download a workspace file that one of the shared session's answers names."""
     record = (await _shared(caller, key)).record
     log = await caller.internals.store.log(record.id)
     if not await asyncio.to_thread(any, (isinstance(each, Reply) and path in paths_in(each.text) for each in log)):
-        raise missing("file")
+        raise not_found("file")
     return download(caller.internals.workspace_of(record.user.name), path)

@@ -26,7 +26,7 @@ Patterns = Annotated[
 
 
 class NewSource(Body):
-    """A folder on the server, and a source that needs a secret, can be named only in the config."""
+    """A public source. A folder on the server, or a source that needs a secret, can be named only in the config."""
 
     kind: Literal["git", "site", "youtube"]
     url: Annotated[str, Field(pattern=r"^https?://[!-.0-~][!-~]*$", max_length=2000)]
@@ -69,16 +69,14 @@ async def list_sources(caller: Admin) -> Sources:
                 skipped=dict([(key, each.problem) for key, each in entries.items() if each.problem][:100]),
             )
             views.append(view)
-    synced, error = (
-        (await internals.settings.get("sync done", {})).get("at"),
-        errors.get("") or errors.get("(embedder)"),
-    )
+    synced = (await internals.settings.get("sync done", {})).get("at")
+    error = errors.get("") or errors.get("(embedder)")
     return Sources(sources=views, is_syncing=await is_sync_due(internals), synced=synced, error=error or "")
 
 
 @routes.put("/sources/{name}", status_code=204)
 async def add_source(caller: Admin, name: Name, source: NewSource) -> None:
-    """A private host is refused here, and again at each connection that a sync makes."""
+    """Add a source. A private host is refused here, and again at each connection that a sync makes."""
     host, allowed = parse_url(source.url).host, caller.internals.config.web.allow_private
     try:
         found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
@@ -87,15 +85,14 @@ async def add_source(caller: Admin, name: Name, source: NewSource) -> None:
     if not all(may_reach(host, str(each[4][0]), allowed) for each in found):
         raise private(host)
     fields = {source.kind: source.url, "include": source.include, "exclude": source.exclude}
-    caller.internals.knowledge.add(
-        name, SourceConfig.model_validate({key: each for key, each in fields.items() if each})
-    )
+    given = {key: value for key, value in fields.items() if value}
+    caller.internals.knowledge.add(name, SourceConfig.model_validate(given))
     await sync(caller)
 
 
 @routes.put("/sources/{source}/files", status_code=204, openapi_extra=BYTES)
 async def upload_to_source(caller: Admin, source: Name, name: FileName, request: Request) -> None:
-    """It replaces any of its name, and every user can read it."""
+    """Upload a file, which replaces any of the same name. Every user can read it."""
     async with received(request, name) as file:
         await asyncio.to_thread(caller.internals.knowledge.upload, source, [file])
     await sync(caller)
@@ -110,4 +107,4 @@ async def remove_source(caller: Admin, name: Name) -> None:
 @routes.post("/sync", status_code=202, response_class=Response)
 async def sync(caller: Admin) -> None:
     await caller.internals.settings.put("sync asked", new_id())
-    caller.service.nudge.set()
+    caller.service.new_job.set()
