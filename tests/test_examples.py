@@ -23,7 +23,10 @@ from tests.support.provider import Provider
 from tests.support.serving import eventually, obedient
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-SEED = {"fastapi_app": ["seed.py"], "django_app": ["manage.py migrate --run-syncdb -v0", "manage.py seed"]}
+SEED = {
+    "fastapi_app": ["seed.py"],
+    "django_app": ["manage.py migrate --run-syncdb --skip-checks", "manage.py seed --skip-checks"],
+}
 SERVE = {"fastapi_app": "-m uvicorn main:app --port {}", "django_app": "manage.py runserver --noreload {}"}
 # Django's own hasher is slow on purpose.
 QUICK_SETTINGS = "from shop.settings import *\nPASSWORD_HASHERS = ['django.contrib.auth.hashers.MD5PasswordHasher']"
@@ -117,7 +120,7 @@ def serving(name, folder):
         yield Shop(folder, visitor, secrets)
 
 
-@pytest.fixture(scope="module", params=list(SERVE))
+@pytest.fixture(scope="module", params=sorted(SERVE))
 def shop(request, tmp_path_factory):
     with serving(request.param, tmp_path_factory.mktemp(request.param)) as running:
         yield running
@@ -195,10 +198,8 @@ def test_even_an_approved_refund_cannot_reach_another_tenants_order(shop):
     assert shop.status_of(3) == "paid"
 
 
+@pytest.mark.parametrize("shop", ["django_app"], indirect=True)
 def test_64_requests_on_16_threads_each_get_their_own_answer(shop):
-    if not shop.ann.is_django:
-        pytest.skip("only the blocking form is called from threads")
-
     def search(visitor):
         answer = visitor.have_called("Grep", pattern="teapot|grinder")
         return answer["status"], sorted(re.findall(r"(/[\w/]+):\d", answer["text"]))
