@@ -43,7 +43,7 @@ async def ours(folder, steps):
     """Gives the seconds for a step, and the bytes on disk."""
     (config := folder / f"{next(NUMBERS)}/tenfold.toml").parent.mkdir()
     config.touch()
-    store, both, length = assemble(config, None).store, Counting(steps), 0
+    store, both, length = assemble(config, None).storage.store, Counting(steps), 0
     await store.check()
     began = time.perf_counter()
     async for item in Agent(SETUP, both, both, Budget(steps + 2, 10**12)).advance([], "Go."):

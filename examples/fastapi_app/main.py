@@ -1,6 +1,7 @@
 """The routes. The tenant always comes from the login, and never from the request."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import asynccontextmanager
 from typing import Annotated
 
@@ -84,10 +85,9 @@ async def show_history(user: CurrentUser, session_id: str):
     return {"turns": [{"question": turn.question, "answer": turn.answer} for turn in await session.history()]}
 
 
-async def waiting_runs(staff: User) -> list[Run]:
+async def waiting_runs(staff: User) -> Sequence[Run]:
     # `assistant.runs` holds every tenant's runs, and lets anyone decide on them. The check is ours to make.
-    runs = await assistant.runs.list(state="waiting")
-    return [run for run in runs if run.attributes.get("tenant") == staff.tenant_id]
+    return await assistant.runs.list(state="waiting", attributes={"tenant": staff.tenant_id})
 
 
 async def waiting_run(staff: Staff, run_id: str) -> Run:

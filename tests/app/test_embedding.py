@@ -160,3 +160,11 @@ async def test_the_total_counts_subagents_at_any_depth_and_usage_keeps_its_meani
     assert await app.session(id=session.id).usage() == Usage(*(len(model.requests) * each for each in (900, 100, 50)))
     assert all("Use euros." in request.system for request in model.requests)
     assert [each.id for each in await app.sessions(user="ann")] == [session.id]
+
+
+async def test_proposals_are_listed_by_their_authors_attributes(embed):
+    app = await embed(mounts=[Crm()])
+    for number, tenant in enumerate((7, 7, 8)):
+        await ok(app.session(user="ann", attributes={"tenant": tenant}), "Write", path=f"/crm/{number}", content="A")
+    assert [each.path for each in await app.changes.list(attributes={"tenant": 7}, limit=1)] == ["/crm/1"]
+    assert await app.changes.list(attributes={"tenant": "7"}) == await app.changes.list(attributes={"org": None}) == []

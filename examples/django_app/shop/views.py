@@ -70,7 +70,7 @@ def waiting_runs(user: User) -> list[Run]:
     # `assistant.runs` holds every tenant's runs, and lets anyone decide on them. The check is ours to make.
     if not user.is_staff:
         raise PermissionDenied
-    return [run for run in assistant.runs.list(state="waiting") if run.attributes.get("tenant") == user.tenant_id]
+    return assistant.runs.list(state="waiting", attributes={"tenant": user.tenant_id})
 
 
 def waiting_run(user: User, run_id: str) -> Run:

@@ -28,7 +28,7 @@ class Answer:
     runs: tuple[str, ...] = ()
     changes: tuple[str, ...] = ()
     model: str = ""
-    total_usage: Usage = field(default_factory=Usage)
+    total_usage: Usage = field(default_factory=Usage, compare=False)  # An Answer made without it is still equal.
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 from tenfold.app.answers import Answer, SessionSummary
 from tenfold.app.session import Session
-from tenfold.app.session_log import SessionLog, checked_user
+from tenfold.app.session_log import SessionLog
 from tenfold.app.wiring import Additions, assemble
 from tenfold.config.loading import ConfigSource, StrPath
 from tenfold.engine import Model, Progress, Result
 from tenfold.errors import ConfigError
 from tenfold.proposals.records import Change
+from tenfold.tree.context import User
 from tenfold.tree.mount import Mount
 
 if TYPE_CHECKING:
@@ -106,11 +107,11 @@ class Tenfold:
         With `attributes`, give only those that were last used with the same values for them.
         """
         self._runtime.loop.check()
-        wanted = checked_user(user, attributes).attributes
+        wanted = User.checked(user, attributes)
         return [
             SessionSummary.of(record)
             for record in await self._runtime.storage.store.sessions_of(user)
-            if all(record.user.attributes.get(name) == value for name, value in wanted.items())
+            if wanted.matches(record.user.attributes)
         ]
 
     async def call(self, name: str, arguments: Mapping[str, object] | None = None) -> Result:

@@ -1,6 +1,5 @@
 """A session's log in the store, and the user whose it is."""
 
-import json
 import re
 import secrets
 from collections.abc import Mapping
@@ -10,16 +9,6 @@ from tenfold.engine.state import State
 from tenfold.errors import ConfigError, TenfoldError
 from tenfold.store.sessions import Store
 from tenfold.tree.context import User
-
-
-def checked_user(name: str | None, attributes: Mapping[str, object] | None) -> User:
-    """Check what a program says of a user. The attributes are copied, as they will be read back from the store."""
-    if name is not None and not (isinstance(name, str) and name.strip()):
-        raise ConfigError("A user's name must be text, and not empty.")
-    try:
-        return User(name, json.loads(json.dumps(dict(attributes or {}))))
-    except (TypeError, ValueError) as error:
-        raise ConfigError(f"A user's attributes must be JSON values: {error}.") from None
 
 
 class SessionLog:
@@ -34,7 +23,7 @@ class SessionLog:
         if id is not None and not re.fullmatch(r"[A-Za-z0-9][\w.:@-]{0,127}(~[0-9a-f]{12}){0,5}", id, re.ASCII):
             raise ConfigError("A session's id is up to 128 letters, digits and _.:@-, starting with a letter or digit.")
         self.id, self.is_named = id or secrets.token_hex(6), id is not None
-        self.owner = checked_user(user, attributes)
+        self.owner = User.checked(user, attributes)
         self._store, self._keeps_attributes = store, attributes is None
 
     async def load_owner(self) -> None:

@@ -1,6 +1,6 @@
 """What people do with the agent's proposals. No tool leads here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic
@@ -25,18 +25,24 @@ class _Review(Generic[P]):
     def __init__(self, ledger: Ledger, check_loop: Callable[[], None]) -> None:
         self._ledger, self._check_loop = ledger, check_loop
 
-    async def list(self, *, state: str | None = None, user: str | None = None, limit: int | None = None) -> Sequence[P]:
-        """List proposals, newest first."""
+    async def list(
+        self,
+        *,
+        state: str | None = None,
+        user: str | None = None,
+        attributes: Mapping[str, object] | None = None,
+        limit: int | None = None,
+    ) -> Sequence[P]:
+        """List proposals, newest first. With `attributes`, give only those whose author had the same values."""
         self._check_loop()
         if state not in (None, *self._states):
             raise ConfigError(f"A {self._kind.__name__.lower()}'s state is one of {', '.join(self._states)}.")
         if limit is not None and limit < 1:
             raise ConfigError("The limit must be 1 or more.")
         owner, states = None if user is None else User(user, {}), [state] if state else []
-        found = [
-            await self._settled(each)
-            for each in await self._ledger.find(self._kind, owner=owner, states=states, limit=limit)
-        ]
+        author = User.checked(None, attributes)
+        stored = await self._ledger.find(self._kind, owner=owner, states=states, limit=None if attributes else limit)
+        found = [await self._settled(each) for each in [p for p in stored if author.matches(p.attributes)][:limit]]
         return [each for each in found if state in (None, each.state)]
 
     async def get(self, id: str) -> P:

@@ -1,11 +1,13 @@
 """What comes with every call of a tool: who it is for, their workspace, and the limits on it."""
 
 import asyncio
+import json
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
 from tenfold.engine import Progress
+from tenfold.errors import ConfigError
 from tenfold.tree.workspace import Workspace
 
 
@@ -15,6 +17,20 @@ class User:
 
     name: str | None
     attributes: Mapping[str, object]
+
+    @classmethod
+    def checked(cls, name: str | None, attributes: Mapping[str, object] | None) -> "User":
+        """Check what a program says of a user. The attributes are copied as they would be read back from the store."""
+        if name is not None and not (isinstance(name, str) and name.strip()):
+            raise ConfigError("A user's name must be text, and not empty.")
+        try:
+            return cls(name, json.loads(json.dumps(dict(attributes or {}))))
+        except (TypeError, ValueError) as error:
+            raise ConfigError(f"A user's attributes must be JSON values: {error}.") from None
+
+    def matches(self, attributes: Mapping[str, object]) -> bool:
+        """Tell whether those attributes have the same value for each of this user's."""
+        return all(name in attributes and attributes[name] == value for name, value in self.attributes.items())
 
 
 @dataclass(frozen=True, slots=True)
