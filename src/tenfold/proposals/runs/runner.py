@@ -206,8 +206,8 @@ class Runner:
     async def _record_late(self, unknown: Awaitable[Run], ended: Future[Ending], hold: ExitStack) -> None:
         try:
             await to_the_end(self._record(await unknown, await asyncio.wrap_future(ended)))
-        except TenfoldError as error:
-            logging.getLogger("tenfold").warning("%s", error)
+        except (TenfoldError, RuntimeError) as error:  # While Python exits, the store's threads take no more work.
+            logging.getLogger("tenfold").warning("A run ended after its time, and stays unknown. %s", error)
         finally:  # If the app has closed first, the function's own thread lets go when it ends.
             ended.add_done_callback(lambda _: hold.close())
 
