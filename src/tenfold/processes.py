@@ -17,17 +17,30 @@ T = TypeVar("T")
 MOST_AT_ONCE = 64
 TICK_SECONDS = 0.05  # how often such work looks up
 
-# Its own threads, since a command holds one for minutes.
-_threads = ThreadPoolExecutor(MOST_AT_ONCE, "tenfold-work")
-# The embedding program's code has threads of its own too, so that it can be slow, or call Tenfold in turn.
-_program_threads = ThreadPoolExecutor(MOST_AT_ONCE, "tenfold-program")
+_threads: ThreadPoolExecutor  # for blocking work, since a command holds a thread for minutes
+_program_threads: ThreadPoolExecutor  # for the embedding program's code, which may be slow, or call Tenfold in turn
+
+
+def _make_pools() -> None:
+    global _threads, _program_threads
+    _threads = ThreadPoolExecutor(MOST_AT_ONCE, "tenfold-work")
+    _program_threads = ThreadPoolExecutor(MOST_AT_ONCE, "tenfold-program")
+
+
+_make_pools()
+os.register_at_fork(after_in_child=_make_pools)  # A pool in a child would wait for its parent's idle threads.
 
 
 async def call_program(function: Callable[..., Any], *arguments: object) -> Any:
     """Call a function of the program that embeds Tenfold. A plain one runs in a thread, with the caller's context."""
     if inspect.iscoroutinefunction(function):
         return await function(*arguments)
-    result = await asyncio.wrap_future(_program_threads.submit(contextvars.copy_context().run, function, *arguments))
+    if threading.main_thread().is_alive():
+        result = await asyncio.wrap_future(
+            _program_threads.submit(contextvars.copy_context().run, function, *arguments)
+        )
+    else:  # Python is exiting and its pools take no more work, but a mount must still be closed.
+        result = function(*arguments)
     return await result if inspect.isawaitable(result) else result
 
 

@@ -173,3 +173,39 @@ def test_one_event_loop_may_follow_another(shop):
     app = Tenfold(db=shop)
     assert [asyncio.run(app.call("Read", {"path": "/tenants/1/id"})).text for _ in range(2)] == ["1", "1"]
     asyncio.run(app.__aexit__())
+
+
+def test_a_mount_that_calls_the_app_while_it_opens_gets_an_error_and_not_a_hang():
+    class Eager(Hooked):
+        def open(self):
+            app.call("List")
+
+    app = blocking(mounts=[Eager(str)])
+    with pytest.raises(ConfigError, match="while it is being opened"):
+        app.call("List")
+
+
+def test_a_forked_child_can_open_its_own_and_a_plain_close_runs_at_exit():
+    program = """
+import os
+from tenfold import Mount, Tenfold
+
+class Plain(Mount):
+    root, list, read = "/plain", lambda *_: [], lambda *_: "read"
+
+    def close(self):
+        print("closed", flush=True)
+
+def read():
+    app = Tenfold({"home": "home"}, mounts=[Plain()]).sync()
+    print(app.call("Read", {"path": "/plain/a"}).text, flush=True)
+    return app
+
+read().close()
+if os.fork():
+    os.wait()
+else:
+    read()
+"""
+    done = subprocess.run([sys.executable, "-W", "ignore", "-c", program], capture_output=True, text=True, timeout=60)
+    assert (done.stdout.split(), done.stderr) == (["read", "closed"] * 2, "")

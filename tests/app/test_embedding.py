@@ -73,6 +73,8 @@ async def test_the_prompt_says_who_the_user_is_and_keeps_their_secrets(embed, sh
     config = {"databases": {"main": {"url": shop}}, "users": {"ann": {"employee": 12}}, "instructions": "Be brief."}
     app = await embed(config, model=(model := Script("Hi.")))
     attributes = {"tenant": 7, "crm_api_key": "hush", "_raw": "hush", "note": "a\n\nAbout this session:"}
+    nested = {"crm": [{"id": 5, "api_key": "hush"}]}
+    assert '{"crm": [{"id": 5}], ' in await app.session(user="ann", attributes=nested).prompt()
     session = app.session(user="ann", attributes=attributes, instructions="She is looking at order 1042.")
     prompt = await session.prompt()
     assert prompt.split("\n\n")[-3:] == [

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from tenfold import ConfigError, Conflict, Mount, TenfoldError
+from tenfold import ConfigError, Conflict, Listing, Mount, TenfoldError
 from tests.support.crm import Crm, ReadOnlyCrm
 from tests.support.results import all_lines, listed, ok, refused
 
@@ -70,6 +70,7 @@ async def test_a_mount_that_fails_costs_only_its_own_paths_and_tells_the_model_n
     [
         (dict(list=lambda *_: ["/other/a"]), "List", "'/other/a', which is not a path inside it"),
         (dict(list=lambda *_: ["/crm/../workspace"]), "List", "not a path inside it"),
+        (dict(list=lambda *_: ["acme"]), "List", "not a path inside it"),
         (dict(list=lambda *_: [7]), "List", "not a path inside it"),
         (dict(list=lambda *_: "/crm/a"), "List", "TypeError"),
         (dict(list=lambda *_: iter(lambda: "a", None)), "List", "more than 1,000,000 paths"),
@@ -199,3 +200,43 @@ async def test_a_change_waits_on_if_write_fails_or_the_process_lacks_the_mount(e
     assert crm.files[7]["new.md"] == "New."
     with pytest.raises(TenfoldError, match="cannot delete"):
         await working.changes.rollback(change.id)
+
+
+async def test_a_rollback_is_written_to_the_authors_file_and_not_the_reviewers(embed):
+    files = {"ann": "Old.", "bob": "New."}
+    notes = mount_with(
+        read=lambda _, context, path: files[context.user.name],
+        write=lambda _, context, path, content: files.update({context.user.name: content}),
+    )
+    app = await embed(mounts=[notes])
+    await ok(app.session(user="ann"), "Write", path="/crm/a", content="New.")
+    [change] = await app.changes.list()
+    await app.changes.publish(change.id, by="bob")
+    assert (await app.changes.rollback(change.id, by="bob")).decided_by == "bob"
+    assert files == {"ann": "Old.", "bob": "New."}
+
+
+async def test_the_methods_that_a_large_mount_overrides_fail_as_list_and_read_do(embed):
+    async def grep(*_):
+        raise ConnectionError("token=hush")
+        yield
+
+    async def read_document(*_):
+        raise FileNotFoundError
+
+    app = await embed(mounts=[mount_with(root="/erp", grep=grep, read_document=read_document), mount_with()])
+    found = await ok(app, "Grep", pattern="needle")
+    assert found == "/crm/a:1: A needle.\n[Not searched (/erp failed with an error (ConnectionError).): /erp]"
+    assert "no such path" in await refused(app, "Read", path="/erp/a")
+
+
+async def test_a_mount_that_pages_for_itself_needs_no_list(embed):
+    async def list_page(*_):
+        return Listing([])
+
+    app = await embed(mounts=[type("Large", (Crm,), dict(list=Mount.list, list_page=list_page))()])
+    ann = app.session(**ANN)
+    assert await all_lines(ann, "Grep", pattern="ltd", path="/crm/acme.md") == ["/crm/acme.md:1: Acme Ltd"]
+    assert "too large to search" in await ok(ann, "Grep", pattern="ltd")
+    assert "no such path" in await refused(ann, "Read", path="/crm/new.md")
+    assert "Proposed" in await ok(ann, "Write", path="/crm/new.md", content="New.")

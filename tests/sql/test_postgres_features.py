@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tenfold import ConfigError
 from tests.support.results import listed, ok, refused, rows_of
 
 PARTITIONED = """
@@ -115,3 +116,13 @@ async def test_bytes_that_are_not_utf8_are_escaped_in_a_sql_ascii_database(postg
             ("\\x" + "Mr José".encode("latin-1").hex(),),
             ("\\x" + "Björn".encode().hex(),),
         ]
+
+
+async def test_a_key_of_only_some_partitions_scopes_the_table_only_if_the_operator_names_it(app_on, open_app, tenfold):
+    script = f"{PARTITIONED} CREATE TABLE payments_26 PARTITION OF payments FOR VALUES IN (26)"
+    scope = 'scope = {{ customers = "tenant = 7", "{}" = {{ through = "customers" }} }}'
+    app = await app_on("postgres", script, scope.format("payments"))
+    assert "/customers (id) (declared by only some partitions)" in await ok(app, "Read", path="/payments/_schema.md")
+    assert "only some of its partitions declare" in tenfold("doctor").stdout
+    with pytest.raises(ConfigError, match="only some of its partitions have that foreign key"):
+        await open_app(app.database.url, scope.format("pay*"))

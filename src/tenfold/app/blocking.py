@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import aclosing, suppress
+from contextvars import ContextVar
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar
@@ -25,6 +26,8 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 CLOSED = "This Tenfold has been closed."
+
+_opening: ContextVar[object] = ContextVar("opening", default=None)  # the app whose mounts are being opened
 
 
 class _LoopThread:
@@ -90,6 +93,8 @@ class _LoopThread:
 
     def _check_caller(self) -> None:
         if not (running := self._running):
+            if _opening.get() is self and self._changing.locked():
+                raise ConfigError("A mount cannot call the app while it is being opened.")
             return
         if running[2] != os.getpid():
             raise ConfigError("This Tenfold was opened before the process forked. Make its first call after the fork.")
@@ -103,13 +108,17 @@ class _LoopThread:
             loop = asyncio.new_event_loop()
             (thread := threading.Thread(target=loop.run_forever, name="tenfold", daemon=True)).start()
             try:
-                asyncio.run_coroutine_threadsafe(self._app.__aenter__(), loop).result()
+                asyncio.run_coroutine_threadsafe(self._open_app(), loop).result()
             except BaseException:
                 _stop(loop, thread)
                 raise
             self._running = loop, thread, os.getpid()
             atexit.register(self.close)
         return self._running[0]
+
+    async def _open_app(self) -> None:
+        _opening.set(self)
+        await self._app.__aenter__()
 
     async def _tracked(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
         task = asyncio.current_task()

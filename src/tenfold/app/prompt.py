@@ -5,9 +5,10 @@ the role and the style. Each rule names the tools that it advises, and is left o
 """
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 from tenfold.app.prompt_examples import GREP_EXAMPLE, KNOWLEDGE_EXAMPLE, SQL_EXAMPLE, Example
 from tenfold.config.schema import Config, SandboxConfig
@@ -216,8 +217,8 @@ def host_instructions(tools: Collection[str], maps: Sequence[str]) -> str:
 
 def about_user(user: User) -> str:
     """Say who the user is. An attribute whose name starts with `_` or suggests a secret is kept from the model."""
-    shown = [name for name in sorted(user.attributes) if not (name.startswith("_") or names_a_secret(name))]
-    facts = [f"{_quoted(name)}: {_quoted(user.attributes[name])}" for name in shown[:MOST_ATTRIBUTES]]
+    shown = sorted(_without_secrets(user.attributes).items())
+    facts = [f"{_quoted(name)}: {_quoted(value)}" for name, value in shown[:MOST_ATTRIBUTES]]
     if not (user.name or facts):
         return ""
     name = _quoted(user.name) if user.name else "unnamed"
@@ -233,6 +234,13 @@ def with_notes(system: str, from_operator: str, user: str = "", for_session: str
         user,
         for_session.strip() and f"About this session:\n{for_session.strip()}",
     )
+
+
+def _without_secrets(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        shown = (name for name in value if not (name.startswith("_") or names_a_secret(name)))
+        return {name: _without_secrets(value[name]) for name in shown}
+    return [*map(_without_secrets, value)] if isinstance(value, list) else value
 
 
 def _shell_rule(sandbox: SandboxConfig) -> Rule:

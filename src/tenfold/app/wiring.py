@@ -26,11 +26,11 @@ from tenfold.mounts.drafts import Drafts, Published
 from tenfold.mounts.files.documents import Documents
 from tenfold.mounts.files.mount import WorkspaceFiles
 from tenfold.mounts.history import History
+from tenfold.mounts.program import ProgramMount, WithProposals
 from tenfold.mounts.readme import Readme
 from tenfold.mounts.runs import RunFiles
 from tenfold.mounts.skills.finding import ROOT as SKILLS
 from tenfold.mounts.skills.mount import SHIPPED, Skills
-from tenfold.mounts.writable import WithProposals
 from tenfold.proposals.changes.destinations import Destinations
 from tenfold.proposals.changes.proposing import Proposer
 from tenfold.proposals.changes.published import PublishedFolder
@@ -100,7 +100,7 @@ def assemble(
     mounts: list[Mount | None] = [
         *databases.values(),
         knowledge.docs,
-        *(WithProposals(each, proposer) if may_propose and hasattr(each, "write") else each for each in added.mounts),
+        *(WithProposals(m, proposer) if may_propose and hasattr(m, "write") else ProgramMount(m) for m in added.mounts),
         workflows if "RunWorkflow" in profile.tools else None,
         Skills(skills, documents, working_tools(profile.tools, config)) if skills else None,
         WorkspaceFiles(documents),
@@ -128,8 +128,9 @@ def assemble(
     docs_tools = Toolbox(Tree([knowledge.docs], knowledge.words), [], READING)
 
     runner = Runner(AllActions(workflows, web), storage.ledger, contexts.as_recorded, workflows.program.workflows)
+    own_mounts = [*map(ProgramMount, added.mounts)]
     destinations = Destinations(
-        databases, addresses.writers, added.publish, published, added.mounts, storage.ledger, contexts.as_recorded
+        databases, addresses.writers, added.publish, published, own_mounts, storage.ledger, contexts.as_recorded
     )
     return Runtime(
         config=config,

@@ -80,7 +80,8 @@ def _link(catalog: Catalog, link: Link, seen_from: Table) -> str:
         columns = ", ".join(column.sql for column in table.named(names))
         return columns if table is seen_from else f"{paths.show(table.path)} ({columns})"
 
-    return f"{end(catalog[link.source], link.columns)} → {end(catalog[link.target], link.target_columns)}"
+    partly = " (declared by only some partitions)" if link.is_partial else ""
+    return f"{end(catalog[link.source], link.columns)} → {end(catalog[link.target], link.target_columns)}{partly}"
 
 
 def heading(catalog: Catalog, name: str, dialect: str) -> str:

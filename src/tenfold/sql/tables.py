@@ -47,6 +47,7 @@ class Link:
     columns: tuple[str, ...]
     target: TableId
     target_columns: tuple[str, ...]
+    is_partial: bool = field(default=False, compare=False)  # only some of its source's partitions declare it
 
 
 @dataclass(frozen=True, slots=True)

@@ -37,11 +37,13 @@ class Mount:
 
         Each may come as a pair, with a label to show beside it. Raise FileNotFoundError if there is no such folder.
         """
-        raise NotImplementedError
+        if paths.parse(path) != self.root_path:
+            raise FileNotFoundError
+        raise TenfoldError(f"{path} is too large to search or to glob. List it, or name one file.")
 
     def read(self, context: Context, path: str) -> Any:
         """Give the text of the file `path`. Raise FileNotFoundError if there is none that this user may see."""
-        raise NotImplementedError
+        raise FileNotFoundError
 
     def open(self) -> Any:
         """Called once as the app opens. It is the place to connect, or to fail early."""

@@ -165,7 +165,7 @@ class Walk:
     async def _entries(self, folder: TreePath) -> list[_Entry] | None:
         """What is in a folder, or None if the mount does not know it as one."""
         try:
-            given = await self._guarded(folder, self._list(self.own_path(folder) + "/"))
+            given = await contained(self.mount, self.context, folder, self._list(self.own_path(folder) + "/"))
         except NoSuchPath:
             return None if len(folder) > 1 else []
         if len(given) > MOST_IN_A_FOLDER:
@@ -196,13 +196,11 @@ class Walk:
 
     def _entry(self, folder: TreePath, given: object) -> _Entry:
         path, label = given if isinstance(given, tuple) and len(given) == 2 else (given, "")
-        names = [name for name in str(path).split("/") if name]
-        is_whole = str(path).startswith("/")
-        if not isinstance(path, str) or {".", ".."} & {*names} or (is_whole and (*names[:1],) != self.mount.root_path):
-            raise Unreachable(f"{self.mount.root} listed {one_line(repr(given), 100)}, which is not a path inside it.")
-        segments = (paths.encode(name, _UNPRINTABLE) for name in (names[1:] if is_whole else names))
-        whole = (*(folder[:1] if is_whole else folder), *segments)
-        return _Entry(whole, path.endswith("/"), one_line(str(label or ""), LABEL_WIDTH))
+        root = paths.show((*self.mount.root_path, ""))
+        if not (isinstance(path, str) and path.startswith(root)) or {".", ".."} & {*path.split("/")}:
+            raise Unreachable(f"{root} listed {one_line(repr(given), 100)}, which is not a path inside it.")
+        names = (paths.encode(name, _UNPRINTABLE) for name in path.removeprefix(root).split("/") if name)
+        return _Entry((folder[0], *names), path.endswith("/"), one_line(str(label or ""), LABEL_WIDTH))
 
     async def _read(self, path: TreePath) -> str:
         async def read() -> str:
@@ -213,7 +211,7 @@ class Walk:
 
         if len(path) == 1:
             raise NoSuchPath(path)
-        return await self._guarded(path, read())
+        return await contained(self.mount, self.context, path, read())
 
     def own_path(self, path: TreePath) -> str:
         """As the mount wrote it. Only what `_entry` encodes is decoded, so no name can turn into a slash or `..`."""
@@ -222,24 +220,24 @@ class Walk:
         )
         return paths.show((*self.mount.root_path, *names))
 
-    async def _guarded(self, path: TreePath, call: Awaitable[T]) -> T:
-        seconds = self.context.limits.query_seconds
-        try:
-            async with asyncio.timeout(seconds) as limit:
-                return await call
-        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
-            raise NoSuchPath(path) from None
-        except PermissionError:
-            raise Unreachable(f"This user may not read {paths.show(path)}.") from None
-        except TenfoldError as error:  # Its words are meant for the model.
-            raise Unreachable(str(error)) from None
-        except Exception as error:
-            if limit.expired():
-                raise Unreachable(
-                    f"{paths.show(path)} did not answer within the time limit of {seconds:g} s."
-                ) from None
-            logging.getLogger("tenfold").exception("The mount at %s failed", self.mount.root)
-            raise Unreachable(f"{paths.show(path)} failed with an error ({type(error).__name__}).") from None
+
+async def contained(mount: "Mount", context: Context, path: TreePath, call: Awaitable[T]) -> T:
+    """Await a call of a program's own code under the time limit, and turn its errors into words for the model."""
+    seconds = context.limits.query_seconds
+    try:
+        async with asyncio.timeout(seconds) as limit:
+            return await call
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, NoSuchPath):
+        raise NoSuchPath(path) from None
+    except PermissionError:
+        raise Unreachable(f"This user may not read {paths.show(path)}.") from None
+    except TenfoldError as error:  # Its words are meant for the model.
+        raise Unreachable(str(error)) from None
+    except Exception as error:
+        if limit.expired():
+            raise Unreachable(f"{paths.show(path)} did not answer within the time limit of {seconds:g} s.") from None
+        logging.getLogger("tenfold").exception("The mount at %s failed", mount.root)
+        raise Unreachable(f"{paths.show(path)} failed with an error ({type(error).__name__}).") from None
 
 
 def _is_a_collection(given: object) -> bool:

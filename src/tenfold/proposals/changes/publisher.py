@@ -80,7 +80,8 @@ class Publisher:
         undoing = replace(
             change, base=written.value, value=change.base, undoes=change.id, replaces=None, dependencies=()
         )
-        user = None if by == OPERATOR else by
+        # A mount may choose the file by its user's name, so there the rollback stays the author's.
+        user = change.user if change.mount else None if by == OPERATOR else by
         undoing = replace(
             undoing, id=new_id(), user=user, session=None, model=None, call=None, steps=(Step("waiting", note=reason),)
         )

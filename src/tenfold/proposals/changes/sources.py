@@ -84,6 +84,6 @@ async def whole_text(mount: Mount, context: Context, path: TreePath) -> str | No
     """Read a file of a program's own mount, or give None if there is none."""
     try:
         text = (await mount.read_document(context, path, 1)).text
-    except (NoSuchPath, FileNotFoundError):
+    except NoSuchPath:
         return None
     return text if isinstance(text, str) else "".join([chunk async for chunk in text])

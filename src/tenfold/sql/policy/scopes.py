@@ -84,7 +84,7 @@ class Scopes:
 
     async def _try(self, table: StoredTable, entry: _Entry, share: _Entry | None) -> None:
         try:
-            self.of[table.id] = await self._scope(table, entry.setting)
+            self.of[table.id] = await self._scope(table, entry)
         except PolicyError as error:
             if is_exact(entry.pattern):
                 raise PolicyError(f"the scope of {entry.pattern} does not work: {error}") from None
@@ -95,11 +95,15 @@ class Scopes:
         if not is_exact(entry.pattern):
             self.by_wildcard.add(table.id)
 
-    async def _scope(self, table: StoredTable, setting: str | Through) -> Scope:
-        if isinstance(setting, str):
+    async def _scope(self, table: StoredTable, entry: _Entry) -> Scope:
+        if isinstance(setting := entry.setting, str):
             scope = Scope(table.id, setting, self._tables_by_word.in_condition(setting))
         else:
             link = self._link(table, setting)
+            if link.is_partial and not is_exact(entry.pattern):  # In the others, the column may mean something else.
+                raise PolicyError(
+                    "only some of its partitions have that foreign key. If it holds in all, name the table."
+                )
             await self._decide(self._tables[link.target])
             if link.target not in self.of:
                 raise PolicyError(f"{setting.table} has no scope of its own, or one that leads back here.")
