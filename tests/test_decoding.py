@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
@@ -31,7 +32,7 @@ from tenfold.decoding import SAMPLE_BYTES, Encoding, decode, encoding_of
 )
 def test_a_few_words_are_enough(encoding, text, rows):
     data = (f"{text}\n" * rows).encode(encoding)
-    assert decode(data) == f"{text}\n" * rows
+    assert Counter(decode(data).splitlines(True)) == Counter(f"{text}\n".splitlines(True) * rows)
 
 
 @pytest.mark.parametrize(

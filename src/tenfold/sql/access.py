@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncGenerator, Iterable, Sequence
 from dataclasses import dataclass
 
 from tenfold.sql.backend import Backend, Budget, Watch
@@ -16,6 +16,7 @@ from tenfold.sql.tables import Column, Table
 from tenfold.text import one_line
 from tenfold.tree.context import Context
 from tenfold.tree.paths import TreePath
+from tenfold.tree.results import Batch
 from tenfold.tree.values import Row, Value, value_text
 
 LABEL_WIDTH = 80
@@ -107,6 +108,11 @@ class Access:
     async def fetch(self, *statements: str, watch: Sequence[Table] = ()) -> list[list[Row]]:
         watched = Watch(self.catalog.shown.version, watch) if watch else None
         return await self.backend.fetch(statements, self.budget(), watched)
+
+    def stream(self, statement: str, table: Table, seconds: float | None = None) -> AsyncGenerator[Batch]:
+        """Stream a statement on one table. Rows that are read by number come in the same order each time."""
+        watched = Watch(self.catalog.shown.version, [table])
+        return self.backend.stream(statement, self.budget(seconds), watched, same_order=table.has_rows_file)
 
     def starts(self, columns: Iterable[Column], length: int) -> list[str]:
         return [self.dialect.part(self.name(column), column, 1, length) for column in columns]

@@ -144,8 +144,10 @@ class Backend(Protocol):
     async def fetch(self, statements: Sequence[str], budget: Budget, watch: Watch | None = None) -> list[list[Row]]:
         """Run our own small statements in one round trip. Fail as "changed" if a watched table is not as it was."""
 
-    def stream(self, statement: str, budget: Budget, *, same_order: bool = False) -> AsyncGenerator[Batch]:
-        """Run our own statement. `same_order` makes unordered rows come as they did the last time."""
+    def stream(
+        self, statement: str, budget: Budget, watch: Watch, *, same_order: bool = False
+    ) -> AsyncGenerator[Batch]:
+        """Stream our own statement, watched as in `fetch`. `same_order` makes unordered rows come as the last time."""
 
     def query(
         self, sql: str, user_view: UserView, limit: int | None, budget: Budget, *, as_csv: bool = False

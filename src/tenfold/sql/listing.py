@@ -60,7 +60,7 @@ async def list_rows(access: Access, table: Table, glob: Glob | None, after: str,
     for _ in range(GLOB_ROWS // GLOB_BATCH):
         where = " AND ".join([*start, *narrowing]) or "TRUE"
         select = f"SELECT {columns} FROM {access.relation(table)} WHERE {where} ORDER BY {access.names(table.key)}"
-        [rows] = await access.fetch(f"{select} LIMIT {batch}")
+        [rows] = await access.fetch(f"{select} LIMIT {batch}", watch=[table])
         row_paths = [access.row_path(table, row) for row in rows]
         if len(set(row_paths)) < len(rows):
             note = f"Several rows share a key, so some cannot be listed or read. {only_way_to(table)} {usual}".rstrip()

@@ -246,7 +246,7 @@ def read_rows_file(access: Access, table: Table, line: int) -> Document:
     async def chunks() -> AsyncGenerator[str]:
         select = f"SELECT {access.names(table.columns)} FROM {access.numbered(table)}"
         select += f" WHERE {access.name(ROW_NUMBER)} >= {line}"
-        stream = access.backend.stream(select, access.budget(), same_order=True)
+        stream = access.stream(select, table)
         async with aclosing(stream) as batches:
             async for batch in batches:
                 yield "".join("\t".join(map(copy_text, row)) + "\n" for row in batch.rows)

@@ -175,7 +175,7 @@ class _TableSearch:
     async def _key_at(self, start: list[str], offset: int) -> Key | None:
         key, where = self.access.names(self.table.key), f"WHERE {start[0]}" if start else ""
         select = f"SELECT {key} FROM {self.access.relation(self.table)} {where} ORDER BY {key}"
-        [rows] = await self.access.fetch(f"{select} LIMIT 1 OFFSET {offset}")
+        [rows] = await self.access.fetch(f"{select} LIMIT 1 OFFSET {offset}", watch=[self.table])
         return rows[0] if rows else None
 
     def _scan_keyed(self, columns: list[Column], rows: Sequence[Row]) -> Iterator[Found]:
@@ -235,8 +235,8 @@ class _TableSearch:
 
     async def _scan_rows(self, select: str, scan: Callable[[Sequence[Row]], Iterator[Found]]) -> AsyncGenerator[Found]:
         # Twice the search's own time, so that slow matching ends in a place to go on from, not in an error.
-        budget = self.access.budget(2 * self.access.context.limits.query_seconds)
-        async with aclosing(self.access.backend.stream(select, budget, same_order=not self.table.key)) as batches:
+        seconds = 2 * self.access.context.limits.query_seconds
+        async with aclosing(self.access.stream(select, self.table, seconds)) as batches:
             async for batch in batches:
                 if batch.rows:
                     async for item in in_thread(scan(batch.rows)):

@@ -101,3 +101,26 @@ async def test_a_column_that_a_scope_reads_through_a_generated_one_cannot_be_edi
         INSERT INTO t (id, code) VALUES (1, 'a1')"""
     app = await app_on(kind, script, "scope = { t = \"shop = 'a'\" }")
     assert "who may see" in await refused(app, "Edit", path="/t/1/code", old_string="a", new_string="b")
+
+
+@pytest.mark.parametrize(("tool", "arguments"), [*CALLS[2:], ("Read", {"path": "/notes/_rows.tsv"})])
+async def test_a_migration_just_after_the_check_of_the_catalog_reveals_nothing(app_on, kind, tool, arguments):
+    columns = "name text DEFAULT 'Ann', password text DEFAULT 'hush'"
+    script = f"""CREATE TABLE users (id integer PRIMARY KEY, {columns}); INSERT INTO users (id) VALUES (1);
+        CREATE TABLE notes (tenant integer, {columns}); INSERT INTO notes (tenant) VALUES (7)"""
+    app = await app_on(kind, script, 'shared = ["users"]\nscope = { notes = "tenant = 7" }')
+    [database] = app._runtime.databases
+    swaps = [
+        f"ALTER TABLE {table} RENAME name TO old; ALTER TABLE {table} RENAME password TO name;"
+        f"ALTER TABLE {table} RENAME old TO password"
+        for table in ("users", "notes")
+    ]
+
+    async def has_changed(version):
+        while swaps:
+            app.database.run(swaps.pop())
+        return False  # as it was a moment ago
+
+    database.backend.has_changed = has_changed
+    assert "hush" not in (await app.call(tool, arguments)).text
+    assert not swaps

@@ -194,9 +194,14 @@ class Postgres:
                 raise _error(result, request.budget)
         return [rows_of(result) for result in results]
 
-    def stream(self, statement: str, budget: Budget, *, same_order: bool = False) -> AsyncGenerator[Batch]:
-        request = self._request([statement], budget, (NO_JIT, *(SAME_ORDER if same_order else ())))
-        return self._when_unlocked(partial(self._stream, request), budget)
+    async def stream(
+        self, statement: str, budget: Budget, watch: Watch, *, same_order: bool = False
+    ) -> AsyncGenerator[Batch]:
+        await self._check_views(watch, budget)
+        request = self._request([statement], budget, (NO_JIT, *(SAME_ORDER if same_order else ())), watch.tables)
+        async with aclosing(self._when_unlocked(partial(self._stream, request, watch.tables), budget)) as batches:
+            async for batch in batches:
+                yield batch
 
     async def query(
         self, sql: str, user_view: UserView, limit: int | None, budget: Budget, *, as_csv: bool = False

@@ -92,8 +92,11 @@ class SQLite:
         async with self._connection(budget) as connection:
             return await connection.run(partial(work, connection))
 
-    def stream(self, statement: str, budget: Budget, *, same_order: bool = False) -> AsyncGenerator[Batch]:
+    def stream(
+        self, statement: str, budget: Budget, watch: Watch, *, same_order: bool = False
+    ) -> AsyncGenerator[Batch]:
         def start(connection: Connection, cursor: sqlite3.Cursor) -> str:
+            _hold_schema(connection, watch.version)
             connection.check(statement)
             cursor.execute(statement)
             return ""
