@@ -3,8 +3,7 @@
 PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11,\
 	$(shell $(name) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $(name))))
 BIN := .venv/bin
-# More processes than a small machine has cores, since many tests wait on a server or a time limit.
-PYTEST := $(BIN)/pytest --numprocesses 4 --dist worksteal
+PYTEST := $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal
 unexport PYTHONDONTWRITEBYTECODE  # the tests start hundreds of processes
 
 .PHONY: setup demo test pytest lint test-postgres test-model bench eval cluster services browser constraints
