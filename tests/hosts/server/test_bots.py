@@ -48,7 +48,7 @@ def deliver_comment(server, id, text, secret=SECRET, association="MEMBER", login
     body = json.dumps(dict(action="created", issue=issue, comment=comment, repository=repository)).encode()
     signature = f"sha256={hmac.new(secret.encode(), body, 'sha256').hexdigest()}"
     headers = {"x-github-event": "issue_comment", "x-hub-signature-256": signature}
-    return httpx2.post(f"{server.url}/bots/github", content=body, headers=headers)
+    return httpx2.post(f"{server.url}/bots/github", content=body, headers=headers, timeout=60)
 
 
 def test_github(team, site, provider):
@@ -173,7 +173,7 @@ def test_discord(team, site, provider):
             str(int(time.time() - age)),
         )
         headers = {"x-signature-ed25519": signer.sign((now + body).encode()).hex(), "x-signature-timestamp": now}
-        response = httpx2.post(f"{served.server.url}/bots/discord", content=body, headers=headers)
+        response = httpx2.post(f"{served.server.url}/bots/discord", content=body, headers=headers, timeout=60)
         return response.json().get("type", response.status_code)
 
     assert [interact(Ed25519PrivateKey.generate()), interact(age=9999), interact(type=1), interact(guild_id="8")] == [
