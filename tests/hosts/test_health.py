@@ -51,7 +51,8 @@ def test_a_full_disk_is_unhealthy_until_there_is_room(tmp_path, folder, config, 
 @pytest.mark.skipif(sys.platform != "linux", reason="it sets another process's limits")
 def test_a_server_and_a_worker_are_unhealthy_while_they_cannot_write_the_home_folder_or_the_store(postgres):
     def statuses():
-        return [health(each.url).status_code for each in both]
+        """A worker that lost its lease in an outage starts again, and gives no answer until it has."""
+        return [answer and answer.status_code for answer in (health(each.url) for each in both)]
 
     def alter_store(setting):
         database = store.rpartition("/")[2]
