@@ -45,9 +45,14 @@ class Contexts:
         """Give the limits for calls that our own model makes: a few results must fit in its window together."""
         return self._limits(slot.window // 8)
 
+    @property
+    def knows_hosts_window(self) -> bool:
+        """Whether a host's model can be taken to have our model's window: a model or a window must have been named."""
+        return bool(self.models.is_named or self.config.limits.context_tokens)
+
     def _direct_limits(self) -> Limits:
-        """Give the limits for calls that a host makes, whose model is ours only if one was named."""
-        if self.models.is_named or self.config.limits.context_tokens:
+        """Give the limits for calls that a host makes."""
+        if self.knows_hosts_window:
             return self.limits_for(self.models.main)
         return self._limits(self.config.limits.result_tokens)
 

@@ -153,8 +153,7 @@ class Session:
     async def prompt(self) -> str:
         """Write the system prompt for this user, to go with `Tenfold.tools` in another framework's loop."""
         runtime, log = self._runtime, await self._own_log()
-        is_known = runtime.models.is_named or runtime.config.limits.context_tokens
-        window = runtime.models.main.window if is_known else USUAL_WINDOW
+        window = runtime.models.main.window if runtime.contexts.knows_hosts_window else USUAL_WINDOW
         instructions = State(log).setup.instructions if self._instructions is None else self._instructions
         return (await runtime.agents.prompt(await self._load_context(), window, instructions))[0]
 

@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Se
 from contextlib import aclosing, asynccontextmanager, closing
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from tenfold.errors import ConfigError, TenfoldError, Unreachable
 from tenfold.sql.backend import (
@@ -30,6 +31,8 @@ from tenfold.sql.tables import Derivation, StoredTable, TableId
 from tenfold.tree.results import Batch, ResultColumn
 from tenfold.tree.values import Row
 
+T = TypeVar("T")
+
 BUSY_SECONDS = 5
 BATCH_ROWS = 500
 BATCH_BYTES = 1 << 20
@@ -46,8 +49,7 @@ class SQLite:
         self._lacks_collations = False
 
     async def has_changed(self, version: str) -> bool:
-        async with self._connection(Budget.for_catalog()) as connection:
-            return await connection.run(partial(_version, connection)) != version
+        return await self._run(_version, Budget.for_catalog()) != version
 
     async def tables(self) -> tuple[str, list[StoredTable]]:
         def work(connection: Connection) -> tuple[str, list[StoredTable]]:
@@ -55,12 +57,10 @@ class SQLite:
             self._lacks_collations = bool(connection.stand_ins.names)
             return _version(connection), catalog.read_tables(connection.sqlite, connection.stand_ins.tables)
 
-        async with self._connection(Budget.for_catalog()) as connection:
-            return await connection.run(partial(work, connection))
+        return await self._run(work, Budget.for_catalog())
 
     async def sources(self, tables: Sequence[StoredTable]) -> Mapping[TableId, Derivation]:
-        async with self._connection(Budget.for_catalog()) as connection:
-            return await connection.run(partial(views.read_sources, connection.sqlite, tables))
+        return await self._run(lambda connection: views.read_sources(connection.sqlite, tables), Budget.for_catalog())
 
     async def fault(self, select: str, *, strictly: bool) -> str:
         def work(connection: Connection) -> str:
@@ -75,8 +75,7 @@ class SQLite:
                 return str(error)
             return ""
 
-        async with self._connection(Budget.for_catalog()) as connection:
-            return await connection.run(partial(work, connection))
+        return await self._run(work, Budget.for_catalog())
 
     async def review_login(self, shown: ShownSchema) -> list[str]:
         return []  # a file has none, and is opened read-only
@@ -89,8 +88,7 @@ class SQLite:
                 connection.check(statement)
             return [connection.sqlite.execute(statement).fetchall() for statement in statements]
 
-        async with self._connection(budget) as connection:
-            return await connection.run(partial(work, connection))
+        return await self._run(work, budget)
 
     def stream(
         self, statement: str, budget: Budget, watch: Watch, *, same_order: bool = False
@@ -150,6 +148,11 @@ class SQLite:
 
     async def close(self) -> None:
         self._pool.close()
+
+    async def _run(self, work: Callable[[Connection], T], budget: Budget) -> T:
+        """Do one piece of work on a connection from the pool."""
+        async with self._connection(budget) as connection:
+            return await connection.run(partial(work, connection))
 
     @asynccontextmanager
     async def _connection(self, budget: Budget) -> AsyncIterator[Connection]:
