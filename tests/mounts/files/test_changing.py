@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from tenfold.tree.folder import OpenFolder
 from tests.support.results import ok, refused
 
 PATH = "/workspace/a.txt"
@@ -158,6 +159,21 @@ async def test_edits_at_the_same_time_are_all_kept(app, file):
     file.write_text("".join(f"<{number}>" for number in range(12)))
     await asyncio.gather(*(ok(app.session(), "Edit", **edit(f"<{number}>", f"{number},")) for number in range(12)))
     assert file.read_text() == "".join(f"{number}," for number in range(12))
+
+
+async def test_an_edit_starts_over_if_the_file_is_replaced_between_finding_and_opening_it(app, file, monkeypatch):
+    file.write_text("one two")
+    open_file = OpenFolder.open_file
+
+    def replace_first(*arguments):
+        monkeypatch.setattr(OpenFolder, "open_file", open_file)
+        file.with_name("new").write_text("one 2")
+        file.with_name("new").replace(file)
+        return open_file(*arguments)
+
+    monkeypatch.setattr(OpenFolder, "open_file", replace_first)
+    await ok(app, "Edit", **edit("one", "1"))
+    assert file.read_text() == "1 2"
 
 
 # Past the limit on a file's size, a write fails as on a full disk. Or the signal that comes with that kills it.

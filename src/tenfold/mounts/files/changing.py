@@ -15,7 +15,7 @@ from tenfold.mounts.files.walking import existing
 from tenfold.text import count
 from tenfold.tree import paths
 from tenfold.tree.editing import find_replacement, line_end
-from tenfold.tree.folder import Place
+from tenfold.tree.folder import Place, status_of, version
 from tenfold.tree.paths import TreePath
 from tenfold.tree.workspace import Workspace, replacing
 
@@ -128,7 +128,7 @@ def _locked_for_change(workspace: Workspace, path: TreePath) -> Iterator[_FileBe
                 yield _FileBefore(shown, place)
                 return
             with opened.open_file(path, place) as file:
-                if _lock(file.fileno()) and os.fstat(file.fileno()).st_nlink:
+                if _lock(file.fileno()) and _is_still_there(place, file.fileno()):
                     if not isinstance(form := format_in(workspace, place, file), TextFormat):
                         raise TenfoldError(f"{shown} is not a text file, so it was not changed.")
                     yield _FileBefore(
@@ -136,8 +136,14 @@ def _locked_for_change(workspace: Workspace, path: TreePath) -> Iterator[_FileBe
                     )
                     return
         if time.monotonic() > deadline:
-            raise TenfoldError(f"Another program holds a lock on {shown}, so it was not changed.")
+            raise TenfoldError(f"Another program holds a lock on {shown} or keeps changing it, so it was not changed.")
         time.sleep(0.005)
+
+
+def _is_still_there(place: Place, descriptor: int) -> bool:
+    """Tell whether the file that was found, the one that was opened, and the one that has the name now are the same."""
+    statuses = (place.status, os.fstat(descriptor), status_of(place.name, place.parent))
+    return len({status and version(status) for status in statuses}) == 1
 
 
 def _lock(descriptor: int) -> bool:
