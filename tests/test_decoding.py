@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from collections import Counter
 
 import pytest
 
@@ -13,7 +12,7 @@ from tenfold.decoding import SAMPLE_BYTES, Encoding, decode, encoding_of
     [
         ("cp1252", "Artikel;Größe\r\nHemd;42 m²"),
         ("cp1252", "id;DESCRIÇÃO\r\n1;Promoção, 5 €"),
-        pytest.param("cp1252", "Søren García;l’été;£5;Þór", marks=pytest.mark.xfail(reason="It mixes four languages.")),
+        ("cp1252", "Søren García;l’été;£5;Þór"),
         ("cp1250", "Paweł Wiśniewski;Łódź"),
         ("cp1250", "Jiří Dvořák;Černý"),
         ("cp1254", "Ayşe Yılmaz;İzmir"),
@@ -32,24 +31,27 @@ from tenfold.decoding import SAMPLE_BYTES, Encoding, decode, encoding_of
 )
 def test_a_few_words_are_enough(encoding, text, rows):
     data = (f"{text}\n" * rows).encode(encoding)
-    assert Counter(decode(data).splitlines(True)) == Counter(f"{text}\n".splitlines(True) * rows)
+    assert decode(data).splitlines(True) == f"{text}\n".splitlines(True) * rows
 
 
 @pytest.mark.parametrize(
     "data",
     [
+        "# Title — intro\n".encode() + b"pasted \x92 quote",
+        "金额以分".encode() + b"\xe4\xb8" + "为单位，不含退款。".encode(),
         "".join(f"# Title — part {number}\n" for number in range(300)).encode() + b"pasted \x92 quote",
         "café\ncafé".encode()[:-1],
         ("茶" * SAMPLE_BYTES).encode()[:SAMPLE_BYTES],
     ],
-    ids=["stray", "cut", "sample"],
+    ids=["early", "broken", "late", "cut", "sample"],
 )
-def test_a_late_stray_byte_or_a_cut_end_leaves_it_utf8(data):
+def test_a_stray_byte_or_a_cut_end_leaves_it_utf8(data):
     assert encoding_of(data) == Encoding("utf-8")
 
 
-def test_an_early_stray_byte_makes_the_encoding_a_guess():
-    assert encoding_of("# Title — intro\n".encode() + b"pasted \x92 quote").is_guess
+@pytest.mark.parametrize("word", ["电话", "算法", "会话"])
+def test_chinese_that_is_partly_valid_utf8_by_chance_is_not_taken_for_it(word):
+    assert encoding_of(f"id,{word}\n".encode("gbk")).name == "gb18030"
 
 
 @pytest.mark.parametrize(

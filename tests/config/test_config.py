@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from tenfold import ConfigError, Tenfold
@@ -26,6 +29,56 @@ def test_one_word_in_a_local_code_page_keeps_its_value_and_gets_a_warning(tmp_pa
     config, environment = load_config(tmp_path / "tenfold.toml", {})
     assert ([*config.databases["main"].hide], environment["WORD"]) == ([f"people.{word}"], word)
     assert caplog.text.count("which is a guess. Save it as UTF-8.") == 2
+
+
+SCOPED = '[databases.main]\nurl = "a.db"\nscope.orders = "region <> %s"\n'
+
+
+@pytest.mark.parametrize(("encoding", "word"), [("gbk", "邮箱"), ("cp1250", "Łódź"), ("cp1254", "şifre")])
+@pytest.mark.parametrize(
+    ("config", "dotenv", "message"),
+    [
+        (SCOPED % "'WORD'", "", r"tenfold\.toml is not UTF-8.* databases\.main\.scope\.orders"),
+        (SCOPED % "'${BARRED}'", "BARRED=WORD", r"\.env is not UTF-8.* databases\.main\.scope\.orders"),
+        (SCOPED % ":barred" + '[users.ann]\nbarred = ["WORD"]', "", r"users\.ann\.barred"),
+        ('[sources.wiki]\npath = "wiki"\nexclude = "WORD/*"', "", r"sources\.wiki\.exclude"),
+    ],
+)
+def test_a_limit_never_rests_on_a_weak_guess_of_the_encoding(tmp_path, encoding, word, config, dotenv, message):
+    (tmp_path / "tenfold.toml").write_bytes(config.replace("WORD", word).encode(encoding))
+    (tmp_path / ".env").write_bytes(dotenv.replace("WORD", word).encode(encoding))
+    with pytest.raises(ConfigError, match=f"{message} were misread.* Save the file as UTF-8"):
+        load_config(tmp_path / "tenfold.toml", {})
+
+
+@pytest.mark.parametrize(
+    ("encoding", "condition", "rest"),
+    [
+        ("gbk", "region <> '华东'", "# 每个用户只能看到自己所在地区的订单。金额以分为单位，不含退款。"),
+        ("cp1252", "region <> :region", '[users.ann]\nregion = "Nord"\nname = "Jörg"'),
+        ("cp1252", "region in ('Süd', 'Ost') AND team = :team", '[users.ann]\nteam = "Köln"'),
+    ],
+)
+def test_a_scope_loads_if_the_guess_is_firm_or_cannot_widen_it(tmp_path, encoding, condition, rest):
+    text = f'[databases.main]\nurl = "a.db"\nscope.orders = "{condition}"\n{rest}'
+    (tmp_path / "tenfold.toml").write_bytes(text.encode(encoding))
+    assert load_config(tmp_path / "tenfold.toml", {})[0].databases["main"].scope == {"orders": condition}
+
+
+async def test_a_misread_name_in_a_mask_opens_nothing(tmp_path, caplog):
+    with closing(sqlite3.connect(tmp_path / "a.db")) as database:
+        database.execute("CREATE TABLE people (id integer PRIMARY KEY, 邮箱 text)")
+    (tmp_path / "tenfold.toml").write_bytes('[databases.main]\nurl = "a.db"\nhide = ["*.邮箱"]\n'.encode("gbk"))
+    with pytest.raises(ConfigError, match="matches no table or column"):
+        async with Tenfold():
+            pass
+    assert "which is a guess. Save it as UTF-8." in caplog.text
+
+
+def test_a_stray_byte_in_a_config_is_found_by_its_line(tmp_path):
+    (tmp_path / "tenfold.toml").write_bytes('instructions = "Größe"\n'.encode() + b"# it\x92s pasted\n")
+    with pytest.raises(ConfigError, match="not valid utf-8, at line 2"):
+        load_config(tmp_path / "tenfold.toml", {})
 
 
 async def test_paths_start_at_the_configs_folder_and_the_environment_beats_its_env(tmp_path, shop, monkeypatch):

@@ -1,11 +1,12 @@
 """Read a config from tenfold.toml and the .env beside it, or from code, and name what is wrong with them."""
 
 import io
+import json
 import logging
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,7 @@ from tenfold.config.schema import (
     WebhookConfig,
     check_source_name,
 )
-from tenfold.decoding import encoding_of
+from tenfold.decoding import Encoding, encoding_of
 from tenfold.errors import ConfigError, did_you_mean
 from tenfold.tree.paths import RESERVED
 
@@ -45,6 +46,11 @@ DEFAULT_FILE = Path("tenfold.toml")
 LARGEST_BYTES = 4 << 20
 # A config may have just one accented letter, which is too little to tell these rare code pages from Windows-1252.
 _UNLIKELY_ENCODINGS = ("cp850", "cp1257", "cp1258", "iso8859-2")
+# chardet is this confident of a few sentences. Its wrong guesses, which are of a few words, stay near half of it.
+_TRUSTED_CONFIDENCE = 0.2
+_VALUE = r"(?:'(?:[^']|'')*'|:\w+|\d+)"
+_EQUALITY = rf"""[\w."]+(?:\s*=\s*{_VALUE}|\s+IN\s*(?::\w+|\(\s*{_VALUE}(?:\s*,\s*{_VALUE})*\s*\)))"""
+_ONLY_EQUALITIES = rf"(?i)\s*{_EQUALITY}(?:\s+(?:AND|OR)\s+{_EQUALITY})*\s*"
 
 _SECTIONS: dict[str, type[BaseModel]] = {
     "databases": DatabaseConfig,
@@ -103,8 +109,9 @@ def load(source: ConfigSource | None, db: StrPath | None, model: str | None, pro
 
 def load_config(file: Path, overrides: Mapping[str, str]) -> tuple[Config, Mapping[str, str]]:
     """Return the config and the environment. The .env beside the config fills in variables that are not set."""
-    text = _read(file)
-    environment = {**read_dotenv(file.with_name(".env")), **os.environ}
+    text, encoding = _read(file)
+    variables, dotenv_encoding = _read_dotenv(dotenv := file.with_name(".env"))
+    environment = {**variables, **os.environ}
     try:
         data = _expand(tomllib.loads(text), environment, file)
     except RecursionError:
@@ -117,7 +124,42 @@ def load_config(file: Path, overrides: Mapping[str, str]) -> tuple[Config, Mappi
     sandbox = data.get("sandbox")
     if isinstance(sandbox, dict) and isinstance(names := sandbox.get("env"), list):  # these are passed on, if set
         sandbox["env"] = {name: environment[name] for name in map(str, names) if name in environment}
-    return parse_config(data | overrides, f"{file}: "), environment
+    config = parse_config(data | overrides, f"{file}: ")
+    _refuse_guessed_limits(config, file, encoding, text)
+    _refuse_guessed_limits(config, dotenv, dotenv_encoding, "".join(variables.values()))
+    return config, environment
+
+
+def _refuse_guessed_limits(config: Config, file: Path, encoding: Encoding, text: str) -> None:
+    """Refuse a limit that holds characters of `text`, if its encoding is a weak guess.
+
+    Misread, `region <> 'Süd'` would be true of every row. `region = 'Süd'` would be true of none, so it may stay. So
+    may a mask, since a name that the database lacks is an error already.
+    """
+    if encoding.confidence is None or encoding.confidence >= _TRUSTED_CONFIDENCE:
+        return
+    guessed = {character for character in text if not character.isascii()}
+    for key, limit in _limits(config):
+        if guessed.intersection(json.dumps(limit, ensure_ascii=False)):
+            raise ConfigError(
+                f"{file} is not UTF-8, and has too little text to be sure that it is {encoding.name}. If {key} "
+                "were misread, it could show what it should withhold. Save the file as UTF-8."
+            )
+
+
+def _limits(config: Config) -> Iterator[tuple[str, object]]:
+    """Yield the key and the value of each setting that would withhold less if its text were misread."""
+    for name, database in config.databases.items():
+        conditions = {
+            table: scope
+            for table, scope in database.scope.items()
+            if isinstance(scope, str) and not re.fullmatch(_ONLY_EQUALITIES, scope)
+        }
+        yield from ((f"databases.{name}.scope.{table}", condition) for table, condition in conditions.items())
+        used = {*re.findall(r":(\w+)", " ".join(conditions.values()))}
+        for user, attributes in config.users.items():
+            yield from ((f"users.{user}.{each}", value) for each, value in attributes.items() if each in used)
+    yield from ((f"sources.{name}.exclude", source.exclude) for name, source in config.sources.items())
 
 
 def parse_config(data: Mapping[str, Any], source: str = "") -> Config:
@@ -165,7 +207,7 @@ def _describe(error: ErrorDetails) -> str:
     return f"{name} {re.sub('^(Input|String|Value error,) ', '', error['msg'])}."
 
 
-def _read(file: Path) -> str:
+def _read(file: Path) -> tuple[str, Encoding]:
     try:
         with file.open("rb") as opened:
             data = opened.read(LARGEST_BYTES + 1)
@@ -182,18 +224,24 @@ def _read(file: Path) -> str:
         message = "%s is not UTF-8. It is read as %s, which is a guess. Save it as UTF-8."
         logging.getLogger("tenfold").warning(message, file, encoding.name)
     try:
-        return re.sub(r"\r+\n?", "\n", data.decode(encoding.name)).lstrip("\ufeff")
-    except UnicodeDecodeError:
-        raise ConfigError(f"{file} is not valid {encoding.name}. Save it as UTF-8.") from None
+        return re.sub(r"\r+\n?", "\n", data.decode(encoding.name)).lstrip("\ufeff"), encoding
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{file} is not valid {encoding.name}, at line {line}. Save it as UTF-8.") from None
 
 
 def read_dotenv(file: Path) -> dict[str, str]:
+    return _read_dotenv(file)[0]
+
+
+def _read_dotenv(file: Path) -> tuple[dict[str, str], Encoding]:
     if not file.is_file():
-        return {}
+        return {}, Encoding("utf-8")
     from dotenv import dotenv_values
 
-    values = dotenv_values(stream=io.StringIO(_read(file)), interpolate=False)
-    return {name: value for name, value in values.items() if value is not None}
+    text, encoding = _read(file)
+    values = dotenv_values(stream=io.StringIO(text), interpolate=False)
+    return {name: value for name, value in values.items() if value is not None}, encoding
 
 
 def _expand(value: Any, environment: Mapping[str, str], file: Path) -> Any:

@@ -44,20 +44,21 @@ async def test_edit_and_write_keep_the_encoding_and_the_line_ends(app, file, mar
 
 
 async def test_only_the_span_changes_whatever_the_line_ends(app, file):
-    seeded, end = random.Random(4), ("é" * 3000).encode() + b"\xff"
+    seeded = random.Random(4)
     for _ in range(150):
         lines = [f"<{number} é>" + seeded.choice(["\n", "\r\n"]) for number in range(8)]
-        file.write_bytes("".join(lines).encode() + end)
+        file.write_bytes("".join(lines).encode() + b"\xff")
         first, last = sorted(seeded.choices(range(8), k=2))
         target = seeded.randint(first, last)
         old = "".join(lines[first : last + 1])
         old = old.replace("\r", "") if seeded.random() < 0.7 else old
         await ok(app, "Edit", **edit(old, old.replace(f"<{target} ", "<new ")))
-        assert file.read_bytes() == "".join(lines).replace(f"<{target} ", "<new ").encode() + end
+        assert file.read_bytes() == "".join(lines).replace(f"<{target} ", "<new ").encode() + b"\xff"
 
 
 async def test_only_the_span_changes_even_if_the_guess_is_wrong(app, file):
-    file.write_bytes(before := "Zoë, Müller\nprice: 5\n".encode() + b"\xff\x81")
+    file.write_bytes(before := "Zoë, Müller\nprice: 5\n".encode() + b"\xff\x81\xfe")
+    assert "which is a guess" in await ok(app, "Read", path="/workspace/a.txt")
     await ok(app, "Edit", **edit("price: 5", "price: 60"))
     assert file.read_bytes() == before.replace(b"5", b"60")
 

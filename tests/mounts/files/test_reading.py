@@ -81,6 +81,13 @@ async def test_an_encoding_is_found_wherever_it_first_shows(agent, files, text, 
     assert read.replace(notice, "") == text  # it heads every page
 
 
+async def test_one_stray_byte_does_not_garble_the_rest(agent, files):
+    (files / "a.txt").write_bytes("Zoë, Müller, São Paulo, Köln, Málaga, Genève ".encode() + b"\xff")
+    assert (
+        await ok(await agent(), "Read", path="/workspace/a.txt") == "Zoë, Müller, São Paulo, Köln, Málaga, Genève \\xff"
+    )
+
+
 async def test_one_stray_byte_does_not_garble_a_long_text(agent, files):
     text = "".join(f"{number}: Zoë, Müller, São Paulo, Köln, Málaga, Genève\n" for number in range(100))
     (files / "a.txt").write_bytes(text.encode() + b"\xff")

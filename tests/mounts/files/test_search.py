@@ -91,7 +91,7 @@ async def test_ripgrep_changes_no_result(agent, files, monkeypatch):
     encodings = ["utf-8", "utf-8", "utf-8-sig", "gbk", "cp1252", "cp1251", "utf-16", "utf-16-le"]
     for number in range(40):
         lines = (" ".join(seeded.choices(words, k=2)) for _ in range(seeded.choice([1, 2, 30])))
-        text = seeded.choice(["\n", "\r\n", "\r"]).join(lines).ljust(5)  # less than that cannot be known as UTF-16
+        text = seeded.choice(["\n", "\r\n", "\r"]).join(lines)
         write(files, {f"{number % 3}/{number}": text.encode(seeded.choice(encodings), "ignore")})
     write(files, {"binary": bytes(3) + bytes(range(256)), "-odd\nname": "refund"})
     monkeypatch.setattr(search, "LARGE_BYTES", 200)
