@@ -13,7 +13,7 @@ from tenfold.sql.access import LABEL_WIDTH, ROW_NUMBER, Access, label
 from tenfold.sql.backend import QueryError
 from tenfold.sql.describe import schema_file
 from tenfold.sql.keys import ROWS_FILE, SCHEMA_FILE, Key, field_segment, parse_field
-from tenfold.sql.policy.notes import lacking
+from tenfold.sql.policy.notes import row_security_note, scope_note
 from tenfold.sql.prefilter import Prefilter
 from tenfold.sql.rows import fetch_row
 from tenfold.sql.tables import Column, Table
@@ -21,7 +21,7 @@ from tenfold.text import one_line
 from tenfold.tree import paths
 from tenfold.tree.paths import TreePath
 from tenfold.tree.pattern import Line, split_lines
-from tenfold.tree.search import Found, OutOfTime, Position, Search, Skipped, in_thread
+from tenfold.tree.search import Found, Notice, OutOfTime, Position, Search, Skipped, in_thread
 from tenfold.tree.values import Row, Value, value_text
 
 # A big table is searched this many rows at a time, so that running out of time leaves a place to go on from.
@@ -54,6 +54,9 @@ async def search_database(
         begun = catalog.at(after.path[depth])
         finished = after.path == begun.path
         tables, after = tables[tables.index(begun) + finished :], None if finished else after
+    if not inside:
+        for note in _row_notes(access, tables, search):
+            yield Notice(note)
     prefilter = Prefilter.of(search.pattern)
     access = replace(access, waits_for_locks=len(path) > depth)  # A locked table must not hold up the others.
     for number, table in enumerate(tables):
@@ -71,6 +74,26 @@ async def search_database(
             why = "locked by another program" if error.cause == "locked" else one_line(str(error), 120)
             yield Skipped(paths.show(table.path), f"in part or whole: {why}")
         after = None
+
+
+def _row_notes(access: Access, tables: list[Table], search: Search) -> Iterator[str]:
+    """Say what keeps rows from the user, in those of the tables that the glob takes in."""
+    limited = (table for table in tables if table.is_scoped or table.is_filtered)
+    searched = [table for table in limited if any(_selected(search, table, column) for column in table.columns)]
+    return filter(None, (scope_note(searched, access.context.user.attributes), row_security_note(searched)))
+
+
+def _selected(search: Search, table: Table, column: Column, key: str | None = None) -> bool:
+    """Say whether Grep's glob takes in a column.
+
+    Besides its path, people write a column as table/column and table.column, and a table without its schema.
+    """
+    if search.filter is None:
+        return True
+    (*parent, folder), field = table.path, field_segment(column)
+    spellings = [(folder, key, field), (folder, field), (table.name, field), (f"{folder}.{field}",)]
+    spellings += [] if table.key else [(folder, ROWS_FILE)]
+    return search.selects(*((*parent, *spelling) for spelling in spellings))
 
 
 def _search_schemas(access: Access, tables: list[Table], search: Search, after: Position | None) -> Iterator[Found]:
@@ -93,12 +116,6 @@ class _TableSearch:
         if len(inside) > 2:
             raise TenfoldError(f"{paths.show((*table.path, *inside[:2]))} is a field, with nothing under it.")
         columns = [parse_field(table, inside[1])] if len(inside) == 2 else [*filter(self._selected, table.columns)]
-        if table.is_scoped and columns and not inside:
-            needed = ", ".join(sorted(lacking(table, self.access.context.user.attributes)))
-            why = f"this user has no attribute {needed}" if needed else "rows outside this user's scope"
-            yield Skipped(paths.show(table.path), why)
-        if table.is_filtered and columns and not inside:
-            yield Skipped(paths.show(table.path), "rows that the database's row security keeps from this login")
         for column in columns:
             if why := _NOT_SEARCHED.get(column.mask) or ("binary" if column.kind == "binary" else ""):
                 yield Skipped(f"{paths.show(table.path)}/*/{field_segment(column)}", why)
@@ -121,16 +138,7 @@ class _TableSearch:
                     yield item
 
     def _selected(self, column: Column, key: str | None = None) -> bool:
-        """Say whether Grep's glob takes in a column.
-
-        Besides its path, people write a column as table/column and table.column, and a table without its schema.
-        """
-        if self.search.filter is None:
-            return True
-        (*parent, folder), field = self.table.path, field_segment(column)
-        spellings = [(folder, key, field), (folder, field), (self.table.name, field), (f"{folder}.{field}",)]
-        spellings += [] if self.table.key else [(folder, ROWS_FILE)]
-        return self.search.selects(*((*parent, *spelling) for spelling in spellings))
+        return _selected(self.search, self.table, column, key)
 
     async def _by_key(self, columns: list[Column], condition: str) -> AsyncGenerator[Found]:
         access, table = self.access, self.table

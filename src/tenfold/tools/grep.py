@@ -18,7 +18,7 @@ from tenfold.tree.paging import next_call, notices, page
 from tenfold.tree.paths import TreePath
 from tenfold.tree.pattern import Line, Pattern
 from tenfold.tree.ranking import Hit, any_word
-from tenfold.tree.search import Found, OutOfTime, Position, Search, Skipped
+from tenfold.tree.search import Found, Notice, OutOfTime, Position, Search, Skipped
 from tenfold.tree.tree import Tree
 from tenfold.tree.words import Query
 
@@ -62,6 +62,7 @@ async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
         notes = [
             printable("; ".join(named)) * (len(named) <= ROWS_NAMED),
             search.pattern.note,
+            *dict.fromkeys(hits.notes),
             *_describe(hits.skipped),
         ]
         if shown < len(lines) or hits.more:
@@ -99,7 +100,7 @@ async def _ranked(
     lines = [_format_hit(hit, tree.words.excerpt(hit.text, ranking.weights)) for hit in shown]
 
     def notice(number: int) -> str:
-        notes = _describe(ranking.skipped)
+        notes = [*dict.fromkeys(ranking.notes), *_describe(ranking.skipped)]
         if not lines:
             notes.insert(
                 0, "No more matches." if passed else "Nothing has any of those words. Try others, or another language."
@@ -123,6 +124,7 @@ class _Hits:
     lines: list[Line] = field(default_factory=list)
     counts: list[int] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     stopped: Position | None = None
     more: bool = False
 
@@ -134,6 +136,8 @@ async def _collect(found: AsyncGenerator[Found], mode: str) -> _Hits:
         async for item in found:
             if isinstance(item, Skipped):
                 hits.skipped.append(item)
+            elif isinstance(item, Notice):
+                hits.notes.append(item.text)
             elif isinstance(item, OutOfTime):
                 hits.stopped = item.position
             elif (key := item.group if mode == "count" else item.path) == previous and mode != "lines":

@@ -11,7 +11,7 @@ from functools import cache
 from itertools import islice
 
 from tenfold.tree.pattern import LONGEST_PATTERN, Line, Pattern
-from tenfold.tree.search import Found, OutOfTime, Skipped
+from tenfold.tree.search import Found, Notice, OutOfTime, Skipped
 from tenfold.tree.words import Query, Words, needles
 
 MOST_LINES = 20_000
@@ -39,6 +39,7 @@ class Ranking:
     hits: list[Hit] = field(default_factory=list)
     weights: Mapping[str, float] = field(default_factory=dict)
     skipped: list[Skipped] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def rarity(holding: int, total: int) -> float:
@@ -57,11 +58,14 @@ def any_word(query: Query) -> Pattern:
 async def rank_lines(found: AsyncGenerator[Found], query: Query, words: Words, most: int) -> Ranking:
     lines: list[Line] = []
     skipped: list[Skipped] = []
+    notes: list[str] = []
     characters = 0
     async with aclosing(found):
         async for item in found:
             if isinstance(item, Skipped):
                 skipped.append(item)
+            elif isinstance(item, Notice):
+                notes.append(item.text)
             elif isinstance(item, OutOfTime) or len(lines) == MOST_LINES or characters > MOST_CHARACTERS:
                 why = "out of time" if isinstance(item, OutOfTime) else f"{len(lines):,} lines have these words"
                 skipped.append(Skipped(f"all past {lines[-1].path}" if lines else "the rest", f"{why}; use rarer ones"))
@@ -70,7 +74,7 @@ async def rank_lines(found: AsyncGenerator[Found], query: Query, words: Words, m
                 lines.append(item)
                 characters += len(item.text)
     hits, weights = await asyncio.to_thread(_best, lines, query, words, most)
-    return Ranking(hits, weights, skipped)
+    return Ranking(hits, weights, skipped, notes)
 
 
 def _best(lines: Sequence[Line], query: Query, words: Words, most: int) -> tuple[list[Hit], dict[str, float]]:
@@ -120,4 +124,5 @@ def merged(first: Ranking, second: Ranking, words: Words) -> Ranking:
     hits, ours, theirs = [], first.hits[::-1], second.hits[::-1]
     while ours and theirs:
         hits.append((ours if cover(ours[-1]) >= cover(theirs[-1]) else theirs).pop())
-    return Ranking([*hits, *ours[::-1], *theirs[::-1]], weights, first.skipped + second.skipped)
+    hits += [*ours[::-1], *theirs[::-1]]
+    return Ranking(hits, weights, first.skipped + second.skipped, first.notes + second.notes)

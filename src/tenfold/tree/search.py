@@ -28,13 +28,20 @@ class Skipped:
 
 
 @dataclass(frozen=True, slots=True)
+class Notice:
+    """Something to say of the whole result, such as that it holds only one user's rows."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class OutOfTime:
     """Everything up to `position` has been searched. The tree asks for nothing after this."""
 
     position: Position
 
 
-Found = Line | Skipped | OutOfTime
+Found = Line | Skipped | Notice | OutOfTime
 
 
 @dataclass(slots=True)

@@ -37,9 +37,14 @@ async def test_each_user_sees_their_rows_directly_and_through_foreign_keys(app_o
     assert "best_order: 2 → (no such row in /orders that this user may see)" in await ok(
         ann, "Read", path="/products/1"
     )
-    assert "only this user's rows of orders" in await refused(ann, "Read", path="/orders/2")
-    assert "only this user's rows of items" in await ok(ann, "QueryData", sql="SELECT count(*) FROM items, products")
-    assert "rows outside this user's scope): /items, /orders" in await ok(ann, "Grep", pattern="hare")
+    assert (await refused(ann, "Read", path="/orders/2")).endswith(" Scoped: only this user's rows.")
+    scoped = "\n[Scoped: only this user's rows.]"
+    assert (await ok(ann, "QueryData", sql="SELECT count(*) FROM items, products")).endswith(scoped)
+    assert (await ok(ann, "List", path="/items")).endswith(scoped)
+    for mode in ("lines", "files", "count", "ranked"):
+        found = await ok(ann, "Grep", pattern="hare", mode=mode)
+        assert (found.endswith(scoped), found.count("Scoped"), "Not searched" in found) == (True, 1, False)
+        assert "Scoped" not in await ok(ann, "Grep", pattern="hare", mode=mode, glob="products")
     assert "Scope: " in await ok(ann, "Read", path="/items/_schema.md")
 
 

@@ -31,7 +31,7 @@ async def test_a_view_of_scoped_tables_counts_only_the_users_rows(app_on, kind):
     script = f"{USERS} CREATE VIEW totals AS SELECT count(*) AS people FROM users"
     app = await app_on(kind, script, 'scope = { users = "tenant_id = :tenant" }')
     assert await ok(app.session(attributes={"tenant": 7}), "Read", path="/totals/_rows.tsv") == (
-        "[Scoped: only this user's rows of totals. Others may exist.]\npeople\n1\n"
+        "[Scoped: only this user's rows.]\npeople\n1\n"
     )
     assert "no attribute tenant" in await ok(app, "QueryData", sql="SELECT * FROM totals")
 

@@ -35,11 +35,13 @@ def lacking(table: Table, attributes: Mapping[str, object]) -> set[str]:
 
 
 def scope_note(tables: Iterable[Table], attributes: Mapping[str, object]) -> str:
+    """Say that a result is scoped. Nearly all of a scoped user's results have this note, so it names no tables."""
     scoped = {table.sql: lacking(table, attributes) for table in tables if table.is_scoped}
     if needed := ", ".join(sorted(set().union(*scoped.values()))):
         empty = one_line(", ".join(name for name in scoped if scoped[name]), 200)
-        return f"Scoped: this user has no attribute {needed}, and so sees no rows of {empty}."
-    return f"Scoped: only this user's rows of {one_line(', '.join(scoped), 200)}. Others may exist." if scoped else ""
+        others = "" if all(scoped.values()) else ", and only their own rows elsewhere"
+        return f"Scoped: this user has no attribute {needed}, and so sees no rows of {empty}{others}."
+    return "Scoped: only this user's rows." if scoped else ""
 
 
 def row_security_note(tables: Collection[Table]) -> str:
