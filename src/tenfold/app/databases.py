@@ -12,6 +12,7 @@ from tenfold.mounts.databases import VersionedDatabase
 from tenfold.proposals.changes.proposing import Proposer
 from tenfold.sql.address import Address
 from tenfold.sql.catalog import DatabaseOptions
+from tenfold.sql.definitions.files import DefinitionFolder
 from tenfold.sql.dialects.registry import parse_address
 from tenfold.sql.policy.conditions import attribute_names
 from tenfold.sql.policy.hashing import Hasher
@@ -46,13 +47,19 @@ class Addresses:
 
 
 def database_mounts(
-    loaded: LoadedConfig, addresses: Addresses, home: Home, proposer: Proposer
+    loaded: LoadedConfig, addresses: Addresses, home: Home, definitions: DefinitionFolder | None, proposer: Proposer
 ) -> list[VersionedDatabase]:
     key = loaded.config.hash_key
     hasher = Hasher(lambda: key.encode(errors="surrogateescape") if key else home.hash_key())
     return [
         VersionedDatabase(
-            name, address, _options(loaded, name, address, home), {*addresses.readers} - {name}, hasher, proposer
+            name,
+            address,
+            _options(loaded, name, address, home),
+            {*addresses.readers} - {name},
+            hasher,
+            definitions,
+            proposer,
         )
         for name, address in addresses.readers.items()
     ]

@@ -30,6 +30,8 @@ class ProtectedPaths:
         self._own = Path.cwd() if profile.on_project else _real(own)
         self._operators = (self._own, _real(own))
         self.workflows = self._folder("workflows", config.workflows) if config.workflows else None
+        definitions = [self._folder("definitions", config.definitions)] if config.definitions else []
+        self.definitions = _real(definitions[0]) if definitions else None
         if self._own == Path("/"):
             raise ConfigError("The workspace cannot be /. Change to a project's folder, or name another.")
 
@@ -51,11 +53,16 @@ class ProtectedPaths:
         if profile.on_project or self._own == Path.cwd():  # the next run here would obey these, even if they are new
             hidden += [self._own / DEFAULT_FILE, self._own / ".env", self._own / ".tenfold"]
         hidden = [path for path in hidden if not (path.name == ".env" and os.path.lexists(path / "pyvenv.cfg"))]
-        if both := {*map(_real, hidden)} & {self._own, *self.folders.values(), *map(_real, self._toolchains)}:
+        if both := {*map(_real, hidden)} & {
+            self._own,
+            self.definitions,
+            *self.folders.values(),
+            *map(_real, self._toolchains),
+        }:
             raise ConfigError(f"{both.pop()} is kept from the agent, so it cannot also be a folder that it is shown.")
         # Tenfold imports its libraries when it first needs them, so whoever can change those can run code in it.
         sources = filter(Path.exists, (self._path(each.path) for each in folders.values()))
-        locked = [*sources, *skills.values(), *self._toolchains, *own_python(), Path(__file__).parents[1]]
+        locked = [*sources, *skills.values(), *definitions, *self._toolchains, *own_python(), Path(__file__).parents[1]]
         self._hidden, self._locked = _unique(map(_real, hidden)), _unique(map(_real, locked))
         self._links = _unique(
             link for path in (*hidden, *locked, self.start / ".tenfold") for link in links_on_the_way(path)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, replace
 
 from tenfold.app.agents import Agents, working_tools
@@ -19,9 +19,11 @@ from tenfold.app.workflows import AllActions, workflows_mount
 from tenfold.config.home import Home, home_for
 from tenfold.config.loading import ConfigSource, LoadedConfig, StrPath, load
 from tenfold.config.profiles import PROFILES, READING, Profile
+from tenfold.config.schema import Config
 from tenfold.engine import Model, Progress
 from tenfold.errors import ConfigError, did_you_mean
 from tenfold.models.slots import Models
+from tenfold.mounts.definitions import DefinitionFiles
 from tenfold.mounts.drafts import Drafts, Published
 from tenfold.mounts.files.documents import Documents
 from tenfold.mounts.files.mount import WorkspaceFiles
@@ -39,12 +41,16 @@ from tenfold.proposals.review import Review
 from tenfold.proposals.runs.runner import Runner
 from tenfold.proposals.webhook import Webhook
 from tenfold.sandbox.shell import Shell
+from tenfold.sql.definitions.files import ROOT as DEFINITIONS
+from tenfold.sql.definitions.files import DefinitionFolder
 from tenfold.tools.bash import bash
 from tenfold.tools.toolbox import Toolbox
 from tenfold.tools.web_fetch import web_fetch
 from tenfold.tools.web_search import web_search
 from tenfold.tree import paths
+from tenfold.tree.folder import Folder
 from tenfold.tree.mount import Mount
+from tenfold.tree.paths import TreePath
 from tenfold.tree.tree import Tree
 from tenfold.web.access import Web
 from tenfold.web.search import Searcher
@@ -72,7 +78,7 @@ def assemble(
     loaded = load(source, db, model if isinstance(model, str) else None, profile_name)
     config, addresses, loop = loaded.config, Addresses.of(loaded), LoopGuard()
     profile, home = _profile(config.profile, added.tools), _home(loaded, addresses)
-    _check_mounts(added.mounts)
+    _check_mounts(added.mounts, {DEFINITIONS} if config.definitions else set())
 
     store = store_address(loaded, home)
     webhook = Webhook(config.webhook.url, config.webhook.secret) if config.webhook else None
@@ -86,7 +92,8 @@ def assemble(
     imports = ImportGuard(protected.workspace(None))
     documents = Documents(imports.safe_path)
     proposer = Proposer(storage.ledger, host_publishes=bool(added.publish))
-    databases = {each.name: each for each in database_mounts(loaded, addresses, home, proposer)}
+    definitions = _definitions(protected, config, lambda: tree.root_of(DefinitionFiles))
+    databases = {each.name: each for each in database_mounts(loaded, addresses, home, definitions, proposer)}
     published = PublishedFolder(home.published, home.create)
     drafts = Drafts(proposer, published)
     published_files = Published(home.published, documents, drafts)
@@ -99,6 +106,7 @@ def assemble(
     # The tree, in the order in which it is searched and described. A new built-in mount is one more line here.
     mounts: list[Mount | None] = [
         *databases.values(),
+        DefinitionFiles(definitions, databases, proposer, profile.tools) if definitions else None,
         knowledge.docs,
         *(WithProposals(m, proposer) if may_propose and hasattr(m, "write") else ProgramMount(m) for m in added.mounts),
         workflows if "RunWorkflow" in profile.tools else None,
@@ -130,7 +138,14 @@ def assemble(
     runner = Runner(AllActions(workflows, web), storage.ledger, contexts.as_recorded, workflows.program.workflows)
     own_mounts = [*map(ProgramMount, added.mounts)]
     destinations = Destinations(
-        databases, addresses.writers, added.publish, published, own_mounts, storage.ledger, contexts.as_recorded
+        databases,
+        addresses.writers,
+        added.publish,
+        published,
+        definitions,
+        own_mounts,
+        storage.ledger,
+        contexts.as_recorded,
     )
     return Runtime(
         config=config,
@@ -159,6 +174,13 @@ def _home(loaded: LoadedConfig, addresses: Addresses) -> Home:
     return Home(home_for(addresses.main_location or str(loaded.folder)))
 
 
+def _definitions(protected: ProtectedPaths, config: Config, root: Callable[[], TreePath]) -> DefinitionFolder | None:
+    if not protected.definitions:
+        return None
+    folder = Folder(DEFINITIONS, protected.definitions, protected.workspace(None).hidden)
+    return DefinitionFolder(folder, [*config.databases], root)
+
+
 def _profile(name: str, tools: Sequence[str] | None) -> Profile:
     if tools is None:
         return PROFILES[name]
@@ -173,8 +195,8 @@ def _profile(name: str, tools: Sequence[str] | None) -> Profile:
     return replace(PROFILES[name], tools=tuple(dict.fromkeys(tools)))
 
 
-def _check_mounts(mounts: Sequence[Mount]) -> None:
-    seen = set()
+def _check_mounts(mounts: Sequence[Mount], taken: Set[TreePath]) -> None:
+    seen = {*taken}
     for mount in mounts:
         if not isinstance(mount, Mount):
             raise ConfigError(f"A mount is an instance of a subclass of tenfold.Mount, and {mount!r} is not.")

@@ -280,6 +280,7 @@ class Config(_Section):
     prompt: str = ""
     instructions: str = ""
     workspace: str | None = None
+    definitions: str | None = None
     skills: str | None = None
     workflows: str | None = None
     auto_approve: list[str] = []

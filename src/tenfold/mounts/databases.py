@@ -11,6 +11,7 @@ from tenfold.sql.access import Access
 from tenfold.sql.address import Address
 from tenfold.sql.catalog import Catalog, DatabaseOptions
 from tenfold.sql.database import Database
+from tenfold.sql.definitions.files import DefinitionFolder
 from tenfold.sql.keys import ROWS_FILE, SCHEMA_FILE, parse_field
 from tenfold.sql.policy.hashing import Hasher
 from tenfold.sql.rows import NoRow
@@ -30,9 +31,10 @@ class VersionedDatabase(Database):
         options: DatabaseOptions,
         others: Set[str],
         hasher: Hasher,
+        definitions: DefinitionFolder | None,
         proposer: Proposer,
     ) -> None:
-        super().__init__(name, address, options, others, hasher)
+        super().__init__(name, address, options, others, hasher, definitions)
         self._proposer = proposer
         self._fields = Fields(name, proposer)
         self._new_rows = NewRows(name, proposer)

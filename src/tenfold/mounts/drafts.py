@@ -55,7 +55,7 @@ class Drafts(PageMount):
 
     async def read_document(self, context: Context, path: TreePath, line: int) -> Document:
         with suppress(Conflict):
-            if _is_name(path) and (document := await self.versions.document(context, path)):
+            if is_name(path) and (document := await self.versions.document(context, path)):
                 return replace(
                     document, header=document.header or f"[It is published, as {paths.show((*PUBLISHED, *path[1:]))}]"
                 )
@@ -78,7 +78,7 @@ class Published(Files):
 
     async def read_document(self, context: Context, path: TreePath, line: int) -> Document:
         with suppress(Conflict):
-            if _is_name(path[1:]) and (document := await self._drafts.versions.document(context, as_draft(path))):
+            if is_name(path[1:]) and (document := await self._drafts.versions.document(context, as_draft(path))):
                 return document
         return await super().read_document(context, path, line)
 
@@ -93,13 +93,13 @@ def _label(draft: Change) -> str:
     return f"{count(len(str(draft.value).splitlines()), 'line')}, change {draft.id}"
 
 
-def _is_name(path: TreePath) -> bool:
+def is_name(path: TreePath) -> bool:
     odd = (name for name in path[1:] if re.search(rf"^\.|[%\\]|{paths.UNPRINTABLE}", name) or len(name.encode()) > 200)
     return 1 < len(path) <= DEEPEST + 1 and not any(odd)
 
 
 def _checked(path: TreePath) -> TreePath:
-    if not _is_name(path):
+    if not is_name(path):
         raise TenfoldError(
             f"A document's path is like /drafts/reports/may.md: up to {DEEPEST} names of up to 200 bytes, with no "
             "leading dot, %, backslash or control character."

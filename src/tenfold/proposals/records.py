@@ -110,12 +110,13 @@ class Run(Proposal):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Change(Proposal):
-    """A version of a field, a row or a document. `value` is to replace `base`, if the source still holds that.
+    """A version of a field, a row, a document or a definition.
 
-    A row is a mapping of its columns. None is NULL, or a row or document that is not there.
+    `value` is to replace `base`, if the source still holds that. A row is a mapping of its columns. None is NULL, or a
+    row or file that is not there.
     """
 
-    kind: Literal["field", "row", "document"]
+    kind: Literal["field", "row", "document", "definition"]
     path: str
     base: Content
     value: Content

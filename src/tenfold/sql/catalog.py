@@ -8,6 +8,7 @@ from tenfold.config.home import Record
 from tenfold.errors import TenfoldError, did_you_mean
 from tenfold.sql.backend import locked
 from tenfold.sql.editable import Editable
+from tenfold.sql.mentions import Mention, Outline
 from tenfold.sql.policy.rules import Rules, config_name
 from tenfold.sql.policy.user_view import ShownSchema
 from tenfold.sql.tables import BaseTable, Column, Link, Table, TableId
@@ -69,6 +70,9 @@ class Catalog:
         self._apply(options)
         self.tables = sorted(self._by_id.values(), key=lambda table: table.path)
         self._by_folder = {table.path[-1]: table for table in self.tables}
+        self._by_name: dict[str, list[Table]] = {}
+        for table in self.tables:
+            self._by_name.setdefault(table.name.casefold(), []).append(table)
         self._locked = {_folder(shown.stored[table], default_schema, taken) for table in shown.locked}
         self._outgoing = {table.id: self._readable_links(table) for table in self.tables}
         self._incoming: dict[TableId, list[Link]] = {}
@@ -90,6 +94,20 @@ class Catalog:
             raise locked(f"{parent}{folder}, or a table that it reads,")
         hint = did_you_mean(folder, self._by_folder, parent) or f" List {parent} to see the tables."
         raise TenfoldError(f"No table {parent}{folder}.{hint}")
+
+    def table_named(self, mention: Mention) -> Table | None:
+        """Find the table that a name in a query stands for. Case counts only between tables that differ by it."""
+        *qualifiers, name = mention.parts
+        alike = [
+            table
+            for table in self._by_name.get(name, ())
+            if (table.schema.casefold() == qualifiers[-1] if qualifiers else table.in_search_path)
+        ]
+        written = mention.tokens[-1].word or mention.tokens[-1].text[1:-1]
+        return min(alike, key=lambda table: table.name != written, default=None)
+
+    def tables_in(self, query: Outline) -> list[Table]:
+        return [*dict.fromkeys(filter(None, map(self.table_named, query.table_mentions)))]
 
     def links_from(self, table: Table) -> list[Link]:
         return self._outgoing[table.id]

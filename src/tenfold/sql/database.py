@@ -16,7 +16,8 @@ from tenfold.sql.access import Access
 from tenfold.sql.address import Address
 from tenfold.sql.backend import BackendOptions, QueryError
 from tenfold.sql.catalog import Catalog, DatabaseOptions
-from tenfold.sql.hints import explain
+from tenfold.sql.definitions.files import DefinitionFolder
+from tenfold.sql.definitions.uses import DatabaseDefinitions
 from tenfold.sql.keys import ROWS_FILE, SCHEMA_FILE, parse_field
 from tenfold.sql.policy.apply import Policy
 from tenfold.sql.policy.hashing import Hasher
@@ -51,12 +52,21 @@ class DatabaseClosed(Unreachable):
 
 
 class Database(Mount, ABC):
-    def __init__(self, name: str, address: Address, options: DatabaseOptions, others: Set[str], hasher: Hasher) -> None:
+    def __init__(
+        self,
+        name: str,
+        address: Address,
+        options: DatabaseOptions,
+        others: Set[str],
+        hasher: Hasher,
+        definitions: DefinitionFolder | None,
+    ) -> None:
         """Prepare the mount, without connecting. `others` are the names of the other databases."""
         self.name = name
         self.address = address
         self.root = "/" if name == "main" else f"/{name}"
         self.backend = address.backend(BackendOptions(hasher, options.functions, options.query_seconds))
+        self.definitions = DatabaseDefinitions(definitions, name)
         self._policy = Policy(options.rules, self.backend, options.record)
         self._options = options
         self._others = others
@@ -99,6 +109,9 @@ class Database(Mount, ABC):
                     raise
                 self._checked = checked
             return self._catalog
+
+    async def access(self, context: Context, trusted_seconds: float = 0) -> Access:
+        return Access(self.backend, await self.catalog(trusted_seconds), context)
 
     async def _load(self) -> Catalog:
         was_open, self._catalog = bool(self._catalog), None  # if this fails, the old one is not to be trusted
@@ -155,7 +168,8 @@ class Database(Mount, ABC):
         async def read(catalog: Catalog) -> Document:
             access, table = Access(self.backend, catalog, context), catalog.at(folder)
             if inside == [SCHEMA_FILE]:
-                return Document(describe.schema_file(catalog, table, self.backend.dialect.name))
+                text = await describe.read_schema_file(access, table)
+                return Document(text + await self.definitions.schema_section(access, table))
             if inside == [ROWS_FILE] and table.has_rows_file:
                 return rows.read_rows_file(access, table, line)
             if len(inside) == 1:
@@ -179,8 +193,7 @@ class Database(Mount, ABC):
     async def grep(
         self, context: Context, path: TreePath, search: Search, after: Position | None
     ) -> AsyncGenerator[Found]:
-        access = Access(self.backend, await self.catalog(), context)
-        async with aclosing(search_database(access, path, search, after)) as found:
+        async with aclosing(search_database(await self.access(context), path, search, after)) as found:
             async for item in found:
                 yield item
 
@@ -194,7 +207,8 @@ class Database(Mount, ABC):
 
         async def start(catalog: Catalog) -> tuple[Batch, AsyncGenerator[Batch]]:
             access = Access(self.backend, catalog, context)
-            batches = self.backend.query(sql, access.user_view, limit, access.budget(seconds), as_csv=as_csv)
+            expanded = await self.definitions.expand(catalog, access.dialect, sql)
+            batches = self.backend.query(expanded.sql, access.user_view, limit, access.budget(seconds), as_csv=as_csv)
             return await anext(batches), batches
 
         try:
@@ -206,11 +220,14 @@ class Database(Mount, ABC):
         except QueryError as error:
             if error.cause in ("busy", "locked"):
                 raise
-            message = explain(error, sql, await self.catalog(TRUSTED_SECONDS), self.backend.dialect)
+            message = await self.definitions.explain(await self.access(context, TRUSTED_SECONDS), error, sql)
             if self._others and error.cause in ("table", "syntax"):
                 others = ", ".join(sorted(self._others))
                 message += f"\nA query sees one database, and this was {self.name}. `database` can name: {others}."
             raise TenfoldError(message) from None
+
+    async def paths_read(self, sql: str) -> list[str]:
+        return await self.definitions.paths_read(self._catalog or await self.catalog(), self.backend.dialect, sql)
 
     async def _attempt(self, action: Callable[[Catalog], Awaitable[T]], trusted_seconds: float) -> T:
         """Run `action`, and once more if it failed on a catalog that was out of date."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from tenfold.engine.tokens import estimate_tokens
+from tenfold.sql.access import Access
 from tenfold.sql.catalog import Catalog
 from tenfold.sql.keys import ROWS_FILE
 from tenfold.sql.policy.notes import MASK_WORDS, collation_note, listed, missing_collations, row_security_note
@@ -14,6 +15,10 @@ from tenfold.tree.paging import as_many_as_fit
 
 CHOICES_IN_MAP = 8
 CHECKS_LOCKED = "Its checks and allowed values cannot be read while another program has the table locked."
+
+
+async def read_schema_file(access: Access, table: Table) -> str:
+    return schema_file(access.catalog, table, access.dialect.name)
 
 
 def schema_file(catalog: Catalog, table: Table, dialect: str) -> str:

@@ -39,6 +39,11 @@ class Dialect(ABC):
     non_text_key_types: ClassVar[tuple[type, ...]] = ()  # what the back end gives keys as, besides `str`
     year_and_month: ClassVar[str] = "EXTRACT(YEAR FROM the_date), EXTRACT(MONTH FROM the_date)"  # for a hint
 
+    # Regular expressions for the parts of SQL in which a word is not a keyword.
+    comment_syntax: ClassVar[str] = r"--[^\n]*|/\*.*?\*/"
+    text_syntax: ClassVar[str] = r"'(?:[^']|'')*'"
+    quoted_name_syntax: ClassVar[str] = r'"(?:[^"]|"")*"'
+
     # Names.
 
     def quote(self, name: str) -> str:
@@ -52,6 +57,10 @@ class Dialect(ABC):
     def is_not_from_child(self, alias: str, child: int) -> str:
         """Test that a row does not come from the child table with that identity."""
         raise NotImplementedError(f"Tables do not inherit in {self.name}.")
+
+    def inlined_cte(self, name: str, select: str) -> str:
+        """Write a CTE that is planned as a subquery is, however often it is used, so that conditions reach into it."""
+        return f"{self.quote(name)} AS (\n{select}\n)"
 
     # Values.
 

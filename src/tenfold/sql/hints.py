@@ -1,11 +1,13 @@
 """Add to a failed query's error what a model needs to mend it."""
 
 import re
+from itertools import zip_longest
 
 from tenfold.errors import did_you_mean
 from tenfold.sql.backend import QueryError
 from tenfold.sql.catalog import Catalog
 from tenfold.sql.dialect import Dialect
+from tenfold.sql.mentions import outline
 from tenfold.sql.policy.notes import mask_note
 from tenfold.sql.tables import Table
 from tenfold.text import one_line
@@ -14,13 +16,13 @@ from tenfold.tree import paths
 TABLES_SHOWN = 5
 
 _ABOUT_DATES = {"year", "month", "quarter", "date_trunc", "date_format", "strftime", "to_char", "extract"}
-_TOKEN = re.compile(r"""'(?:[^']|'')*'|--.*|/\*[\s\S]*?\*/|"((?:[^"]|"")*)"|\b(?:order|group)\s+by\b|(\w+)""", re.I)
 
 
 def explain(error: QueryError, sql: str, catalog: Catalog, dialect: Dialect) -> str:
-    tokens = _TOKEN.findall(sql)
-    bare = {word.casefold() for _, word in tokens if word}
-    words = bare | {quoted.replace('""', '"').casefold() for quoted, _ in tokens if quoted}
+    tokens = outline(sql, dialect).tokens
+    # The ORDER of ORDER BY is no table, even where one has that name.
+    tokens = [token for token, after in zip_longest(tokens, tokens[1:]) if not (after and after.word == "by")]
+    bare, words = {token.word for token in tokens}, {token.name for token in tokens}
     used = [table for table in catalog.tables if table.name.casefold() in words]
     used = [table for table in used if table.in_search_path or table.schema.casefold() in words]
     masked = mask_note({table: {c.name for c in table.columns if c.name.casefold() in words} for table in used})

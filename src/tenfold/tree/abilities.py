@@ -48,3 +48,6 @@ class Queryable(Protocol):
         self, context: Context, sql: str, limit: int | None, seconds: float, *, as_csv: bool = False
     ) -> AsyncGenerator[Batch]:
         """Yield the rows of one read-only statement, in at least one batch. With `as_csv`, they may come as CSV."""
+
+    async def paths_read(self, sql: str) -> list[str]:
+        """List the paths of the tables and the definitions that a query reads, without running it."""

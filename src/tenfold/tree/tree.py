@@ -42,6 +42,10 @@ class Tree:
     def mounts_of(self, kind: type[M]) -> list[M]:
         return [mount for _, mount in self._roots if isinstance(mount, kind)]
 
+    def root_of(self, kind: type[Mount]) -> TreePath:
+        """Give the folder that now shows the one mount of that kind."""
+        return next(root for root, mount in self._mounts.items() if isinstance(mount, kind))
+
     async def open(self) -> Mapping[TreePath, BaseException]:
         """Open all the mounts at once. Gives the errors of those that failed, by root."""
         opening = {root: mount.open for root, mount in self._roots if type(mount).open is not Mount.open}

@@ -113,6 +113,8 @@ async def _warnings(app: Tenfold, change: Change) -> list[str]:
         lines = [visible(publish_first(first))] if first else []
     if (change.kind, change.state) == ("document", "waiting"):
         lines.append("Once it is published, every user can read it.")
+    if (change.kind, change.state) == ("definition", "waiting"):
+        lines.append("Once it is published, it guides the agent for every user, of every tenant.")
     return lines
 
 

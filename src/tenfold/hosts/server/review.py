@@ -62,7 +62,7 @@ class ChangeView(Proposed):
     Except for an admin, `is_outdated` goes only by what its author can see.
     """
 
-    kind: Literal["field", "row", "document"]
+    kind: Literal["field", "row", "document", "definition"]
     path: str
     diff: str | None
     undoes: str | None
@@ -88,6 +88,14 @@ async def _visible(caller: Caller, kind: type[P], id: str) -> P:
     except TenfoldError:
         pass
     raise not_found(kind.__name__.lower())
+
+
+async def _publishable(caller: Caller, id: str) -> Change:
+    """Get a change that the caller may publish or roll back. A definition reaches beyond any one tenant's reviewer."""
+    change = await _visible(caller, Change, id)
+    if change.kind == "definition" and caller.role != "admin" and caller.scope:
+        raise HTTPException(403, "A definition reaches every tenant, so only an admin can publish it or roll it back.")
+    return change
 
 
 async def _page(caller: Caller, kind: type[P], waiting: bool, before: str, limit: int) -> list[P]:
@@ -184,7 +192,7 @@ async def get_change(caller: Member, id: Id) -> ChangeView:
 
 @routes.post("/changes/{id}/publish")
 async def publish(caller: Reviewer, id: Id) -> ChangeView:
-    undecided(await _visible(caller, Change, id))
+    undecided(await _publishable(caller, id))
     return await _change_view(caller, await _decided(caller, caller.app.changes.publish(id, by=caller.name)))
 
 
@@ -198,6 +206,6 @@ async def reject_change(caller: Reviewer, id: Id, given: Reason | None = None) -
 @routes.post("/changes/{id}/rollback")
 async def rollback(caller: Reviewer, id: Id, given: Reason | None = None) -> ChangeView:
     """Undo a change, and give the new change that does so."""
-    await _visible(caller, Change, id)
+    await _publishable(caller, id)
     undoing = caller.app.changes.rollback(id, given.reason if given else "", by=caller.name)
     return await _change_view(caller, await _decided(caller, undoing))

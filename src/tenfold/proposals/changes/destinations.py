@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tenfold.errors import ConfigError, TenfoldError
 from tenfold.proposals.changes.dependencies import Dependencies
-from tenfold.proposals.changes.published import PublishedFolder
+from tenfold.proposals.changes.published import PublishedDefinitions, PublishedFolder
 from tenfold.proposals.changes.row_sources import FunctionDestination, RowChecks, UrlDestination
 from tenfold.proposals.changes.sources import DocumentSource, MountSource, Publish, Source
 from tenfold.proposals.ledger import Ledger, author_of
@@ -14,6 +14,7 @@ from tenfold.proposals.records import Change
 from tenfold.sql.access import Access
 from tenfold.sql.address import Address
 from tenfold.sql.database import Database, DatabaseClosed
+from tenfold.sql.definitions.files import DefinitionFolder
 from tenfold.tree import paths
 from tenfold.tree.context import Context, User
 from tenfold.tree.mount import Mount
@@ -29,6 +30,7 @@ class Destinations:
     addresses: Mapping[str, Address]
     function: Publish | None
     documents: PublishedFolder
+    definitions: DefinitionFolder | None
     mounts: Sequence[Mount]  # the program's own
     ledger: Ledger
     context_of: Callable[[str, User], Context]
@@ -68,6 +70,10 @@ class Destinations:
         return []
 
     def _document_source(self, change: Change) -> Source:
+        if change.kind == "definition":
+            if not self.definitions:
+                raise ConfigError("The config names no folder of `definitions` to publish this in.")
+            return DocumentSource(PublishedDefinitions(self.definitions.real))
         if not change.mount:
             return DocumentSource(self.documents)
         for mount in self.mounts:

@@ -1,11 +1,13 @@
-"""The folder that holds the documents that people have published."""
+"""The folders that a person publishes files to: that of the documents, and that of the definitions."""
 
 import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from tenfold.decoding import decode
 from tenfold.errors import Conflict, TenfoldError
+from tenfold.sql.definitions.files import ROOT as DEFINITIONS
 from tenfold.tree import paths
 from tenfold.tree.paths import TreePath
 from tenfold.tree.workspace import Workspace
@@ -16,13 +18,13 @@ DRAFTS: TreePath = ("drafts",)
 class PublishedFolder:
     """The folder of published documents. Each method takes a path among the drafts."""
 
-    def __init__(self, real: Path, prepare_home: Callable[[], None]) -> None:
+    def __init__(self, real: Path, prepare_home: Callable[[], None], root: TreePath = DRAFTS) -> None:
         self.real = real
-        self._folder = Workspace(DRAFTS, real, (), (), (), prepare_home)
+        self._folder = Workspace(root, real, (), (), (), prepare_home)
 
     def read(self, path: TreePath) -> str | None:
         try:
-            return self.real.joinpath(*path[1:]).read_bytes().decode(errors="surrogateescape")
+            return self._decoded(self.real.joinpath(*path[1:]).read_bytes())
         except FileNotFoundError:
             return None
         except (IsADirectoryError, NotADirectoryError):
@@ -33,7 +35,7 @@ class PublishedFolder:
     def write(self, path: TreePath, text: str | None) -> None:
         file = self.real.joinpath(*path[1:])
         if text is not None:
-            with self._folder.replace(path) as draft:
+            with self._folder.replace((*self._folder.root, *path[1:])) as draft:
                 draft.write(text.encode(errors="surrogateescape"))
         else:
             file.unlink()
@@ -42,3 +44,16 @@ class PublishedFolder:
             os.close(folder)
             for parent in file.parents[: len(path) - 2]:
                 parent.rmdir()  # if it is empty
+
+    def _decoded(self, data: bytes) -> str:
+        return data.decode(errors="surrogateescape")
+
+
+class PublishedDefinitions(PublishedFolder):
+    """People save these files too, in any encoding. One that Tenfold publishes is in UTF-8."""
+
+    def __init__(self, real: Path) -> None:
+        super().__init__(real, lambda: None, DEFINITIONS)
+
+    def _decoded(self, data: bytes) -> str:
+        return decode(data)

@@ -1,7 +1,8 @@
-"""A user's unpublished versions of whole texts: the documents under /drafts, and the files of a program's own mount."""
+"""A user's unpublished versions of whole texts: documents, definitions, and the files of a program's own mount."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from typing import Literal
 
 from tenfold.errors import TenfoldError
 from tenfold.proposals.changes.proposing import LONGEST, Proposer, check_text, edited, mark, outdated, stale, stamp
@@ -31,6 +32,10 @@ class TextVersions:
     proposer: Proposer
     read_published: Callable[[Context, TreePath], Awaitable[str | None]]
     mount: str | None = None
+    kind: Literal["document", "definition"] = "document"
+    check: Callable[[Context, TreePath, str], Awaitable[None]] | None = (
+        None  # It raises if a text is not to be proposed.
+    )
 
     async def document(self, context: Context, path: TreePath) -> Document | None:
         """The text as this user sees it, if there is one."""
@@ -74,9 +79,11 @@ class TextVersions:
         shown = paths.show(path)
         if (was_read := await context.reads.stamp(shown)) and text.seen is not None and was_read != stamp(text.seen):
             raise stale(shown)
+        if self.check and content != text.published:
+            await self.check(context, path, content)
         value = content if content or text.published is not None else None
         change = Change(
-            kind="document", path=shown, base=text.published, value=value, mount=self.mount, **origin(context)
+            kind=self.kind, path=shown, base=text.published, value=value, mount=self.mount, **origin(context)
         )
         message = await self.proposer.store(change, text.own)
         if was_read:

@@ -35,12 +35,16 @@ class PostgresDialect(Dialect):
     default_schema = "public"
     text_type = "text"
     year_and_month = "to_char(the_date, 'YYYY-MM')"
+    text_syntax = r"[eE]'(?:[^'\\]|\\.|'')*'|'(?:[^']|'')*'|(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?P=tag)"
 
     def table(self, table: TableId, *, without_children: bool = False) -> str:
         return "ONLY " * without_children + super().table(table)
 
     def is_not_from_child(self, alias: str, child: int) -> str:
         return f"{alias}.tableoid <> {child}"
+
+    def inlined_cte(self, name: str, select: str) -> str:
+        return f"{self.quote(name)} AS NOT MATERIALIZED (\n{select}\n)"
 
     def typed_null(self, table: Table, column: Column) -> str:
         return f"(NULL::{table.sql}).{self.quote(column.name)}"  # A cast would fail on a domain that forbids NULL.

@@ -23,6 +23,10 @@ class SqliteDialect(Dialect):
     has_null_keys = True
     non_text_key_types = (int, bytes)
     year_and_month = "strftime('%Y-%m', the_date)"
+    quoted_name_syntax = r'"(?:[^"]|"")*"|`(?:[^`]|``)*`|\[[^\]]*\]'
+
+    def inlined_cte(self, name: str, select: str) -> str:
+        return f"{self.quote(name)} AS NOT MATERIALIZED (\n{select}\n)"
 
     def typed_literal(self, column: Column, value: Scalar) -> str:
         # A cast gives it the column's affinity, by which '7' equals 7.
