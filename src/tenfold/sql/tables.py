@@ -37,6 +37,7 @@ class Column:
     identity: int = 0  # a number within its table that survives a rename
     wkt: str = ""  # for a geometry, SQL that gives its well-known text, with {} for the value
     mask: Mask = "none"
+    value_labels: tuple[tuple[str, str], ...] = ()  # each code, as text, with what it means
 
 
 @dataclass(frozen=True, slots=True)
