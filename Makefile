@@ -3,7 +3,9 @@
 PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11,\
 	$(shell $(name) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $(name))))
 BIN := .venv/bin
-PYTEST := $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal
+# One more than there are cores, since many tests wait for a lease, a time limit or the disk.
+WORKERS ?= $(shell $(PYTHON) -c 'import os; print(min(os.cpu_count() + 1, 4))')
+PYTEST = $(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal
 unexport PYTHONDONTWRITEBYTECODE  # the tests start hundreds of processes
 
 .PHONY: setup demo test pytest lint test-postgres test-model bench eval cluster services browser constraints
@@ -13,14 +15,13 @@ setup: .venv/.installed
 demo: setup
 	$(BIN)/tenfold demo
 
+# Lint starts as soon as .venv is ready, while apt and npm may still be at work.
 test:
 	@scripts/require python3-venv '$(PYTHON) -c "import ensurepip"'
-	$(MAKE) --no-print-directory --jobs 2 setup tests/node/node_modules browser
 	$(MAKE) --no-print-directory --jobs 2 lint pytest
-	$(MAKE) --no-print-directory test-postgres
 
-pytest: setup
-	$(PYTEST)
+pytest: setup browser tests/node/node_modules
+	$(PYTEST) --store both
 
 lint: setup
 	$(BIN)/ruff check
@@ -28,12 +29,9 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-# The tests that use the store, again with it on Postgres. Left out are the slow ones that give it no statement of their
-# own, and of those that run on both kinds of database, the half whose data is on Postgres too.
-STORE_TESTS := tests/app/test_session.py tests/proposals/test_webhook.py tests/hosts/server/test_api.py tests/hosts/server/test_bots.py \
-	tests/proposals/changes tests/mounts/workflows/test_approval.py tests/mounts/workflows/test_subagent.py
+# Only that part of `make pytest` which has the store on Postgres.
 test-postgres: setup services
-	$(PYTEST) --store postgres $(STORE_TESTS) -k 'not (postgres or 200_briefs or exempt_run or typed_ahead)'
+	$(PYTEST) --store both -k store_on_pg
 
 cluster: setup services
 	$(BIN)/python -m scripts.cluster
@@ -49,18 +47,21 @@ bench: setup services
 eval: setup
 	$(BIN)/python -m benchmarks.evaluation
 
-services:
-	@scripts/require postgresql 'command -v initdb || ls /usr/lib/postgresql/*/bin/initdb || pg_config --bindir | xargs -I{} ls {}/initdb'
-	@scripts/require postgresql-postgis 'ls /usr/share/postgresql/*/extension/postgis.control || ls $$(pg_config --sharedir)/extension/postgis.control'
-	@scripts/require pgbouncer 'command -v pgbouncer || ls /usr/sbin/pgbouncer'
-	@scripts/require openssl 'command -v openssl'
-	@scripts/require ripgrep 'command -v rg'
-	@scripts/require jq 'command -v jq'
-	@scripts/require git 'command -v git'
-	@test "$$(uname)" != Linux || scripts/require bubblewrap 'command -v bwrap'
+# Each system package, and a command that succeeds if it is there.
+SERVICES := postgresql 'command -v initdb || ls /usr/lib/postgresql/*/bin/initdb || pg_config --bindir | xargs -I{} ls {}/initdb' \
+	postgresql-postgis 'ls /usr/share/postgresql/*/extension/postgis.control || ls $$(pg_config --sharedir)/extension/postgis.control' \
+	pgbouncer 'command -v pgbouncer || ls /usr/sbin/pgbouncer' \
+	openssl 'command -v openssl' \
+	ripgrep 'command -v rg' \
+	jq 'command -v jq' \
+	git 'command -v git' \
+	bubblewrap 'test "$$(uname)" != Linux || command -v bwrap'
 
-browser: services
-	@scripts/require chromium 'command -v chromium || command -v chromium-browser || command -v google-chrome'
+services:
+	@scripts/require $(SERVICES)
+
+browser:
+	@scripts/require $(SERVICES) chromium 'command -v chromium || command -v chromium-browser || command -v google-chrome'
 
 # A client and a server of MCP that are not ours, and not in Python.
 tests/node/node_modules: tests/node/package.json | browser
@@ -68,12 +69,18 @@ tests/node/node_modules: tests/node/package.json | browser
 	cd tests/node && npm install --no-package-lock --ignore-scripts --silent
 	@touch $@
 
+# Python compiles a module when it is first imported, which is far less work than compiling all that is installed.
+# These would hold up a test, or are imported in the sandbox, where nothing can be saved.
+SLOW_TO_COMPILE := anthropic, openai.resources, mcp, dbos, fastapi, openpyxl, xlsxwriter, pptx, \
+	pandas, matplotlib.pyplot, yt_dlp.extractor._extractors, yt_dlp.extractor.extractors
+
 .venv/.installed: pyproject.toml constraints.txt
 	@test -n "$(PYTHON)" || { echo "Tenfold needs Python 3.11 or later: install the package python3." >&2; exit 1; }
 	@scripts/require python3-venv '$(PYTHON) -c "import ensurepip"'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[all,dev]'
-	-@$(BIN)/python -m compileall -qq -j 0 -x '/(tests|extractor|pip|setuptools|mypyc?|lexers|fontTools)/' .venv/lib src
+	scripts/install $(BIN) --editable '.[all,dev]'
+	-@$(BIN)/python -m compileall -qq src
+	-@$(BIN)/python -c 'import $(SLOW_TO_COMPILE)'
 	@touch $@
 
 # Pin whatever .venv holds now.

@@ -1,5 +1,7 @@
+import gc
 import json
 import os
+import re
 import sqlite3
 from contextlib import AsyncExitStack, closing
 from itertools import count
@@ -13,22 +15,62 @@ from tenfold.demo.shop import build_shop
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.forks import command_line, run_forked  # noqa: E402
-from tests.support.postgres import execute, running_postgres  # noqa: E402
+from tests.support.postgres import execute, quick_postgres  # noqa: E402
 from tests.support.provider import Provider  # noqa: E402
 from tests.support.stores import STORE_VARIABLE, opening_the_tests_store  # noqa: E402
 from tests.support.web import Site  # noqa: E402
 
 PROVIDER_VARIABLES = tuple("_API_KEY _BASE_URL _AUTH_TOKEN _CUSTOM_HEADERS _API_FORMAT _ORG_ID _PROJECT_ID".split())
 
+# The tests that run with the store on Postgres too. Left out are the slow ones that give it no statement of their own,
+# and of those that run on both kinds of database, the half whose data is on Postgres.
+STORE_TESTS = (
+    "tests/app/test_session.py",
+    "tests/hosts/server/test_api.py",
+    "tests/hosts/server/test_bots.py",
+    "tests/mounts/workflows/test_approval.py",
+    "tests/mounts/workflows/test_subagent.py",
+    "tests/proposals/changes/",
+    "tests/proposals/test_webhook.py",
+)
+NOT_STORE_TESTS = re.compile("postgres|200_briefs|exempt_run|typed_ahead")
+ON_POSTGRES = "store_on_pg"  # in the id of such a test
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--store",
+        choices=("sqlite", "postgres", "both"),
+        default="sqlite",
+        help="where apps keep their store; `both` is SQLite, and then Postgres again for the store's tests",
+    )
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.config.getoption("store") == "both" and metafunc.definition.nodeid.startswith(STORE_TESTS):
+        metafunc.parametrize("_store", ["sqlite", "postgres"], ids=[pytest.HIDDEN_PARAM, ON_POSTGRES], indirect=True)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    items[:] = [item for item in items if not (ON_POSTGRES in item.name and NOT_STORE_TESTS.search(item.nodeid))]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The collector need not walk the imported modules again and again.
+
 
 @pytest.fixture(autouse=True)
-def _isolated(monkeypatch, tmp_path):
+def _isolated(request, monkeypatch, tmp_path):
     """No test sees the developer's keys or data folder."""
     for name in list(os.environ):
         if name.endswith(PROVIDER_VARIABLES) or name.startswith(("PG", "DATABASE_URL")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     monkeypatch.setenv("DDGS_PROXY", "http://127.0.0.1:9")  # so that no search leaves this machine
+    if not request.node.get_closest_marker("model"):  # Each HTTP client would read all of the system's certificates.
+        monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+        monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path / "no-certificates"))
     monkeypatch.chdir(tmp_path)
 
 
@@ -47,24 +89,20 @@ def new_postgres(request):
 
     yield create
     for server, url in made:
-        execute(server.url(), f"DROP DATABASE IF EXISTS {url.rpartition('/')[2]} WITH (FORCE)")
+        server.drop(url)
 
 
 @pytest.fixture(autouse=True)
-def _store_on_postgres(request, monkeypatch, new_postgres):
-    """With --store postgres, each app that is opened in a test's own process or by `tenfold` has its store there."""
-    if request.config.getoption("store") == "postgres":
+def _store(request, monkeypatch, new_postgres):
+    """If it is Postgres, each app that is opened in a test's own process or by `tenfold` has its store there."""
+    if getattr(request, "param", request.config.getoption("store")) == "postgres":
         monkeypatch.setenv(STORE_VARIABLE, new_postgres())
         monkeypatch.setattr("tenfold.app.storage.open_store", opening_the_tests_store)
 
 
-def pytest_addoption(parser):
-    parser.addoption("--store", choices=("sqlite", "postgres"), default="sqlite")
-
-
 @pytest.fixture(scope="session")
 def postgres():
-    with running_postgres() as server:
+    with quick_postgres() as server:
         yield server
 
 

@@ -1,5 +1,6 @@
 """Run code in a process of its own, forked from one that has done the slow imports."""
 
+import gc
 import multiprocessing
 import os
 import runpy
@@ -12,8 +13,11 @@ from tenfold.app import storage
 from tests.support.stores import opening_the_tests_store
 
 _FORKS = multiprocessing.get_context("forkserver")
-_WARM = "hosts.cli.main hosts.cli.tool hosts.cli.chat hosts.cli.display hosts.server.app models.openai_chat"
-_FORKS.set_forkserver_preload([*(f"tenfold.{name}" for name in _WARM.split()), "openai", "psycopg", "pytest"])
+_OURS = """hosts.cli.main hosts.cli.tool hosts.cli.chat hosts.cli.display hosts.server.app models.formats models.openai_chat
+models.openai_responses sql.dialects.postgres.backend sql.dialects.sqlite.backend"""
+_LIBRARIES = """anyio._backends._asyncio chardet h2.connection httpcore2 openai.resources.chat psycopg pytest
+uvicorn.lifespan.on uvicorn.protocols.http.auto yaml"""
+_FORKS.set_forkserver_preload([*(f"tenfold.{name}" for name in _OURS.split()), *_LIBRARIES.split()])
 
 
 def start_forked(function, *arguments, streams, stdin="", folder=None):
@@ -42,6 +46,7 @@ def command_line():
 
 
 def _enter(function, streams, environment, folder, arguments):
+    gc.freeze()  # A collection would touch every page that is shared with the parent, and so copy it.
     for number, (file, name) in enumerate(zip(streams, ("stdin", "stdout", "stderr"), strict=True)):
         os.dup2(os.open(file, os.O_RDWR | os.O_CREAT), number)
         setattr(sys, name, os.fdopen(number, "w" if number else "r", 1, "utf-8", closefd=False))

@@ -1,12 +1,15 @@
 """A real Postgres, and a pgbouncer before it, from the system's binaries in a temporary folder."""
 
+import hashlib
+import hmac
 import os
 import shutil
 import socket
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from base64 import b64encode
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -14,6 +17,7 @@ import psycopg
 
 PASSWORD = "owner-secret"
 AS_USER = {"user": "postgres", "group": "postgres"} if os.geteuid() == 0 else {}  # it refuses to run as root
+MEMORY = Path("/dev/shm")
 
 
 def free_port():
@@ -34,12 +38,16 @@ class Server:
     def __init__(self, folder):
         self.folder = folder
         self.port = free_port()
+        self.strategy = ""  # how CREATE DATABASE copies its template
         self._names = count()
+        self._owner = None  # the connection that creates and drops databases
 
     def run(self, *command):
         subprocess.run(command, cwd=self.folder, check=True, capture_output=True, **AS_USER)
 
     def control(self, action):
+        if self._owner:
+            self._owner.close()
         self.run(_binaries() / "pg_ctl", "-D", "data", "-l", "log", "-m", "fast", "-w", action)
 
     def url(self, database="postgres", login=f"postgres:{PASSWORD}", port=None):
@@ -48,10 +56,21 @@ class Server:
     def create(self, script="", options=""):
         """A new database, loaded with the script. Returns its URL."""
         name = f"db{next(self._names)}"
-        execute(self.url(), f"CREATE DATABASE {name} {options}")
+        self._administer(f"CREATE DATABASE {name} {options} {self.strategy}")
         if script:
             execute(self.url(name), script)
         return self.url(name)
+
+    def drop(self, url):
+        self._administer(f"DROP DATABASE IF EXISTS {url.rpartition('/')[2]} WITH (FORCE)")
+
+    def _administer(self, statement):
+        if self._owner:
+            with suppress(psycopg.OperationalError):  # A test may have ended every connection.
+                self._owner.execute("SELECT")
+        if not self._owner or self._owner.closed:
+            self._owner = psycopg.connect(self.url(), autocommit=True, client_encoding="UTF8", prepare_threshold=None)
+        self._owner.execute(statement)
 
     @contextmanager
     def pgbouncer(self):
@@ -88,18 +107,37 @@ def as_text(connection, sql):
     return [tuple(cell(row, place) for place in range(result.nfields)) for row in range(result.ntuples)]
 
 
+def _cheap_verifier(password):
+    """A SCRAM verifier (RFC 5803) of one iteration. The usual 4,096 take half of the time of each connection."""
+    salt = os.urandom(16)
+    salted = hashlib.pbkdf2_hmac("sha256", password.encode(), salt, 1)
+    stored_key = hashlib.sha256(hmac.digest(salted, b"Client Key", "sha256")).digest()
+    server_key = hmac.digest(salted, b"Server Key", "sha256")
+    return "SCRAM-SHA-256$1:{}${}:{}".format(*(b64encode(each).decode() for each in (salt, stored_key, server_key)))
+
+
 @contextmanager
-def running_postgres(durable=False):
-    with tempfile.TemporaryDirectory(prefix="tenfold-postgres-") as name:
+def quick_postgres():
+    """A server for thousands of connections and short-lived databases. Benchmarks use the ordinary one."""
+    has_room = os.access(MEMORY, os.W_OK) and shutil.disk_usage(MEMORY).free > 8e9
+    with running_postgres(parent=MEMORY if has_room else None) as server:
+        execute(server.url(), f"ALTER ROLE postgres PASSWORD '{_cheap_verifier(PASSWORD)}'")
+        if execute(server.url(), "SELECT current_setting('server_version_num')::int >= 150000") == [(True,)]:
+            server.strategy = "STRATEGY FILE_COPY"  # older versions have no other
+        yield server
+
+
+@contextmanager
+def running_postgres(durable=False, parent=None):
+    with tempfile.TemporaryDirectory(prefix="tenfold-postgres-", dir=parent) as name:
         server = Server(Path(name))
         if AS_USER:
             shutil.chown(name, **AS_USER)
         (server.folder / "password").write_text(PASSWORD)
         initdb = "-D data -U postgres -E UTF8 --no-locale -A scram-sha-256 --pwfile password --no-sync"
         server.run(_binaries() / "initdb", *initdb.split())
-        certificate = (
-            "req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout data/server.key -out data/server.crt"
-        )
+        key = "-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -pkeyopt ec_param_enc:named_curve -nodes"
+        certificate = f"req -x509 {key} -subj /CN=localhost -keyout data/server.key -out data/server.crt"
         server.run("openssl", *certificate.split())
         (server.folder / "data/server.key").chmod(0o600)
         with (server.folder / "data/postgresql.conf").open("a") as settings:
