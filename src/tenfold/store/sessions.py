@@ -14,6 +14,7 @@ from tenfold.tree.context import User, Version
 UNFINISHED = "unfinished"  # a turn is running, or its process was killed
 CHILD = "~"  # a subagent's session is its parent's id, this, and a key
 PAST_CHILD = chr(ord(CHILD) + 1)
+NO_QUESTION = -1  # the position of a row in `turns` that counts the tokens of direct calls of tools
 FAMILY = "(session = ? OR (session > ? AND session < ?))"
 
 
@@ -53,8 +54,11 @@ def usage_of(entry: Entry) -> Usage:
     return entry.usage if isinstance(entry, Reply | Compaction) else Usage()
 
 
-def _add_side_usage(sql: Sql, session: str, usage: Usage) -> None:
-    """Count tokens towards the session that the work began in, at the point that its log has reached."""
+def _add_side_usage(sql: Sql, session: str, user: User, usage: Usage) -> None:
+    """Count tokens towards the session that the work began in, at the point that its log has reached.
+
+    A session that only calls tools has no log, and no turn will report its tokens, so they get a row in `turns` now.
+    """
     first, counts = session.partition(CHILD)[0], ("input", "output", "cache_read", "cache_write")
     position = "coalesce((SELECT length FROM sessions WHERE id = ?), 0)"
     sums = ", ".join(f"{name} = side_usage.{name} + excluded.{name}" for name in counts)
@@ -63,6 +67,13 @@ def _add_side_usage(sql: Sql, session: str, usage: Usage) -> None:
         f" ON CONFLICT (session, position) DO UPDATE SET at = excluded.at, {sums}",
         (first, first, *astuple(usage)),
     )
+    if user.name and not sql.execute("SELECT 1 FROM sessions WHERE id = ?", (first,)).fetchone():
+        sums = ", ".join(f"{name} = turns.{name} + excluded.{name}" for name in ("side_input", "side_output"))
+        sql.execute(
+            f"INSERT INTO turns VALUES (?, {NO_QUESTION}, ?, now(), 'done', '', 0, 0, ?, ?)"
+            f" ON CONFLICT (session, position) DO UPDATE SET at = excluded.at, {sums}",
+            (first, user.name, usage.input, usage.output),
+        )
 
 
 def _owner_prefix(name: str | None) -> str:
@@ -98,7 +109,7 @@ class Store:
                 raise Conflict(f"Session {session} was continued or deleted elsewhere, so this process stopped.")
             sql.execute("INSERT INTO entries VALUES (?, ?, now(), ?)", (session, moved[0][0] - 1, body))
             if CHILD in session and (usage := usage_of(entry)) != Usage():
-                _add_side_usage(sql, session, usage)
+                _add_side_usage(sql, session, user, usage)
 
         await self.backend.write(work, durable=precedes_effect)
 
@@ -125,9 +136,9 @@ class Store:
         found = await self._records(f"substr(owner, 1, {len(prefix)}) = ?", prefix)
         return [record for record in found if CHILD not in record.id]
 
-    async def add_side_usage(self, session: str, usage: Usage) -> None:
+    async def add_side_usage(self, session: str, user: User, usage: Usage) -> None:
         """Record tokens that no log holds, as those of a batch."""
-        await self.backend.write(lambda sql: _add_side_usage(sql, session, usage))
+        await self.backend.write(lambda sql: _add_side_usage(sql, session, user, usage))
 
     async def side_usage(self, session: str, after: int = -1) -> Usage:
         """Give the tokens that the session's subagents and batches have spent since that position of its log."""

@@ -6,6 +6,7 @@ from typing import Any
 from tenfold.engine import Usage
 from tenfold.engine.state import State
 from tenfold.store.backend import StoreBackend, change, rows
+from tenfold.store.sessions import NO_QUESTION
 from tenfold.text import one_line
 
 MOST_LISTED = 100
@@ -36,8 +37,8 @@ class UsageLog:
         return {position: json.loads(body)["good"] for position, body in found}
 
     async def by_user(self, seconds: float) -> list[dict[str, Any]]:
-        sums = "count(*), count(CASE WHEN status = 'failed' THEN 1 END), sum(input), sum(output)"
-        sums += ", sum(input + side_input), sum(output + side_output)"
+        sums = f"count(nullif(position, {NO_QUESTION})), count(CASE WHEN status = 'failed' THEN 1 END)"
+        sums += ", sum(input), sum(output), sum(input + side_input), sum(output + side_output)"
         select = f"SELECT owner, {sums} FROM turns WHERE at > now() - ? GROUP BY owner ORDER BY 2 DESC, 1"
         names = ("questions", "failed", "input_tokens", "output_tokens", "total_input_tokens", "total_output_tokens")
         found = await rows(self._backend, select, seconds)

@@ -58,7 +58,7 @@ class Web:
     ledger: Ledger
     model: Callable[[], Model]
     context_of: Callable[[str, User], Context]
-    record_usage: Callable[[str, Usage], Awaitable[None]]  # for a session
+    record_usage: Callable[[str, User, Usage], Awaitable[None]]  # for a session and its user
 
     @cached_property
     def _downloader(self) -> "Downloader":
@@ -167,7 +167,7 @@ class Web:
         from tenfold.web.research import Research
 
         model = self.model()
-        extractor = Extractor(model, batch.schema, partial(self.record_usage, context.session))
+        extractor = Extractor(model, batch.schema, partial(self.record_usage, context.session, context.user))
         tokens = min(PAGES_TOKENS, model.context_window // 4)
         parts = (self.searcher, self._downloader, extractor, self.documents, self.words)
         answer = partial(self._trusting, context, Research(*parts, self.config.pages, tokens, self._may_fetch).answer)

@@ -20,7 +20,8 @@ from tenfold.hosts.server.markdown import render
 from tenfold.store.chats import Chats
 from tenfold.tree.context import User
 from tests.support.provider import Response, chat
-from tests.support.serving import Client, Running, eventually, obedient
+from tests.support.research import SCHEMA, company_web
+from tests.support.serving import Client, Running, enrol, eventually, obedient
 
 REFUND = 'RunWorkflow {"path": "/workflows/refund-order", "args": {"order_id": 1042}}'
 EDIT = 'Edit {"path": "/products/1", "old_string": "chestnut", "new_string": "hazelnut"}'
@@ -296,3 +297,21 @@ def test_a_message_that_waits_is_not_answered_once_its_senders_rights_have_chang
         assert amy.settled(session)["status"] == ("interrupted" if is_removed else "failed")
     changed.set()
     assert served.root.do("GET", "/runs") == []
+
+
+def test_usage_counts_a_batch_and_a_subagent_that_belong_to_no_question(provider, site):
+    Path("tenfold.toml").write_text(f'model = "openai:m"\n{company_web(site)}')
+    answer = json.dumps({"found": False})
+    provider.respond = lambda body: chat(calls=[("Answer", answer)]) if '"Answer"' in json.dumps(body) else chat("Hi.")
+    server, tokens = Running(), enrol({"root": ("admin", 1), "amy": ("member", 1)})
+    try:
+        with Client(server.wait(), tokens["root"]) as root, Client(server, tokens["amy"]) as amy:
+            amy.do("POST", "/files", params={"name": "q.txt"}, content=b"Company 1\nCompany 2")
+            told = amy.do("POST", "/tools/WebSearch", {"input_path": "/workspace/q.txt", "output_schema": SCHEMA})
+            assert "This call used 220 tokens" in told["text"]
+            amy.do("POST", "/tools/RunWorkflow", {"path": "/workflows/subagent", "args": {"brief": "Hi."}})
+            none = dict.fromkeys(("questions", "failed", "input_tokens", "output_tokens"), 0)
+            totals = {"total_input_tokens": 300, "total_output_tokens": 30}
+            assert root.do("GET", "/usage")["users"] == [{"user": "amy", **none, **totals}]
+    finally:
+        server.end()
