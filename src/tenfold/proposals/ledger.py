@@ -7,6 +7,7 @@ one wins. While a process carries one out, it is that proposal's holder. Whoever
 import json
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from tenfold.errors import TenfoldError
@@ -19,6 +20,9 @@ from tenfold.text import one_line
 from tenfold.tree.context import Context, User
 
 T = TypeVar("T")
+# A request's runs that may be under way, and the last that may have taken effect, newest first. Each comes with whether
+# a process is still at work on it, which an `unknown` one's may be.
+EarlierRuns = Sequence[tuple[Run, bool]]
 
 MOST_WAITING = 1000  # One user may have this many runs waiting, and as many changes.
 WALKED_AT_ONCE = 100
@@ -64,9 +68,18 @@ class Ledger:
 
     async def add(self, proposal: P, subject: str, *, replaces: P | None = None, holder: str = "") -> P:
         """Record a proposal. A user has one waiting on each subject, so a repeated run gives back the first."""
-        is_news = bool(self._on_waiting) and proposal.state == "waiting" and not replaces and bool(proposal.session)
+        return await self._add(lambda _: proposal, subject, replaces, holder)
+
+    async def add_run(self, make: Callable[[EarlierRuns], Run], subject: str, *, holder: str = "") -> Run:
+        """Record the run that `make` gives for the request's earlier runs, which cannot change in between."""
+        return await self._add(lambda sql: make(self._earlier_runs(sql, subject)), subject, None, holder)
+
+    async def _add(self, make: Callable[[Sql], P], subject: str, replaces: P | None, holder: str) -> P:
+        def is_news(proposal: P) -> bool:
+            return bool(self._on_waiting and proposal.state == "waiting" and not replaces and proposal.session)
 
         def work(sql: Sql) -> P:
+            proposal = make(sql)
             kind, owner = type(proposal), json.dumps(proposal.user)
             waiting = "state = 'waiting' AND +owner = ?"
             others = _select(sql, kind, f"{waiting} AND {_ABOUT}", [owner, subject]) if proposal.session else []
@@ -90,12 +103,12 @@ class Ledger:
             sql.execute("INSERT INTO subjects VALUES (?, ?)", (subject, number))
             steps = ((number, position, codec.dump(step)) for position, step in enumerate(proposal.steps))
             sql.executemany("INSERT INTO steps VALUES (?, ?, ?)", steps)
-            if is_news:
+            if is_news(proposal):
                 sql.execute("INSERT INTO notices VALUES (?, 0)", (number,))
             return _link(sql, proposal, proposal.session, proposal.call)
 
         added = await self._write(work, holder)
-        if is_news and self._on_waiting:
+        if is_news(added) and self._on_waiting:
             self._on_waiting(self)
         return added
 
@@ -121,6 +134,17 @@ class Ledger:
             return _advance(sql, proposal, steps, holder)
 
         return await self._write(work, holder, durable)
+
+    async def start_alone(self, run: Run, subject: str, *steps: Step, holder: str) -> Run:
+        """Add steps as `advance` does, unless a run of the same request is `unknown` and has not stopped."""
+
+        def work(sql: Sql) -> Run:
+            for other, is_held in self._earlier_runs(sql, subject):
+                if is_held and other.state == "unknown" and other.id != run.id:
+                    raise TenfoldError(f"Run {other.id} of the same request is still running. Wait for it to end.")
+            return _advance(sql, run, steps, holder)
+
+        return await self._write(work, holder)
 
     async def get(self, kind: type[P], id: str) -> P:
         if found := await self._read(kind, "id = ?", [id if id.isascii() and id.isprintable() else ""]):
@@ -175,15 +199,6 @@ class Ledger:
                 yield proposal
             before = found[-1].id
 
-    async def earlier_runs(self, subject: str) -> list[tuple[Run, bool]]:
-        """Find a request's runs that may be under way, and the last that may have taken effect, newest first.
-
-        Each comes with whether a process is still at work on it, which an `unknown` one's may be.
-        """
-        last = f"SELECT max(number) FROM proposals NOT INDEXED WHERE {_ABOUT} AND state IN ('done', 'unknown')"
-        where = f"{_ABOUT} AND (state = 'approved' OR holder <> '' OR number = ({last}))"
-        return await self._read_held(Run, where, [subject, subject], None)
-
     async def made_by(self, kind: type[P], context: Context) -> P | None:
         """Give the proposal that this same call made, if the call is being made again."""
         if not context.call:
@@ -221,27 +236,32 @@ class Ledger:
         await change(self._backend, delete, id)
 
     async def _read(self, kind: type[P], where: str, values: Sequence[Any], limit: int | None = None) -> list[P]:
-        return [proposal for proposal, _ in await self._read_held(kind, where, values, limit)]
+        """Read proposals. One that was abandoned is recorded as `unknown`."""
 
-    async def _read_held(
-        self, kind: type[P], where: str, values: Sequence[Any], limit: int | None
-    ) -> list[tuple[P, bool]]:
-        """Read proposals, each with whether its holder lives. One that was abandoned is recorded as `unknown`."""
-
-        def work(sql: Sql) -> list[tuple[P, str, bool]]:
+        def work(sql: Sql) -> list[tuple[P, Step | None]]:
             found = _with_holders(sql, kind, where, values, limit)
-            return [(each, holder, bool(holder) and self._backend.is_held(sql, holder)) for each, holder in found]
+            return [(each, _abandoned(each) if self._is_gone(sql, holder) else None) for each, holder in found]
 
         found = []
-        for proposal, holder, is_held in await self._backend.read(work) if self._backend.exists else ():
-            if holder and not is_held and proposal.state in ("running", "publishing"):
-                try:
-                    stopped = Step("unknown", note=STOPPED, written=proposal.steps[-1].written)
-                    proposal = await self.advance(proposal, stopped)
-                except StaleProposal:
-                    proposal = await self.get(kind, proposal.id)
-            found.append((proposal, is_held))
+        for proposal, unknown in await self._backend.read(work) if self._backend.exists else ():
+            try:
+                found.append(await self.advance(proposal, unknown) if unknown else proposal)
+            except StaleProposal:
+                found.append(await self.get(kind, proposal.id))
         return found
+
+    def _earlier_runs(self, sql: Sql, subject: str) -> EarlierRuns:
+        """Find them within a write, which records any that was abandoned as `unknown`."""
+        last = f"SELECT max(number) FROM proposals NOT INDEXED WHERE {_ABOUT} AND state IN ('done', 'unknown')"
+        where = f"{_ABOUT} AND (state = 'approved' OR holder <> '' OR number = ({last}))"
+        found = []
+        for run, holder in _with_holders(sql, Run, where, [subject, subject], None):
+            unknown = _abandoned(run) if (is_gone := self._is_gone(sql, holder)) else None
+            found.append((_advance(sql, run, [unknown], "") if unknown else run, bool(holder) and not is_gone))
+        return found
+
+    def _is_gone(self, sql: Sql, holder: str) -> bool:
+        return bool(holder) and not self._backend.is_held(sql, holder)
 
     async def _write(self, work: Callable[[Sql], T], holder: str = "", durable: bool = True) -> T:
         """Write in turn with all others, and by default flush to disk, since an effect may follow."""
@@ -264,6 +284,12 @@ def undecided(proposal: P) -> P:
 
 _ABOUT = "number IN (SELECT proposal FROM subjects WHERE subject = ?)"
 _UNDER = "number IN (SELECT proposal FROM subjects WHERE subject = ? OR (subject > ? AND subject < ?))"
+
+
+def _abandoned(proposal: Proposal) -> Step | None:
+    """Give the step that ends a proposal whose holder is gone, if it was under way."""
+    is_under_way = proposal.state in ("running", "publishing")
+    return Step("unknown", note=STOPPED, written=proposal.steps[-1].written) if is_under_way else None
 
 
 def _below(path: str) -> list[str]:
@@ -291,6 +317,8 @@ def _advance(sql: Sql, proposal: P, steps: Sequence[Step], holder: str) -> P:
         raise StaleProposal(f"{type(proposal).__name__} {proposal.id} was decided or changed just now. Look again.")
     added = [(number, position, codec.dump(step)) for position, step in enumerate(steps, len(proposal.steps))]
     sql.executemany("INSERT INTO steps VALUES (?, ?, ?)", added)
+    if isinstance(proposal, Run):  # Only its steps ever change, so it need not be read again.
+        return replace(proposal, steps=(*proposal.steps, *steps))
     if steps[-1].state == "published" and steps[-1].written:
         sql.execute("INSERT INTO subjects VALUES (?, ?) ON CONFLICT DO NOTHING", (steps[-1].written.path, number))
         for undone in _select(sql, Change, "id = ?", [getattr(proposal, "undoes", None)]):

@@ -10,8 +10,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import Annotated
 
 import pytest
+from pydantic import AfterValidator
 
 from tenfold import ConfigError, Run, Tenfold, TenfoldError, workflow
 from tenfold.app import storage
@@ -224,17 +226,28 @@ async def test_one_that_gets_no_thread_in_time_never_starts(agent, gate, monkeyp
     app = await agent(workflows=[workflow(timeout=0.05)(gate.plain)])
     id = await request(app, "plain")
 
-    class FullAfterTheCheck(ThreadPoolExecutor):
-        def submit(self, *call):
-            submitted = super().submit(*call)
-            super().submit(gate.opened.wait)
-            return submitted
-
-    with FullAfterTheCheck(1) as threads:
+    with ThreadPoolExecutor(1) as threads:
+        threads.submit(gate.opened.wait)
         monkeypatch.setattr("tenfold.processes._program_threads", threads)
         run = await app.runs.approve(id)
         gate.opened.set()
     assert (run.state, "did nothing" in run.result, gate.keys) == ("failed", True, [])
+
+
+async def test_a_parameters_own_validator_never_runs_on_the_event_loop(agent):
+    threads = set()
+    Checked = Annotated[int, AfterValidator(lambda value: threads.add(threading.current_thread()) or value)]
+
+    def one(value: Checked): ...
+
+    def many(value: list[Checked] | None): ...
+
+    app = await agent(workflows=[one, many])
+    for name, value in (("one", 1), ("many", [1])):
+        threads.clear()
+        await request(app, name, value=value)
+        assert threads
+        assert threading.current_thread() not in threads
 
 
 async def test_closing_waits_a_moment_for_one_that_is_running(agent):

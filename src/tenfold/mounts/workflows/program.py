@@ -37,8 +37,9 @@ class ProgramWorkflows:
     @asynccontextmanager
     async def ready(self, name: str, arguments: Mapping[str, Any]) -> AsyncIterator[Ready]:
         signature = self._signatures[name]
+        check = partial(calling.checked, signature, arguments)
         # It goes through JSON, so that it is equal to what the store gives back.
-        checked = json.loads(json.dumps(await call_program(calling.checked, signature, arguments)))
+        checked = json.loads(json.dumps(check() if signature.is_plain else await call_program(check)))
         yield self.workflows[name].ready(checked, Unstoppable(partial(self._start, signature), self._spawn))
 
     async def close(self) -> None:

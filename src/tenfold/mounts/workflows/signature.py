@@ -40,6 +40,11 @@ class Signature:
         except PydanticUserError as error:
             cause = error.message.partition(". ")[0]
             raise TenfoldError(f"Each parameter must be of a type that JSON can give. {cause}.") from None
+        # Whether `check` runs none of the program's own code, such as a validator, which might be slow.
+        self.is_plain = all(
+            _is_plain(field.annotation) and not (field.metadata or field.default_factory)
+            for field in self._fields.values()
+        )
 
     def check(self, given: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
         """Give the arguments as a person will see and the function get them, and the names of the non-defaults."""
@@ -63,7 +68,7 @@ class Signature:
                 raise TenfoldError(f"{name}: it is not true or false.")
             if name not in given and not _stands_for(value, defaults[name]):
                 raise TenfoldError(f"{name}: give it, since its default cannot be shown exactly for approval.")
-            exact[name] = self._written(parsed, name, field, arguments)
+            exact[name] = _as_json(value) if self.is_plain else self._written(parsed, name, field, arguments)
         return exact, [name for name in exact if name in given and (name, exact[name]) not in written_defaults.items()]
 
     def _written(self, parsed: Any, name: str, field: str, arguments: dict[str, Any]) -> Any:
@@ -117,6 +122,14 @@ def _as_json(value: Any) -> Any:
     if isinstance(value, dict):
         return to_jsonable_python({key: _as_json(each) for key, each in value.items()})
     return [*map(_as_json, value)] if isinstance(value, list | tuple) else to_jsonable_python(value)
+
+
+def _is_plain(hint: Any) -> bool:
+    """Say whether a type is made only of JSON's own."""
+    origin = typing.get_origin(hint)
+    if origin in (typing.Union, types.UnionType, list, dict):
+        return all(map(_is_plain, typing.get_args(hint)))
+    return origin is typing.Literal or hint in (str, int, float, bool, types.NoneType)
 
 
 def _is_run(hint: Any) -> bool:

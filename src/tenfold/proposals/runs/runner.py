@@ -26,7 +26,7 @@ from typing import Any
 from tenfold.engine import Progress
 from tenfold.errors import ConfigError, TenfoldError
 from tenfold.processes import to_the_end
-from tenfold.proposals.ledger import Ledger, StaleProposal, author_of, origin, undecided
+from tenfold.proposals.ledger import EarlierRuns, Ledger, StaleProposal, author_of, origin, undecided
 from tenfold.proposals.records import Change, Run, Step
 from tenfold.proposals.runs.action import Actions, Ending, Part, Ready, Unstoppable
 from tenfold.text import count
@@ -42,6 +42,13 @@ SHORT_BYTES = 1000  # A result this short takes less time to show than to hand t
 UNDER_WAY = ("approved", "running")
 INTERRUPTED = "It was interrupted while it ran."
 NOT_STOPPED = "It cannot be stopped, so it may still be running. Until it ends, the same request will not start."
+
+
+class _UnderWay(Exception):
+    """An earlier run of the same request stands in for a new one."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
 
 
 class Runner:
@@ -96,17 +103,14 @@ class Runner:
     async def approve(self, run: Run, by: str, *, later: bool = False) -> Run:
         """Approve a run and carry it out. With `later`, leave it for `start`, unless no other process could run it."""
         async with self._ready(undecided(run)) as ready:
-            for other, is_held in (
-                await self._ledger.earlier_runs(_subject(author_of(run), ready)) if run.in_code else ()
-            ):
-                if is_held and other.state == "unknown" and other.id != run.id:
-                    raise TenfoldError(f"Run {other.id} of the same request is still running. Wait for it to end.")
+            steps = Step("approved", by), Step("running")
             try:
-                if later and not run.in_code:
-                    return await self._ledger.advance(run, Step("approved", by))
-                return await self._carry_out(
-                    ready, partial(self._ledger.advance, run, Step("approved", by), Step("running"))
-                )
+                if run.in_code:
+                    subject = _subject(author_of(run), ready)
+                    return await self._carry_out(ready, partial(self._ledger.start_alone, run, subject, *steps))
+                if later:
+                    return await self._ledger.advance(run, steps[0])
+                return await self._carry_out(ready, partial(self._ledger.advance, run, *steps))
             except StaleProposal:
                 undecided(await self._ledger.get(Run, run.id))
                 raise
@@ -145,27 +149,11 @@ class Runner:
 
     async def _new(self, context: Context, name: str, arguments: Mapping[str, Any]) -> Run:
         async with self._actions.ready(name, arguments) as ready:
-            workflow, subject = ready.action, _subject(context.user, ready)
-            earlier = await self._ledger.earlier_runs(subject)
-            for run, is_held in earlier:  # A model whose host gave up waiting will ask again.
-                if (is_held and run.state == "unknown") or (run.state in UNDER_WAY and not workflow.is_exempt):
-                    return run
-            # If the asker was told that it may have taken effect, the same key lets the far side tell.
-            ended = [run for run, _ in earlier if run.state in ("done", "unknown")][:1]
-            unsure = [each for each in ended if any(step.state == "unknown" for step in each.steps)]
-            run = Run(
-                workflow=workflow.name,
-                arguments=ready.arguments,
-                risk=workflow.risk,
-                idempotency_key=unsure[0].idempotency_key if unsure else str(uuid.uuid4()),
-                repeats=unsure[0].id if unsure else None,
-                in_code=ready.in_code,
-                **origin(context),
-            )
-            if not workflow.is_exempt:
-                return await self._ledger.add(run, subject)
-            run = replace(run, steps=(Step("approved", EXEMPT), Step("running")))
-            return await self._carry_out(ready, partial(self._ledger.add, run, subject))
+            record = partial(self._ledger.add_run, partial(_new_run, context, ready), _subject(context.user, ready))
+            try:
+                return await (self._carry_out(ready, record) if ready.action.is_exempt else record())
+            except _UnderWay as earlier:
+                return earlier.run
 
     async def _carry_out(self, ready: Ready, record_running: Callable[..., Awaitable[Run]]) -> Run:
         with ExitStack() as hold:
@@ -225,6 +213,26 @@ class Runner:
         except TenfoldError as error:
             ran = f"Run {run.id} ran and ended as {ending.step.state}, so do not repeat it."
             raise TenfoldError(f"{ran} That could not be recorded. {error}") from None
+
+
+def _new_run(context: Context, ready: Ready, earlier: EarlierRuns) -> Run:
+    workflow = ready.action
+    for run, is_held in earlier:  # A model whose host gave up waiting will ask again.
+        if (is_held and run.state == "unknown") or (run.state in UNDER_WAY and not workflow.is_exempt):
+            raise _UnderWay(run)
+    # If the asker was told that it may have taken effect, the same key lets the far side tell.
+    ended = [run for run, _ in earlier if run.state in ("done", "unknown")][:1]
+    unsure = [each for each in ended if any(step.state == "unknown" for step in each.steps)]
+    return Run(
+        workflow=workflow.name,
+        arguments=ready.arguments,
+        risk=workflow.risk,
+        idempotency_key=unsure[0].idempotency_key if unsure else str(uuid.uuid4()),
+        repeats=unsure[0].id if unsure else None,
+        in_code=ready.in_code,
+        steps=(Step("approved", EXEMPT), Step("running")) if workflow.is_exempt else (Step("waiting"),),
+        **origin(context),
+    )
 
 
 def _subject(user: User, ready: Ready) -> str:
