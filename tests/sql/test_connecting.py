@@ -95,6 +95,8 @@ async def test_everything_works_through_pgbouncer_and_leaves_no_state(postgres, 
         assert all(await asyncio.gather(*calls, *(ok(app, "Read", path="/users/1") for _ in range(30))))
         settings = "SELECT current_setting('statement_timeout'), current_setting('transaction_read_only')"
         assert execute(url, settings) == [("0", "off")]
+        settings = "SELECT current_setting('lock_timeout'), current_setting('extra_float_digits')"
+        assert execute(url, settings) == [("0", "1")]
 
 
 async def test_a_server_that_stops_is_a_clear_error_and_one_that_returns_is_used(postgres, database, open_app):

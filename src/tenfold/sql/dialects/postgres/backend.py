@@ -174,6 +174,7 @@ class Postgres:
         settings: Sequence[str],
         watch: Sequence[Table] = (),
         own_sql: str | None = None,
+        probe: str = "",
     ) -> Request:
         """Prepare a transaction. Only `own_sql`, the part that no agent wrote, can call for the key or a setting."""
         # Describing a statement does not run it, so it is cheap and needs no right to every column.
@@ -182,7 +183,7 @@ class Postgres:
         text = "".join(statements) if own_sql is None else own_sql
         secrets = self._hasher.pads if masks.KEYED in text else ()
         settings = (*settings, *for_fences(text))
-        return Request(statements, budget, settings, described, secrets)
+        return Request(statements, budget, settings, described, secrets, probe)
 
     async def _fetch_once(self, request: Request, watch: Sequence[Table] = ()) -> list[list[Row]]:
         async with self._pool.transaction(request) as connection:
@@ -215,9 +216,9 @@ class Postgres:
         # Its tables are watched even where nothing is withheld: one may have had a `password` added a moment ago.
         await self._check_views(Watch(user_view.shown.version, rewritten.tables), budget)
         text, offset = rewritten.text(limit)
-        request = self._request([text], budget, (), rewritten.tables, rewritten.own_sql)
         # A query trusts a catalog that may be two seconds old, and would give a wrong count with no error.
-        request = replace(request, probe=row_security.probe(rewritten.tables))
+        probe = row_security.probe(rewritten.tables)
+        request = self._request([text], budget, (), rewritten.tables, rewritten.own_sql, probe)
         # COPY takes no parameters, and would put bytes that are not UTF-8 into the file.
         run = self._copy if as_csv and not request.secrets and self.dialect.encoding != "SQL_ASCII" else self._stream
         start = partial(run, request, rewritten.tables, rewritten.statement, offset)

@@ -2,7 +2,7 @@
 
 This uses psycopg's libpq layer. Its cursors cannot stream inside a pipeline, and they convert values, where
 we want the server's text. Its pool reports a wrong password or a stopped server only as a timeout.
-Nothing is left on a connection outside a transaction, so pgbouncer may hand it to anyone.
+Behind a pooler, nothing is left on a connection outside a transaction, so pgbouncer may hand it to anyone.
 """
 
 import asyncio
@@ -48,12 +48,33 @@ class Request:
 
 
 class Connection:
-    def __init__(self, connection: psycopg.AsyncConnection[Any]) -> None:
-        self._connection = connection
+    """`settings` are those that each of its transactions must make."""
+
+    def __init__(self, connection: psycopg.AsyncConnection[Any], settings: Sequence[str]) -> None:
+        self._connection, self._settings = connection, settings
         self._wire = connection.pgconn
         self._wire.enter_pipeline_mode()
         self._patience = 0.0
         self._in_flight = False
+
+    @classmethod
+    async def open(cls, address: PostgresAddress) -> "Connection":
+        """Connect. If the server's session is ours alone, make the settings that never vary once, here."""
+        connection = await connect(address)
+        settings = [NO_WAITING, *exact_text(connection)]
+        try:
+            async with asyncio.timeout(CONNECT_SECONDS):
+                # A pooler greets its client with a process id of its own making.
+                served_by = await (await connection.execute("SELECT pg_catalog.pg_backend_pid()")).fetchone()
+                if served_by == (connection.info.backend_pid,):
+                    await connection.execute("; ".join(f"SET {setting}" for setting in settings))
+                    settings = []
+        except BaseException as error:
+            await connection.close()
+            if isinstance(error, psycopg.Error | TimeoutError):
+                raise Unreachable(f"Cannot connect to {address}: {_cause(error) or 'it did not answer'}") from None
+            raise
+        return cls(connection, settings)
 
     async def begin(self, request: Request) -> None:
         """Send everything, and take the answers up to the first statement's.
@@ -64,7 +85,7 @@ class Connection:
         statements, described = [*map(encoded, request.statements)], [*map(encoded, request.described)]
         wire, self._patience, self._in_flight = self._wire, seconds + GRACE_SECONDS, True
         timeout = f"statement_timeout = {max(1, round(seconds * 1000))}"
-        settings = [timeout, NO_WAITING, *exact_text(self._connection), *settings]
+        settings = [timeout, *self._settings, *settings]
         # The guard and scopes read backslashes and U&'…' as the standard says, so the server must too.
         if re.search(rb"\\|&'", b"".join([*statements, *described])):
             settings.append("standard_conforming_strings = on")
@@ -225,7 +246,7 @@ class Pool:
                         await connection.close()
                         connection = None
                 if connection is None:
-                    connection = Connection(await connect(self._address))
+                    connection = await Connection.open(self._address)
                     await connection.begin(request)
                 yield connection
             except psycopg.OperationalError as error:

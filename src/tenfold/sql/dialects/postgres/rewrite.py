@@ -1,7 +1,9 @@
 """From the SQL that an agent wrote to the SQL that is run."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from tenfold.sql.dialects.postgres import guard
 from tenfold.sql.dialects.postgres.functions import Functions
@@ -12,6 +14,8 @@ from tenfold.sql.dialects.standard import quote
 from tenfold.sql.policy.notes import query_note
 from tenfold.sql.policy.user_view import UserView
 from tenfold.sql.tables import Table
+
+T = TypeVar("T")
 
 REMEMBERED = 64
 
@@ -34,26 +38,42 @@ class Rewritten:
 
 
 class Rewriter:
-    """Guards and rewrites queries. It remembers the last few, since one that is cut is often run again to be saved."""
+    """Guards and rewrites queries.
+
+    It remembers the last few, since one that is cut is often run again to be saved. It also remembers the WITH clause
+    and the note, which are the same for all of a user's queries on the same columns.
+    """
 
     def __init__(self, functions: Functions) -> None:
         self._functions = functions
-        self._recent: dict[object, Rewritten] = {}
+        self._queries: dict[object, Rewritten] = {}
+        self._frames: dict[object, tuple[str, str]] = {}
 
     def rewrite(self, sql: str, user_view: UserView) -> Rewritten:
-        key = sql, user_view.shown, json.dumps(dict(user_view.attributes))
-        if key not in self._recent:
-            statement = Statement(sql)
-            guard.check(statement, self._functions, withholds=user_view.shown.withholds)
-            references = find_references(statement, user_view.shown.tables)
-            swapped = swap(statement, references, user_view)
-            used = {each.table: swapped.used.get(each.table, set()) for each in references}
-            tables, note = tuple(used), query_note(used, user_view.attributes)
-            own_sql = swapped.with_clause + " ".join(swapped.fences)
-            if len(self._recent) == REMEMBERED:
-                del self._recent[next(iter(self._recent))]
-            self._recent[key] = Rewritten(statement, statement.text(), swapped.with_clause, tables, note, own_sql)
-        return self._recent[key]
+        viewer = user_view.shown, json.dumps(dict(user_view.attributes))
+        return _remembered(self._queries, (viewer, sql), lambda: self._rewrite(sql, user_view, viewer))
+
+    def _rewrite(self, sql: str, user_view: UserView, viewer: object) -> Rewritten:
+        statement = Statement(sql)
+        guard.check(statement, self._functions, withholds=user_view.shown.withholds)
+        references = find_references(statement, user_view.shown.tables)
+        swapped = swap(statement, references, user_view)
+        tables = tuple(dict.fromkeys(each.table for each in references))
+
+        def frame() -> tuple[str, str]:
+            used = dict.fromkeys(tables, frozenset[str]()) | {each.table: each.columns for each in swapped.relations}
+            return swapped.with_clause(user_view), query_note(used, user_view.attributes)
+
+        with_clause, note = _remembered(self._frames, (viewer, tables, swapped.relations), frame)
+        return Rewritten(statement, statement.text(), with_clause, tables, note, with_clause + " ".join(swapped.fences))
+
+
+def _remembered(recent: dict[object, T], key: object, make: Callable[[], T]) -> T:
+    if (found := recent.get(key)) is None:
+        recent[key] = found = make()
+        if len(recent) > REMEMBERED:
+            del recent[next(iter(recent))]
+    return found
 
 
 def rebuilt(view: Table, user_view: UserView) -> str:
@@ -61,5 +81,5 @@ def rebuilt(view: Table, user_view: UserView) -> str:
     assert view.masked_relation
     statement = Statement(view.masked_relation.definition)
     references = find_references(statement, {table.id: table for table in view.masked_relation.sources})
-    with_clause = swap(statement, references, user_view, for_view=True).with_clause
+    with_clause = swap(statement, references, user_view, for_view=True).with_clause(user_view)
     return f"{with_clause}SELECT * FROM ({statement.text()}) AS rebuilt ({', '.join(map(quote, view.stored_names))})"

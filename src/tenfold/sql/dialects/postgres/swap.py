@@ -18,9 +18,10 @@ from dataclasses import dataclass
 from tenfold.sql.backend import QueryError
 from tenfold.sql.dialects.postgres import planning
 from tenfold.sql.dialects.postgres.grouping import regroup
+from tenfold.sql.dialects.postgres.parser import Node
 from tenfold.sql.dialects.postgres.pushdown import Pushdown
 from tenfold.sql.dialects.postgres.references import Mentions, Reference
-from tenfold.sql.dialects.postgres.statement import Statement, column_name
+from tenfold.sql.dialects.postgres.statement import Name, Statement, column_name
 from tenfold.sql.dialects.standard import quote
 from tenfold.sql.policy.user_view import UserView
 from tenfold.sql.tables import Column, Table, TableId
@@ -29,10 +30,27 @@ _ROW = '"tenfold row"'
 
 
 @dataclass(frozen=True, slots=True)
+class Relation:
+    """A masked relation that a statement now reads as `name`. `only` leaves out child tables."""
+
+    name: str
+    table: Table
+    only: bool
+    columns: frozenset[str]  # those that the statement may use
+
+
+@dataclass(frozen=True, slots=True)
 class Swapped:
-    with_clause: str  # to go before a SELECT that has the statement inside it
-    used: dict[Table, set[str]]  # the masked tables, and the columns of theirs that it may use
+    relations: tuple[Relation, ...] = ()
     fences: Sequence[str] = ()  # the kind of each fence that was put into the statement
+
+    def with_clause(self, user_view: UserView) -> str:
+        """Write the relations, to go before a SELECT that has the statement inside it."""
+        ctes = [
+            f"{each.name} AS NOT MATERIALIZED ({user_view.select(each.table, each.columns, only=each.only)})"
+            for each in self.relations
+        ]
+        return f"WITH {', '.join(ctes)} " if ctes else ""
 
 
 def swap(
@@ -44,7 +62,7 @@ def swap(
     """
     restricted = [(each, each.table.masked_relation) for each in references if each.table.masked_relation]
     if not restricted:
-        return Swapped("", {})
+        return Swapped()
     for _, node, _ in statement.nodes:
         if (node.get("ctename") or node.get("aliasname", "")).startswith("tenfold "):
             raise QueryError('Refused: names that start with "tenfold " are reserved. Choose another.')
@@ -67,11 +85,8 @@ def swap(
         _replace_name(statement, reference, relation if "alias" in node else f"{relation} AS {alias}")
         regroup(statement, reference, alias, columns)
     _shorten_columns(statement, aliases)
-    ctes = (
-        f"{name} AS NOT MATERIALIZED ({user_view.select(table, used[table], only=only)})"
-        for (table, only), name in names.items()
-    )
-    return Swapped(f"WITH {', '.join(ctes)} ", used, fences)
+    relations = (Relation(name, table, only, frozenset(used[table])) for (table, only), name in names.items())
+    return Swapped(tuple(relations), fences)
 
 
 def _aliases(statement: Statement, references: Sequence[Reference]) -> dict[TableId, str]:
@@ -83,7 +98,7 @@ def _aliases(statement: Statement, references: Sequence[Reference]) -> dict[Tabl
     counts = Counter((id(each.select), each.table.name) for each in bare)
     sharing = {name for (_, name), count in counts.items() if count > 1}
     # Nor may `crm.users.id` become a `users.id` that some other `users` would answer to.
-    written = {column_name({kind: node})[-3:-1] for kind, node, _ in statement.nodes if kind == "ColumnRef"}
+    written = {name[-3:-1] for _, name in _with_schemas(statement)}
     for table in (each.table for each in bare if each.table.id in written):
         if any(each.alias == table.name and (each.table is not table or each not in bare) for each in references):
             sharing.add(table.name)
@@ -127,9 +142,13 @@ def _replace_name(statement: Statement, reference: Reference, text: str) -> None
 
 def _shorten_columns(statement: Statement, aliases: dict[TableId, str]) -> None:
     """Drop the schema from names such as `public.users.id`, whose table has become a subquery."""
-    for kind, node, _ in statement.nodes:
-        if kind == "ColumnRef" and len(node["fields"]) > 2:
-            *qualifiers, _ = column_name({kind: node})
-            if alias := aliases.get((qualifiers[-2], qualifiers[-1])):
-                first = statement.token_at(node)
-                statement.replace(first, statement.last_of_name(first, len(qualifiers)), alias)
+    for node, (*qualifiers, _) in _with_schemas(statement):
+        if alias := aliases.get((qualifiers[-2], qualifiers[-1])):
+            first = statement.token_at(node)
+            statement.replace(first, statement.last_of_name(first, len(qualifiers)), alias)
+
+
+def _with_schemas(statement: Statement) -> list[tuple[Node, Name]]:
+    """Find the columns that are named with their schema and table."""
+    nodes = (node for kind, node, _ in statement.nodes if kind == "ColumnRef" and len(node["fields"]) > 2)
+    return [(node, column_name({"ColumnRef": node})) for node in nodes]
