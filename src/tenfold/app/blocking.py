@@ -61,9 +61,7 @@ class _LoopThread:
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """From inside the loop, start a task that closing the app will stop."""
-        self._calls.add(task := asyncio.create_task(work))
-        task.add_done_callback(self._calls.discard)
-        return task
+        return self._track(asyncio.create_task(work))
 
     def call_soon(self, callback: Callable[[], object]) -> None:
         with suppress(RuntimeError):  # The loop has just closed, so there is nothing left to act on.
@@ -123,11 +121,13 @@ class _LoopThread:
     async def _tracked(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
         task = asyncio.current_task()
         assert task
+        self._track(task)
+        return await work()
+
+    def _track(self, task: asyncio.Task[T]) -> asyncio.Task[T]:
         self._calls.add(task)
-        try:
-            return await work()
-        finally:
-            self._calls.discard(task)
+        task.add_done_callback(self._calls.discard)
+        return task
 
     async def _finish(self) -> None:
         for call in self._calls:

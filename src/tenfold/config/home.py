@@ -28,15 +28,18 @@ class Record:
         except (FileNotFoundError, NotADirectoryError):
             return None
 
-    def write(self, text: str) -> None:
+    def write(self, text: str, *, if_missing: bool = False) -> None:
+        """Replace the file, or with `if_missing`, leave one that is there already."""
         self.home.create()
         self.file.parent.mkdir(0o700, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.file.parent) as scratch:
             with (new := Path(scratch, "new")).open("w", encoding="utf-8") as file:
+                os.fchmod(file.fileno(), 0o600)
                 file.write(text)
                 file.flush()
                 os.fsync(file.fileno())
-            new.replace(self.file)
+            with suppress(FileExistsError):
+                (os.link if if_missing else os.replace)(new, self.file)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,12 +60,7 @@ class Home:
         file = self.folder / KEY_FILE
         try:
             if not file.exists():
-                self.create()
-                with tempfile.NamedTemporaryFile("w", dir=self.folder) as new, suppress(FileExistsError):
-                    new.write(secrets.token_hex(32))
-                    new.flush()
-                    os.fsync(new.fileno())
-                    os.link(new.name, file)
+                Record(self, file).write(secrets.token_hex(32), if_missing=True)
             key = file.read_bytes().strip()
         except OSError as error:
             raise TenfoldError(f"Cannot keep a key in {file}: {error.strerror}. Set hash_key in the config.") from None
