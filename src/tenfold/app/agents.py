@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tenfold.app import prompt
+from tenfold.app.notes import notes_for_prompt
 from tenfold.app.prompt_examples import Example
 from tenfold.config.profiles import BOT, Profile
 from tenfold.config.schema import Config
@@ -57,7 +58,9 @@ class Agents:
         advised = working_tools(tools.names, self.config)
         short = prompt.short_prompt(profile, advised, maps, own_words) if may_be_short else None
         system, example = short or (prompt.full_prompt(profile, advised, maps, self.config, own_words), ())
-        return prompt.with_notes(system, await self._from_operator(), _about(context.user), instructions), example
+        own_notes = await notes_for_prompt(context, self.profile, () if short else advised, window // 16)
+        from_operator = await self._from_operator()
+        return prompt.with_notes(system, from_operator, _about(context.user), instructions, own_notes), example
 
     async def instructed(self, setup: Setup) -> Setup:
         """Add the operator's instructions to a prompt that was written elsewhere."""

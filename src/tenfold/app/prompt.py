@@ -38,6 +38,7 @@ _TOGETHER = (
     "Make independent calls together. A result that is cut says so in its last line, with the call that goes on."
 )
 _PROPOSES = "Outside /workspace it only proposes: say that a person must publish it, and never that it is done."
+_CHECKS = "If a result has a [Check: line, mend the query, or tell the user of the doubt."
 _TABLES = """\
 /TABLE/_schema.md    its SQL name, columns, keys, links and notes
 /TABLE/KEY           a row, with what it links to and what refers to it
@@ -57,6 +58,7 @@ BUSINESS = Wording(
         ("Read", "To see a record in full, Read it."),
         ("", _TOGETHER),
         ("", "Follow the notes on a table. Check how a value is spelt before you filter on it."),
+        ("QueryData", _CHECKS),
         ("Edit", f"Edit only if the user asks. {_PROPOSES}"),
         ("Write", f"Write only what the user asks for. {_PROPOSES}"),
         ("RunWorkflow", "Run a workflow only if the user asks. Most wait for a person's approval."),
@@ -168,6 +170,7 @@ only these tools on them, and never your own file or shell tools. Even /workspac
 _HOST_RULES: Sequence[Rule] = [
     ("Grep Read", "To find where a name, number or phrase occurs, Grep. To see a record in full, Read it."),
     ("QueryData", "To count, filter, join or total, write one QueryData query. Never page through rows."),
+    ("QueryData", _CHECKS),
     ("Edit", "Outside /workspace, Edit and Write only propose a change. Say that a person must publish it."),
     ("RunWorkflow", "Most runs wait for a person. Never try to approve one yourself, by any means."),
     (
@@ -226,13 +229,14 @@ def about_user(user: User) -> str:
     return f'The user is {name}{attributes}. "I" and "my" mean that user.'
 
 
-def with_notes(system: str, from_operator: str, user: str = "", for_session: str = "") -> str:
+def with_notes(system: str, from_operator: str, user: str = "", for_session: str = "", own_notes: str = "") -> str:
     """What differs between users comes last, so that their prompts share a prefix for the provider's cache."""
     return _paragraphs(
         system,
         from_operator.strip() and f"From the people who run this service:\n{from_operator.strip()}",
         user,
         for_session.strip() and f"About this session:\n{for_session.strip()}",
+        own_notes,
     )
 
 

@@ -9,9 +9,18 @@ from random import Random
 
 from tenfold.demo.words import EAST, PRODUCTS, WEST, Store
 
-QUESTION = "Which three cities have the most customers?"
+QUESTION = "Which three cities bring in the most revenue?"
 
-FILES = ("workflows/shop.py", "skills/handle-refund/SKILL.md", "skills/handle-refund/rules.md", "tenfold.toml")
+FILES = (
+    "definitions/README.md",
+    "definitions/refund-rate.md",
+    "definitions/regulars.sql",
+    "definitions/sales.sql",
+    "workflows/shop.py",
+    "skills/handle-refund/SKILL.md",
+    "skills/handle-refund/rules.md",
+    "tenfold.toml",
+)
 
 STORES = {1: WEST, 2: EAST}
 CUSTOMERS_PER_STORE = 90

@@ -13,6 +13,7 @@ from tenfold.hosts.cli import options
 from tenfold.hosts.cli.terminal import escaped
 from tenfold.hosts.jobs.warnings import store_warnings
 from tenfold.models.local.names import find_on_disk
+from tenfold.mounts.definitions import DefinitionFiles
 from tenfold.mounts.skills.mount import Skills
 from tenfold.mounts.workflows import subagent
 from tenfold.mounts.workflows.mcp.server import McpServer
@@ -20,6 +21,7 @@ from tenfold.processes import find_program
 from tenfold.sql.access import Access
 from tenfold.sql.address import Address
 from tenfold.sql.database import Database
+from tenfold.sql.definitions.files import is_topic
 from tenfold.sql.review import review
 from tenfold.text import count, one_line
 from tenfold.tree import paths
@@ -43,7 +45,7 @@ def doctor(
     model: options.Model = None,
     profile: options.Profile = None,
 ) -> None:
-    """Check the config, databases, workflows, skills, store, sandbox and model, and show what the agent sees."""
+    """Check the config, databases, definitions, workflows, skills, store, sandbox and model, and show what the agent sees."""
     app = Tenfold(config, db=db, model=model, profile=profile)
     internals = Internals(app)
     code = 0
@@ -51,7 +53,7 @@ def doctor(
         print("note  The config names no database. Add [databases.main] with its url.")
     if user and internals.config.users and user not in internals.config.users:
         print(escaped(f"note  The config has no [users.{user}].{did_you_mean(user, internals.config.users)}"))
-    for key in ("workflows", "skills") if internals.config_file else ():
+    for key in ("definitions", "workflows", "skills") if internals.config_file else ():
         if not getattr(internals.config, key) and (internals.start_folder / key).is_dir():
             print(f'note  The folder {key} is not used. To use it, put {key} = "{key}" at the top of the config.')
     with options.running(app, connect=False) as runner:
@@ -64,6 +66,8 @@ def doctor(
             f"publishing to {name}": partial(_check_writer, address)
             for name, address in internals.destinations.addresses.items()
         }
+        for definitions in internals.tree.mounts_of(DefinitionFiles):
+            checks["definitions"] = partial(_check_definitions, definitions, context)
         checks |= {"workflows": partial(_check_workflows, internals)} if internals.config.workflows else {}
         checks |= {
             f"MCP server {each.name}": partial(_check_server, each) for each in internals.workflows.servers.values()
@@ -116,6 +120,15 @@ async def _check_database(database: Database, context: Context) -> list[str]:
 async def _check_writer(address: Address) -> list[str]:
     async with address.writing(WRITER_SECONDS):
         return [str(address)]
+
+
+async def _check_definitions(files: DefinitionFiles, context: Context) -> list[str]:
+    definitions, problems = await files.folder.current(), await files.problems(context)
+    if problems:
+        raise TenfoldError(
+            "\n".join([f"{count(len(problems), 'file')} must be mended.", *problems]).replace("\n", "\n        ")
+        )
+    return [f"{count(len(definitions.queries), 'SELECT')} and {count(sum(map(is_topic, definitions.texts)), 'topic')}"]
 
 
 async def _check_workflows(internals: Internals) -> list[str]:

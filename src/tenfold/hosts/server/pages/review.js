@@ -71,6 +71,7 @@ function changeBody({ diff, is_outdated, kind, state, undoes }) {
     !diff && t("Its row is gone or withheld, so it cannot be shown."),
     is_outdated && t("The source has changed since, so publishing would be a conflict."),
     kind === "document" && state === "waiting" && t("Once it is published, every user can read it."),
+    kind === "definition" && state === "waiting" && t("Once it is published, it guides the agent for every user, of every tenant."),
     undoes && t("It undoes an earlier change."),
   ];
   const lines = diff?.split("\n") ?? [];

@@ -58,6 +58,7 @@ const CHINESE = {
   "New token": "新令牌",
   "Nothing here.": "暂无内容。",
   "Once it is published, every user can read it.": "发布后，所有用户都能读取。",
+  "Once it is published, it guides the agent for every user, of every tenant.": "发布后，智能体为所有租户的所有用户作答时都会遵循它。",
   "Only these, such as docs/** *.md": "仅包含，例如 docs/** *.md",
   "Poor answer": "回答不好",
   "Publish": "发布",
