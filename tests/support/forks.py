@@ -13,8 +13,8 @@ from tenfold.app import storage
 from tests.support.stores import opening_the_tests_store
 
 _FORKS = multiprocessing.get_context("forkserver")
-_OURS = """hosts.cli.main hosts.cli.tool hosts.cli.chat hosts.cli.display hosts.server.app models.formats models.openai_chat
-models.openai_responses sql.dialects.postgres.backend sql.dialects.sqlite.backend"""
+_OURS = """hosts.cli.main hosts.cli.tool hosts.cli.chat hosts.cli.display hosts.server.app models.formats
+models.openai_chat models.openai_responses sql.dialects.postgres.backend sql.dialects.sqlite.backend"""
 _LIBRARIES = """anyio._backends._asyncio chardet h2.connection httpcore2 openai.resources.chat psycopg pytest
 uvicorn.lifespan.on uvicorn.protocols.http.auto yaml"""
 _FORKS.set_forkserver_preload([*(f"tenfold.{name}" for name in _OURS.split()), *_LIBRARIES.split()])

@@ -62,6 +62,10 @@ class Dialect(ABC):
         """Write a CTE that is planned as a subquery is, however often it is used, so that conditions reach into it."""
         return f"{self.quote(name)} AS (\n{select}\n)"
 
+    def with_strict_names(self, sql: str) -> str:
+        """Rewrite SQL so that a quoted name that is unknown is an error, if this database would take it for text."""
+        return sql
+
     # Values.
 
     def literal(self, value: Value) -> str:

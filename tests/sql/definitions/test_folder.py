@@ -28,9 +28,8 @@ async def test_the_agent_finds_them_in_the_prompt_the_tree_and_a_schema_file(sho
     assert "/definitions/" in await listed(app)
     assert await listed(app, "/definitions") == [f"/definitions/{name}" for name in sorted(FILES)[1:]]
     assert "/definitions/people/churn.md" in await ok(app, "Grep", pattern="churned")
-    assert await ok(
-        app, "Read", path="/definitions/paid.sql"
-    ) == f"[Query it as definitions.paid(id, buyer, revenue)]\n{PAID}".rstrip("\n")
+    header = "[Query it as definitions.paid(id, buyer, revenue)]"
+    assert await ok(app, "Read", path="/definitions/paid.sql") == f"{header}\n{PAID}"
     assert (await ok(app, "Read", path="/orders/_schema.md")).endswith(
         "## Definitions\n- definitions.big (/definitions/big.sql): Paid orders over 99.\n"
         "- definitions.paid (/definitions/paid.sql): Paid orders. One row for each.\n- /definitions/people/churn.md"

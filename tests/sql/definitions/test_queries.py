@@ -27,7 +27,8 @@ ANSWERS = {
     "SELECT name FROM definitions.top_spenders ORDER BY total DESC LIMIT 1": "Ann",
     "-- first\nWITH spent AS (SELECT 2 AS n) SELECT sum(n * total) FROM spent, definitions.top_spenders": "800",
     # The query's own `orders` must not take the place of the table in the definition.
-    "WITH orders AS (SELECT 9 AS id, 9 AS buyer, 3 AS state, 9 AS total) SELECT max(revenue) FROM definitions.paid": "250",
+    "WITH orders AS (SELECT 9 AS id, 9 AS buyer, 3 AS state, 9 AS total) "
+    "SELECT max(revenue) FROM definitions.paid": "250",
     "WITH RECURSIVE orders (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM orders WHERE n < 3) "
     "SELECT sum(revenue) FROM orders JOIN definitions.paid ON id = n": "350",
     "SELECT 'FROM definitions.nothing' /* FROM definitions.nothing */": "FROM definitions.nothing",
@@ -79,9 +80,7 @@ async def test_a_broken_definition_says_why_and_leaves_the_others_working(shop_o
     files["sneaks.sql"] = "WITH gone AS (DELETE FROM orders RETURNING id) SELECT * FROM gone"
     app = await shop_on(kind, files | {"paid.sql": PAID, "old/twice.sql": "SELECT 2"})
     for name, (_, why) in BROKEN.items():
-        result = await app.call("QueryData", {"sql": f"SELECT * FROM definitions.{name}"})
-        assert why in result.text
-        assert result.is_error or (name, kind) == ("misspelt", "sqlite")  # SQLite takes it for text, with a warning
+        assert why in await refused(app, "QueryData", sql=f"SELECT * FROM definitions.{name}")
     assert "/definitions/drifted.sql is broken" in await refused(
         app, "QueryData", sql="SELECT 1 FROM definitions.drifted"
     )
@@ -113,7 +112,8 @@ async def test_definitions_that_would_take_for_ever_are_refused_at_once(shop_on)
 
 
 async def test_real_tables_keep_their_names_and_paths(new_database, defined):
-    script = f"{SHOP} CREATE SCHEMA definitions; CREATE TABLE definitions.paid AS SELECT 1 AS real; CREATE TABLE definitions AS SELECT 2 AS paid"
+    script = f"{SHOP} CREATE SCHEMA definitions; CREATE TABLE definitions.paid AS SELECT 1 AS real;"
+    script += "CREATE TABLE definitions AS SELECT 2 AS paid"
     app = await defined({"paid.sql": PAID, "own.sql": PAID}, {"main": {"url": new_database("postgres", script).url}})
     assert await value(app, "SELECT * FROM definitions.paid") == "1"
     assert await value(app, "SELECT definitions.paid FROM definitions") == "2"

@@ -45,7 +45,7 @@ def doctor(
     model: options.Model = None,
     profile: options.Profile = None,
 ) -> None:
-    """Check the config, databases, definitions, workflows, skills, store, sandbox and model, and show what the agent sees."""
+    """Check the config and all that it names, such as databases and definitions, and show what the agent sees."""
     app = Tenfold(config, db=db, model=model, profile=profile)
     internals = Internals(app)
     code = 0

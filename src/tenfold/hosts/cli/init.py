@@ -37,6 +37,9 @@ TEMPLATE = """\
 # The agent's own files, such as saved query results. The default is inside .tenfold/.
 # workspace = "workspace"
 
+# A folder of short files that say what your business's words mean, such as net_revenue.sql or churn.md:
+#   definitions = "definitions"
+
 # A folder of Python files whose @workflow functions the agent may ask to run, and a folder of Agent Skills:
 #   workflows = "workflows"
 #   skills = "skills"

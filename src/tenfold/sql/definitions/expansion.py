@@ -125,7 +125,8 @@ class Expander:
                 raise TenfoldError(f"{definition.table} uses the name {name} too. Give your CTE another name.")
             splices.append((mention.tokens[0].start, mention.tokens[0].end, self.dialect.table(table.id)))
         tokens = _without_semicolons(query.tokens)
-        return _spliced(definition.sql, [(0, tokens[0].start, ""), *splices, (tokens[-1].end, len(definition.sql), "")])
+        splices += [(0, tokens[0].start, ""), (tokens[-1].end, len(definition.sql), "")]
+        return self.dialect.with_strict_names(_spliced(definition.sql, splices))
 
     def _renamings(self, query: Outline) -> list[Splice]:
         """Turn `definitions.NAME` into its CTE, under the alias NAME unless it has another."""
@@ -152,11 +153,8 @@ def _malformed(tokens: Sequence[Token]) -> str:
     texts = [token.text for token in tokens]
     if not tokens:
         return "It has no SELECT."
-    if (first := next((each for each in tokens if each.text != "("), tokens[0])).word not in (
-        "select",
-        "with",
-        "values",
-    ):
+    first = next((each for each in tokens if each.text != "("), tokens[0])
+    if first.word not in ("select", "with", "values"):
         return f"It must be one SELECT, and it starts with {one_line(first.text, 40)}."
     if ";" in texts:
         return "It must be one SELECT, and it has several statements."

@@ -6,6 +6,7 @@ import re
 from tenfold.errors import TenfoldError
 from tenfold.sql.dialect import Dialect, Numeral, Scalar
 from tenfold.sql.dialects.sqlite import catalog, masks, shadows
+from tenfold.sql.dialects.sqlite.tokens import strictly_quoted
 from tenfold.sql.policy.user_view import UserView
 from tenfold.sql.prefilter import Prefilter
 from tenfold.sql.tables import Column, Table, quote_text
@@ -27,6 +28,9 @@ class SqliteDialect(Dialect):
 
     def inlined_cte(self, name: str, select: str) -> str:
         return f"{self.quote(name)} AS NOT MATERIALIZED (\n{select}\n)"
+
+    def with_strict_names(self, sql: str) -> str:
+        return strictly_quoted(sql)
 
     def typed_literal(self, column: Column, value: Scalar) -> str:
         # A cast gives it the column's affinity, by which '7' equals 7.
