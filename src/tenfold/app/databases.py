@@ -87,5 +87,13 @@ def _options(loaded: LoadedConfig, name: str, address: Address, home: Home) -> D
     rules = Rules(config.mask, config.hide, scope, config.shared, config.include)
     seconds = loaded.config.limits.query_seconds
     return DatabaseOptions(
-        record, config.notes, config.keys, config.labels, config.functions, rules, config.editable, seconds
+        record,
+        config.notes,
+        config.keys,
+        config.labels,
+        config.functions,
+        rules,
+        config.editable,
+        seconds,
+        config.values,
     )

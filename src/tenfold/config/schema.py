@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -32,17 +32,39 @@ class _Section(BaseModel):
     )
 
 
-def _joined(table: Any) -> Any:
-    """TOML reads an unquoted `users.email = …` as a table within a table. Take it as it was meant."""
+def _joined(table: Any, is_setting: Callable[[str, dict[Any, Any]], bool] | None = None) -> Any:
+    """TOML reads an unquoted `users.email = …` as a table within a table. Take it as it was meant.
+
+    `is_setting` tells a table that is the value of its key from one that holds the rest of a name.
+    """
     if not isinstance(table, dict):
         return table
     joined: dict[str, Any] = {}
     for key, value in table.items():
-        nested = isinstance(value, dict) and value and not value.keys() & {"through"}
-        for name, each in ({f"{key}.{k}": v for k, v in _joined(value).items()} if nested else {key: value}).items():
+        nested = isinstance(value, dict) and value and not (is_setting and is_setting(key, value))
+        entries = {f"{key}.{k}": v for k, v in _joined(value, is_setting).items()} if nested else {key: value}
+        for name, each in entries.items():
             if joined.setdefault(name, each) != each:
                 raise ValueError(f"names {name} twice")
     return joined
+
+
+def _is_through(key: str, value: dict[Any, Any]) -> bool:
+    return "through" in value
+
+
+def _is_labels(key: str, value: dict[Any, Any]) -> bool:
+    return not all(isinstance(each, dict) for each in value.values())
+
+
+def _codes_as_text(labels: Any) -> Any:
+    """A config in code may have numbers and booleans for keys, where TOML has only text."""
+    if not isinstance(labels, dict):
+        return labels
+    return {str(code).lower() if isinstance(code, int | float) else code: label for code, label in labels.items()}
+
+
+_Labels = Annotated[dict[str, Annotated[str, Field(min_length=1)]], BeforeValidator(_codes_as_text)]
 
 
 class ThroughConfig(_Section):
@@ -62,10 +84,11 @@ class DatabaseConfig(_Section):
     editable: list[str] | None = None
     mask: Annotated[dict[str, Literal["redact", "partial", "hash", "none"]], BeforeValidator(_joined)] = {}
     hide: list[str] = []
-    scope: Annotated[dict[str, _Scope], BeforeValidator(_joined)] = {}
+    scope: Annotated[dict[str, _Scope], BeforeValidator(lambda table: _joined(table, _is_through))] = {}
     shared: list[str] = []
     include: list[str] | None = None
-    notes: dict[str, str] = {}
+    notes: Annotated[dict[str, str], BeforeValidator(_joined)] = {}
+    values: Annotated[dict[str, _Labels], BeforeValidator(lambda table: _joined(table, _is_labels))] = {}
     keys: dict[str, Names] = {}
     labels: dict[str, Names] = {}
     functions: list[str] = []

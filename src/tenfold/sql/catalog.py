@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from tenfold.config.home import Record
 from tenfold.errors import TenfoldError, did_you_mean
 from tenfold.sql.backend import locked
+from tenfold.sql.columns.notes import Notes
 from tenfold.sql.editable import Editable
 from tenfold.sql.mentions import Mention, Outline
 from tenfold.sql.policy.rules import Rules, config_name
@@ -43,7 +44,7 @@ _LABELS = (
 
 @dataclass(frozen=True, slots=True)
 class DatabaseOptions:
-    """What the operator says about a database. The mappings are by table."""
+    """What the operator says about a database. The mappings are by table or by column."""
 
     record: Record  # where what was withheld is kept between runs
     notes: Mapping[str, str] = field(default_factory=dict)
@@ -53,6 +54,7 @@ class DatabaseOptions:
     rules: Rules = field(default_factory=Rules)
     editable: Sequence[str] | None = None
     query_seconds: float = 30
+    values: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
 
 class Catalog:
@@ -66,7 +68,7 @@ class Catalog:
         self.editable = Editable(shown, options.editable)
         self.problems = [*self.editable.problems]  # what the options name and the database lacks
         placed = (replace(table, path=(*root, _folder(table, default_schema, taken))) for table in tables)
-        self._by_id = {table.id: replace(table, label=_guess_label(table)) for table in placed}
+        self._by_id = {table.id: table for table in placed}
         self._apply(options)
         self.tables = sorted(self._by_id.values(), key=lambda table: table.path)
         self._by_folder = {table.path[-1]: table for table in self.tables}
@@ -128,8 +130,12 @@ class Catalog:
         names = {f"{table.schema}.{table.name}": table.id for table in self._by_id.values()}
         names |= {table.name: table.id for table in self._by_id.values() if table.in_search_path}
         names |= {table.path[-1]: table.id for table in self._by_id.values()}
+        notes = Notes(self.shown, names, options.notes, options.values)
+        self.problems += notes.problems
+        for table in map(notes.put_on, [*self._by_id.values()]):
+            self._by_id[table.id] = replace(table, label=_guess_label(table))
         hidden = {name for each in self.shown.hidden for name in (config_name(self.shown.stored[each]), ".".join(each))}
-        for option, settings in (("notes", options.notes), ("keys", options.keys), ("labels", options.labels)):
+        for option, settings in (("keys", options.keys), ("labels", options.labels)):
             for name, setting in settings.items():
                 if name in hidden and name not in names:
                     continue
@@ -139,9 +145,7 @@ class Catalog:
                     )
                     continue
                 table = self[names[name]]
-                if isinstance(setting, str):
-                    self._by_id[table.id] = replace(table, note=setting)
-                elif missing := [column for column in setting if not table.column(column)]:
+                if missing := [column for column in setting if not table.column(column)]:
                     hint = did_you_mean(missing[0], (column.name for column in table.columns))
                     self.problems.append(f"{option} names {name}.{missing[0]}, which is no readable column.{hint}")
                 elif option == "keys" and any(c.mask in ("redact", "partial") for c in table.named(tuple(setting))):

@@ -1,6 +1,8 @@
 """A database in words: a table's _schema.md, its part of /README.md, and its map in the prompt."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 
 from tenfold.engine.tokens import estimate_tokens
 from tenfold.sql.access import Access
@@ -14,6 +16,9 @@ from tenfold.tree import paths
 from tenfold.tree.paging import as_many_as_fit
 
 CHOICES_IN_MAP = 8
+LABEL_IN_MAP = 40
+NOTE_IN_MAP = 500
+SUBJECTS_OF_NOTE = 12
 CHECKS_LOCKED = "Its checks and allowed values cannot be read while another program has the table locked."
 
 
@@ -77,7 +82,16 @@ def _column(column: Column, table: Table) -> str:
         facts.append("shown as well-known text (in SQL, use ST_AsText or ST_AsGeoJSON)")
     if column.choices:
         facts.append("one of " + ", ".join(map(quote_text, column.choices)))
-    return ", ".join(facts) + (f": {' '.join(column.comment.split())}" if column.comment else "")
+    if column.value_labels:
+        facts.append("codes " + ", ".join(f"{_code(column, code)} ({label})" for code, label in column.value_labels))
+    about = " ".join(f"{column.comment} {column.note}".split())
+    return ", ".join(facts) + (f": {about}" if about else "")
+
+
+def _code(column: Column, code: str) -> str:
+    """Write a code as a query would."""
+    is_bare = not column.textual and re.fullmatch(r"-?\d+(\.\d+)?|true|false", code)
+    return code if is_bare else quote_text(code)
 
 
 def _link(catalog: Catalog, link: Link, seen_from: Table) -> str:
@@ -96,7 +110,7 @@ def heading(catalog: Catalog, name: str, dialect: str) -> str:
 
 
 def readme_section(catalog: Catalog, name: str, dialect: str) -> str:
-    notes = [f"- {paths.show(table.path)}: {table.note}" for table in catalog.tables if table.note]
+    notes = [f"- {subject}: {note}" for subject, note in _notes(catalog, lambda table: paths.show(table.path))]
     return "\n".join([f"## {heading(catalog, name, dialect)}", *([""] if notes else []), *notes, ""])
 
 
@@ -123,11 +137,40 @@ def table_in_map(catalog: Catalog, table: Table) -> str:
 
 
 def notes_in_map(catalog: Catalog) -> list[str]:
-    return [f"Note on {table.sql}: {one_line(table.note, 500)}" for table in catalog.tables if table.note]
+    notes = _notes(catalog, lambda table: table.sql)
+    return [f"Note on {subject}: {one_line(note, NOTE_IN_MAP)}" for subject, note in notes]
+
+
+def _notes(catalog: Catalog, name: Callable[[Table], str]) -> Iterator[tuple[str, str]]:
+    """Yield each note once, after what it is on. Notes on tables come first."""
+    on_tables: dict[str, list[str]] = {}
+    on_columns: dict[str, list[tuple[Table, Column]]] = {}
+    for table in catalog.tables:
+        if table.note:
+            on_tables.setdefault(table.note, []).append(name(table))
+        for column in table.columns:
+            if column.note:
+                on_columns.setdefault(column.note, []).append((table, column))
+    yield from ((_some(names), note) for note, names in on_tables.items())
+    in_all = Counter(column.sql for table in catalog.tables for column in table.columns) if on_columns else Counter()
+    for note, columns in on_columns.items():
+        noted = Counter(column.sql for _, column in columns)
+        everywhere = {each for each, times in noted.items() if 1 < times == in_all[each]}
+        names = (f"{'*' if column.sql in everywhere else table.sql}.{column.sql}" for table, column in columns)
+        yield _some([*dict.fromkeys(names)]), note
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - SUBJECTS_OF_NOTE
+    return ", ".join(names[:SUBJECTS_OF_NOTE]) + (f" and {more:,} more (see each _schema.md)" if more > 0 else "")
 
 
 def _in_map(column: Column, target: str | None) -> str:
-    if 0 < len(column.choices) <= CHOICES_IN_MAP:
-        return f"{column.sql} {'|'.join(map(quote_text, column.choices))}"
     name = column.sql if column.mask == "none" else f"{column.sql} [{MASK_WORDS[column.mask]}]"
+    codes = {quote_text(choice): "" for choice in column.choices}
+    codes |= {_code(column, code): f"={one_line(label, LABEL_IN_MAP)}" for code, label in column.value_labels}
+    if 0 < len(codes) <= CHOICES_IN_MAP:
+        name += " " + "|".join(code + label for code, label in codes.items())
+    elif column.value_labels:
+        name += " [codes in _schema.md]"
     return f"{name}→{target}" if target else name

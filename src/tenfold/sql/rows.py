@@ -60,7 +60,8 @@ class ShownRow:
             rest = (
                 f" [{cell.length:,} characters: Read {self.path}/{field_segment(cell.column)}]" if cell.length else ""
             )
-            return f"{cell.column.name}: {_show(cell.value)}{mask_mark(cell.column)}{rest}{cell.remark}"
+            meaning = f" ({text})" if (text := cell.column.label_of(cell.value)) else ""
+            return f"{cell.column.name}: {_show(cell.value)}{meaning}{mask_mark(cell.column)}{rest}{cell.remark}"
 
         return "\n".join([self.path, *map(line, self.cells), *self.footer])
 

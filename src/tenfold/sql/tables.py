@@ -1,8 +1,11 @@
 """Tables and columns, as a backend finds them and as a policy shows them."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
+
+from tenfold.tree.values import Value, value_text
 
 # "small" is any other type of bounded size, and "large" any other type at all.
 Kind = Literal["text", "integer", "number", "time", "uuid", "binary", "small", "large", "hash"]
@@ -10,6 +13,8 @@ Mask = Literal["none", "partial", "hash", "redact", "hide"]  # each gives away l
 RowSecurity = Literal["", "every row", "some rows", "no rows"]  # what the database's own policies give the login
 TableId = tuple[str, str]
 ColumnId = tuple[TableId, str]
+
+_BOOLEANS = {"t": "true", "1": "true", "f": "false", "0": "false"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +43,25 @@ class Column:
     wkt: str = ""  # for a geometry, SQL that gives its well-known text, with {} for the value
     mask: Mask = "none"
     value_labels: tuple[tuple[str, str], ...] = ()  # each code, as text, with what it means
+    note: str = ""
+
+    def label_of(self, value: Value) -> str:
+        """Say what a code means, or give "" if it has no label."""
+        if value is None or not self.value_labels:
+            return ""
+        code = self._code(value_text(value))
+        return next((label for each, label in self.value_labels if self._code(each) == code), "")
+
+    def without_label(self, text: str) -> str:
+        """Take the label off a code that was copied from a row, as `3 (paid)`. Any other text stays as it is."""
+        codes = (text.removesuffix(f" ({label})") for _, label in self.value_labels)
+        return next((code for code in codes if code != text and self.label_of(code.strip('"'))), text)
+
+    def _code(self, text: str) -> str:
+        """Spell alike the texts that stand for one code: `t` and `true`, `3.0` and `3`, or a padded `A ` and `A`."""
+        if self.base_type.startswith("bool"):
+            return _BOOLEANS.get(text, text)
+        return text.rstrip(" ") if self.textual else re.sub(r"(\.\d*[1-9])0+$|\.0+$", r"\1", text)
 
 
 @dataclass(frozen=True, slots=True)

@@ -147,7 +147,7 @@ class Fields:
         if not field.is_whole:
             raise TenfoldError(f"{field.path} cannot be edited: it is binary, or has {LONGEST:,} characters or more.")
         was_read = await _check_fresh(access, field)
-        text = edit_value(field.value, old, new)
+        text = edit_value(column, field.value, old, new)
         value = await typed(access, column, text, field.value)
         if same(value, field.value):
             raise TenfoldError(f"That leaves {field.path} as it is.{converted(column, text, value)}")
@@ -181,6 +181,7 @@ def choose_field(row: str, values: Mapping[Column, Value], old: str, new: str) -
     if not old:
         raise TenfoldError(f"To fill an empty or NULL field, give its own path: {row}/COLUMN.")
     found = [column for column, value in values.items() if occurs(old, text_of(value))]
+    found = found or [column for column, value in values.items() if _is_labelled(column, value, old)]
     if len(found) == 1:
         return found[0], old, new
     if found:
@@ -190,11 +191,17 @@ def choose_field(row: str, values: Mapping[Column, Value], old: str, new: str) -
         if old.startswith(prefix := f"{column.name}: ") and new.startswith(prefix):
             if any(f"\n{other.name}: " in old for other in values):
                 raise TenfoldError(f"Edit one field at a time, such as {row}/{field_segment(column)}.")
-            return column, *_unquoted(values[column], old.removeprefix(prefix), new.removeprefix(prefix))
+            old, new = (column.without_label(each.removeprefix(prefix)) for each in (old, new))
+            return column, *_unquoted(values[column], old, new)
     raise TenfoldError(
         f"old_string was not found in any one field of {row}, so nothing changed. A row shows values cut or quoted: "
         f"Read the field ({row}/COLUMN), and copy from that."
     )
+
+
+def _is_labelled(column: Column, value: Value, text: str) -> bool:
+    """Say whether the text is the field's code with its label, as a row shows it."""
+    return text != text_of(value) == column.without_label(text)
 
 
 def _unquoted(value: Value, old: str, new: str) -> tuple[str, str]:
@@ -205,11 +212,13 @@ def _unquoted(value: Value, old: str, new: str) -> tuple[str, str]:
     return old, new
 
 
-def edit_value(value: Value, old: str, new: str) -> str | None:
+def edit_value(column: Column, value: Value, old: str, new: str) -> str | None:
     """Apply an edit to a field's text.
 
     In place of the whole value, NULL means what it does in a row, and \\N what it does in a query's result.
     """
+    if _is_labelled(column, value, old) or old == text_of(value):
+        old, new = text_of(value), column.without_label(new)
     text = edited(text_of(value), "" if value is None and old == "NULL" else old, new)
     return {"NULL": None, "\\N": None, '"NULL"': "NULL"}.get(new, text) if text == new else text
 

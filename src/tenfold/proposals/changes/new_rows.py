@@ -70,7 +70,7 @@ class NewRows:
             column, old, new = choose_field(row.path, values, old, new)
         if column in table.key:
             raise TenfoldError(f"{column.name} cannot be edited: it is a key.")
-        text = edit_value(values.get(column), old, new)
+        text = edit_value(column, values.get(column), old, new)
         values[column] = await _value(access, column, text, values.get(column))
         message = await self._store(access, table, row.path, values, new_id(), row)
         if seen:

@@ -54,6 +54,7 @@ def _from_lines(table: Table, content: str) -> Iterable[tuple[str, Any]]:
             raise TenfoldError(f"The line {one_line(line, 60)!r} is not `column: value`. {_FORM}")
         text = line[len(name) + 1 :].strip()
         text = text.partition(" → ")[0] if name in linked else text
+        text = column.without_label(text) if (column := table.column(name)) else text
         value = None if text == "NULL" else text
         with suppress(ValueError):
             value = json.loads(text) if text.startswith('"') else value

@@ -1,0 +1,1 @@
+"""What columns mean beyond their types: notes, labels for codes, undeclared links and common values."""
