@@ -6,6 +6,7 @@ own, and a mistake here cannot reveal anything.
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
@@ -84,11 +85,16 @@ class Expander:
             raise TenfoldError(f"Its definitions would be worked out more than {MOST_READINGS} times in this query.")
         return [*readings]
 
-    def tables_of(self, definition: Definition) -> list[Table]:
-        """List the tables that a definition reads, also through other definitions."""
-        query = self._checked(definition)
-        queries = [query, *(self._checked(each) for each in self.used_by(query))]
-        return [*dict.fromkeys(table for each in queries for table in self.catalog.tables_in(each))]
+    def readers(self) -> dict[Table, list[Definition]]:
+        """For each table, list the well-formed definitions that read it, also through other definitions."""
+        found: dict[Table, list[Definition]] = {}
+        for definition in (each for each in self.definitions.queries.values() if each.database == self.database):
+            with suppress(TenfoldError):
+                query = self._checked(definition)
+                queries = [query, *map(self._checked, self.used_by(query))]
+                for table in {table for each in queries for table in self.catalog.tables_in(each)}:
+                    found.setdefault(table, []).append(definition)
+        return found
 
     def _definition(self, mention: Mention) -> Definition | None:
         """Find the definition that a name stands for. A real table in a schema of that name comes first."""

@@ -1,7 +1,9 @@
 """What one database does with the definitions: expand them, find their columns, and say which concern a table."""
 
+import asyncio
 import re
 from contextlib import aclosing, suppress
+from functools import lru_cache
 from weakref import WeakKeyDictionary
 
 from tenfold.errors import TenfoldError
@@ -27,6 +29,7 @@ class DatabaseDefinitions:
     def __init__(self, folder: DefinitionFolder | None, database: str) -> None:
         self._folder, self._database = folder, database
         self._columns = WeakKeyDictionary[Catalog, dict[str, tuple[str, ...]]]()
+        self._readers = lru_cache(maxsize=1)(Expander.readers)
 
     async def expand(self, catalog: Catalog, dialect: Dialect, sql: str) -> Expanded:
         if not (self._folder and may_use_definitions(sql)):
@@ -90,17 +93,17 @@ class DatabaseDefinitions:
         """Write the end of a table's schema file: the definitions that read the table, and the topics that name it."""
         if not self._folder:
             return ""
-        definitions, lines = await self._folder.current(), []
-        expander = self._expander(access, definitions)
-        for each in definitions.queries.values():
-            with suppress(TenfoldError):
-                if each.database == self._database and table in expander.tables_of(each):
-                    lines.append(f"- {each.table} ({self._path(each)}): {one_line(each.description, 200)}".rstrip(": "))
+        definitions = await self._folder.current()
+        readers = (await asyncio.to_thread(self._readers, self._expander(access, definitions))).get(table, [])
+        lines = [
+            f"- {each.table} ({self._path(each)}): {one_line(each.description, 200)}".rstrip(": ")
+            for each in readers[:MOST_IN_SCHEMA_FILE]
+        ]
         name, path = re.escape(table.name), re.escape(paths.show(table.path))
         names_it = re.compile(rf"`{name}`|(?<![\w/])(?:{name}\.\w|{path}(?!\w))", re.IGNORECASE)
-        topics = (file for file, text in definitions.texts.items() if is_topic(file) and names_it.search(text))
-        lines += (f"- {self._folder.path_of(file)}" for file in topics)
-        if (more := len(lines) - MOST_IN_SCHEMA_FILE) > 0:
+        topics = [file for file, text in definitions.texts.items() if is_topic(file) and names_it.search(text)]
+        lines += (f"- {self._folder.path_of(file)}" for file in topics[:MOST_IN_SCHEMA_FILE])
+        if (more := len(readers) + len(topics) - MOST_IN_SCHEMA_FILE) > 0:
             lines[MOST_IN_SCHEMA_FILE:] = [f"- and {more:,} more: Grep {self._folder.path_of(())}"]
         return "\n".join(["", "", "## Definitions", *lines]) if lines else ""
 
