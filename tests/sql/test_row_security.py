@@ -92,6 +92,24 @@ async def test_views_say_so_if_their_reader_is_filtered(as_reader, open_app, con
         assert (rows_of(counted)[1], "row security" in counted) == ((rows,), rows == "0"), view
 
 
+async def test_a_view_says_so_if_a_function_that_it_calls_is_filtered(as_reader, open_app):
+    bodies = dict(
+        in_text="LANGUAGE sql AS 'SELECT count(*) FROM public.Orders'",
+        in_plpgsql="LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT count(*) FROM orders); END'",
+        parsed="RETURN (SELECT count(*) FROM orders)",
+        as_definer="SECURITY DEFINER LANGUAGE sql AS 'SELECT count(*) FROM orders'",
+        elsewhere="LANGUAGE sql AS 'SELECT count(*) AS all_orders FROM items'",
+    )
+    script = ";".join(
+        f"CREATE FUNCTION {name}() RETURNS bigint {body}; CREATE VIEW {name} AS SELECT {name}()"
+        for name, body in bodies.items()
+    )
+    app = await open_app(as_reader(SECURED + script)[1])
+    for view, rows in dict(in_text="0", in_plpgsql="0", parsed="0", as_definer="500", elsewhere="1").items():
+        counted = await ok(app, "QueryData", sql=f"SELECT * FROM {view}")
+        assert (rows_of(counted)[1], "row security" in counted) == ((rows,), rows == "0"), view
+
+
 async def test_a_table_whose_scope_reads_a_filtered_one_says_so(as_reader, open_app):
     app = await open_app(as_reader(SECURED)[1], 'scope = { orders = "customer = 1", items = { through = "orders" } }')
     assert "only some rows of items" in await ok(app, "QueryData", sql="SELECT * FROM items")

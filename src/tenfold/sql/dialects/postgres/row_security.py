@@ -28,16 +28,32 @@ THEN (
 """
 
 # A view reads its tables as its owner, unless it has `security_invoker`. A view over a filtered view is filtered too.
-FILTERED = f"""
+# A function that a view calls reads as the login, unless it is SECURITY DEFINER. The server keeps most functions' code
+# as plain text, so a function is taken to read each table that its code names.
+FILTERED = rf"""
 WITH RECURSIVE reads (view, source) AS MATERIALIZED (
   SELECT DISTINCT ev_class, refobjid FROM pg_rewrite r
   JOIN pg_depend ON classid = 'pg_rewrite'::regclass AND objid = r.oid AND refclassid = 'pg_class'::regclass
   WHERE rulename = '_RETURN' AND refobjid <> ev_class
+), calls (view, reader, source) AS MATERIALIZED (
+  SELECT DISTINCT ev_class, CASE WHEN prosecdef THEN pg_get_userbyid(proowner) ELSE current_user END, named.oid
+  FROM pg_rewrite r
+  JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid AND d.refclassid = 'pg_proc'::regclass
+  JOIN pg_proc p ON p.oid = d.refobjid, LATERAL (
+    SELECT oid FROM pg_class WHERE relname = ANY (ARRAY(
+      SELECT coalesce(word[1], lower(word[2]))::name FROM regexp_matches(prosrc, '"([^"]+)"|(\w+)', 'g') AS word
+    ))
+    UNION ALL SELECT refobjid FROM pg_depend
+    WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND refclassid = 'pg_class'::regclass
+  ) AS named
+  WHERE rulename = '_RETURN' AND EXISTS (SELECT FROM pg_class WHERE relrowsecurity)
 ), views (oid) AS (
   SELECT view FROM reads JOIN pg_class v ON v.oid = view JOIN pg_class t ON t.oid = source AND t.relrowsecurity
   JOIN pg_roles reader ON CASE WHEN array_to_string(v.reloptions, ' ') ~* 'security_invoker=(t|on|y|1)'
     THEN reader.rolname = current_user ELSE reader.oid = v.relowner END
   WHERE {_EFFECT} <> 'every row'
+  UNION SELECT view FROM calls JOIN pg_roles reader ON reader.rolname = calls.reader
+  JOIN pg_class t ON t.oid = source AND t.relrowsecurity WHERE {_EFFECT} <> 'every row'
   UNION SELECT view FROM reads JOIN views ON views.oid = source
 )
 SELECT t.oid, {_EFFECT} AS effect FROM pg_class t, pg_roles reader
