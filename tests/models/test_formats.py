@@ -111,9 +111,10 @@ async def test_gemini_gets_a_placeholder_for_the_fast_models_signature(agent, pr
 
 
 @pytest.mark.parametrize(
-    ("model", "reasoning"), [("deepseek", ""), ("openai:deepseek/deepseek-v4-pro", ""), ("qwen", None)]
+    ("model", "reasoning"),
+    [("deepseek", ""), ("openai:deepseek/deepseek-v4-pro", ""), ("openai:kimi-k2.5", " "), ("qwen", None)],
 )
-async def test_deepseek_gets_empty_reasoning_on_every_turn_of_another_model(connect, provider, model, reasoning):
+async def test_deepseek_and_kimi_get_blank_reasoning_on_another_models_turns(connect, provider, model, reasoning):
     session = (await (await connect("openai:m", chat(calls=[("Read", READ)]), chat("One."))).ask("Go")).session
     await (await connect(model, chat("Two."))).session(id=session).ask("Again")
     assert [turn.get("reasoning_content") for turn in assistant_turns(provider)] == [reasoning] * 2

@@ -27,6 +27,7 @@ _OUTPUT_TOKENS = {
     r"claude-opus-4\b": 32_000,
 }
 DEFAULT_OUTPUT_TOKENS = 16_000
+_PREFIX = r"(^|[/.]|^[a-z]+[-_:])"  # as in anthropic/claude-…, us.anthropic.claude-… and databricks-claude-…
 
 
 def context_window(model: str) -> int | None:
@@ -38,5 +39,5 @@ def output_tokens(model: str) -> int:
 
 
 def _look_up(limits: dict[str, int], model: str) -> int | None:
-    fitting = (tokens for pattern, tokens in limits.items() if re.search(rf"(^|[/.]){pattern}", model.lower()))
+    fitting = (tokens for pattern, tokens in limits.items() if re.search(_PREFIX + pattern, model.lower()))
     return next(fitting, None)

@@ -53,9 +53,9 @@ def data_url(image: Image) -> str:
 
 
 def _add_placeholders(assistant: Json, name: str) -> None:
-    """Fill in a record of reasoning on another model's turn, since Gemini and DeepSeek refuse a turn without one.
+    """Fill in a record of reasoning on another model's turn, since some models refuse a turn without one.
 
-    The name is that of the provider and the model, so that these two are recognised behind a gateway too.
+    The name is that of the provider and the model, so that they are recognised behind a gateway too.
     """
     calls = assistant.get("tool_calls", [])
     is_signed = "reasoning_details" in assistant or any("extra_content" in call for call in calls)
@@ -63,6 +63,8 @@ def _add_placeholders(assistant: Json, name: str) -> None:
         calls[0]["extra_content"] = FOREIGN_SIGNATURE  # of parallel calls, only the first has a signature
     if re.search(r"^deepseek:|deepseek-(?!r1)", name.lower()) and not assistant.keys() & REASONING_FIELDS:
         assistant["reasoning_content"] = ""
+    if re.search(r"kimi-(k2-thinking|k2\.\d|k[3-9])", name.lower()) and not assistant.keys() & REASONING_FIELDS:
+        assistant["reasoning_content"] = " "  # Some of its servers take an empty one for none.
 
 
 def _turn(exchange: Exchange) -> list[Json]:
