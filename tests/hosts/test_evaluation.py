@@ -118,6 +118,14 @@ def test_a_date_is_understood_however_the_question_and_the_answer_write_it():
         assert missing(spellings[:4], wrong) == spellings[:4], wrong
 
 
+@pytest.mark.parametrize(
+    "expected", ["25.3.25", "25. 3. 25", "2025. 3. 25.", "25.03.2025.", "25 maart 2025", "25 de março de 2025"]
+)
+def test_a_date_in_a_local_form_is_that_day_and_no_other(expected):
+    assert missing([expected], "On 2025-03-25, she did") == missing([expected], f"It is {expected}") == []
+    assert missing([expected], "On 2025-03-26.") == [expected]
+
+
 def test_a_date_counts_and_the_next_day_does_not():
     seeded = random.Random(2)
     forms = "%d/%m/%Y|%m/%d/%Y|%d.%m.%Y|%Y/%m/%d|%d-%b-%y|%B %d, %Y|%A %d %B %Y|%Y年%m月%d日|%m/%d/%Y %I:%M %p".split(

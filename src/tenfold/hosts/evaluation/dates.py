@@ -18,6 +18,9 @@ _LANGUAGES = (
     "januar februar märz april mai juni juli august september oktober november dezember",
     "janvier février mars avril mai juin juillet août septembre octobre novembre décembre",
     "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
+    "gennaio febbraio marzo aprile maggio giugno luglio agosto settembre ottobre novembre dicembre",
+    "janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro dezembro",
+    "januari februari maart april mei juni juli augustus september oktober november december",
 )
 _MONTHS = {name: number for names in _LANGUAGES for number, name in enumerate(names.split(), 1)} | {"sept": 9}
 _CHINESE_DIGITS = str.maketrans("零〇一二三四五六七八九", "00123456789")
@@ -87,6 +90,16 @@ def readings(text: str) -> list[str]:
 def from_serial_number(text: str) -> str:
     """Turn a spreadsheet's count of days, as in a cell that has lost its format, into a date. Other text stays."""
     return (date(1899, 12, 30) + timedelta(int(text))).isoformat() if re.fullmatch("[2-5][0-9]{4}", text) else text
+
+
+def whole_dates(text: str) -> list[str]:
+    """Read a text that is nothing but a date with dots, in a form that would be misread inside a sentence.
+
+    25.3.25 could be a version there, and the last dot of the Korean 2025. 3. 25. could end the sentence.
+    """
+    if short := re.fullmatch(r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d\d)\.?", text, re.ASCII):
+        return [_iso_date("dmy", short)]
+    return readings(text[:-1]) if re.fullmatch(r"(\d+\. ?){3}", text) else []
 
 
 def _rewritten(text: str, patterns: list[re.Pattern[str]], preferred_order: str) -> str:

@@ -30,7 +30,7 @@ def missing(expected: Sequence[str], answer: str) -> list[str]:
         number = _number_in(value)
         if number is not None and any(_is_rounding(figure, number) for figure in figures):
             return True
-        spellings = {value, *(_MIDNIGHT.sub("", each) for each in dates.readings(value))}
+        spellings = {value, *dates.whole_dates(value), *(_MIDNIGHT.sub("", each) for each in dates.readings(value))}
         if _PLAIN_NUMBER.fullmatch(value):  # its digits prove nothing as text, but it may stand for a date
             spellings = {*spellings, dates.from_serial_number(value)} - {value}
         return any(_is_in(each, spelling) for each in texts for spelling in spellings)
