@@ -14,6 +14,7 @@ from tests.support.review import write
         ("ssn int", 'mask = { "t.ssn" = "redact" }', "ssn is required"),
         ("ssn text", 'mask = { "t.ssn" = "hash" }', "ssn is required"),
         ("password text", "", "password is required"),
+        ("password text DEFAULT NULL", "", "password is required"),
         ("photo BINARY", "", "photo is required, and cannot be given because it is binary"),
         ("ssn text", 'hide = ["t.ssn"]', "it requires a column that is not available here"),
     ],

@@ -62,7 +62,7 @@ def _table(connection: sqlite3.Connection, name: str, kind: str, without_rowid: 
             missing_collation=next(iter(collations.named_in(definitions[place])), "") if is_collated else "",
             computed=hidden == 2,
             generated=bool(hidden),
-            defaulted=default is not None,
+            defaulted=default is not None and default.upper() != "NULL",
         )
         for place, (column, type, not_null, _, default, hidden) in enumerate(info)
     }
