@@ -1,6 +1,6 @@
 """Workflows as files, their arguments, and what can go wrong in them."""
 
-import asyncio
+import fcntl
 import json
 import re
 from pathlib import Path
@@ -192,7 +192,6 @@ async def test_a_file_that_fails_to_import_breaks_nothing_else(office, code, mon
         ("sys.exit(2)", "failed", "SystemExit: 2"),
         ("input()", "failed", "EOFError"),
         ("os.kill(os.getpid(), 9)", "unknown", "signal 9"),
-        ("time.sleep(3); open('late', 'w')", "unknown", "time limit of 1 s"),
         ("return (1 / n for n in (1, 0))", "failed", "ZeroDivisionError"),
         ("import tenfold; raise tenfold.TenfoldError('Paid.')", "failed", "refused by the workflow. Paid."),
         ("return None", "done", "is done."),
@@ -209,8 +208,16 @@ async def test_each_way_that_a_run_can_end(office, code, body, state, words):
     assert (run.state, run.decided_by, result.is_error) == (state, "auto_approve", state != "done")
     assert words in result.text
     assert "Traceback" not in await ok(app, "Read", path=f"/runs/{run.id}")
-    await asyncio.sleep(2.5 * ("late" in body))
-    assert not Path("late").exists()
+
+
+async def test_a_run_past_its_time_limit_is_stopped(office, code):
+    body = "import fcntl; fcntl.flock(alive := open('alive', 'w'), fcntl.LOCK_EX); time.sleep(600)"
+    code(f"@workflow(timeout=1)\ndef act():\n    {body}")
+    app = await office('auto_approve = ["act"]')
+    assert "time limit of 1 s" in await refused(app, "RunWorkflow", path="/workflows/act")
+    assert [run.state for run in await app.runs.list()] == ["unknown"]
+    with Path("alive").open() as alive:
+        fcntl.flock(alive, fcntl.LOCK_EX)  # The lock is free only once the workflow's process is dead.
 
 
 async def test_a_large_result_is_saved_in_its_users_workspace(office, code):
