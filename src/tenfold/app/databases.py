@@ -16,7 +16,7 @@ from tenfold.sql.definitions.files import DefinitionFolder
 from tenfold.sql.dialects.registry import parse_address
 from tenfold.sql.policy.conditions import attribute_names
 from tenfold.sql.policy.hashing import Hasher
-from tenfold.sql.policy.rules import Rules, Through
+from tenfold.sql.policy.rules import LinkTarget, Rules, Through
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,12 +79,13 @@ def scope_attributes(config: Config) -> Callable[[Mapping[str, object]], object]
 def _options(loaded: LoadedConfig, name: str, address: Address, home: Home) -> DatabaseOptions:
     config = loaded.config.databases[name]
     scope = {
-        pattern: each if isinstance(each, str) else Through(each.through, each.column)
+        pattern: each if isinstance(each, str) else Through(tuple(each.through), each.column)
         for pattern, each in config.scope.items()
     }
     # Two configs in one folder share a home, and may have different policies for one database.
     record = home.withheld(name, f"{loaded.file.name if loaded.file else ''}/{name}/{address.own_name}")
-    rules = Rules(config.mask, config.hide, scope, config.shared, config.include)
+    links = {key: [LinkTarget(each.to, each.when) for each in targets] for key, targets in config.links.items()}
+    rules = Rules(config.mask, config.hide, scope, config.shared, config.include, links)
     seconds = loaded.config.limits.query_seconds
     return DatabaseOptions(
         record,

@@ -25,6 +25,7 @@ from tenfold.config.schema import (
     GitHubConfig,
     KnowledgeConfig,
     LimitsConfig,
+    LinkConfig,
     McpConfig,
     OpenAIStyleConfig,
     ProviderConfig,
@@ -194,6 +195,7 @@ def _describe(error: ErrorDetails) -> str:
     name = ".".join([*section, key])
     if error["type"] == "extra_forbidden":
         within = _SECTIONS.get(".".join(section)) or (_SECTIONS[section[0]] if section else Config)
+        within = LinkConfig if section[:1] == ["databases"] and section[2:3] == ["links"] else within
         known = (ThroughConfig if "{}" in error["loc"] else within).model_fields
         return f"unknown key {name}.{did_you_mean(key, known)} The keys there are: {', '.join(known)}."
     if len(section) > 2 and section[0] == "databases" and (own := error["loc"][3]) in DatabaseConfig.model_fields:

@@ -68,7 +68,7 @@ _Labels = Annotated[dict[str, Annotated[str, Field(min_length=1)]], BeforeValida
 
 
 class ThroughConfig(_Section):
-    through: str
+    through: Names
     column: str | None = None
 
 
@@ -76,6 +76,23 @@ _Scope = Annotated[
     Annotated[str, Tag("")] | Annotated[ThroughConfig, Tag("{}")],
     Discriminator(lambda scope: "{}" if isinstance(scope, dict) else ""),
 ]
+
+
+class LinkConfig(_Section):
+    to: str
+    when: str | None = None
+
+
+def _is_link(key: str, value: dict[Any, Any]) -> bool:
+    return "." in key or bool(value.keys() & {"to", "when"})
+
+
+def _as_targets(targets: Any) -> Any:
+    listed = targets if isinstance(targets, list) else [targets]
+    return [{"to": each} if isinstance(each, str) else each for each in listed]
+
+
+_Targets = Annotated[list[LinkConfig], BeforeValidator(_as_targets), Field(min_length=1)]
 
 
 class DatabaseConfig(_Section):
@@ -89,6 +106,7 @@ class DatabaseConfig(_Section):
     include: list[str] | None = None
     notes: Annotated[dict[str, str], BeforeValidator(_joined)] = {}
     values: Annotated[dict[str, _Labels], BeforeValidator(lambda table: _joined(table, _is_labels))] = {}
+    links: Annotated[dict[str, _Targets], BeforeValidator(lambda table: _joined(table, _is_link))] = {}
     keys: dict[str, Names] = {}
     labels: dict[str, Names] = {}
     functions: list[str] = []

@@ -118,9 +118,14 @@ class Catalog:
         return self._incoming.get(table.id, [])
 
     def _readable_links(self, table: Table) -> list[Link]:
-        """List the foreign keys whose ends can still be matched: both as stored, or both hashed."""
+        """List the foreign keys whose ends can still be matched: both as stored, or both hashed.
+
+        A polymorphic link would tell what its type column holds, so that must be shown as it is stored.
+        """
 
         def can_follow(link: Link) -> bool:
+            if link.when and not any(column.mask == "none" for column in table.named((link.when.column,))):
+                return False
             ends = zip(table.named(link.columns), self[link.target].named(link.target_columns), strict=False)
             return sum(own.mask == other.mask in ("none", "hash") for own, other in ends) == len(link.columns)
 

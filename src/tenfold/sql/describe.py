@@ -10,7 +10,7 @@ from tenfold.sql.catalog import Catalog
 from tenfold.sql.keys import ROWS_FILE
 from tenfold.sql.policy.notes import MASK_WORDS, collation_note, listed, missing_collations, row_security_note
 from tenfold.sql.policy.user_view import REDACTED
-from tenfold.sql.tables import Column, Link, Table, quote_text
+from tenfold.sql.tables import Column, Link, LinkCondition, Table, quote_text
 from tenfold.text import count, one_line
 from tenfold.tree import paths
 from tenfold.tree.paging import as_many_as_fit
@@ -100,7 +100,16 @@ def _link(catalog: Catalog, link: Link, seen_from: Table) -> str:
         return columns if table is seen_from else f"{paths.show(table.path)} ({columns})"
 
     partly = " (declared by only some partitions)" if link.is_partial else ""
-    return f"{end(catalog[link.source], link.columns)} → {end(catalog[link.target], link.target_columns)}{partly}"
+    when = f" when {_when(catalog[link.source], link.when)}" if link.when else ""
+    unenforced = "" if link.declared_by == "database" else " (not enforced by the database)"
+    ends = f"{end(catalog[link.source], link.columns)} → {end(catalog[link.target], link.target_columns)}"
+    return ends + when + partly + unenforced
+
+
+def _when(table: Table, when: LinkCondition) -> str:
+    [column] = table.named((when.column,))
+    values = ", ".join(_code(column, str(value)) for value in when.values)
+    return f"{column.sql} = {values}" if len(when.values) == 1 else f"{column.sql} IN ({values})"
 
 
 def heading(catalog: Catalog, name: str, dialect: str) -> str:
@@ -129,8 +138,15 @@ def prompt_map(catalog: Catalog, name: str, dialect: str, tokens: int) -> str:
 
 
 def table_in_map(catalog: Catalog, table: Table) -> str:
-    targets = {link.columns[-1]: catalog[link.target].sql for link in catalog.links_from(table)}
-    columns = ", ".join(_in_map(column, targets.get(column.name)) for column in table.columns)
+    targets: dict[str, list[str]] = {}
+    for link in catalog.links_from(table):
+        target = catalog[link.target]
+        # A reader takes an arrow to lead to the key, which a link that is declared elsewhere often does not.
+        is_plain = link.declared_by == "database" or link.target_columns == target.primary
+        column = "" if is_plain else f".{target.named(link.target_columns)[-1].sql}"
+        when = f" if {_when(table, link.when)}" if link.when else ""
+        targets.setdefault(link.columns[-1], []).append(target.sql + column + when)
+    columns = ", ".join(_in_map(column, "|".join(targets.get(column.name, ()))) for column in table.columns)
     scoped = " [this user's rows only]" if table.is_scoped else ""
     filtered = f" [row security shows {table.row_security}]" if table.is_filtered else ""
     return f"{table.sql}({columns}){scoped}{filtered}"
@@ -165,7 +181,7 @@ def _some(names: list[str]) -> str:
     return ", ".join(names[:SUBJECTS_OF_NOTE]) + (f" and {more:,} more (see each _schema.md)" if more > 0 else "")
 
 
-def _in_map(column: Column, target: str | None) -> str:
+def _in_map(column: Column, target: str) -> str:
     name = column.sql if column.mask == "none" else f"{column.sql} [{MASK_WORDS[column.mask]}]"
     codes = {quote_text(choice): "" for choice in column.choices}
     codes |= {_code(column, code): f"={one_line(label, LABEL_IN_MAP)}" for code, label in column.value_labels}

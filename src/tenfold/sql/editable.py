@@ -42,7 +42,7 @@ class Editable:
             return why
         stored = self._shown.stored[table.id]
         keys = {*stored.primary, *(each.name for each in table.key)}
-        keys.update(name for link in stored.links for name in link.columns)
+        keys.update(name for link in stored.links for name in link.deciding_columns)
         keys.update(name for link in self.links_to(table) for name in link.target_columns)
         if column.name in keys:
             return "it is a key"
@@ -57,6 +57,12 @@ class Editable:
             affected += (each.name for each in stored.columns if name in each.made_from and each.name not in affected)
         return any(mentions(condition, name) for condition in self._conditions.get(table.id, ()) for name in affected)
 
+    def scope_links_to(self, table: Table) -> list[Link]:
+        """List the links to a table that a scope goes through, and that the database does not enforce."""
+        scopes = (scope for each in self._shown.tables.values() if each.scope for scope in each.scope.lineage())
+        links = dict.fromkeys(parent.link for scope in scopes for parent in scope.parents)
+        return [link for link in links if link.target == table.id and link.declared_by != "database"]
+
     def links_to(self, table: Table) -> list[Link]:
         """List the foreign keys to a table, including those from hidden tables."""
         return self._incoming.get(table.id, [])
@@ -70,14 +76,14 @@ class Editable:
 
     @cached_property
     def _conditions(self) -> dict[TableId, set[str]]:
-        """The conditions of the scopes that read each table."""
+        """The conditions of the scopes that read each table, and the columns of the config's links that they follow."""
         found: dict[TableId, set[str]] = {}
         for table in self._shown.tables.values():
-            scope, own = table.scope, [table.id]
-            while scope:
-                for each in (*own, scope.table, *scope.reads):
-                    found.setdefault(each, set()).add(scope.condition)
-                scope, own = scope.parent, []
+            for scope in table.scope.lineage() if table.scope else ():
+                links = (parent.link for parent in scope.parents if parent.link.declared_by != "database")
+                tested = {scope.condition, *(name for link in links for name in link.deciding_columns)}
+                for each in (table.id if scope is table.scope else scope.table, scope.table, *scope.reads):
+                    found.setdefault(each, set()).update(tested)
         return found
 
 

@@ -62,8 +62,9 @@ async def _rows(access: Access, table: Table) -> str:
 def _restrictions(table: Table, stored: StoredTable) -> Iterator[str]:
     if masked := table.masked_relation:
         if masked.scope:
-            through = f"through {masked.scope.link.target[1]}, " if masked.scope.link else ""
-            yield f"rows {through}where {one_line(conditions.root(masked.scope).condition, 200)}"
+            parents = " or ".join(parent.link.target[1] for parent in masked.scope.parents)
+            tests = " or ".join(dict.fromkeys(root.condition for root in conditions.roots(masked.scope)))
+            yield f"rows {parents and f'through {parents}, '}where {one_line(tests, 200)}"
         if masked.definition:
             yield f"computed from what it sees of {', '.join(map(config_name, masked.sources))}"
         elif table.is_misordered:

@@ -10,6 +10,7 @@ from tenfold.errors import TenfoldError
 from tenfold.sql.access import LABEL_WIDTH, ROW_NUMBER, Access, label, mask_mark
 from tenfold.sql.backend import QueryError
 from tenfold.sql.keys import ROWS_FILE, field_segment
+from tenfold.sql.policy.conditions import write_when
 from tenfold.sql.policy.notes import mask_note, row_security_note
 from tenfold.sql.tables import Column, Link, Table
 from tenfold.text import count
@@ -96,7 +97,7 @@ def only_way_to(table: Table) -> str:
 async def read_row(access: Access, table: Table, segment: str) -> ShownRow:
     # Keys and links must be whole, to be followed. The rest is cut in the database.
     outgoing, incoming = access.catalog.links_from(table), access.catalog.links_to(table)
-    linked = {each for link in outgoing for each in link.columns}
+    linked = {each for link in outgoing for each in link.deciding_columns}
     linked |= {each for link in incoming for each in link.target_columns}
     whole = [*table.key, *(column for column in table.columns if column.name in linked and column not in table.key)]
     rest = [column for column in table.columns if column not in whole]
@@ -104,7 +105,9 @@ async def read_row(access: Access, table: Table, segment: str) -> ShownRow:
     values = {column.name: value for column, value in zip((*whole, *rest), row, strict=True)}
     path = paths.show(access.row_path(table, row))
 
-    outgoing = [link for link in outgoing if all(values[each] is not None for each in link.columns)]
+    outgoing = [
+        link for link in outgoing if link.applies_to(values) and all(values[each] is not None for each in link.columns)
+    ]
     incoming = [link for link in incoming if all(values[each] is not None for each in link.target_columns)]
     long = [column for column in table.columns if len(value_text(values[column.name] or "")) > VALUE_WIDTH]
     targets, counts, lengths = await _look_up(access, table, values, outgoing, incoming[:MOST_REFERRERS], long)
@@ -132,9 +135,10 @@ async def _look_up(
     long: list[Column],
 ) -> tuple[dict[Link, str], dict[Link, int], dict[Column, int]]:
     """Find in one round trip what each link leads to, how many rows refer here, and how long the cut values are."""
-    counted = [link for link in incoming if _is_indexed(access.catalog[link.source], link.columns)]
+    counted = [link for link in incoming if _is_indexed(access.catalog[link.source], link)]
+    followed = [link for link in outgoing if _leads_to_one_row(access.catalog[link.target], link)]
     statements = []
-    for link in outgoing:
+    for link in followed:
         target = access.catalog[link.target]
         columns = ", ".join([*map(access.name, target.key), *access.starts(target.label, LABEL_WIDTH + 1)]) or "1"
         condition = access.equal(target.named(link.target_columns), [values[each] for each in link.columns])
@@ -142,6 +146,10 @@ async def _look_up(
     for link in counted:
         source = access.catalog[link.source]
         condition = access.equal(source.named(link.columns), [values[each] for each in link.target_columns])
+        if link.when:
+            condition += " AND " + write_when(
+                link.when, access.names(source.named((link.when.column,))), access.dialect
+            )
         capped = f"SELECT 1 FROM {access.relation(source)} WHERE {condition} LIMIT {COUNT_CAP + 1}"
         statements.append(f"SELECT count(*) FROM ({capped}) AS capped")
     if long:
@@ -149,9 +157,12 @@ async def _look_up(
         condition = access.equal(table.key, [values[column.name] for column in table.key])
         statements.append(f"SELECT {columns} FROM {access.relation(table)} WHERE {condition}")
 
-    labelled = [access.catalog[link.target] for link in outgoing] if access.catalog.shown.withholds else []
+    labelled = [access.catalog[link.target] for link in followed] if access.catalog.shown.withholds else []
     results = iter(await _fetch_unless_locked(access, statements, labelled) if statements else ())
-    targets = {link: _target(access, access.catalog[link.target], next(results)) for link in outgoing}
+    targets = {link: _target(access, access.catalog[link.target], next(results)) for link in followed}
+    for link in {*outgoing} - {*followed}:
+        target, own = access.catalog[link.target], [values[each] for each in link.columns]
+        targets[link] = f"{paths.show(target.path)} ({_select(access, target, link.target_columns, own)})"
     counts = {link: int(rows[0][0] or 0) for link in counted if (rows := next(results))}
     measured = next(results, None) or [[0] * len(long)]  # nothing, if the row has just been deleted
     lengths = {
@@ -164,15 +175,16 @@ async def _look_up(
 async def _fetch_unless_locked(access: Access, statements: list[str], watch: list[Table]) -> Sequence[list[Row] | None]:
     """Run the statements, giving None for each that meets a lock, so that a locked neighbour never stops a Read.
 
-    The tables in `watch` are those of the first statements, in order.
+    The tables in `watch` are those of the first statements, in order. A link that is not enforced may hold a value
+    that is not even of its target's type, and then its statement gives no rows.
     """
     try:
         return await replace(access, waits_for_locks=False).fetch(*statements, watch=watch)
     except QueryError as error:
-        if error.cause != "locked":
+        if error.cause not in ("locked", "value"):
             raise
-    if len(statements) == 1:
-        return [None]
+        if len(statements) == 1:
+            return [None if error.cause == "locked" else []]
     half = len(statements) // 2
     return [
         *await _fetch_unless_locked(access, statements[:half], watch[:half]),
@@ -180,8 +192,22 @@ async def _fetch_unless_locked(access: Access, statements: list[str], watch: lis
     ]
 
 
-def _is_indexed(table: Table, columns: tuple[str, ...]) -> bool:
-    return any(set(index[: len(columns)]) == set(columns) for index in table.indexes)
+def _is_indexed(source: Table, link: Link) -> bool:
+    starts = (link.columns, link.deciding_columns)
+    return any(set(index[: len(columns)]) == set(columns) for index in source.indexes for columns in starts)
+
+
+def _leads_to_one_row(target: Table, link: Link) -> bool:
+    """Say whether it is known to. If not, finding a row could read the whole table, and name just one of many."""
+    is_to_key = {*link.target_columns} == {column.name for column in target.key}
+    return link.declared_by == "database" or is_to_key or target.is_unique(link.target_columns)
+
+
+def _select(access: Access, table: Table, names: tuple[str, ...], values: Sequence[Value]) -> str:
+    """Write the query that the agent can run to see the rows with these values."""
+    pairs = zip(table.named(names), values, strict=True)
+    condition = " AND ".join(f"{column.sql} = {access.literal(column, value)}" for column, value in pairs)
+    return f"SELECT * FROM {table.sql} WHERE {condition}"
 
 
 def _target(access: Access, target: Table, rows: list[Row] | None) -> str:
@@ -198,15 +224,14 @@ def _target(access: Access, target: Table, rows: list[Row] | None) -> str:
 
 def _referrer(access: Access, link: Link, values: Sequence[Value], rows: int | None) -> str:
     source = access.catalog[link.source]
-    condition = " AND ".join(
-        f"{column.sql} = {access.literal(column, value)}"
-        for column, value in zip(source.named(link.columns), values, strict=True)
-    )
+    select = _select(access, source, link.columns, values)
+    if link.when:
+        select += " AND " + write_when(link.when, source.named((link.when.column,))[0].sql, access.dialect)
     how_many = ""
     if rows is not None:
         how_many = f"over {COUNT_CAP:,} rows" if rows > COUNT_CAP else count(rows, "row")
         how_many += " in this user's scope: " if source.is_scoped else ": "
-    return f"referenced by: {source.path[-1]} ({how_many}SELECT * FROM {source.sql} WHERE {condition})"
+    return f"referenced by: {source.path[-1]} ({how_many}{select})"
 
 
 def _show(value: Value) -> str:

@@ -65,14 +65,39 @@ class Column:
 
 
 @dataclass(frozen=True, slots=True)
+class LinkCondition:
+    """Which rows a polymorphic link holds for: those whose `column` has one of the `values`."""
+
+    column: str
+    values: tuple[str | int, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Link:
-    """A foreign key."""
+    """A foreign key.
+
+    Only one that the database declares is enforced. Any other may lead to no row, or to several.
+    """
 
     source: TableId
     columns: tuple[str, ...]
     target: TableId
     target_columns: tuple[str, ...]
     is_partial: bool = field(default=False, compare=False)  # only some of its source's partitions declare it
+    when: LinkCondition | None = None
+    declared_by: Literal["database", "config", "dbt"] = field(default="database", compare=False)
+
+    @property
+    def deciding_columns(self) -> tuple[str, ...]:
+        """The columns of its source that decide which row it leads to."""
+        return (*self.columns, self.when.column) if self.when else self.columns
+
+    def applies_to(self, row: Mapping[str, Value]) -> bool:
+        """Say whether a row of its source meets its condition, if it has one."""
+        if not self.when:
+            return True
+        value = row.get(self.when.column)
+        return value is not None and value_text(value).rstrip(" ") in map(str, self.when.values)
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,15 +116,29 @@ class Derivation:
 
 
 @dataclass(frozen=True, slots=True)
+class ParentScope:
+    """A link that a scope goes through, with the scope of the table that it leads to."""
+
+    link: Link
+    scope: "Scope"
+    only: bool = False  # that table has children, whose rows no foreign key refers to
+
+
+@dataclass(frozen=True, slots=True)
 class Scope:
-    """A row is in scope if it meets `condition`, or else if `link` leads to a row in the `parent` scope."""
+    """A row is in scope if it meets `condition`, or else if its link leads to a row in the scope of a parent.
+
+    There are several `parents` only for a polymorphic link, whose conditions pick at most one for each row.
+    """
 
     table: TableId  # the one that it was written for, whose name the condition may use
     condition: str = ""
     reads: tuple[TableId, ...] = ()  # the tables that its subqueries may name
-    link: Link | None = None
-    parent: "Scope | None" = None
-    only: bool = False  # the parent has children, whose rows no foreign key refers to
+    parents: tuple[ParentScope, ...] = ()
+
+    def lineage(self) -> list["Scope"]:
+        """List this scope and all those that it goes through."""
+        return [self, *(each for parent in self.parents for each in parent.scope.lineage())]
 
 
 @dataclass(frozen=True, slots=True)
@@ -164,6 +203,10 @@ class BaseTable:
 
     def column(self, name: str) -> Column | None:
         return next((column for column in self.columns if column.name == name), None)
+
+    def is_unique(self, names: tuple[str, ...]) -> bool:
+        """Say whether the database is known to keep these columns from repeating."""
+        return any(key and {*key} <= {*names} for key in (self.primary, *self.unique))
 
     def named(self, names: tuple[str, ...]) -> tuple[Column, ...]:
         return tuple(column for name in names if (column := self.column(name)))

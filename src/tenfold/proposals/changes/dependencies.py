@@ -241,7 +241,8 @@ def _row_of(change: Change) -> Mapping[str, Any]:
 
 
 def _gives(change: Change, reference: Reference) -> bool:
-    return [_row_of(change).get(column) for column in reference.link.columns] == reference.values
+    row, link = _row_of(change), reference.link
+    return link.applies_to(row) and [row.get(column) for column in link.columns] == reference.values
 
 
 async def _adding(reference: Reference, changes: Iterable[Change]) -> Change | None:

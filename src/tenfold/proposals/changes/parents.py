@@ -127,7 +127,7 @@ async def references(access: Access, table: Table, row: Mapping[str, Any]) -> li
     found = []
     for link in access.catalog.links_from(table):
         reference = Reference(access, link, [row.get(column) for column in link.columns])
-        if None in reference.values:
+        if None in reference.values or not link.applies_to(row):
             continue
         if link.target != table.id or await reference.first_match([row]) is None:
             found.append(reference)

@@ -24,18 +24,40 @@ def check_columns(access: Access, table: Table, row: Mapping[str, Any]) -> None:
     for link in table.links:
         if link.target in access.catalog.shown.tables:
             _check_link(access, link, row)
+    _check_types(access, table, row)
 
 
 def _check_link(access: Access, link: Link, row: Mapping[str, Any]) -> None:
     """Check that the row that a foreign key leads to can be looked up."""
     target, values = access.catalog[link.target], [row.get(name) for name in link.columns]
     source = access.catalog[link.source]
+    if link.when and link.when.column in row and not link.applies_to(row):
+        return
     if target.is_scoped and (
-        filled := [each for each in source.named(link.columns) if each.defaulted and each.name not in row]
+        filled := [each for each in source.named(link.deciding_columns) if each.defaulted and each.name not in row]
     ):
         raise TenfoldError(f"The row also needs {filled[0].name}, since its default may be another user's row.")
     if None not in values and link not in access.catalog.links_from(source):
         raise TenfoldError(f"{', '.join(link.columns)} cannot be given: what it refers to is masked.")
+
+
+def _check_types(access: Access, table: Table, row: Mapping[str, Any]) -> None:
+    """Check that each polymorphic link that a row fills in has a known target.
+
+    Otherwise nothing would check which row it refers to, and a type such as `post` may still be read as `Post`.
+    """
+    shown = access.catalog.links_from(table)
+    for link in table.links:
+        if not link.when or link.declared_by != "config" or any(row.get(name) is None for name in link.columns):
+            continue
+        targets = [each for each in shown if each.columns == link.columns and each.when]
+        if not targets:
+            raise TenfoldError(f"{', '.join(link.columns)} cannot be given: what it refers to cannot be looked up.")
+        if not any(each.applies_to(row) for each in targets):
+            types = ", ".join(
+                access.dialect.literal(value) for each in targets if each.when for value in each.when.values
+            )
+            raise TenfoldError(f"With {', '.join(link.columns)}, {link.when.column} must be one of {types}.")
 
 
 async def check_scope(access: Access, table: Table, row: Mapping[str, Any], *, has_parents: bool = True) -> None:
@@ -44,7 +66,7 @@ async def check_scope(access: Access, table: Table, row: Mapping[str, Any], *, h
     If the rows that it refers to are not all there yet, that may not be known, and it passes.
     """
     scope = table.scope
-    if not scope or (not has_parents and (scope.link or scope.reads)):
+    if not scope or (not has_parents and (scope.parents or scope.reads)):
         return
     dialect, attributes, folder = access.dialect, access.context.user.attributes, paths.show(table.path)
     stored, condition = access.catalog.shown.stored[table.id].columns, conditions.write(scope, attributes, dialect)

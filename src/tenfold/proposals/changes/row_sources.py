@@ -17,8 +17,9 @@ from tenfold.proposals.changes.values import typed
 from tenfold.proposals.records import Change, Content, Written
 from tenfold.sql.access import Access
 from tenfold.sql.address import Address
+from tenfold.sql.policy.conditions import write_when
 from tenfold.sql.rows import NoRow
-from tenfold.sql.tables import Table
+from tenfold.sql.tables import Link, Table
 from tenfold.sql.writer import Select, Transaction
 from tenfold.tree import paths
 from tenfold.tree.values import Row
@@ -84,6 +85,8 @@ class RowChecks:
             raise moved_on(change)
         if change.kind == "row" and change.value is None:
             await self._check_unreferenced(select, change)
+        elif isinstance(change.value, Mapping):
+            await self._check_no_orphans(select, change, change.value)
 
     async def _check_as_author(self, change: Change) -> None:
         if isinstance(change.value, Mapping):
@@ -115,12 +118,13 @@ class RowChecks:
     async def _check_unreferenced(self, select: Select, change: Change) -> None:
         """Check that no row refers to the one to be deleted, since deleting it could delete or alter those."""
         dialect, quote = self.access.dialect, self.access.dialect.quote
+        stored = self.access.catalog.shown.stored
         for link in self.access.catalog.editable.links_to(self.table):
+            if stored[link.source].is_view:  # It has no rows of its own.
+                continue
             if (query := dialect.row_security_query(link.source)) and await select(query):
                 raise TenfoldError(f"Row security on {link.source[1]} may hide rows that refer to {change.path}.")
-            pairs = zip(link.columns, link.target_columns, strict=True)
-            # A database may compare by the collation of the left side, and a foreign key by that of its target.
-            tests = [f"t.{quote(target)} = other.{quote(own)}" for own, target in pairs]
+            tests = self._refers(link)
             if link.source == link.target:
                 tests.append(f"NOT ({' AND '.join(f'other.{quote(at)} = t.{quote(at)}' for at in change.key)})")
             tables = f"{dialect.table(self.table.id)} AS t JOIN {dialect.table(link.source)} AS other"
@@ -129,6 +133,37 @@ class RowChecks:
                 is_shown = link.source in self.access.catalog.shown.tables
                 rows = f"Rows of {link.source[1]}" if is_shown else "Other rows"
                 raise Conflict(f"{rows} refer to {change.path} now. Roll back or delete those first.")
+
+    async def _check_no_orphans(self, select: Select, change: Change, row: Mapping[str, Any]) -> None:
+        """Check that no row refers to the one to be added, by a link that a scope goes through.
+
+        With no foreign key, a deleted row can leave such rows behind, and whoever took its key would be shown them.
+        """
+        dialect = self.access.dialect
+        for link in self.access.catalog.editable.scope_links_to(self.table):
+            columns = self.access.catalog.shown.stored[link.target].named(link.target_columns)
+            values = (
+                f"{dialect.typed_literal(each, row.get(each.name))} AS {dialect.quote(each.name)}" for each in columns
+            )
+            if all(row.get(each.name) is not None for each in columns):
+                tables = f"(SELECT {', '.join(values)}) AS t JOIN {dialect.table(link.source)} AS other"
+                if await select(f"SELECT 1 FROM {tables} ON {' AND '.join(self._refers(link))} LIMIT 1"):
+                    names = ", ".join(link.target_columns)
+                    raise Conflict(f"The {names} of {change.path} is not free. Propose the row with another.")
+
+    def _refers(self, link: Link) -> list[str]:
+        """Write the tests that the row `other` refers to the row `t`."""
+        dialect, stored = self.access.dialect, self.access.catalog.shown.stored
+        source, target = stored[link.source], stored[link.target]
+        tests = [write_when(link.when, f"other.{dialect.quote(link.when.column)}", dialect)] if link.when else []
+        for own_name, key_name in zip(link.columns, link.target_columns, strict=True):
+            # A database may compare by the collation of the left side, and a foreign key by that of its target.
+            sides = [f"t.{dialect.quote(key_name)}", f"other.{dialect.quote(own_name)}"]
+            ends = (*source.named((own_name,)), *target.named((key_name,)))
+            if link.declared_by != "database" and len({column.textual for column in ends}) > 1:
+                sides = [*map(dialect.as_text, sides)]  # Such a link often keeps a number or a UUID as text.
+            tests.append(" = ".join(sides))
+        return tests
 
     async def _read_back(self, select: Select, change: Change, key: Key) -> Written:
         table = self.table

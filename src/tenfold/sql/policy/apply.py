@@ -7,6 +7,7 @@ has a MaskedRelation, from which `UserView` builds the relation that every tool 
 from tenfold.config.home import Record
 from tenfold.sql.backend import Backend
 from tenfold.sql.policy.exclusions import Exclusions
+from tenfold.sql.policy.links import configured_links, with_links
 from tenfold.sql.policy.masks import Masks
 from tenfold.sql.policy.relations import LOCKED, RelationPlanner
 from tenfold.sql.policy.renames import Renames
@@ -26,6 +27,7 @@ class Policy:
     async def apply(self) -> ShownSchema:
         """Apply the rules to the database as it is now. Raises PolicyError if they do not fit."""
         version, tables = await self._backend.tables()
+        tables = with_links(tables, configured_links(tables, self._rules.links))
         rules, names, stored = self._rules, NameMatcher(tables), {table.id: table for table in tables}
         hidden, hidden_columns = self._hidden(names)
         included = {table.id for pattern in rules.include or () for table in names.tables("include", pattern)}

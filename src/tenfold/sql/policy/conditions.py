@@ -10,7 +10,7 @@ from functools import lru_cache
 from tenfold.errors import TenfoldError
 from tenfold.sql.dialect import Dialect
 from tenfold.sql.policy.rules import PolicyError
-from tenfold.sql.tables import Scope, TableId
+from tenfold.sql.tables import LinkCondition, ParentScope, Scope, TableId
 
 _NAME = r"[^\W\d]\w*"
 _TOKEN = re.compile(
@@ -51,9 +51,9 @@ def parse(condition: str) -> tuple[str | _Attribute, ...]:
     return tuple(pieces)
 
 
-def root(scope: Scope) -> Scope:
-    """Find the scope at the end of its foreign keys, which has the condition."""
-    return root(scope.parent) if scope.parent else scope
+def roots(scope: Scope) -> list[Scope]:
+    """Find the scopes at the ends of its links, which have the conditions."""
+    return [each for each in scope.lineage() if not each.parents]
 
 
 def attribute_names(condition: str) -> set[str]:
@@ -61,7 +61,7 @@ def attribute_names(condition: str) -> set[str]:
 
 
 def lacking(scope: Scope, values: Mapping[str, object]) -> set[str]:
-    return {name for name in attribute_names(root(scope).condition) if values.get(name) is None}
+    return {name for root in roots(scope) for name in attribute_names(root.condition) if values.get(name) is None}
 
 
 def mentions(condition: str, name: str) -> bool:
@@ -94,17 +94,30 @@ def write(scope: Scope, values: Mapping[str, object], dialect: Dialect) -> str:
 
     An attribute that is not given is NULL.
     """
-    if not (scope.link and scope.parent):
+    if not scope.parents:
         pieces = parse(scope.condition)
         return f"({''.join(each if isinstance(each, str) else _value(each, values, dialect) for each in pieces)})"
-    quote = dialect.quote
-    own, parent, in_scope = quote(scope.table[1]), quote(scope.parent.table[1]), quote("tenfold parent")
-    keys = ", ".join(f"{parent}.{quote(name)}" for name in scope.link.target_columns)
-    target = dialect.table(scope.link.target, without_children=scope.only)
-    rows = f"SELECT {keys} FROM {target} AS {parent} WHERE {write(scope.parent, values, dialect)}"
-    pairs = zip(scope.link.target_columns, scope.link.columns, strict=True)
+    tests = [_through(dialect.quote(scope.table[1]), parent, values, dialect) for parent in scope.parents]
+    return f"({' OR '.join(tests)})"
+
+
+def _through(own: str, parent: ParentScope, values: Mapping[str, object], dialect: Dialect) -> str:
+    """Test that the link of the row called `own` leads to a row in the parent's scope."""
+    quote, link = dialect.quote, parent.link
+    alias, in_scope = quote(parent.scope.table[1]), quote("tenfold parent")
+    keys = ", ".join(f"{alias}.{quote(name)}" for name in link.target_columns)
+    target = dialect.table(link.target, without_children=parent.only)
+    rows = f"SELECT {keys} FROM {target} AS {alias} WHERE {write(parent.scope, values, dialect)}"
+    pairs = zip(link.target_columns, link.columns, strict=True)
     joined = " AND ".join(f"{in_scope}.{quote(target)} = {own}.{quote(name)}" for target, name in pairs)
-    return f"EXISTS (SELECT 1 FROM ({rows}) AS {in_scope} WHERE {joined})"
+    exists = f"EXISTS (SELECT 1 FROM ({rows}) AS {in_scope} WHERE {joined})"
+    return f"{write_when(link.when, f'{own}.{quote(link.when.column)}', dialect)} AND {exists}" if link.when else exists
+
+
+def write_when(when: LinkCondition, column: str, dialect: Dialect) -> str:
+    """Write a polymorphic link's condition, with `column` as the SQL for the column that it tests."""
+    values = ", ".join(map(dialect.literal, when.values))
+    return f"{column} = {values}" if len(when.values) == 1 else f"{column} IN ({values})"
 
 
 def _value(attribute: _Attribute, values: Mapping[str, object], dialect: Dialect) -> str:

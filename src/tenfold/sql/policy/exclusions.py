@@ -5,7 +5,6 @@ A table that is only unlisted may still be read by a view that is listed. A hidd
 
 from collections.abc import Mapping, Set
 
-from tenfold.sql.policy import conditions
 from tenfold.sql.policy.rules import config_name
 from tenfold.sql.policy.scopes import Scopes
 from tenfold.sql.tables import Derivation, StoredTable, TableId
@@ -34,7 +33,8 @@ class Exclusions:
     def is_locked(self, table: TableId) -> bool:
         """Say whether a lock has kept its scope from being checked, or its SQL from being read."""
         scope, source = self.scopes.of.get(table), self.sources.get(table)
-        return bool((scope and conditions.root(scope) in self.scopes.unchecked) or (source and source.is_locked))
+        is_unchecked = scope and not self.scopes.unchecked.isdisjoint(scope.lineage())
+        return bool(is_unchecked or (source and source.is_locked))
 
     def unlisted(self, table: TableId) -> str:
         """Say why a table is not listed, or give "" if it is."""

@@ -115,6 +115,7 @@ class Masks:
 def _keys(tables: Iterable[StoredTable]) -> Iterator[ColumnId]:
     for table in tables:
         yield from ((table.id, name) for name in table.primary)
-        for link in table.links:
+        # A link that is declared elsewhere must not bring a secret into view.
+        for link in (each for each in table.links if each.declared_by == "database"):
             yield from ((link.source, name) for name in link.columns)
             yield from ((link.target, name) for name in link.target_columns)

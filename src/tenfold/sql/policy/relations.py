@@ -153,4 +153,4 @@ def _read_by(scope: Scope | None) -> list[TableId]:
     """List the other tables that decide which rows are in a scope."""
     if not scope:
         return []
-    return [*scope.reads, *([scope.link.target] if scope.link else []), *_read_by(scope.parent)]
+    return [table for each in scope.lineage() for table in (*each.reads, *(p.link.target for p in each.parents))]

@@ -11,10 +11,21 @@ from tenfold.sql.tables import BaseTable, Column, Mask, StoredTable
 
 @dataclass(frozen=True, slots=True)
 class Through:
-    """Scope a table by its foreign key to `table`. `column` picks one of several."""
+    """Scope a table by its link to one of `tables`, which are several only if the link is polymorphic.
 
-    table: str
+    `column` picks one of several links to the same table.
+    """
+
+    tables: tuple[str, ...]
     column: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class LinkTarget:
+    """Where an undeclared foreign key leads, and if it is polymorphic, for which rows."""
+
+    to: str
+    when: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +35,7 @@ class Rules:
     scope: Mapping[str, str | Through] = field(default_factory=dict)
     shared: Sequence[str] = ()
     include: Sequence[str] | None = None
+    links: Mapping[str, Sequence[LinkTarget]] = field(default_factory=dict)
 
 
 class PolicyError(Exception):

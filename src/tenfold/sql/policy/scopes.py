@@ -7,7 +7,7 @@ from tenfold.sql.backend import Backend, QueryError
 from tenfold.sql.dialect import Dialect
 from tenfold.sql.policy import conditions
 from tenfold.sql.policy.rules import NameMatcher, PolicyError, Rules, Through, config_name, is_exact
-from tenfold.sql.tables import Link, Scope, StoredTable, TableId
+from tenfold.sql.tables import Link, ParentScope, Scope, StoredTable, TableId
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,22 +99,17 @@ class Scopes:
         if isinstance(setting := entry.setting, str):
             scope = Scope(table.id, setting, self._tables_by_word.in_condition(setting))
         else:
-            link = self._link(table, setting)
-            if link.is_partial and not is_exact(entry.pattern):  # In the others, the column may mean something else.
-                raise PolicyError(
-                    "only some of its partitions have that foreign key. If it holds in all, name the table."
-                )
-            await self._decide(self._tables[link.target])
-            if link.target not in self.of:
-                raise PolicyError(f"{setting.table} has no scope of its own, or one that leads back here.")
-            scope = Scope(table.id, link=link, parent=self.of[link.target], only=link.target in self._parents)
+            links = [link for name in setting.tables for link in self._links(table, name, setting.column)]
+            if not _are_one_link(links):
+                raise PolicyError("`through` takes several tables only if one polymorphic link leads to them all.")
+            scope = Scope(table.id, parents=tuple([await self._parent(link, entry) for link in links]))
         dialect = self._backend.dialect
         rest = f"AS {dialect.quote(table.name)} WHERE {conditions.write(scope, {}, dialect)}"
         fault = await self._fault(f"SELECT 1 FROM {dialect.table(table.id)} {rest}")
         if fault:
             raise PolicyError(fault)
         # While a table is locked, its columns stand in for it. A foreign key is known to fit without that.
-        if fault is None and not scope.link:
+        if fault is None and not scope.parents:
             others = (self._tables[each] for each in scope.reads)
             stand_ins = ", ".join(
                 f"{dialect.quote(each.name)} AS {_stand_in(each, dialect)}" for each in others if each.in_search_path
@@ -123,6 +118,20 @@ class Scopes:
             if await self._fault(f"{with_clause}SELECT 1 FROM {_stand_in(table, dialect)} {rest}") != "":
                 self.unchecked.add(scope)
         return scope
+
+    async def _parent(self, link: Link, entry: _Entry) -> ParentScope:
+        if link.is_partial and not is_exact(entry.pattern):  # In the others, the column may mean something else.
+            raise PolicyError("only some of its partitions have that foreign key. If it holds in all, name the table.")
+        target = self._tables[link.target]
+        if link.declared_by != "database" and not target.is_unique(link.target_columns):
+            raise PolicyError(
+                f"the database does not keep {config_name(target)}.{','.join(link.target_columns)} unique and not "
+                "NULL, so a row could lead to several users' rows. Add such a key, or write the condition out."
+            )
+        await self._decide(target)
+        if link.target not in self.of:
+            raise PolicyError(f"{config_name(target)} has no scope of its own, or one that leads back here.")
+        return ParentScope(link, self.of[link.target], only=link.target in self._parents)
 
     async def _fault(self, select: str) -> str | None:
         """Say why a statement would not run. Give "" if it would, and None if a lock keeps that from being known."""
@@ -133,20 +142,29 @@ class Scopes:
                 raise
             return None
 
-    def _link(self, table: StoredTable, through: Through) -> Link:
-        targets = {each.id for each in self._names.tables("through", through.table)}
+    def _links(self, table: StoredTable, target: str, column: str | None) -> list[Link]:
+        """Find the link to a target. One from dbt never counts, since a scope must change only with the config."""
+        targets = {each.id for each in self._names.tables("through", target)}
         links = [link for link in dict.fromkeys(table.links) if link.target in targets]
-        if through.column:
-            links = [link for link in links if through.column.casefold() in map(str.casefold, link.columns)]
-        if len(links) > 1:
+        if column:
+            links = [link for link in links if column.casefold() in map(str.casefold, link.columns)]
+        if links and all(link.declared_by == "dbt" for link in links):
+            raise PolicyError(f"only dbt links it to {target}, and no scope goes by that. Put the link in `links`.")
+        links = [link for link in links if link.declared_by != "dbt"]
+        if not _are_one_link(links):
             columns = " or ".join(f'"{link.columns[-1]}"' for link in links)
-            raise PolicyError(f"it has several foreign keys to {through.table}. Add column = {columns}.")
+            raise PolicyError(f"it has several foreign keys to {target}. Add column = {columns}.")
         if not links:
             raise PolicyError(
-                f"it has no such foreign key to {through.table}. Write the condition out, "
-                f"as in: COLUMN IN (SELECT id FROM {through.table} WHERE …)"
+                f"it has no such foreign key to {target}. Declare one in `links`, or write the condition out, "
+                f"as in: COLUMN IN (SELECT id FROM {target} WHERE …)"
             )
-        return links[0]
+        return links
+
+
+def _are_one_link(links: list[Link]) -> bool:
+    """Say whether no row can follow two of them, as when they are the targets of one polymorphic link."""
+    return len(links) < 2 or all(link.when and link.columns == links[0].columns for link in links)
 
 
 def _stand_in(table: StoredTable, dialect: Dialect) -> str:

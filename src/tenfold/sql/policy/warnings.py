@@ -20,11 +20,11 @@ def warnings(rules: Rules, names: NameMatcher, masks: Masks, shown: Mapping[Tabl
     if note := collation_note(missing_collations(*shown.values())):
         yield note
     for table in shown.values():
-        scope = table.masked_relation.scope if table.masked_relation else None
-        if scope and scope.link and scope.link.is_partial:
+        parents = table.scope.parents if table.scope else ()
+        for link in (parent.link for parent in parents if parent.link.is_partial):
             yield (
                 f"{config_name(table)} is scoped through a foreign key that only some of its partitions declare. See "
-                f"that {', '.join(scope.link.columns)} refers to {scope.link.target[1]} in the others too."
+                f"that {', '.join(link.columns)} refers to {link.target[1]} in the others too."
             )
     if rules.shared and not rules.scope:
         yield "`shared` hides nothing until there is a `scope`. To show only some tables, use `include`."

@@ -76,11 +76,10 @@ def _needs(table: Table, shown: ShownSchema) -> Iterator[ColumnId]:
 
 
 def _scope_needs(scope: Scope, table: TableId, shown: ShownSchema) -> Iterator[ColumnId]:
-    if scope.link and scope.parent:
-        yield from ((table, name) for name in scope.link.columns)
-        yield from ((scope.link.target, name) for name in scope.link.target_columns)
-        yield from _scope_needs(scope.parent, scope.link.target, shown)
-        return
+    for parent in scope.parents:
+        yield from ((table, name) for name in parent.link.deciding_columns)
+        yield from ((parent.link.target, name) for name in parent.link.target_columns)
+        yield from _scope_needs(parent.scope, parent.link.target, shown)
     for each in (table, *scope.reads):
         names = (column.name for column in shown.stored[each].columns)
         yield from ((each, name) for name in names if conditions.mentions(scope.condition, name))

@@ -19,7 +19,6 @@ from tenfold.sql.dialects.sqlite.connections import Connection
 from tenfold.sql.dialects.sqlite.shape import QueryShape
 from tenfold.sql.dialects.sqlite.tokens import folded, tokens, unquoted
 from tenfold.sql.dialects.standard import qualified, quote
-from tenfold.sql.policy import conditions
 from tenfold.sql.policy.notes import query_note
 from tenfold.sql.policy.user_view import UserView
 from tenfold.sql.tables import Table
@@ -135,7 +134,8 @@ class _Relations:
         columns += (f"{self.user_view.alias(table)}.{name} AS {name}" for each, name in self.rowids if each is table)
         select = f"SELECT {', '.join(columns)} FROM {self.user_view.rows(table)}"
         # A scope's own subqueries read the tables as they are stored.
-        others = conditions.root(masked.scope).reads if masked.scope else ()
+        scopes = masked.scope.lineage() if masked.scope else []
+        others = dict.fromkeys(other for scope in scopes for other in scope.reads)
         ctes = [f"{quote(other[1])} AS NOT MATERIALIZED (SELECT * FROM {qualified(other)})" for other in others]
         # A MATCH on one column of a virtual table can search another. A join on a mask needs it stored, for an index.
         joins_on_mask = any(each.mask != "none" and folded(each.name) in shape.joined_names for each in table.columns)
