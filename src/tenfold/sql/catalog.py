@@ -98,14 +98,19 @@ class Catalog:
         raise TenfoldError(f"No table {parent}{folder}.{hint}")
 
     def table_named(self, mention: Mention) -> Table | None:
-        """Find the table that a name in a query stands for. Case counts only between tables that differ by it."""
-        *qualifiers, name = mention.parts
+        return self.table_called(mention.parts, mention.tokens[-1].word or mention.tokens[-1].text[1:-1])
+
+    def table_called(self, parts: Sequence[str], written: str) -> Table | None:
+        """Find the table that a name in a query stands for, from its parts in lower case.
+
+        The case of its last part, as it is `written`, counts only between tables that differ by it.
+        """
+        *qualifiers, name = parts
         alike = [
             table
             for table in self._by_name.get(name, ())
             if (table.schema.casefold() == qualifiers[-1] if qualifiers else table.in_search_path)
         ]
-        written = mention.tokens[-1].word or mention.tokens[-1].text[1:-1]
         return min(alike, key=lambda table: table.name != written, default=None)
 
     def tables_in(self, query: Outline) -> list[Table]:

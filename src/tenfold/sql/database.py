@@ -198,21 +198,28 @@ class Database(Mount, ABC):
                 yield item
 
     async def query(
-        self, context: Context, sql: str, limit: int | None, seconds: float, *, as_csv: bool = False
+        self,
+        context: Context,
+        sql: str,
+        limit: int | None,
+        seconds: float,
+        *,
+        as_csv: bool = False,
+        check: bool = False,
     ) -> AsyncGenerator[Batch]:
         if len(sql) > LONGEST_SQL:
             raise TenfoldError(f"The SQL has {len(sql):,} characters, and the limit is {LONGEST_SQL:,}.")
         if odd := re.search("[\0\ud800-\udfff]", sql):
             raise TenfoldError(f"The SQL holds {'a NUL' if odd[0] == chr(0) else 'half of a'} character.")
 
-        async def start(catalog: Catalog) -> tuple[Batch, AsyncGenerator[Batch]]:
+        async def start(catalog: Catalog) -> tuple[Access, str, Batch, AsyncGenerator[Batch]]:
             access = Access(self.backend, catalog, context)
             expanded = await self.definitions.expand(catalog, access.dialect, sql)
             batches = self.backend.query(expanded.sql, access.user_view, limit, access.budget(seconds), as_csv=as_csv)
-            return await anext(batches), batches
+            return access, expanded.sql, await anext(batches), batches
 
         try:
-            first, rest = await self._attempt(start, TRUSTED_SECONDS)
+            access, expanded_sql, first, rest = await self._attempt(start, TRUSTED_SECONDS)
             async with aclosing(rest):
                 yield first
                 async for batch in rest:
@@ -225,6 +232,11 @@ class Database(Mount, ABC):
                 others = ", ".join(sorted(self._others))
                 message += f"\nA query sees one database, and this was {self.name}. `database` can name: {others}."
             raise TenfoldError(message) from None
+        if check:
+            from tenfold.sql.doubts.checking import doubts_about  # not before the first query, to keep start-up short
+
+            if doubts := await doubts_about(access, expanded_sql, first):
+                yield Batch(first.columns, (), first.note, doubts=doubts)
 
     async def paths_read(self, sql: str) -> list[str]:
         return await self.definitions.paths_read(self._catalog or await self.catalog(), self.backend.dialect, sql)

@@ -176,6 +176,7 @@ class BaseTable:
     links: tuple[Link, ...] = ()
     primary: tuple[str, ...] = ()
     unique: tuple[tuple[str, ...], ...] = ()  # the columns that could be its key, best first
+    unique_indexes: tuple[tuple[str, ...], ...] = ()  # also those that allow NULL or cover only some rows
     rowid: Column | None = None  # a key of last resort, which is none of its columns
     indexes: tuple[tuple[str, ...], ...] = ()  # the columns of each index that can find equal values
     checks: tuple[str, ...] = ()

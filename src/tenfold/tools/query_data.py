@@ -24,9 +24,8 @@ async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
     if "save_to" not in arguments:
         return await _show(database, context, arguments)
     path = context.workspace.locate_new(arguments["save_to"])
-    batches = database.query(
-        context, arguments["sql"], None, context.limits.export_seconds, as_csv=ending(path) == "csv"
-    )
+    seconds, as_csv = context.limits.export_seconds, ending(path) == "csv"
+    batches = database.query(context, arguments["sql"], None, seconds, as_csv=as_csv, check=True)
     async with aclosing(batches):
         return await export(context, batches, path)
 
@@ -54,10 +53,15 @@ async def _show(database: Queryable, context: Context, arguments: Arguments) -> 
     longest = tokens * MOST_CHARACTERS_PER_TOKEN
     rows: list[list[_Cell]] = []
     header = note = ""
-    async with aclosing(database.query(context, arguments["sql"], cap + 1, context.limits.query_seconds)) as batches:
+    doubts: list[str] = []
+    batches = database.query(context, arguments["sql"], cap + 1, context.limits.query_seconds, check=True)
+    async with aclosing(batches):
         async for batch in batches:
             header, note = "\t".join(copy_text(column.name) for column in batch.columns), batch.note
             rows += ([_Cell.of(value, longest) for value in row] for row in batch.rows)
+            doubts += batch.doubts
+    while len(doubts) > 1 and estimate_tokens(" ".join(doubts)) > tokens // 4:
+        doubts.pop()
 
     @cache
     def save() -> str:
@@ -67,10 +71,10 @@ async def _show(database: Queryable, context: Context, arguments: Arguments) -> 
 
     width = max((cell.length for row in rows for cell in row), default=0)
     if width > NARROWEST:
-        width = _width(rows[:cap], longest, tokens - estimate_tokens(header + save() + note) - 40)
+        width = _width(rows[:cap], longest, tokens - estimate_tokens(header + save() + note + " ".join(doubts)) - 40)
 
     def notice(shown: int) -> str:
-        notes = [note, "" if rows else "0 rows."]
+        notes = [note, "" if rows else "0 rows.", *doubts]
         cut = ["more exist"] if shown < len(rows) else []
         if any(cell.length > width for row in rows[:shown] for cell in row):
             cut.append("long values are cut")

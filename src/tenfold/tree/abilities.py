@@ -45,9 +45,19 @@ class Queryable(Protocol):
         """Tell whether it showed a table under that name when it was last read."""
 
     def query(
-        self, context: Context, sql: str, limit: int | None, seconds: float, *, as_csv: bool = False
+        self,
+        context: Context,
+        sql: str,
+        limit: int | None,
+        seconds: float,
+        *,
+        as_csv: bool = False,
+        check: bool = False,
     ) -> AsyncGenerator[Batch]:
-        """Yield the rows of one read-only statement, in at least one batch. With `as_csv`, they may come as CSV."""
+        """Yield the rows of one read-only statement, in at least one batch.
+
+        With `as_csv`, they may come as CSV. With `check`, any doubts about the query follow in a batch of their own.
+        """
 
     async def paths_read(self, sql: str) -> list[str]:
         """List the paths of the tables and the definitions that a query reads, without running it."""

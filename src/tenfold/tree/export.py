@@ -15,6 +15,7 @@ from tenfold.errors import TenfoldError
 from tenfold.text import count, one_line, printable
 from tenfold.tree import paths
 from tenfold.tree.context import Context
+from tenfold.tree.paging import notices
 from tenfold.tree.paths import TreePath
 from tenfold.tree.results import Batch, ResultColumn
 from tenfold.tree.values import Row, Value, value_text
@@ -39,13 +40,14 @@ async def export(context: Context, batches: AsyncIterator[Batch], path: TreePath
         raise TenfoldError("save_to must be a file under /workspace/ that ends in .csv, .jsonl or .xlsx.")
     batch: Batch | None = await anext(batches)
     assert batch
-    columns, note, rows, reported = batch.columns, batch.note, 0, time.monotonic()
+    columns, notes, rows, reported = batch.columns, [batch.note], 0, time.monotonic()
     with context.workspace.replace(path) as file, ExitStack() as writer:
         write = writer.enter_context(_FORMATS[suffix](file, columns))
         while batch:
             write(batch.rows)
             file.write(b"\r\n".join([*(line[:-1] for line in batch.csv), b""]))
             rows += len(batch.rows) + len(batch.csv)
+            notes += batch.doubts
             if time.monotonic() > reported + 1:
                 reported = time.monotonic()
                 context.report(Progress(f"{count(rows, 'row')} saved"))
@@ -54,7 +56,7 @@ async def export(context: Context, batches: AsyncIterator[Batch], path: TreePath
             batch = await anext(batches, None)
         await asyncio.to_thread(writer.pop_all().close)  # zipping a workbook takes seconds
     names = one_line(", ".join(column.name for column in columns), 500)
-    return f"Saved {count(rows, 'row')} to {paths.show(path)}. Columns: {names}" + (f"\n[{note}]" if note else "")
+    return f"Saved {count(rows, 'row')} to {paths.show(path)}. Columns: {names}\n{notices(notes)}".removesuffix("\n")
 
 
 @contextmanager

@@ -66,6 +66,7 @@ class Batch:
     rows: Sequence[Row]
     note: str = ""
     csv: Sequence[memoryview] = ()  # in place of rows: each as UTF-8 CSV, with a line feed
+    doubts: Sequence[str] = ()  # about the whole query, in a last batch that has no rows
 
 
 def notes_of(listings: Iterable[Listing]) -> str:

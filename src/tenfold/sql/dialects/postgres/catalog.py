@@ -94,11 +94,11 @@ LEFT JOIN pg_description d ON d.objoid = r.oid AND d.classoid = 'pg_class'::regc
 # The columns past indnkeyatts are only INCLUDEd.
 _INDEXES = """
 SELECT i.indrelid AS oid, i.indexrelid::bigint AS age, i.indisprimary AS is_primary, i.indisunique AS is_unique,
-  am.amname AS method, (i.indkey::int2[])[0:i.indnkeyatts - 1] AS columns,
+  i.indpred IS NOT NULL AS is_partial, am.amname AS method, (i.indkey::int2[])[0:i.indnkeyatts - 1] AS columns,
   ARRAY(SELECT opcname FROM unnest(i.indclass::oid[]) WITH ORDINALITY AS u (class, place)
     JOIN pg_opclass ON pg_opclass.oid = u.class ORDER BY place) AS classes
 FROM listed r
-JOIN pg_index i ON i.indrelid = r.oid AND i.indisvalid AND i.indpred IS NULL
+JOIN pg_index i ON i.indrelid = r.oid AND i.indisvalid
 JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_am am ON am.oid = c.relam
 """
 
@@ -189,6 +189,10 @@ def _id(table: Record) -> tuple[str, str]:
 
 def _table(table: Record, records: list[Record], indexes: list[Record], constraints: list[Record]) -> StoredTable:
     names = {record["number"]: record["name"] for record in records}
+    unique_indexes = sorted(
+        tuple(names.get(number, "") for number in index["columns"]) for index in indexes if index["is_unique"]
+    )
+    indexes = [index for index in indexes if not index["is_partial"]]
     checks = [each for each in constraints if each["condition"]]
     choices = {
         check["columns"][0]: [text.replace("''", "'") for text in re.findall(_TEXT, check["condition"])]
@@ -218,6 +222,7 @@ def _table(table: Record, records: list[Record], indexes: list[Record], constrai
         columns=tuple(columns.values()),
         primary=keys[0] if keys and indexes[0]["is_primary"] else (),
         unique=() if table["inherited"] else keys,  # its children may repeat its keys
+        unique_indexes=tuple(unique_indexes),
         indexes=tuple(
             tuple(columns[number].name if number in columns else "" for number in index["columns"])
             for index in indexes

@@ -67,16 +67,18 @@ def _table(connection: sqlite3.Connection, name: str, kind: str, without_rowid: 
         for place, (column, type, not_null, _, default, hidden) in enumerate(info)
     }
     primary = tuple(column for column, _, _, place, *_ in sorted(info, key=lambda row: row[3]) if place)
-    indexes = [
+    all_indexes = [
         (
+            is_partial,
             origin,
             unique,
             tuple(row[0] or "" for row in connection.execute("SELECT name FROM pragma_index_info(?)", [index])),
         )
-        for index, unique, origin in connection.execute(
-            'SELECT name, "unique", origin FROM pragma_index_list(?) WHERE NOT partial ORDER BY seq DESC', [name]
+        for index, unique, origin, is_partial in connection.execute(
+            'SELECT name, "unique", origin, partial FROM pragma_index_list(?) ORDER BY seq DESC', [name]
         ).fetchall()
     ]
+    indexes = [(origin, unique, names) for is_partial, origin, unique, names in all_indexes if not is_partial]
     if key_is_rowid := primary and not any(origin == "pk" for origin, _, _ in indexes):
         columns[primary[0]] = replace(columns[primary[0]], kind="integer", nullable=False, defaulted=True)
 
@@ -101,6 +103,7 @@ def _table(connection: sqlite3.Connection, name: str, kind: str, without_rowid: 
         tuple(columns.values()),
         primary=primary,
         unique=(*([primary] if primary else []), *sorted(unique_keys, key=len)),
+        unique_indexes=tuple(names for _, _, unique, names in all_indexes if unique),
         rowid=Column(free[0], free[0], "INTEGER", "integer", nullable=False, defaulted=True) if has_rowid else None,
         indexes=(primary, *(names for _, _, names in indexes)),
         virtual=kind == "virtual",

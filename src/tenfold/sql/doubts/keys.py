@@ -1,0 +1,48 @@
+"""What a table's keys and links say about its rows, with no trace of what the policy withholds."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from weakref import WeakKeyDictionary
+
+from tenfold.sql.catalog import Catalog
+from tenfold.sql.policy.conditions import mentions
+from tenfold.sql.tables import Table, TableId
+
+Names = frozenset[str]
+
+_NUMERIC = re.compile("int|num|dec|real|doub|float|money", re.IGNORECASE)
+
+
+class Keys:
+    """Every name here is in lower case."""
+
+    def __init__(self, table: Table, catalog: Catalog) -> None:
+        self.table = table
+        spellings = Counter(column.name.casefold() for column in table.columns)
+        self.columns = {name: each for each in table.columns if spellings[name := each.name.casefold()] == 1}
+        declared = [*table.unique, *table.unique_indexes, tuple(column.name for column in table.key)]
+        self.unique = self._usable([*declared, *(link.target_columns for link in catalog.links_to(table))])
+        if table.scope:  # A user sees one tenant, so the rest of a key that includes the tenant is a key too.
+            condition = table.scope.condition
+            self.unique |= self._usable([name for name in key if not mentions(condition, name)] for key in self.unique)
+        self.links = self._usable(link.columns for link in catalog.links_from(table))
+        self.linked = frozenset[str]().union(*self.links)
+        self.label = frozenset(column.name.casefold() for column in table.label)
+        others = self.columns.keys() - self.linked.union(*self.unique)
+        self.has_amounts = any(_NUMERIC.search(self.columns[name].type) for name in others)
+
+    def _usable(self, keys: Iterable[Iterable[str]]) -> set[Names]:
+        """Keep the keys whose columns are all shown, under no mask that makes different values alike."""
+        usable = {name for name, column in self.columns.items() if column.mask in ("none", "hash")}
+        return {names for key in keys if (names := frozenset(map(str.casefold, key))) and names <= usable}
+
+
+_KNOWN = WeakKeyDictionary[Catalog, dict[TableId, Keys]]()
+
+
+def keys_of(table: Table, catalog: Catalog) -> Keys:
+    known = _KNOWN.setdefault(catalog, {})
+    if table.id not in known:
+        known[table.id] = Keys(table, catalog)
+    return known[table.id]
