@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -10,7 +11,7 @@ import tempfile
 import time
 from base64 import b64encode
 from contextlib import contextmanager, suppress
-from itertools import count
+from itertools import count, zip_longest
 from pathlib import Path
 
 import psycopg
@@ -150,3 +151,14 @@ def running_postgres(durable=False, parent=None):
             yield server
         finally:
             server.control("stop")
+
+
+def restore(url, dump):
+    """Run a script of pg_dump's, which may have COPY's rows in it."""
+    with psycopg.connect(url, autocommit=True, client_encoding="UTF8") as connection:
+        parts = re.split(r"^(COPY .* FROM stdin;)\n((?s:.*?))^\\\.$", dump, flags=re.MULTILINE)
+        for script, statement, rows in zip_longest(parts[::3], parts[1::3], parts[2::3]):
+            connection.execute(script)
+            if statement:
+                with connection.cursor().copy(statement) as copy:
+                    copy.write(rows)

@@ -62,4 +62,4 @@ def table(text):
 
 def rows_of(text):
     """`table`, without the notices."""
-    return table(re.sub(r"\n\[(Masked: |Scoped: |Filtered: |Collation: |\d+ rows shown).*", "", text))
+    return table(re.sub(r"\n\[(Masked: |Scoped: |Filtered: |Collation: |Check: |\d+ rows shown).*", "", text))

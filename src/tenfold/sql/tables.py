@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tenfold.tree.values import Value, value_text
 
@@ -100,6 +100,11 @@ class Link:
         return value is not None and value_text(value).rstrip(" ") in map(str, self.when.values)
 
 
+class UniqueIndex(NamedTuple):
+    columns: tuple[str, ...]  # an expression is the empty text
+    tested: tuple[str, ...]  # the columns in the condition of a partial index
+
+
 @dataclass(frozen=True, slots=True)
 class Derivation:
     """What a view, or a full-text index, is made from."""
@@ -176,7 +181,7 @@ class BaseTable:
     links: tuple[Link, ...] = ()
     primary: tuple[str, ...] = ()
     unique: tuple[tuple[str, ...], ...] = ()  # the columns that could be its key, best first
-    unique_indexes: tuple[tuple[str, ...], ...] = ()  # also those that allow NULL or cover only some rows
+    unique_indexes: tuple[UniqueIndex, ...] = ()  # also those that allow NULL or cover only some rows
     rowid: Column | None = None  # a key of last resort, which is none of its columns
     indexes: tuple[tuple[str, ...], ...] = ()  # the columns of each index that can find equal values
     checks: tuple[str, ...] = ()

@@ -29,6 +29,8 @@ WRONG = {
     f"SELECT sum(sum(o.total)) OVER (ORDER BY o.day) FROM {ITEMS} GROUP BY o.day": "items",
     f"SELECT p.name, sum(o.total) FROM {ITEMS} JOIN products p USING (product_id) GROUP BY p.name": "items",
     f"SELECT sum(o.total) FROM {ITEMS} WHERE i.line IN (1, 2) AND (o.day = 1 OR o.day = 2)": "items",
+    f"SELECT sum(o.total) FROM {ITEMS} WHERE product_id IN (SELECT product_id FROM products)": "items",
+    f"SELECT sum(o.total) FROM {ITEMS} WHERE quantity > (SELECT avg(quantity) FROM items)": "items",
     "SELECT sum(total) FROM orders, items WHERE day BETWEEN 1 AND 9 AND orders.id = items.order_id": "items",
     "SELECT sum(o.total) FROM items AS i INNER JOIN orders AS o ON (o.id = i.order_id)": "items",
     "SELECT sum(o.total) FROM orders o LEFT OUTER JOIN items i ON i.order_id = o.id": "items",
@@ -44,6 +46,7 @@ WRONG = {
     f"SELECT c.name, count(t.id) FROM {BOTH} GROUP BY c.name": "orders",
     f"SELECT c.id, count(*) FROM {BOTH} GROUP BY c.id": "tickets",
     f"SELECT sum(CASE WHEN o.status = 'paid' THEN 1 ELSE 0 END) FROM {BOTH}": "tickets",
+    "SELECT sum(c.credit) FROM customers c JOIN plans p ON p.customer_id = c.id": "plans",
     "SELECT sum(o.total) FROM orders o JOIN tickets t USING (customer_id)": "tickets",
     f"SELECT sum(i.quantity * p.price) FROM {SOLD}": "product_tags",
     f"SELECT t.colour, avg(p.price) FROM {TAGS} GROUP BY t.colour": "product_tags",
@@ -244,3 +247,14 @@ async def test_random_joins_are_doubted_just_when_they_repeat_rows(app_on, kind)
         outcomes.append(int(text.split("\n")[1]) > sizes[summed])
         assert bool(doubts_in(text)) == outcomes[-1], (summed, tables[0], rest)
     assert 20 < sum(outcomes) < 100
+
+
+async def test_a_key_or_a_link_that_involves_something_hidden_counts_for_nothing(app_on, kind):
+    script = """CREATE TABLE orders (id integer PRIMARY KEY, total integer);
+        CREATE TABLE secrets (id integer PRIMARY KEY);
+        CREATE TABLE marks (id integer PRIMARY KEY, order_id integer, kept integer, secret_id integer {});"""
+    extra = "REFERENCES secrets, UNIQUE (order_id, kept)); CREATE UNIQUE INDEX one ON marks (order_id) WHERE (kept = 1"
+    sql, found = "SELECT sum(total) FROM orders o JOIN marks ON order_id = o.id AND secret_id = 1", []
+    for constraints in ("", extra):
+        found.append(await doubts(await app_on(kind, script.format(constraints), 'hide = ["secrets", "*.kept"]'), sql))
+    assert found[0] == found[1] != []

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from tests.support.doubts import doubts_in
 from tests.support.queries import Queries
 from tests.support.results import listed, ok, rows_of
 from tests.support.twins import POLICY, stripped, twin
@@ -128,6 +129,15 @@ SQLITE_PROBES = [
     "SELECT stat FROM (SELECT 'orders' AS tbl, NULL AS idx, NULL AS stat) NATURAL FULL JOIN sqlite_stat1 ORDER BY 1",
 ]
 
+# Each with its number of doubts.
+DOUBTED = {
+    "SELECT sum(total) FROM orders JOIN order_items ON order_id = id": 1,
+    "SELECT count(c.name) FROM cards c JOIN payments p ON p.card = c.number": 1,
+    "SELECT sum(total) FROM orders JOIN users u ON u.id = user_id": 0,
+    "SELECT count(u.id) FROM users u JOIN vault v ON v.code = u.email": 0,
+    "SELECT sum(total) FROM orders o JOIN audit_log a ON a.id = o.id": 0,
+}
+
 
 @pytest.fixture
 def databases(kind, new_database):
@@ -183,6 +193,11 @@ async def test_the_whole_tree_is_the_same_in_both(twins):
             await alike(twins, "Grep", pattern=pattern, mode=mode)
         for path in ("/users/3", "/users/3/email", "/orders/4", "/events", "/audit_log"):
             await alike(twins, "Grep", pattern=pattern, path=path)
+
+
+async def test_doubts_are_the_same_in_both(twins):
+    for sql, expected in DOUBTED.items():
+        assert len(doubts_in((await alike(twins, "QueryData", sql=sql)).text)) == expected, sql
 
 
 async def test_exports_are_the_same_in_both(twins):

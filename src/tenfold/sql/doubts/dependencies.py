@@ -27,7 +27,7 @@ class Fact:
 class Term(Fact):
     """A column or an expression. One with no `sources` is a constant."""
 
-    __slots__ = ("equals", "inputs", "is_amount", "is_key", "origin", "sources")
+    __slots__ = ("equals", "inputs", "is_amount", "is_key", "is_link", "origin", "sources")
 
     def __init__(self, sources: tuple["RowSource", ...], origin: tuple[Table, Column] | None = None) -> None:
         super().__init__()
@@ -37,6 +37,7 @@ class Term(Fact):
         self.inputs: Sequence[Term] = ()  # the columns of an expression
         self.is_amount = bool(sources)  # It takes its size from a column, which `CASE WHEN paid THEN 1 END` does not.
         self.is_key = False  # It is a whole key of a table.
+        self.is_link = False  # It is in a foreign key.
 
     def equate(self, other: "Term") -> None:
         for one, another in ((self, other), (other, self)):
@@ -70,10 +71,11 @@ class RowSource(Fact):
         self.decides.append(value)
         if self.keys:
             value.origin = self.keys.table, self.keys.columns[name]
-            for key in self.keys.unique:
-                if name in key and self.columns.keys() >= key:
+            value.is_link = name in self.keys.linked
+            for named, key in self.keys.deciding:
+                if name in named and self.columns.keys() >= named:
                     self.follows_from([self.columns[each] for each in key])
-                    value.is_key |= len(key) == 1
+                    value.is_key |= len(named) == 1
         return value
 
 

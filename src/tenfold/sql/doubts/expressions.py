@@ -188,7 +188,10 @@ class Namespace:
 
     def _restrict(self, condition: Items, inputs: list[Term], has_subquery: bool) -> None:
         """Note where a condition may leave only one row of a source, though no key says so."""
-        if has_subquery or len({source for each in inputs for source in each.sources}) > 1:
+        # A subquery may pick the first or the latest row, unless it only gives a bound or a set of parents.
+        is_bound = len(inputs) == 1 and ("<" in condition or ">" in condition or ">=" in condition)
+        may_pick_one = has_subquery and not is_bound and not all(each.is_link for each in inputs)
+        if may_pick_one or len({source for each in inputs for source in each.sources}) > 1:
             _mark_unsure(inputs)
             return
         for value in inputs:

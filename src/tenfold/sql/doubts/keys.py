@@ -21,11 +21,20 @@ class Keys:
         self.table = table
         spellings = Counter(column.name.casefold() for column in table.columns)
         self.columns = {name: each for each in table.columns if spellings[name := each.name.casefold()] == 1}
-        declared = [*table.unique, *table.unique_indexes, tuple(column.name for column in table.key)]
+        self._plain = {name for name, column in self.columns.items() if column.mask in ("none", "hash")}
+        declared = [*table.unique, tuple(column.name for column in table.key)]
+        declared += (index.columns for index in table.unique_indexes if not index.tested)
         self.unique = self._usable([*declared, *(link.target_columns for link in catalog.links_to(table))])
         if table.scope:  # A user sees one tenant, so the rest of a key that includes the tenant is a key too.
             condition = table.scope.condition
             self.unique |= self._usable([name for name in key if not mentions(condition, name)] for key in self.unique)
+        # Each key, after the columns that a query must name for it to count: with a partial index, its condition's too.
+        self.deciding = [(key, key) for key in self.unique] + [
+            (named, key)
+            for index in table.unique_indexes
+            for named in self._usable([index.columns + index.tested] if index.tested else [])
+            for key in self._usable([index.columns])
+        ]
         self.links = self._usable(link.columns for link in catalog.links_from(table))
         self.linked = frozenset[str]().union(*self.links)
         self.label = frozenset(column.name.casefold() for column in table.label)
@@ -34,8 +43,7 @@ class Keys:
 
     def _usable(self, keys: Iterable[Iterable[str]]) -> set[Names]:
         """Keep the keys whose columns are all shown, under no mask that makes different values alike."""
-        usable = {name for name, column in self.columns.items() if column.mask in ("none", "hash")}
-        return {names for key in keys if (names := frozenset(map(str.casefold, key))) and names <= usable}
+        return {names for key in keys if (names := frozenset(map(str.casefold, key))) and names <= self._plain}
 
 
 _KNOWN = WeakKeyDictionary[Catalog, dict[TableId, Keys]]()

@@ -133,10 +133,10 @@ def _joined_as_child(source: RowSource, known: set[Fact]) -> list[Term]:
     if links and frozenset[str]().union(*links) not in links:
         return []  # Most tables have one row for a pair of parents, such as an order and a product, key or no key.
     joined = []
-    for name, value in source.columns.items():
-        if name in names and (others := [each for each in value.all_equal() if each.sources != value.sources]):
+    for value in source.columns.values():
+        if value in known and (others := [each for each in value.all_equal() if each.sources != value.sources]):
             refers_to_key = keys.unique and any(each.is_key for each in others)
-            if not (name in keys.linked or refers_to_key):
+            if not (value.is_link or refers_to_key):
                 return []
             joined.append(value)
     return joined

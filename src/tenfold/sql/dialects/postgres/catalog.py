@@ -9,7 +9,7 @@ from typing import Any
 
 from tenfold.sql.dialects.postgres import partitions, row_security
 from tenfold.sql.dialects.postgres.locks import LOCKED
-from tenfold.sql.tables import Column, Kind, Link, StoredTable
+from tenfold.sql.tables import Column, Kind, Link, StoredTable, UniqueIndex
 from tenfold.tree.values import Row
 
 FIRST_USER_OID = 16384
@@ -94,7 +94,7 @@ LEFT JOIN pg_description d ON d.objoid = r.oid AND d.classoid = 'pg_class'::regc
 # The columns past indnkeyatts are only INCLUDEd.
 _INDEXES = """
 SELECT i.indrelid AS oid, i.indexrelid::bigint AS age, i.indisprimary AS is_primary, i.indisunique AS is_unique,
-  i.indpred IS NOT NULL AS is_partial, am.amname AS method, (i.indkey::int2[])[0:i.indnkeyatts - 1] AS columns,
+  i.indpred::text AS condition, am.amname AS method, (i.indkey::int2[])[0:i.indnkeyatts - 1] AS columns,
   ARRAY(SELECT opcname FROM unnest(i.indclass::oid[]) WITH ORDINALITY AS u (class, place)
     JOIN pg_opclass ON pg_opclass.oid = u.class ORDER BY place) AS classes
 FROM listed r
@@ -190,9 +190,11 @@ def _id(table: Record) -> tuple[str, str]:
 def _table(table: Record, records: list[Record], indexes: list[Record], constraints: list[Record]) -> StoredTable:
     names = {record["number"]: record["name"] for record in records}
     unique_indexes = sorted(
-        tuple(names.get(number, "") for number in index["columns"]) for index in indexes if index["is_unique"]
+        UniqueIndex(tuple(names.get(number, "") for number in index["columns"]), _inputs(index["condition"], names))
+        for index in indexes
+        if index["is_unique"]
     )
-    indexes = [index for index in indexes if not index["is_partial"]]
+    indexes = [index for index in indexes if not index["condition"]]
     checks = [each for each in constraints if each["condition"]]
     choices = {
         check["columns"][0]: [text.replace("''", "'") for text in re.findall(_TEXT, check["condition"])]
@@ -239,7 +241,6 @@ def _table(table: Record, records: list[Record], indexes: list[Record], constrai
 
 
 def _column(record: Record, choices: list[str], trigram_index: bool, names: dict[int, str]) -> Column:
-    inputs = map(int, re.findall(r":varattno (\d+)", record["expression"] or ""))
     kind = _KINDS.get(record["base"], "small" if record["size"] > 0 else "large")
     return Column(
         record["name"],
@@ -259,9 +260,14 @@ def _column(record: Record, choices: list[str], trigram_index: bool, names: dict
         generated=record["generated"],
         identity=record["number"],
         defaulted=record["defaulted"],
-        made_from=tuple(names[number] for number in inputs),
+        made_from=_inputs(record["expression"], names),
         wkt=_well_known_text(record["postgis"]) if record["postgis"] else "",
     )
+
+
+def _inputs(expression: str | None, names: dict[int, str]) -> tuple[str, ...]:
+    """List the columns that a stored expression tree reads."""
+    return tuple(names.get(int(number), "") for number in re.findall(r":varattno (\d+)", expression or ""))
 
 
 def _well_known_text(schema: str) -> str:

@@ -2,15 +2,16 @@
 
 import re
 import sqlite3
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import lru_cache
+from itertools import dropwhile
 
 from tenfold.sql.dialects.sqlite import collations
-from tenfold.sql.dialects.sqlite.tokens import folded, tokens, unquoted
+from tenfold.sql.dialects.sqlite.tokens import folded, tokens, unquoted, words
 from tenfold.sql.dialects.standard import quote
-from tenfold.sql.tables import Column, Kind, Link, StoredTable
+from tenfold.sql.tables import Column, Kind, Link, StoredTable, UniqueIndex
 
 SCHEMA = "main"
 ROWID_NAMES = ("rowid", "_rowid_", "oid")
@@ -69,7 +70,7 @@ def _table(connection: sqlite3.Connection, name: str, kind: str, without_rowid: 
     primary = tuple(column for column, _, _, place, *_ in sorted(info, key=lambda row: row[3]) if place)
     all_indexes = [
         (
-            is_partial,
+            index if is_partial else None,
             origin,
             unique,
             tuple(row[0] or "" for row in connection.execute("SELECT name FROM pragma_index_info(?)", [index])),
@@ -78,7 +79,7 @@ def _table(connection: sqlite3.Connection, name: str, kind: str, without_rowid: 
             'SELECT name, "unique", origin, partial FROM pragma_index_list(?) ORDER BY seq DESC', [name]
         ).fetchall()
     ]
-    indexes = [(origin, unique, names) for is_partial, origin, unique, names in all_indexes if not is_partial]
+    indexes = [(origin, unique, names) for partial, origin, unique, names in all_indexes if partial is None]
     if key_is_rowid := primary and not any(origin == "pk" for origin, _, _ in indexes):
         columns[primary[0]] = replace(columns[primary[0]], kind="integer", nullable=False, defaulted=True)
 
@@ -103,12 +104,23 @@ def _table(connection: sqlite3.Connection, name: str, kind: str, without_rowid: 
         tuple(columns.values()),
         primary=primary,
         unique=(*([primary] if primary else []), *sorted(unique_keys, key=len)),
-        unique_indexes=tuple(names for _, _, unique, names in all_indexes if unique),
+        unique_indexes=tuple(
+            UniqueIndex(names, () if partial is None else _tested_by(connection, partial, columns))
+            for partial, _, unique, names in all_indexes
+            if unique
+        ),
         rowid=Column(free[0], free[0], "INTEGER", "integer", nullable=False, defaulted=True) if has_rowid else None,
         indexes=(primary, *(names for _, _, names in indexes)),
         virtual=kind == "virtual",
         has_null_keys=has_null_keys,
     )
+
+
+def _tested_by(connection: sqlite3.Connection, index: str, columns: Iterable[str]) -> tuple[str, ...]:
+    """List the columns in the condition of a partial index."""
+    [[create]] = connection.execute("SELECT sql FROM sqlite_master WHERE type = 'index' AND name = ?", [index])
+    condition = {*dropwhile(lambda word: word != "where", words(create))}
+    return tuple(column for column in columns if folded(column) in condition)
 
 
 def _definitions(create: str) -> list[list[str]]:
