@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 
 from tenfold import BlockingSession, BlockingTenfold, Conflict, Tenfold
+from tenfold.sql.tables import quote_text
 from tenfold.testing.mounts import _lines, _listed
 
 HASH_KEY = "a key for the suite to hash with"
@@ -24,10 +25,6 @@ POLICY = {
 WITHHELD = ["ann@example.com", "5550100", "Elm Street", "98765", "Lei", "Cups", "hush"]
 
 Open = Callable[..., BlockingTenfold]
-
-
-def _text(value: str) -> str:
-    return "'" + value.replace("'", "''") + "'"
 
 
 PEOPLE = [
@@ -70,7 +67,7 @@ class DatabaseSuite:
         session = open_app(
             [
                 "CREATE TABLE t (id integer PRIMARY KEY, big bigint, price decimal(8, 2), body text)",
-                f"INSERT INTO t VALUES (1, 9223372036854775807, 12.25, {_text(long)}), (2, -1, NULL, ''),"
+                f"INSERT INTO t VALUES (1, 9223372036854775807, 12.25, {quote_text(long)}), (2, -1, NULL, ''),"
                 " (3, NULL, NULL, 'NULL')",
             ]
         ).session()
@@ -83,7 +80,7 @@ class DatabaseSuite:
         assert rows == [f"9223372036854775807\t12.25\t{long}", "-1\t\\N\t", "\\N\t\\N\tNULL"]
 
     def test_each_key_has_one_path_and_pages_give_each_row_once(self, open_app: Open) -> None:
-        rows = ", ".join(f"({_text(key)}, {number})" for key in KEYS for number in (2, 10))
+        rows = ", ".join(f"({quote_text(key)}, {number})" for key in KEYS for number in (2, 10))
         session = open_app(
             ["CREATE TABLE t (word varchar(9), n integer, PRIMARY KEY (word, n))", f"INSERT INTO t VALUES {rows}"]
         ).session()
@@ -112,7 +109,7 @@ class DatabaseSuite:
         assert _query(session, referrer[referrer.index("SELECT") : -1]) == ["1\t1\tTea\t5"]
 
     def test_grep_finds_what_a_python_regex_finds(self, open_app: Open) -> None:
-        rows = ", ".join(f"({number}, {_text(text)}, {70001 + number})" for number, text in enumerate(TEXTS))
+        rows = ", ".join(f"({number}, {quote_text(text)}, {70001 + number})" for number, text in enumerate(TEXTS))
         session = open_app(
             ["CREATE TABLE t (id integer PRIMARY KEY, body text, n integer)", f"INSERT INTO t VALUES {rows}"]
         ).session()

@@ -119,9 +119,7 @@ class Postgres:
         async with self._reading_functions:
             if not loaded.functions:
                 named, hidden = await self._read_catalog(routines.FUNCTIONS, routines.HIDDEN_CALLS)
-                loaded.functions = Functions(
-                    routines.read_functions(named), routines.read_hidden_calls(hidden), self._extra_functions
-                )
+                loaded.functions = routines.read_functions(named, hidden, self._extra_functions)
         return loaded.functions
 
     async def fault(self, select: str, *, strictly: bool) -> str:
@@ -141,11 +139,10 @@ class Postgres:
     async def fetch(self, statements: Sequence[str], budget: Budget, watch: Watch | None = None) -> list[list[Row]]:
         if watch:
             await self._check_views(watch, budget)
-        tables, loaded = watch.tables if watch else (), self._loaded
-        request = self._request(statements, budget, (), tables)
+        request, loaded = self._request(statements, budget, (), watch.tables if watch else ()), self._loaded
         while True:
             try:
-                return await self._fetch_once(request, tables)
+                return await self._fetch_once(request)
             except QueryError as error:
                 await self._wait_for_lock(error, budget, loaded)
 
@@ -183,11 +180,11 @@ class Postgres:
         text = "".join(statements) if own_sql is None else own_sql
         secrets = self._hasher.pads if masks.KEYED in text else ()
         settings = (*settings, *for_fences(text))
-        return Request(statements, budget, settings, described, secrets, probe)
+        return Request(statements, budget, settings, described, secrets, probe, watch)
 
-    async def _fetch_once(self, request: Request, watch: Sequence[Table] = ()) -> list[list[Row]]:
+    async def _fetch_once(self, request: Request) -> list[list[Row]]:
         async with self._pool.transaction(request) as connection:
-            await _check_unchanged(connection, watch, request)
+            await _check_unchanged(connection, request)
             results = [await connection.whole_result() for _ in request.statements]
             await connection.finish()
         for result in results:
@@ -200,7 +197,7 @@ class Postgres:
     ) -> AsyncGenerator[Batch]:
         await self._check_views(watch, budget)
         request = self._request([statement], budget, (NO_JIT, *(SAME_ORDER if same_order else ())), watch.tables)
-        async with aclosing(self._when_unlocked(partial(self._stream, request, watch.tables), budget)) as batches:
+        async with aclosing(self._when_unlocked(partial(self._stream, request), budget)) as batches:
             async for batch in batches:
                 yield batch
 
@@ -221,7 +218,7 @@ class Postgres:
         request = self._request([text], budget, (), rewritten.tables, rewritten.own_sql, probe)
         # COPY takes no parameters, and would put bytes that are not UTF-8 into the file.
         run = self._copy if as_csv and not request.secrets and self.dialect.encoding != "SQL_ASCII" else self._stream
-        start = partial(run, request, rewritten.tables, rewritten.statement, offset)
+        start = partial(run, request, rewritten.statement, offset)
         async with aclosing(self._when_unlocked(start, budget)) as batches:
             async for batch in batches:
                 yield Batch(batch.columns, batch.rows, rewritten.note, batch.csv)
@@ -241,9 +238,7 @@ class Postgres:
                     raise
                 await self._wait_for_lock(error, budget, loaded)
 
-    async def _copy(
-        self, request: Request, watch: Sequence[Table], statement: "Statement | None", offset: int
-    ) -> AsyncGenerator[Batch]:
+    async def _copy(self, request: Request, statement: "Statement | None", offset: int) -> AsyncGenerator[Batch]:
         """Stream a SELECT as CSV.
 
         The SELECT is described first, alone, so the server too has seen that it is one whole statement.
@@ -251,7 +246,7 @@ class Postgres:
         [select] = request.statements
         request = replace(request, statements=(), described=[*request.described, select], stays_open=True)
         async with self._pool.transaction(request) as connection:
-            await _check_unchanged(connection, watch, request)
+            await _check_unchanged(connection, request)
             result, described = await connection.whole_result(), await connection.whole_result()
             if result.status != ExecStatus.FATAL_ERROR:
                 columns, offset = _columns(described), offset + len("COPY (")
@@ -266,7 +261,7 @@ class Postgres:
             raise _error(result, request.budget, statement, offset)
 
     async def _stream(
-        self, request: Request, watch: Sequence[Table] = (), statement: "Statement | None" = None, offset: int = 0
+        self, request: Request, statement: "Statement | None" = None, offset: int = 0
     ) -> AsyncGenerator[Batch]:
         """Stream a statement's rows.
 
@@ -275,7 +270,7 @@ class Postgres:
         columns: tuple[ResultColumn, ...] = ()
         rows: list[Row] = []
         async with self._pool.transaction(request) as connection:
-            await _check_unchanged(connection, watch, request)
+            await _check_unchanged(connection, request)
             connection.row_by_row()
             while True:
                 if rows and connection.must_wait():
@@ -301,14 +296,14 @@ def _definitions(version: Row) -> str:
     return str(version[:-1])  # without the row estimates
 
 
-async def _check_unchanged(connection: Connection, tables: Sequence[Table], request: Request) -> None:
-    """Read the tables' descriptions, and fail if one differs from the catalog.
+async def _check_unchanged(connection: Connection, request: Request) -> None:
+    """Read the watched tables' descriptions, and fail if one differs from the catalog.
 
     The connection is then dropped, and the statement that was sent behind them with it.
     """
     if request.probe and rows_of(await connection.whole_result()) != [["f"]]:
         raise just_changed()
-    for table in tables:
+    for table in request.watched:
         prepared, described = await connection.whole_result(), await connection.whole_result()
         if prepared.status == ExecStatus.FATAL_ERROR:
             await connection.finish()  # The server has skipped the statement.
@@ -347,11 +342,8 @@ def _error(result: PGresult, budget: Budget, statement: "Statement | None" = Non
         # The message is in the server's language, so the name comes from the place that it points to.
         if position > 0 and (match := re.match(r'(?:"[^"]*"|[\w$.])+', sql[position - 1 :])):
             name = match[0].replace('"', "")
-    lines = (
-        message or result.get_error_message(),
-        field(DiagnosticField.MESSAGE_DETAIL),
-        field(DiagnosticField.MESSAGE_HINT),
-    )
+    detail, hint = field(DiagnosticField.MESSAGE_DETAIL), field(DiagnosticField.MESSAGE_HINT)
+    lines = (message or result.get_error_message(), detail, hint)
     in_a_literal = state.startswith("22") and field(DiagnosticField.STATEMENT_POSITION)
     cause = "value" if in_a_literal else _CAUSES.get(state, "other")
     return QueryError("\n".join(filter(None, lines)), cause, name)

@@ -25,6 +25,7 @@ from tenfold.sql.dialects.postgres.address import PostgresAddress
 from tenfold.sql.dialects.postgres.locks import NO_WAITING
 from tenfold.sql.dialects.registry import url_advice
 from tenfold.sql.slots import Slots
+from tenfold.sql.tables import Table
 from tenfold.tree.values import Row
 
 CONNECT_SECONDS = 10
@@ -44,6 +45,7 @@ class Request:
     described: Sequence[str] = ()
     secrets: Sequence[bytes] = ()  # $1, $2 and so on, so that they are in no statement's text
     probe: str = ""  # a statement that runs first, and whose result comes first
+    watched: Sequence[Table] = ()  # the tables that must be described as the catalog has them
     stays_open: bool = False  # for a COPY, which cannot go in a pipeline
 
 

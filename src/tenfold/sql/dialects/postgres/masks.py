@@ -18,9 +18,8 @@ def masked(value: str, column: Column, table: Table, encoding: str) -> str:
             text = f"lower({text})"
         data = f"convert_to({text}, '{'SQL_ASCII' if encoding == 'SQL_ASCII' else 'UTF8'}')"
         hashed = f"'{PREFIX}' || left(encode(sha256($2 || {KEYED}{data})), 'hex'), {DIGITS})"
-        if (
-            table.masked_relation and table.masked_relation.definition
-        ):  # its sources may have hashed it, and a second hash would not join
+        # A view's sources may have hashed it already, and a second hash would not join.
+        if table.masked_relation and table.masked_relation.definition:
             return f"CASE WHEN {text} ~ '^{PREFIX}[0-9a-f]{{{DIGITS}}}$' THEN {text} ELSE {hashed} END"
         return hashed
     if column.mask == "partial":

@@ -70,11 +70,10 @@ def _place(select: Node, references: Mapping[int, Reference]) -> None:
         if kind == "JoinExpr":
             # ON drops rows only from a side that the join does not keep whole.
             on, renamed = conjuncts(node.get("quals")), renamed or "alias" in node
+            merged = merged or "usingClause" in node or "isNatural" in node
             for side, dropping in (("larg", "JOIN_RIGHT"), ("rarg", "JOIN_LEFT")):
                 own = on if node["jointype"] in ("JOIN_INNER", dropping) else []
-                stack.append(
-                    (node[side], conditions + own, renamed, merged or "usingClause" in node or "isNatural" in node)
-                )
+                stack.append((node[side], conditions + own, renamed, merged))
         elif kind == "RangeTableSample":
             reference = references.get(id(node["relation"]["RangeVar"]))
             if reference and reference.table.masked_relation:

@@ -45,11 +45,8 @@ def review(login: Row, shown: ShownSchema, hidden_calls: Sequence[HiddenCall]) -
         for column in table.columns
     )
     if superuser == "t" or writable != "0":
-        rights = (
-            "is a superuser, and can write"
-            if superuser == "t"
-            else f"can write to {count(int(writable or 0), 'table')}"
-        )
+        tables = count(int(writable or 0), "table")
+        rights = "is a superuser, and can write" if superuser == "t" else f"can write to {tables}"
         fault = f"The login {user!s} {rights}. Tenfold will not, but nothing else stands in the way."
     elif spare:
         fault = f"The login {user!s} can read {count(spare, 'column')} that Tenfold has no need of."

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tenfold.sql.dialects.postgres.catalog import FIRST_USER_OID
-from tenfold.sql.dialects.postgres.functions import Function, HiddenCall
+from tenfold.sql.dialects.postgres.functions import Function, Functions, HiddenCall
 from tenfold.tree.values import Row
 
 # A function's first argument is a row if it is of a table's type, or of a pseudo-type that takes one.
@@ -43,9 +43,7 @@ ORDER BY 1, 2, 3, 4
 """
 
 
-def read_functions(rows: Sequence[Row]) -> list[Function]:
-    return [Function(str(schema), str(name), *(flag == "t" for flag in flags)) for schema, name, *flags in rows]
-
-
-def read_hidden_calls(rows: Sequence[Row]) -> list[HiddenCall]:
-    return [HiddenCall(*map(str, row)) for row in rows]
+def read_functions(named: Sequence[Row], hidden: Sequence[Row], extra: Sequence[str]) -> Functions:
+    """Read the results of FUNCTIONS and of HIDDEN_CALLS. `extra` is what the operator allows."""
+    functions = (Function(str(schema), str(name), *(flag == "t" for flag in flags)) for schema, name, *flags in named)
+    return Functions(functions, (HiddenCall(*map(str, row)) for row in hidden), extra)

@@ -59,14 +59,12 @@ class _Transaction(ReturningTransaction):
         for column in table.named(tuple(row)):
             if column.defaulted and column.kind == "integer" and row[column.name] is not None:
                 names = {"table": qualified(table.id), "column": column.name}
-                found = await self.run(
-                    _SEQUENCE.format(**{key: sql.quote(each, self.connection) for key, each in names.items()})
-                )
+                quoted = {key: sql.quote(each, self.connection) for key, each in names.items()}
+                found = await self.run(_SEQUENCE.format(**quoted))
                 for sequence, step, taken, end in ([int(str(each)) for each in values] for values in found):
                     # No more than half of what is left, or one row could use it up.
-                    if (steps := (int(str(row[column.name])) - taken) // step) > min(
-                        WIDEST_GAP, (end - taken) // step // 2
-                    ):
+                    steps = (int(str(row[column.name])) - taken) // step
+                    if steps > min(WIDEST_GAP, (end - taken) // step // 2):
                         raise TenfoldError(f"Its {column.name} is far past the next in its sequence. Have it left out.")
                     await self.run(f"SELECT max(nextval({sequence})) FROM generate_series(1, {max(steps, 0)})")
 
@@ -77,11 +75,8 @@ async def writing(address: PostgresAddress, seconds: float) -> AsyncIterator[_Tr
     # Should this process freeze, the server ends its hold on the row.
     settings = (f"statement_timeout = {limit}", f"idle_in_transaction_session_timeout = {limit + 60_000}")
     try:
-        await transaction.run(
-            "; SET LOCAL ".join(
-                ["BEGIN ISOLATION LEVEL READ COMMITTED", *settings, *exact_text(transaction.connection)]
-            )
-        )
+        opening = ["BEGIN ISOLATION LEVEL READ COMMITTED", *settings, *exact_text(transaction.connection)]
+        await transaction.run("; SET LOCAL ".join(opening))
         yield transaction
     finally:
         await transaction.connection.close()

@@ -114,9 +114,8 @@ def _by_affinity(column: Column, text: str, old: Scalar) -> Scalar:
         if isinstance(old, int | float) or (old is None and re.search("INT|REAL|FLOA|DOUB|NUM|DEC|BOOL", declared)):
             raise TenfoldError(f"{column.name} holds a number, and {one_line(text, 60)!r} is not one.")
         return str(text)
-    number = (
-        int(text) if re.fullmatch(r"\s*[-+]?[0-9]{1,19}\s*", text) and -(2**63) <= int(text) < 2**63 else float(text)
-    )
+    is_integer = re.fullmatch(r"\s*[-+]?[0-9]{1,19}\s*", text) and -(2**63) <= int(text) < 2**63
+    number = int(text) if is_integer else float(text)
     if "INT" not in declared and re.search("REAL|FLOA|DOUB", declared):
         return float(number)
     if isinstance(number, float) and declared not in ("", "ANY") and number.is_integer() and abs(number) < 2**63:

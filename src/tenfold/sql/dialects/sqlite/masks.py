@@ -26,9 +26,8 @@ def masked(value: str, column: Column, table: Table) -> str:
         whole = f"CAST({value} AS INTEGER)"  # 5.0 equals 5, so it must hash alike
         data = f"CAST(iif(typeof({value}) = 'real' AND {value} = {whole}, {whole}, {value}) AS BLOB)"
         hashed = f"{HASH_FUNCTION}({data}, CAST('a' AS BLOB))"
-        if (
-            table.masked_relation and table.masked_relation.definition
-        ):  # its sources may have hashed it, and a second hash would not join
+        # A view's sources may have hashed it already, and a second hash would not join.
+        if table.masked_relation and table.masked_relation.definition:
             hashed = f"iif({value} GLOB '{PREFIX}{'[0-9a-f]' * DIGITS}', {value}, {hashed})"
         return f"CAST({hashed} AS TEXT)"
     if column.mask == "partial":

@@ -43,9 +43,8 @@ def prepare(connection: Connection, sql: str, user_view: UserView, *, may_skip_f
     # Any spelling of a name holds the name, apart from its quotes.
     text = folded(sql).translate(_QUOTES)
     mentioned = [table for table in user_view.shown.stored.values() if _bare(table.name) in text]
-    shown = {
-        folded(each.name): user_view.shown.tables[each.id] for each in mentioned if each.id in user_view.shown.tables
-    }
+    tables = user_view.shown.tables
+    shown = {folded(each.name): tables[each.id] for each in mentioned if each.id in tables}
     hidden = {folded(table.name): table.name for table in mentioned if folded(table.name) not in shown}
     for [module] in connection.sqlite.execute("PRAGMA module_list").fetchall():
         if module in text and module not in (*_SAFE_MODULES, *shown):
@@ -70,9 +69,8 @@ def prepare(connection: Connection, sql: str, user_view: UserView, *, may_skip_f
     _refuse_ways_round(connection.sqlite, relations.sql)
     for table, columns in used.items():
         columns.update(column.name for column in table.columns if folded(column.name) in relations.shape.joined_names)
-    return Prepared(
-        relations.sql, query_note(used, user_view.attributes), plain and any(each.is_scoped for each in named)
-    )
+    unfenced = plain and any(each.is_scoped for each in named)
+    return Prepared(relations.sql, query_note(used, user_view.attributes), unfenced)
 
 
 def as_written(missing: str) -> str:
@@ -86,10 +84,8 @@ def rebuilt(view: Table, user_view: UserView) -> str:
     They are CTEs, so that it needs no TEMP view and is misled by none.
     """
     assert view.masked_relation
-    definition, sources = (
-        view.masked_relation.definition,
-        {folded(table.name): table for table in view.masked_relation.sources},
-    )
+    definition = view.masked_relation.definition
+    sources = {folded(table.name): table for table in view.masked_relation.sources}
     select = _requalified(definition, {name: quote(name) for name in sources})
     shape = QueryShape(select)
     if select != definition and any(map(shape.defines, sources)):

@@ -60,12 +60,9 @@ class QueryShape:
     def defines(self, name: str) -> bool:
         """Say whether it may have a CTE of that name."""
         found = self._tokens
-        return (
-            any(
-                unquoted(token) == name and found[at - 1] in ("with", "recursive", ",") and found[at + 1] in ("as", "(")
-                for at, token in enumerate(found)
-            )
-            and "with" in found
+        return "with" in found and any(
+            unquoted(token) == name and found[at - 1] in ("with", "recursive", ",") and found[at + 1] in ("as", "(")
+            for at, token in enumerate(found)
         )
 
     @property

@@ -35,9 +35,8 @@ class _Transaction(ReturningTransaction):
 
         ON CONFLICT REPLACE would delete the row in the way. OR ABORT also binds triggers, so it is not the rule.
         """
-        found = await self.run(
-            f"SELECT sql FROM sqlite_master WHERE type = 'table' AND name = {quote_text(table.name)}"
-        )
+        name = quote_text(table.name)
+        found = await self.run(f"SELECT sql FROM sqlite_master WHERE type = 'table' AND name = {name}")
         return f"{verb} OR ABORT" if found and re.search(r"(?i)\bCONFLICT\b", str(found[0][0])) else verb
 
     async def lock_parents(self) -> bool:
