@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,10 @@ from tenfold.text import one_line
 LARGEST_FILE = 20_000_000
 MOST_QUESTIONS = 10_000
 TITLE_ROWS = 20
+
+_TOTAL = re.compile(
+    r"(?i)((grand |sub)?totals?|sum|summe|gesamt(summe|ergebnis)?|total général|[合总總小][计計])[:：]?"
+)
 
 _Row = tuple[int, Mapping[str, object]]
 
@@ -74,11 +79,17 @@ def _table_rows(text: str) -> Iterator[_Row]:
                 for row in reader:
                     if any(map(str.strip, row[len(header) :])):
                         raise ValueError(f"line {reader.line_num} has more cells than the header. Quote its text")
-                    if any(map(str.strip, row)):
-                        yield reader.line_num, dict(zip(header, row, strict=False))
+                    if any(map(str.strip, row)) and not _is_totals_row(named := dict(zip(header, row, strict=False))):
+                        yield reader.line_num, named
                 return
     if text.strip():
         raise ValueError("no row is a header with the column `question`, and `sql` or `expect`")
+
+
+def _is_totals_row(row: Mapping[str, str]) -> bool:
+    """Tell whether a spreadsheet added the row: it has a label such as Total in place of a question, and no query."""
+    label = row.get("question", "").strip() or next(filter(str.strip, row.values())).strip()
+    return bool(_TOTAL.fullmatch(label)) and not re.search(r"[^\W\d]", row.get("sql", ""))
 
 
 def _question(line: int, row: Mapping[str, object]) -> Question:
