@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tenfold.app.answers import Answer, SessionSummary, Turn
     from tenfold.app.application import Tenfold
     from tenfold.app.blocking import BlockingSession, BlockingTenfold
+    from tenfold.app.evidence.records import Citation, Evidence, Query
     from tenfold.app.session import Session
     from tenfold.config.schema import Config
     from tenfold.tree.context import Context
@@ -22,6 +23,7 @@ else:
         "app.answers": ("Answer", "SessionSummary", "Turn"),
         "app.application": ("Tenfold",),
         "app.blocking": ("BlockingSession", "BlockingTenfold"),
+        "app.evidence.records": ("Citation", "Evidence", "Query"),
         "app.session": ("Session",),
         "config.schema": ("Config",),
         "tree.context": ("Context",),
@@ -44,15 +46,18 @@ __all__ = [
     "CallFinished",
     "CallStarted",
     "Change",
+    "Citation",
     "Config",
     "ConfigError",
     "Conflict",
     "Context",
     "Document",
+    "Evidence",
     "Item",
     "Listing",
     "Mount",
     "Progress",
+    "Query",
     "Result",
     "Retry",
     "Run",

@@ -1,9 +1,10 @@
 """What a program gets back from a session: an answer, its history, and its line in a list."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from tenfold.app.evidence.records import Citation, Evidence, Query
 from tenfold.engine import Entry, Usage
 from tenfold.engine.entries import Status, UserMessage
 from tenfold.engine.state import State
@@ -16,7 +17,7 @@ class Answer:
 
     `files` are those that were made or changed on the way, such as /workspace/chart.png. `runs` and `changes` are the
     ids of this session's that wait for a person. `model` is the one that answered. `usage` counts the question's own
-    calls of the model, and `total_usage` adds those of its subagents and batches.
+    calls of the model, and `total_usage` adds those of its subagents and batches. `evidence` is what the text rests on.
     """
 
     text: str
@@ -29,6 +30,27 @@ class Answer:
     changes: tuple[str, ...] = ()
     model: str = ""
     total_usage: Usage = field(default_factory=Usage, compare=False)  # An Answer made without it is still equal.
+    evidence: Evidence = field(default=Evidence(), compare=False)
+
+    @property
+    def citations(self) -> tuple[Citation, ...]:
+        """Each path that the text cites, and whether a result in this session showed it."""
+        return self.evidence.citations
+
+    @property
+    def unsupported(self) -> tuple[str, ...]:
+        """Each figure of the text, as written, that is in no result and no question."""
+        return self.evidence.unsupported
+
+    @property
+    def queries(self) -> tuple[Query, ...]:
+        """The queries that ran for this question, each with any doubts about it."""
+        return self.evidence.queries
+
+    @property
+    def definitions(self) -> tuple[str, ...]:
+        """The paths of the definitions that were queried or read for this question."""
+        return self.evidence.definitions
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +60,7 @@ class Turn:
     question: str
     answer: str
     status: str
+    evidence: Evidence = field(default=Evidence(), compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,16 +80,18 @@ class SessionSummary:
         return cls(record.id, record.title, record.status, record.user.name, created, updated)
 
 
-def turns_in(log: Iterable[Entry]) -> Iterator[Turn]:
-    """Yield every question, also those that the model now sees only as a summary."""
-    state, turn = State(), None
-    for entry in log:
+def turns_in(log: Iterable[Entry], evidence: Mapping[int, Evidence]) -> Iterator[Turn]:
+    """Yield every question, also those that the model now sees only as a summary. `evidence` is by log position."""
+    state, turn, latest = State(), None, Evidence()
+    for position, entry in enumerate(log):
+        latest = evidence.get(position, latest)
         if isinstance(entry, UserMessage) and turn:
             yield turn
         state.apply(entry)
         # What comes between a stop and the next question, such as a new prompt, is no part of either.
         if isinstance(entry, UserMessage) or (turn and state.stopped):
             status = state.stopped.status if state.stopped else UNFINISHED
-            turn = Turn(state.question, state.answer.text if state.answer else "", status)
+            text, its_evidence = (state.answer.text, latest) if state.answer else ("", Evidence())
+            turn = Turn(state.question, text, status, its_evidence)
     if turn:
         yield turn

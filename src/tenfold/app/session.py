@@ -12,6 +12,7 @@ from typing import Any, final
 from tenfold.app import prompt
 from tenfold.app.allowance import Allowance, SharedBudget
 from tenfold.app.answers import Answer, Turn, turns_in
+from tenfold.app.evidence.records import Evidence
 from tenfold.app.runtime import Runtime
 from tenfold.app.session_log import SessionLog
 from tenfold.config.loading import StrPath
@@ -137,6 +138,8 @@ class Session:
         text = state.answer.text if state.answer else ""
         runs = await runtime.storage.ledger.waiting_for(Run, self.id)
         changes = await runtime.storage.ledger.waiting_for(Change, self.id)
+        # A subagent's calls count towards the answer of the session that started it.
+        evidence = await self._evidence(state.question_position) if state.answer and not self._parent else {}
         yield Answer(
             text,
             state.stopped.status,
@@ -148,6 +151,7 @@ class Session:
             changes,
             state.setup.model,
             state.usage + await runtime.storage.store.side_usage(self.id, state.question_position),
+            next((evidence[at] for at in reversed(evidence) if at < state.length), Evidence()),
         )
 
     async def prompt(self) -> str:
@@ -158,13 +162,19 @@ class Session:
         return (await runtime.agents.prompt(await self._load_context(), window, instructions))[0]
 
     async def history(self) -> list[Turn]:
-        """Give its questions and their answers, oldest first."""
-        return [*turns_in(await self._own_log())]
+        """Give its questions and their answers, oldest first, each with its evidence."""
+        return [*turns_in(await self._own_log(), await self._evidence())]
 
     async def usage(self) -> Usage:
         """Give all the tokens that it has spent: on its questions, its subagents and its batches."""
         own = sum(map(usage_of, await self._own_log()), Usage())
         return own + await self._runtime.storage.store.side_usage(self.id)
+
+    async def _evidence(self, start: int = 0) -> dict[int, Evidence]:
+        from tenfold.app.evidence.finding import evidence_in_session  # Its patterns take a while to compile.
+
+        runtime, context = self._runtime, self._context or await self._load_context()
+        return await evidence_in_session(runtime.storage.store, runtime.tree, context.workspace, self.id, start)
 
     async def _own_log(self) -> list[Entry]:
         """Read the log, unless it was written in another scope.

@@ -1,0 +1,232 @@
+"""Find the numbers in a text, however they are written, and pass over digits that state no quantity."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import pairwise
+
+from tenfold.app.evidence.citations import CJK, FENCED_CODE, URL, blank
+
+MOST_DIGITS = 60
+
+_SCALES = {
+    3: "k K thousand Tsd mil тыс 千",
+    4: "万 萬",
+    5: "lakh lakhs",
+    6: "m M mn MM million millions Million Millionen Mio millón millones milhões млн 百万",
+    7: "crore crores 千万",
+    8: "亿 億",
+    9: "B bn billion Billion Mrd Milliarde Milliarden milliard milliards млрд",
+    12: "trillion 万亿",
+}
+_POWERS = {word: power for power, words in _SCALES.items() for word in words.split()}
+_PLAIN_FORMS = str.maketrans(
+    "０１２３４５６７８９％．／：－−‐‑＄￥٫٬’\xa0\u202f\u2009", "0123456789%./:----$¥.,'\xa0\xa0\xa0"
+)
+_LETTER = rf"[^\W\d{CJK}]"  # Chinese puts no space between a word and a number.
+_CURRENCY = r"[$€£¥₹₩₽]|(?<![A-Za-z])(?:USD|EUR|GBP|RMB|CNY|JPY|CHF|INR)"
+_CURRENCY_AFTER = re.compile(rf" ?(?:{_CURRENCY}|dollars?|euros?|pounds?|yuan|[元块円]|美元|欧元)")
+_HEDGE = re.compile(
+    r"(?i)(?:\b(?:about|around|roughly|approx\w*\.?|nearly|almost|under|than|some|close to|ca\.|etwa|rund|environ"
+    r"|unos|cerca de)|[~≈约約近]|大概|左右)[\s*]*$"
+)
+
+_MORE_THAN = re.compile(r"(?i)(?:\b(?:over|above|more than|at least)|超过)[\s*]*$")
+_RANGE = re.compile(r" ?(?:[-–~至到]|to) ?")
+
+_NUMBER = re.compile(
+    rf"(?:(?<![A-Za-z\d.%-])[-+])?(?:(?P<currency>{_CURRENCY})[ \xa0]?-?|(?<!{_LETTER})(?<!\d))"
+    r"(?P<digits>\d+[亿億]\d+[万萬]\d*|\d+[万萬]\d(?:千|\d{3})"
+    r"|\d{1,3}(?:[ \xa0']\d{3})+(?:[.,]\d+)?(?!\d)|\d+(?:[.,]\d+)*+|(?<![\d.])\.\d+)"
+    r"(?:[eE](?P<exponent>[-+]?\d{1,2})(?!\d))?"
+    r"(?:[ \xa0]?(?P<percent>%|percent\b|per cent\b|Prozent\b)"
+    rf"|[ \xa0]?(?P<scale>{'|'.join(sorted(_POWERS, key=len, reverse=True))})(?!{_LETTER}|[克米瓦])"
+    rf"|(?=(?:x|kg|g|km|cm|mm|ml|ms|s|h|[KMGT]B|USD|EUR)(?!{_LETTER}|\d))|(?!{_LETTER}|\d))"
+)
+_GROUPED = {
+    point: re.compile(rf"(\d*|[1-9]\d{{0,2}}(?:(?:{comma}\d\d)*{comma}\d{{3}}|(?:{comma}\d{{3}})+))(?:[{point}](\d+))?")
+    for point, comma in ((".", r"[, \xa0']"), (",", r"[. \xa0']"))
+}
+
+_MONTH = (
+    r"(?:Jan(?:uary?)?|Feb(?:ruary?)?|Mar(?:ch)?|März|Apr(?:il)?|Ma[yi]|Jun[ei]?|Jul[yi]?|Aug(?:ust)?|Sep(?:t|tember)?"
+    r"|O[ck]t(?:ober)?|Nov(?:ember)?|De[cz](?:ember)?|janvier|février|mars|avril|mai|juin|juillet|août"
+    r"|(?:sept|nov|déc)embre|octobre|enero|febrero|marzo|abril|mayo|ju[nl]io|agosto|(?:sept|nov|dic)iembre|octubre)\b"
+)
+_DAY = r"(?:[12]\d|3[01]|0?[1-9])(?:st|nd|rd|th)?(?!\d|[.,]\d|%)"
+_DAYS = rf"{_DAY}(?: ?[-–] ?{_DAY})?"
+_LIST_NUMBER = r"(?m:^[ >#*-]{0,12}\(?\d{1,3}(?:\.\d{1,2})*(?:[.)](?=[ *])|[、）]))"
+# Neither in an answer nor in a result are these quantities.
+_NO_QUANTITY = re.compile(
+    r"(?<!\d)(?<!\d\.)(?=\d)(?:"
+    r"\d{4}([-/.])\d\d?\1\d\d?(?!\d)T?|\d\d?([-/])\d\d?\2\d\d(?:\d\d)?(?!\d)|\d\d?\.\d\d?\.\d\d(?:\d\d)?(?!\d)"
+    r"|(?:19|20)\d\d[-/](?:0[1-9]|1[0-2])(?!\d)|\d\d?/(?:19|20)\d\d(?!\d)"
+    r"|\d\d?:\d\d(?::\d\d(?:\.\d+)?(?:[-+]\d\d(?::?\d\d)?)?)?(?!\d)|\d\d? ?(?i:[ap]\.?m)\b"
+    r"|\d{4} ?[年년]|\d\d?(?:[-–至到]\d\d?)? ?[月日号點点时時월일](?:\d\d?分)?|\d ?季度"
+    rf"|{_DAYS}\.?[ -](?:of |de )?{_MONTH}(?:\.?,?[ -](?:de )?\d{{4}}(?!\d))?"
+    r"|\d++(?:-\d++){2,}|\d{3}-\d{4}(?!\d)"  # a telephone number
+    rf")|(?<![A-Za-z0-9_])(?=[A-Za-z])(?:{_MONTH}\.? (?:{_DAYS}(?:,? \d{{4}}(?!\d))?|\d{{4}}(?!\d))"
+    rf"|(?!{_CURRENCY})[A-Za-z]++[\d_][A-Za-z0-9_]*+(?:[-./]\d++)*|[A-Z]++(?:-[A-Z]*+\d[A-Z0-9]*+)++)"  # v1.2, INV-7
+    r"|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|(?<![\w.+-])[A-Za-z0-9_.+-]++@[A-Za-z0-9.-]++"
+    rf"|{_LIST_NUMBER}"
+)
+# In an answer these point at something, or come from the way it is laid out.
+_REFERENCE = re.compile(
+    r"(?i:\b(?:lines?|pages?|pp?\.|steps?|sections?|chapters?|clauses?|version|top|no\.|column|figure|table|option"
+    r"|rank|week)|[§#№第前])"
+    r" ?\d{1,9}+(?:[-–.]\d++)*+(?!,\d{3}| ?%)"
+    r"| '\d\d\b(?!')|\[\^?\d{1,3}\]|[(（]\d[)）](?= ?[^\W\d])|(?<![\d.,/])\d\d?/\d\d?(?![\d/])"
+    r"|(?<![\d.,万萬亿億])(?<!\d[ \xa0'])0\d[\d.,]*+"
+    r"|\]\([^)\n]{0,2000}\)|(?<![\w.-])[A-Za-z0-9_-]++\.[a-z]{2,5}\b(?::\d+)?|(?<![A-Za-z\d])[A-Za-z]++-\d++(?![.,]\d)"
+)
+_CODE = re.compile(r"`(?![-+$€£¥]{0,2}\d[\d., ]*%?`)[^`\n]+`")  # A figure alone in backticks is still a figure.
+_BEFORE_YEAR = re.compile(r"(?i)\b(?:in|since|until|from|year|before|after|during) $")
+_FIRST_CELL = re.compile(r"(?m)^\|?[ *]{0,20}(\d{1,3})[ *.]{0,20}\|")
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """A value that a figure may mean. It stands for anything within half of `precision`."""
+
+    value: Decimal
+    precision: Decimal
+
+    def scaled(self, power: int) -> "Reading":
+        return Reading(self.value.scaleb(power), self.precision.scaleb(power))
+
+
+@dataclass(frozen=True, slots=True)
+class Figure:
+    """A number in an answer. One that `is_plain` has no unit, so it may be an id.
+
+    If it may be several numbers side by side, as "3 100" may, those are its `parts`.
+    """
+
+    written: str
+    readings: tuple[Reading, ...]
+    is_plain: bool = True
+    parts: tuple[Decimal, ...] = ()
+
+
+def figures_in(answer: str) -> Iterator[Figure]:
+    """Yield the figures of an answer, from which the paths have been rubbed out."""
+    text = _plain(answer)
+    for pattern in (FENCED_CODE, _CODE, URL, _NO_QUANTITY, _REFERENCE):
+        text = pattern.sub(blank, text)
+    text = _without_ranks(text)
+    for number, following in pairwise([*_NUMBER.finditer(text), None]):
+        assert number
+        digits, before = number["digits"], text[max(0, number.start() - 20) : number.start()]
+        is_money = bool(number["currency"] or _CURRENCY_AFTER.match(text, number.end()))
+        is_plain = number[0] == digits and not is_money
+        if is_plain and _is_year(digits, before):
+            continue
+        if not (readings := _readings(number)):
+            for piece in _pieces(digits):  # a list with no spaces in it
+                if not _is_year(piece, ""):
+                    yield Figure(piece, tuple(_plain_readings(piece)))
+            continue
+        unit, after = number, text[number.end() : number.end() + 10]
+        is_range = following and _RANGE.fullmatch(text, number.end(), following.start())
+        if following and is_range and not (number["scale"] or number["percent"]):  # as in 4-5K and 7-8%
+            unit = following
+            readings += [each.scaled(_POWERS[unit["scale"]]) for each in readings if unit["scale"]]
+        readings = _loosened(readings, before, after)
+        readings += [other for each in readings for other in _in_other_units(each, unit, after, is_money=is_money)]
+        parts = _pieces(digits) if re.search(r" |,\d{4}", digits) else []
+        values = tuple(_plain_readings(part)[0].value for part in parts)
+        yield Figure(answer[number.start() : number.end()], tuple(readings), is_plain, values)
+
+
+def values_in(text: str) -> set[Decimal]:
+    """Give every value that the numbers in a result or a question may mean. Signs are dropped."""
+    values: set[Decimal] = set()
+    for number in _NUMBER.finditer(_NO_QUANTITY.sub("\0", URL.sub("\0", _plain(text)))):
+        digits = number["digits"]
+        if number[0] == digits and digits.isdecimal():  # Nearly all are like this.
+            values.add(Decimal(digits[:MOST_DIGITS]))
+            continue
+        readings = _readings(number)
+        if number["percent"]:
+            readings += [each.scaled(-2) for each in readings]
+        if not readings or " " in digits:
+            readings += [each for piece in _pieces(digits) for each in _plain_readings(piece)]
+        values.update(each.value for each in readings)
+    return values
+
+
+def _plain(text: str) -> str:
+    """Replace full-width and typographic characters, one for one."""
+    if text.isascii():
+        return text
+    return re.sub("(?<=[０-９])，(?=[０-９]{3}(?![０-９]))", ",", text).translate(_PLAIN_FORMS)
+
+
+def _without_ranks(text: str) -> str:
+    """Rub out a table's first column where it only counts the rows."""
+    cells = [*_FIRST_CELL.finditer(text)]
+    ranks, previous = set(), 0
+    for cell in cells:
+        previous = int(cell[1]) if int(cell[1]) in (1, previous + 1) else 0
+        if previous:
+            ranks.add(cell.start())
+    return _FIRST_CELL.sub(lambda cell: blank(cell) if cell.start() in ranks else cell[0], text)
+
+
+def _is_year(digits: str, before: str) -> bool:
+    if not (len(digits) == 4 and digits.isdecimal()):
+        return False
+    return 1990 <= int(digits) < 2040 or (1800 <= int(digits) < 2100 and bool(_BEFORE_YEAR.search(before)))
+
+
+def _readings(number: re.Match[str]) -> list[Reading]:
+    readings = _plain_readings(number["digits"])
+    power = int(number["exponent"] or 0) + _POWERS.get(number["scale"], 0)
+    scaled = [each.scaled(power) for each in readings] if power else readings
+    return scaled + readings if number["scale"] == "m" else scaled  # It may be metres.
+
+
+def _plain_readings(digits: str) -> list[Reading]:
+    """Read digits with separators. 1,234 has two readings, 1,234.5 has one, and 1,2,3 has none."""
+    digits = digits[:MOST_DIGITS]
+    if re.search("[亿億万萬]", digits):
+        terms = [(int(each), _POWERS.get(scale, 0)) for each, scale in re.findall(r"(\d+)(\D?)", digits)]
+        return [Reading(Decimal(sum(each * 10**power for each, power in terms)), Decimal(10 ** terms[-1][1]))]
+    readings = []
+    for pattern in _GROUPED.values():
+        if digits and (parts := pattern.fullmatch(digits)):
+            whole, fraction = re.sub(r"\D", "", parts[1]), parts[2] or ""
+            readings.append(Reading(Decimal(f"{whole or 0}.{fraction}"), Decimal(1).scaleb(-len(fraction))))
+    return [*dict.fromkeys(readings)]
+
+
+def _pieces(digits: str) -> list[str]:
+    pieces = digits.split(" ") if " " in digits else digits.split(",")
+    return [piece for piece in pieces if _plain_readings(piece)]
+
+
+def _loosened(readings: list[Reading], before: str, after: str) -> list[Reading]:
+    """Allow for the words round a figure: "about 67,000" is rounded to thousands, and "over 67,000" is cut to them."""
+    is_floor = _MORE_THAN.search(before) or after.startswith(("+", "多", "余"))
+    if not (is_floor or _HEDGE.search(before) or after.startswith("左右")):
+        return readings
+    loose = []
+    for each in readings:
+        zeros = Decimal(1).scaleb(int(each.value.normalize().as_tuple().exponent))
+        precision = max(each.precision, min(zeros, each.value / 10))  # 1,400 is not about 1,000.
+        loose.append(Reading(each.value, precision))
+        if is_floor:
+            loose.append(Reading(each.value + precision / 2, precision))
+    return loose
+
+
+def _in_other_units(reading: Reading, number: re.Match[str], after: str, *, is_money: bool) -> Iterator[Reading]:
+    """Yield a percentage as a fraction, cents as an amount, and an amount in cents."""
+    if number["percent"] or after.startswith(" cents"):
+        yield reading.scaled(-2)
+    elif is_money or number["scale"] or reading.precision == Decimal("0.01"):
+        yield reading.scaled(2)
+    elif len(reading.value.as_tuple().digits) >= 3:
+        # It may be a count, and a hundred values would round to it. So it must be exact, unless it is long.
+        yield reading.scaled(2) if reading.value >= 10_000 else Reading(reading.value.scaleb(2), Decimal(0))

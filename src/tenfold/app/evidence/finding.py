@@ -1,0 +1,174 @@
+"""Find the evidence for a session's answers.
+
+The log is reduced to steps: questions, calls with their results, and answers. One pass over them gathers the paths
+and the numbers that results have shown, and holds each answer against what came before it. Nothing is stored, so this
+works as well on a session that an earlier release wrote, and a summary in place of old results changes nothing.
+"""
+
+import asyncio
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+
+from tenfold.app.evidence.backlog import Backlog
+from tenfold.app.evidence.citations import Mention, PathKey, key_of, mentions_in
+from tenfold.app.evidence.figures import figures_in
+from tenfold.app.evidence.queried import QueryText, Sources, rows_shown, sources_of, text_of
+from tenfold.app.evidence.records import Citation, Evidence, Query
+from tenfold.app.evidence.shown_paths import WORKSPACE, paths_shown
+from tenfold.app.evidence.shown_values import ShownValues
+from tenfold.app.evidence.steps import Answered, Asked, Called, Step, steps_in
+from tenfold.engine import Entry
+from tenfold.errors import TenfoldError
+from tenfold.store.sessions import Store
+from tenfold.store.timeline import timeline
+from tenfold.tree import paths
+from tenfold.tree.tree import Tree
+from tenfold.tree.workspace import Workspace
+
+LONGEST_ANSWER = 100_000
+MOST_CITATIONS = 1000
+
+_DEFINITIONS = ("definitions", "_definitions")
+LONG_ANSWER = f"Only the first {LONGEST_ANSWER:,} characters and {MOST_CITATIONS:,} citations were checked."
+LONG_LOG = "The oldest results were not searched."
+LOG_ALONE = "What subagents saw, and the files that commands used, are not counted here."
+NO_SOURCES = "A database could not say what some queries read, so their tables, rows and definitions are left out."
+
+
+async def evidence_in_session(
+    store: Store, tree: Tree, workspace: Workspace, session: str, start: int = 0
+) -> dict[int, Evidence]:
+    """Give the evidence for each answer from position `start` of a stored log on, by the position of its reply."""
+    entries = await timeline(store, session)
+    # A subagent's session may be looked at by itself, and its answers are then the ones to check.
+    return await _evidence(tree, workspace, [(id.removeprefix(session), entry) for id, entry in entries], start)
+
+
+async def evidence_in_log(tree: Tree, workspace: Workspace | None, log: Iterable[Entry]) -> dict[int, Evidence]:
+    """Give the evidence for each answer in this log alone, without the logs of its subagents.
+
+    With no workspace it tells nothing that the log does not, so whoever may read the log may see it.
+    """
+    return await _evidence(tree, workspace, [("", entry) for entry in log], 0)
+
+
+async def _evidence(
+    tree: Tree, workspace: Workspace | None, entries: Sequence[tuple[str, Entry]], start: int
+) -> dict[int, Evidence]:
+    steps = await asyncio.to_thread(list, steps_in(entries))
+    has_paths = any(isinstance(step, Answered) and step.position >= start and "/" in step.text for step in steps)
+    queries = [text_of(step) for step in steps if isinstance(step, Called) and step.is_query]
+    needed = [query for query in queries if has_paths or "definitions" in query[1].lower()]
+    sources = await sources_of(tree, needed) if needed else {}
+    return await asyncio.to_thread(_Session(workspace, sources, {*needed} - sources.keys()).check, steps, start)
+
+
+class _Session:
+    """What a session has shown so far."""
+
+    def __init__(
+        self, workspace: Workspace | None, sources: Mapping[QueryText, Sources], unknown: set[QueryText]
+    ) -> None:
+        self._workspace, self._sources, self._unknown = workspace, sources, unknown
+        self._values = ShownValues()
+        self._calls: list[Called] = []
+        self._paths: set[PathKey] = set()
+        self._ungathered = Backlog[Called]()  # the calls whose paths are not yet among those
+
+    def check(self, steps: Iterable[Step], start: int) -> dict[int, Evidence]:
+        evidence, turn_start = {}, 0
+        for step in steps:
+            match step:
+                case Asked():
+                    turn_start = len(self._calls)
+                    self._values.add(step)
+                case Called():
+                    self._calls.append(step)
+                    self._ungathered.add(step, len(step.text))
+                    self._values.add(step)
+                case Answered(text, position) if position >= start:
+                    evidence[position] = self._evidence_for(text, self._calls[turn_start:])
+        return evidence
+
+    def _evidence_for(self, answer: str, turn: Sequence[Called]) -> Evidence:
+        text = answer[:LONGEST_ANSWER]
+        mentions = self._mentions_in(text)
+        cited: dict[PathKey, str] = {}
+        for mention in mentions:
+            cited.setdefault(key_of(mention.path), mention.path)
+        citations = [Citation(path, self._is_seen(key)) for key, path in cited.items()]
+
+        prose = list(text[: mentions[-1].end] if len(mentions) == MOST_CITATIONS else text)
+        for mention in mentions:
+            prose[mention.start : mention.end] = "\0" * (mention.end - mention.start)
+        figures = [*dict.fromkeys(figures_in("".join(prose)))]
+        unsupported = dict.fromkeys(figure.written for figure in self._values.lacking(figures))
+        found = dict.fromkeys(figure.written for figure in figures if figure.written not in unsupported)
+
+        queries = [call for call in turn if call.is_query]
+        has_unseen = not all(each.seen for each in citations)
+        has_outside_work = any(call.is_delegation or call.tool == "Bash" for call in self._calls)
+        gaps = {
+            LOG_ALONE: (unsupported or has_unseen) and has_outside_work and not self._workspace,
+            LONG_ANSWER: len(prose) < len(answer),
+            LONG_LOG: (unsupported and self._values.unsearched) or (has_unseen and self._ungathered),
+            NO_SOURCES: any(text_of(call) in self._unknown for call in (self._calls if has_unseen else queries)),
+        }
+        return Evidence(
+            tuple(citations),
+            tuple(found),
+            tuple(unsupported),
+            tuple(dict.fromkeys(map(_described, queries))),
+            tuple(dict.fromkeys(path for call in turn for path in self._definitions_used(call))),
+            tuple(gap for gap, applies in gaps.items() if applies),
+        )
+
+    def _mentions_in(self, text: str) -> list[Mention]:
+        """Find the paths in an answer, and gather those of earlier results until all of them are seen."""
+        if "/" not in text:
+            return []
+        batches = self._ungathered.batches()
+        while True:
+            for call in (batch := next(batches, [])):
+                self._gather_paths(call)
+            mentions = [*islice(mentions_in(text, self._paths), MOST_CITATIONS)]
+            if not batch or all(key_of(each.path) in self._paths for each in mentions):
+                return mentions
+
+    def _gather_paths(self, call: Called) -> None:
+        shown = [*paths_shown(call)]
+        if call.is_query and (sources := self._sources.get(text_of(call))):
+            shown += [*map(key_of, sources.paths), *rows_shown(call, sources)]
+        for path in shown:
+            while path and path not in self._paths:
+                self._paths.add(path)
+                path = path[:-1]
+
+    def _is_seen(self, path: PathKey) -> bool:
+        return path in self._paths or (path[:1] == WORKSPACE and self._is_used_by_command(path))
+
+    def _is_used_by_command(self, path: PathKey) -> bool:
+        """A command reports no paths and may print any. So a file counts if a command named it, and it is there."""
+        commands = (call for call in self._calls if call.tool == "Bash" and not call.is_error)
+        if not self._workspace or not any(path[-1] in call.text or path[-1] in call.commands for call in commands):
+            return False
+        try:
+            return not self._workspace.is_free(paths.parse(paths.show(path)))
+        except TenfoldError:
+            return False
+
+    def _definitions_used(self, call: Called) -> list[str]:
+        if call.is_query and (sources := self._sources.get(text_of(call))):
+            used = [*map(key_of, sources.paths)]
+        else:
+            used = [key_of(call.path)] if call.tool == "Read" and not call.is_error else []
+        return [paths.show(path) for path in used if _is_definition(path)]
+
+
+def _is_definition(path: PathKey) -> bool:
+    """A table may be called `definitions` too, but nothing in it except its schema file has such an ending."""
+    return len(path) > 1 and path[0] in _DEFINITIONS and path[-1].endswith((".sql", ".md")) and path[-1] != "_schema.md"
+
+
+def _described(query: Called) -> Query:
+    return Query(query.argument("sql"), query.argument("database") or None, query.doubts())

@@ -1,0 +1,169 @@
+"""The numbers that a session's results and questions have shown, and whether a figure is one of them."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import cached_property
+
+from tenfold.app.evidence.backlog import Backlog
+from tenfold.app.evidence.citations import PathKey, key_of
+from tenfold.app.evidence.figures import Figure, Reading, values_in
+from tenfold.app.evidence.shown_paths import WORKSPACE, paths_shown, places_of, saved_to, split_hit
+from tenfold.app.evidence.sql_text import is_distinctive, literals_shown
+from tenfold.app.evidence.steps import Asked, Called
+
+_ID = re.compile(r"(?i:(?:^|_)id)$|[a-z]I[dD]$")
+_REMARK = re.compile(
+    r"\[[\d,]+ characters[^\]\n]*\]|\[at column \d+\]|… [\d,]+ lines …|\(?/[^\W\d]\S*|: SELECT \* FROM .*"
+)
+_DATABASE_NUMBER = re.compile(r"-?[0-9]{1,40}(?:\.[0-9]{1,20})?")  # Its point is never a thousands separator.
+_COMMA_SEPARATED = re.compile(r"[^\d\s],\S|,[^\d\s]|\[\d+,\d")
+
+
+@dataclass
+class _Values:
+    """A figure may be a rounded `quantity`, or one in other units. An id stands only for itself."""
+
+    quantities: set[Decimal] = field(default_factory=set)
+    ids: set[Decimal] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class _Writing:
+    """A call by which the model put text of its own at these paths. To read that back is no evidence."""
+
+    call: Called
+    places: Sequence[PathKey]
+
+    @cached_property
+    def values(self) -> set[Decimal]:
+        call = self.call
+        if call.is_query:
+            return literals_shown(call.argument("sql"))
+        if call.tool == "Bash":
+            return {*filter(is_distinctive, values_in(call.commands))}
+        new = _in_text(call.argument("content") or call.argument("new_string"))
+        return new - _in_text(call.argument("old_string"))
+
+    def reaches(self, path: PathKey) -> bool:
+        path = path[1:] if path[:1] == ("history",) else path
+        return any(path[: len(place)] == place[: len(path)] for place in self.places)
+
+
+class ShownValues:
+    """Results are searched only when a figure needs them, and each only once."""
+
+    def __init__(self) -> None:
+        self.unsearched = Backlog[tuple[Asked | Called, int]]()  # each with the number of writings before it
+        self._writings: list[_Writing] = []
+        self._quantities: list[list[Decimal]] = []  # a sorted list for each batch
+        self._ids: set[Decimal] = set()
+
+    def add(self, step: Asked | Called) -> None:
+        self.unsearched.add((step, len(self._writings)), len(step.text))
+        if isinstance(step, Called) and (places := _written_by(step)):
+            self._writings.append(_Writing(step, places))
+
+    def lacking(self, figures: Sequence[Figure]) -> list[Figure]:
+        """Give the figures that nothing so far has shown."""
+        lacking, batches = [figure for figure in figures if not self._has(figure)], self.unsearched.batches()
+        while lacking and (batch := next(batches, None)):
+            values = _Values()
+            for step, writings in batch:
+                if isinstance(step, Asked):
+                    values.quantities |= _in_text(step.text)
+                else:
+                    _collect(step, self._writings[:writings], values)
+            self._quantities.append(sorted(values.quantities))
+            self._ids |= values.ids
+            lacking = [figure for figure in lacking if not self._has(figure)]
+        return lacking
+
+    def _has(self, figure: Figure) -> bool:
+        if (figure.is_plain and figure.readings[0].value in self._ids) or any(map(self._rounds_to, figure.readings)):
+            return True
+        parts = (part in self._ids or self._rounds_to(Reading(part, Decimal(0))) for part in figure.parts)
+        return bool(figure.parts) and all(parts)
+
+    def _rounds_to(self, reading: Reading) -> bool:
+        if not (margin := reading.precision / 2) or len(reading.value.as_tuple().digits) > 25:
+            low = high = reading.value  # Decimal's arithmetic would round so long a number.
+        else:
+            low, high = reading.value - margin, reading.value + margin
+        return any(bisect_left(each, low) < bisect_right(each, high) for each in reversed(self._quantities))
+
+
+def _written_by(call: Called) -> Sequence[PathKey]:
+    if call.tool == "Bash":
+        return [WORKSPACE]
+    if call.is_error:
+        return []
+    if call.tool in ("Write", "Edit"):
+        return [*paths_shown(call)] if call.path.endswith("/_new") else places_of(call.path)
+    return saved_to(call)
+
+
+def _collect(call: Called, writings: Sequence[_Writing], values: _Values) -> None:
+    """Add the values of one result, less those that the model itself put there."""
+    if call.tool in ("Write", "Edit") or call.is_delegation:
+        return
+    if call.tool == "Bash":  # A command that fails, as a test run may, still has output.
+        if not call.is_error or "[exit code " in call.text:
+            own = [*(each for each in writings if each.reaches(WORKSPACE)), _Writing(call, [])]
+            echoes = {value for each in own for value in each.values if is_distinctive(value)}
+            values.quantities |= _in_lines([line for line in call.lines() if not line.startswith("$ ")]) - echoes
+    elif call.is_query:
+        _collect_rows(call, values)
+    elif not call.is_error:
+        for places, lines in _parts(call):
+            own = [each for each in writings if any(map(each.reaches, places))]
+            if not any(each.call.is_delegation for each in own):
+                is_csv = any("".join(place).lower().endswith(".csv") for place in places)
+                quantities = _in_lines([line for line in lines if not _is_about_id(line)], is_csv=is_csv)
+                values.quantities |= quantities.difference(*(each.values for each in own))
+                keys = [segment for place in places for segment in place]
+                values.ids |= _in_text("\n".join([*keys, *filter(_is_about_id, lines)]))
+
+
+def _parts(call: Called) -> Iterator[tuple[Sequence[PathKey], list[str]]]:
+    """Split a result by where its lines come from, and take off the paths and line numbers."""
+    if call.tool not in ("Grep", "List"):
+        yield places_of(call.path) if call.tool == "Read" else [], call.lines()
+        return
+    for line in call.lines():
+        path, text = split_hit(line) if call.tool == "Grep" else line.partition("  ")[::2]
+        yield [key_of(path)], text.split(", ") if call.tool == "List" else [text]
+
+
+def _is_about_id(line: str) -> bool:
+    """Tell whether a line of a row, or a part of its label, is like `customer_id: 7`."""
+    return bool((named := re.match(r"(\w+)(?:: |=)\d+(?: → |$)", line)) and _ID.search(named[1]))
+
+
+def _collect_rows(query: Called, values: _Values) -> None:
+    if query.argument("save_to"):
+        values.quantities |= values_in(query.text.partition(" to /")[0])  # the number of rows
+        return
+    headings, *rows = [line.split("\t") for line in query.lines()] or [[]]
+    literals = literals_shown(query.argument("sql"))
+    for heading, cells in zip(headings, zip(*rows, strict=False), strict=False):
+        numbers = {*filter(_DATABASE_NUMBER.fullmatch, cells)}
+        text = re.sub(r"\\[nrt]", "\n", "\n".join({*cells} - numbers))
+        shown = {Decimal(number.lstrip("-")) for number in numbers} | _in_text(text)
+        (values.ids if _ID.search(heading) else values.quantities).update(shown - literals)
+    if "shown, more exist" not in query.text:
+        values.ids.add(Decimal(len(rows)))
+
+
+def _in_lines(lines: Sequence[str], *, is_csv: bool = False) -> set[Decimal]:
+    """In a line of CSV or JSON, 3,250 may be two numbers as well as one."""
+    text = "\n".join(lines)
+    is_csv = is_csv or any(map(_COMMA_SEPARATED.search, lines[:1]))
+    separated = lines if is_csv else filter(_COMMA_SEPARATED.search, lines)
+    return _in_text(text) | _in_text("\n".join(separated).replace(",", "\t"))
+
+
+def _in_text(text: str) -> set[Decimal]:
+    return values_in(_REMARK.sub("\0", text))

@@ -1,0 +1,28 @@
+"""A session's log and the logs of its subagents, as one sequence."""
+
+import heapq
+from collections import defaultdict
+from operator import itemgetter
+
+from tenfold.engine import Entry, loads
+from tenfold.errors import TenfoldError
+from tenfold.store.backend import Sql
+from tenfold.store.sessions import FAMILY, Store, family
+
+
+async def timeline(store: Store, session: str) -> list[tuple[str, Entry]]:
+    """Give each entry with the id of its session, in the order in which they were stored."""
+
+    def work(sql: Sql) -> list[tuple[str, Entry]]:
+        logs = defaultdict(list)
+        select = f"SELECT session, at, body FROM entries WHERE {FAMILY} ORDER BY session, position"
+        for id, at, body in sql.execute(select, family(session)):
+            logs[id].append((at, id, body))
+        own = logs.pop(session, [])
+        # A merge keeps each log's own order even if the clock was set back. At a tie, the subagent comes first.
+        try:
+            return [(id, loads(body)) for _, id, body in heapq.merge(*logs.values(), own, key=itemgetter(0))]
+        except ValueError as error:
+            raise TenfoldError(f"The log of session {session} cannot be read: {error}.") from None
+
+    return await store.backend.read(work) if store.backend.exists else []
