@@ -78,6 +78,8 @@ def test_a_question_a_citation_an_approval_an_upload_and_a_publish(team, browse,
     page = browse(served, served.zed)
     say(page, "Which cities bring in the most revenue?")
     expect(page.locator(".transcript .answer tbody tr")).to_have_count(5)
+    expect(page.locator(".evidence .muted")).to_contain_text("Citations seen: 1/2")
+    expect(page.locator(".evidence .note")).to_have_text("Cited, but not seen in a result: /customers/116")
     page.locator("summary").click()
     expect(page.locator(".call th")).to_have_text(["city", "orders", "revenue"])
     shot(page, "table")

@@ -3,18 +3,21 @@
 import asyncio
 import json
 import time
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from tenfold import Evidence
+from tenfold.app.evidence.finding import evidence_in_log, evidence_in_session
 from tenfold.engine import Entry, Reply, Stopped
 from tenfold.engine.entries import Returned, UserMessage
 from tenfold.hosts.server.caller import Caller
 from tenfold.hosts.server.markdown import render
 from tenfold.proposals.records import Change, Run
 from tenfold.store.backend import StoreError
+from tenfold.store.chats import Chat
 
 LOOK_SECONDS = 1
 FRAME_SECONDS = 0.08
@@ -28,7 +31,7 @@ class Call(BaseModel):
 
 
 class Event(BaseModel):
-    """An entry of the log. A result is of call number `call` of the last reply."""
+    """An entry of the log. A result is of call number `call` of the last reply. An answer has `evidence`."""
 
     position: int
     type: Literal["question", "reply", "result", "stopped"]
@@ -38,6 +41,7 @@ class Event(BaseModel):
     call: int | None = None
     is_error: bool | None = None
     status: str | None = None
+    evidence: Evidence | None = None
 
 
 class Standing(BaseModel):
@@ -50,18 +54,30 @@ class Standing(BaseModel):
     changes: list[str]
 
 
-async def events_of(log: Sequence[Entry], start: int = 0, files_url: str = "/api/files") -> list[Event]:
-    return await asyncio.to_thread(list, _events(log, start, files_url))  # some Markdown takes seconds
+async def events_of(caller: Caller, chat: Chat, log: Sequence[Entry], start: int = 0) -> list[Event]:
+    """Make the events that a chat's owner sees. `log` is the part of it from position `start` on."""
+    internals, evidence = caller.internals, {}
+    if any(isinstance(entry, Reply) and not entry.calls for entry in log):
+        workspace = internals.workspace_of(chat.record.user.name)
+        evidence = await evidence_in_session(internals.store, internals.tree, workspace, chat.record.id, start)
+    return await asyncio.to_thread(list, _events(log, start, "/api/files", evidence))  # some Markdown takes seconds
 
 
-def _events(log: Sequence[Entry], start: int, files_url: str) -> Iterator[Event]:
+async def shared_events_of(caller: Caller, log: Sequence[Entry], files_url: str) -> list[Event]:
+    """Make the events that a link shows. Its evidence leaves out what it does not share: subagents' logs and files."""
+    evidence = await evidence_in_log(caller.internals.tree, None, log)
+    return await asyncio.to_thread(list, _events(log, 0, files_url, evidence))
+
+
+def _events(log: Sequence[Entry], start: int, files_url: str, evidence: Mapping[int, Evidence]) -> Iterator[Event]:
     for position, entry in enumerate(log, start):
         match entry:
             case UserMessage(text):
                 yield Event(position=position, type="question", text=text)
             case Reply(text, calls):
                 made = [Call(name=call.name, arguments=call.arguments) for call in calls]
-                yield Event(position=position, type="reply", text=text, html=render(text, files_url), calls=made)
+                html, its_evidence = render(text, files_url), evidence.get(position)
+                yield Event(position=position, type="reply", text=text, html=html, calls=made, evidence=its_evidence)
             case Returned(call, result):
                 yield Event(position=position, type="result", text=result.text, call=call, is_error=result.is_error)
             case Stopped(status, reason):
@@ -79,8 +95,9 @@ async def standing_of(caller: Caller, session: str) -> Standing | None:
     return Standing(status=chat.status, title=chat.record.title, queued=queued, runs=[*runs], changes=[*changes])
 
 
-async def stream(caller: Caller, session: str, position: int, *, follow: bool) -> AsyncIterator[str]:
+async def stream(caller: Caller, chat: Chat, position: int, *, follow: bool) -> AsyncIterator[str]:
     """Yield the entries from `position` on, and between them the session's standing and the reply being written."""
+    session = chat.record.id
     began = pulsed = time.monotonic()
     looked, shown, draft = 0.0, None, ""
     yield "retry: 1000\n\n"
@@ -93,7 +110,7 @@ async def stream(caller: Caller, session: str, position: int, *, follow: bool) -
                     return
                 standing = await standing_of(caller, session)  # Read first, so no entry follows an idle standing.
                 if log := await caller.internals.store.log(session, position):
-                    for event in await events_of(log, position):
+                    for event in await events_of(caller, chat, log, position):
                         yield f"id: {event.position}\n{_sent(event.type, event.model_dump(exclude_none=True))}"
                     position, draft = position + len(log), ""
                 if standing and standing != shown:

@@ -76,7 +76,8 @@ async def get_session(caller: Member, id: Id) -> Whole:
     chat = await own_chat(caller, id)
     if not (standing := await standing_of(caller, id)):
         raise not_found("session")
-    events, ratings = await events_of(await caller.internals.store.log(id)), await caller.internals.usage.ratings(id)
+    events = await events_of(caller, chat, await caller.internals.store.log(id))
+    ratings = await caller.internals.usage.ratings(id)
     return Whole(id=id, share=chat.share, ratings=ratings, events=events, **standing.model_dump())
 
 
@@ -129,8 +130,7 @@ async def events(
     follow: bool = False,
 ) -> StreamingResponse:
     """Send the events after a position, until the session is idle (unless `follow`) or five minutes have passed."""
-    await own_chat(caller, id)
-    sent = stream(caller, id, max(after, last_event_id) + 1, follow=follow)
+    sent = stream(caller, await own_chat(caller, id), max(after, last_event_id) + 1, follow=follow)
     return StreamingResponse(sent, media_type="text/event-stream", headers={"x-accel-buffering": "no"})
 
 

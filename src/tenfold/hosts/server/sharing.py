@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from tenfold.engine import Reply
 from tenfold.hosts.server.caller import Caller, Id, Member, not_found
-from tenfold.hosts.server.events import Event, events_of
+from tenfold.hosts.server.events import Event, shared_events_of
 from tenfold.hosts.server.files import download
 from tenfold.hosts.server.markdown import paths_in
 from tenfold.hosts.server.sessions import own_chat
@@ -53,7 +53,7 @@ async def _shared(caller: Caller, key: str) -> Chat:
 @routes.get("/shared/{key}")
 async def get_shared(caller: Member, key: Id) -> Shared:
     record = (await _shared(caller, key)).record
-    shown = await events_of(await caller.internals.store.log(record.id), files_url=f"/api/shared/{key}/files")
+    shown = await shared_events_of(caller, await caller.internals.store.log(record.id), f"/api/shared/{key}/files")
     return Shared(user=record.user.name or "", title=record.title, events=shown)
 
 

@@ -10,6 +10,26 @@ export function question(text, look = "") {
   return h(`div.question${look}`, text.replace(/\n\[Attached: .*\]/g, ""), files.map(([, path]) => citation(path)));
 }
 
+/** What an answer rests on, and then what a reader should check. */
+function evidence({ citations, found, unsupported, queries, definitions, gaps }) {
+  const unseen = citations.filter(({ seen }) => !seen).map(({ path }) => path);
+  const share = (label, some, all) => all > 0 && `${label} ${some}/${all}`;
+  const summary = [
+    share(t("Citations seen:"), citations.length - unseen.length, citations.length),
+    share(t("Figures found in a result or question:"), found.length, found.length + unsupported.length),
+    definitions.length > 0 && `${t("Definitions used:")} ${definitions.join(", ")}`,
+  ].filter(Boolean);
+  const warning = (label, items) => items.length > 0 && h("p.note", `${label} ${items.join("; ")}`);
+  return h(
+    "div.evidence",
+    summary.length > 0 && h("p.muted", summary.join(" · ")),
+    warning(t("Cited, but not seen in a result:"), unseen),
+    warning(t("Not found in a result:"), unsupported),
+    warning(t("Check:"), queries.flatMap(({ doubts }) => doubts)),
+    gaps.map((gap) => h("p.muted", gap)),
+  );
+}
+
 /** `below` gives what goes under an answer. */
 export class Transcript {
   constructor(below = () => null) {
@@ -28,7 +48,7 @@ export class Transcript {
   reply(event) {
     const prose = rendered(event.html);
     for (const table of prose.querySelectorAll("table")) table.replaceWith(withChart(table.cloneNode(true)));
-    if (event.text.trim()) this.node.append(h(event.calls.length ? "div.aside" : "div.answer", prose, !event.calls.length && this.below(event)));
+    if (event.text.trim()) this.node.append(h(event.calls.length ? "div.aside" : "div.answer", prose, event.evidence && evidence(event.evidence), !event.calls.length && this.below(event)));
     this.calls = event.calls.map(({ name, arguments: written }) => {
       const given = parsed(written);
       const gist = Object.values(given).find((value) => typeof value === "string") ?? "";
