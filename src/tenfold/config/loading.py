@@ -7,7 +7,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +74,6 @@ _SECTIONS: dict[str, type[BaseModel]] = {
 
 
 StrPath = str | os.PathLike[str]
-ConfigSource = StrPath | Mapping[str, Any] | Config
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,12 +83,22 @@ class LoadedConfig:
     environment: Mapping[str, str]
     folder: Path  # where its relative paths start
 
+    def without_definitions(self) -> "LoadedConfig":
+        """Leave out all that says what the data means. The policy and the links stay, since scopes rest on them."""
+        meaning: dict[str, Any] = {"definitions": True, "databases": {"__all__": {"notes", "values", "dbt"}}}
+        return replace(self, config=parse_config(self.config.model_dump(exclude_unset=True, exclude=meaning)))
+
+
+ConfigSource = StrPath | Mapping[str, Any] | Config | LoadedConfig
+
 
 def load(source: ConfigSource | None, db: StrPath | None, model: str | None, profile: str | None) -> LoadedConfig:
     """Load a config, from tenfold.toml if there is neither a `source` nor a `db`.
 
     `model` and `profile` override its own.
     """
+    if isinstance(source, LoadedConfig):
+        return source
     if source is not None and db is not None:
         raise ConfigError("Give a config or a database, not both.")
     overrides = {name: value for name, value in (("model", model), ("profile", profile)) if value is not None}

@@ -1,4 +1,4 @@
-"""tenfold ask: answer one question, and show its calls, its answer and its tokens."""
+"""tenfold ask: answer one question, and show its calls, its answer, the evidence and its tokens."""
 
 import asyncio
 import json
@@ -88,9 +88,12 @@ async def show_answer(
         loop.remove_signal_handler(signal.SIGINT)
 
     if as_json:
-        print(json.dumps(asdict(answer), ensure_ascii=False))
+        fields = asdict(answer)
+        evidence = fields.pop("evidence")
+        print(json.dumps(fields | evidence, ensure_ascii=False))
     elif answer.text:
         print_answer(answer.text.strip())
+        display.evidence(answer.evidence)
     if answer.files and not as_json:
         real = [session.workspace.joinpath(*map(paths.decode, paths.parse(file)[1:])) for file in answer.files]
         more = [f"and {len(real) - FILES_SHOWN:,} more"] if len(real) > FILES_SHOWN else []

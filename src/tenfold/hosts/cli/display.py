@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Sequence
 from typing import TextIO
 
 from rich.console import Console
@@ -12,12 +13,14 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
+from tenfold import Evidence
 from tenfold.engine import Call, CallFinished, CallStarted, Progress, Result, Retry, TextDelta, Usage
 from tenfold.engine.ports import Event
 from tenfold.hosts.cli.terminal import escaped
 from tenfold.text import count, one_line
 
 RESULT_LINES = 6
+MOST_NAMED = 10
 BAR_WIDTH = 20
 QUIET_SECONDS = 10
 LARGE = 10**7  # a total this large is in bytes
@@ -81,6 +84,27 @@ class Display:
             lines = [line if len(line) <= 160 else line[:159] + "…" for line in lines[:most_lines]] + hidden
         self.note("\n".join(f"  {line}" for line in lines), "red" if result and result.is_error else "dim")
 
+    def evidence(self, evidence: Evidence) -> None:
+        """Say in one line what an answer rests on, and then what a reader should check."""
+        citations, figures = len(evidence.citations), len(evidence.found) + len(evidence.unsupported)
+        queries = len(evidence.queries)
+        parts = {
+            f"{citations - len(evidence.unseen):,} of {count(citations, 'citation')} seen": citations,
+            f"{len(evidence.found):,} of {count(figures, 'figure')} found in a result or question": figures,
+            f"{queries:,} {'query' if queries == 1 else 'queries'}": queries,
+            f"used {_named(evidence.definitions, ', ')}": evidence.definitions,
+        }
+        if summary := " · ".join(part for part, applies in parts.items() if applies):
+            self.note(f"Evidence: {summary}")
+        if evidence.unseen:
+            self.note(f"Cited, but not seen in a result: {_named(evidence.unseen, ', ')}", "yellow")
+        if evidence.unsupported:
+            self.note(f"Not found in a result: {_named(evidence.unsupported, '; ')}", "yellow")
+        for query in [each for each in evidence.queries if each.doubts][-MOST_NAMED:]:
+            self.note("\n  ".join([f"Check: {one_line(query.sql, 100)}", *query.doubts]), "yellow")
+        for gap in evidence.gaps:
+            self.note(gap, "yellow")
+
     def _show_bar(self, progress: Progress) -> None:
         share = progress.done / progress.total
         figure = f"{share:.0%}" + (f" of {progress.total / 1e6:,.0f} MB" if progress.total > LARGE else "")
@@ -103,6 +127,11 @@ class _LazyMarkdown:
 
     def __rich__(self) -> Markdown:
         return Markdown(escaped(self._text), hyperlinks=False)
+
+
+def _named(names: Sequence[str], separator: str) -> str:
+    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
+    return separator.join(one_line(name, 100) for name in names[:MOST_NAMED]) + more
 
 
 def print_answer(text: str) -> None:

@@ -10,6 +10,7 @@ import typer
 
 from tenfold import Tenfold
 from tenfold.app.internals import Internals
+from tenfold.config.loading import load
 from tenfold.engine import Progress
 from tenfold.errors import ConfigError, TenfoldError
 from tenfold.hosts.cli import options
@@ -19,7 +20,10 @@ from tenfold.text import count, one_line
 if TYPE_CHECKING:
     from tenfold.hosts.evaluation.results import Attempt
 
-_HEADER = ("surface", "kind", "right", "calls", "failed calls", "tokens in", "tokens out", "seconds")
+_HEADER = (
+    *("surface", "kind", "right", "calls", "failed calls", "tokens in", "tokens out", "seconds"),
+    *("unseen citations", "unsupported figures"),
+)
 
 
 def evaluate(
@@ -30,6 +34,9 @@ def evaluate(
     ] = None,
     output: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: NAME.results.jsonl beside it.")] = None,
     jobs: Annotated[int, typer.Option(min=1, max=64, help="Questions at once. The local model takes one.")] = 4,
+    no_definitions: Annotated[
+        bool, typer.Option("--no-definitions", help="Give the model no definitions, notes, values or dbt manifest.")
+    ] = False,
     config: options.Config = None,
     db: options.Db = None,
     user: options.User = None,
@@ -52,12 +59,15 @@ def evaluate(
 
     if unknown := {*(surfaces or ())} - {*SURFACES}:
         raise ConfigError(f"There is no surface {unknown.pop()!r}. They are {', '.join(SURFACES)}.")
-    questions, app = read_questions(file), Tenfold(config, db=db, model=model, profile=profile)
-    internals = Internals(app)
+    questions, loaded = read_questions(file), load(config, db, model, profile)
+    # A question's `sql` may use a definition, so it runs under the whole config.
+    with options.running(app := Tenfold(loaded)) as runner:
+        expected = runner.run(Evaluation(Internals(app), user, report).references(questions))
+    internals = Internals(app := Tenfold(loaded.without_definitions() if no_definitions else loaded))
     evaluation, attempts = Evaluation(internals, user, report), []
     with options.running(app) as runner, Display(sys.stderr) as display:
-        expected = runner.run(evaluation.references(questions))
-        results = Results(output or file.with_name(f"{file.stem}.results.jsonl"))
+        ending = "no-definitions.results.jsonl" if no_definitions else "results.jsonl"
+        results = Results(output or file.with_name(f"{file.stem}.{ending}"))
         jobs = 1 if internals.model_slot.name.startswith("local:") else jobs
         for surface in dict.fromkeys(surfaces or SURFACES[:1]):
             attempts += runner.run(evaluation.run(surface, expected, results, jobs))
@@ -73,6 +83,8 @@ def evaluate(
 
 def _verdict(attempt: "Attempt") -> str:
     about = f"{attempt.surface}, line {attempt.line}: {one_line(attempt.question, 80)}"
+    for what, names in (("cites, unseen:", attempt.unseen), ("gives, from no result:", attempt.unsupported)):
+        about += f"\n       it {what} {one_line('; '.join(names), 100)}" if names else ""
     if attempt.is_right:
         return f"right  {about}"
     if attempt.status == "failed":
@@ -83,7 +95,7 @@ def _verdict(attempt: "Attempt") -> str:
 def _table(rows: Sequence[dict[str, Any]]) -> str:
     written = (
         "{surface}\t{kind}\t{right} of {questions} ({accuracy:.0%})\t{calls:.1f}\t{failed_calls:.1f}"
-        "\t{input_tokens:,.0f}\t{output_tokens:,.0f}\t{seconds:.1f}"
+        "\t{input_tokens:,.0f}\t{output_tokens:,.0f}\t{seconds:.1f}\t{unseen_citations:,}\t{unsupported_figures:,}"
     )
     cells = [_HEADER, *(written.format(**row | {"kind": one_line(row["kind"], 30)}).split("\t") for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

@@ -3,13 +3,14 @@
 import json
 import sys
 import time
+from collections.abc import Mapping
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
 
-from tenfold import Tenfold
+from tenfold import Evidence, Tenfold
 from tenfold.app.internals import Internals
 from tenfold.app.retention import DAY
 from tenfold.engine import Entry, Reply, Stopped, dumps, replay
@@ -60,14 +61,21 @@ def show(
     profile: options.Profile = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show a session's questions, calls, results and answers. With --json, its whole log."""
-    record, log = _load(Tenfold(config, db=db, profile=profile), id, user)
+    """Show a session's questions, calls, results, answers and their evidence. With --json, its whole log."""
+    from tenfold.app.evidence.finding import evidence_in_session
+
+    app = Tenfold(config, db=db, profile=profile)
+    internals = Internals(app)
+    with options.running(app, connect=False) as runner:
+        record, log = runner.run(_load(app, id, user))
+        workspace = internals.workspace_of(record.user.name)
+        evidence = runner.run(evidence_in_session(internals.store, internals.tree, workspace, id))
     if as_json:
-        print(
-            json.dumps(_as_json(record) | {"entries": [json.loads(dumps(entry)) for entry in log]}, ensure_ascii=False)
-        )
+        entries = [json.loads(dumps(entry)) for entry in log]
+        answers = [{"position": position, **asdict(each)} for position, each in evidence.items()]
+        print(json.dumps(_as_json(record) | {"entries": entries, "evidence": answers}, ensure_ascii=False))
     else:
-        _print_log(log)
+        _print_log(log, evidence)
 
 
 @cli.command()
@@ -98,7 +106,8 @@ def replay_session(
     as_json: options.Json = False,
 ) -> None:
     """Rebuild from the log each request that the model answered, one JSON object a line. Nothing is called."""
-    _, log = _load(Tenfold(config, db=db, profile=profile), id, user)
+    app = Tenfold(config, db=db, profile=profile)
+    _, log = options.run_once(app, _load(app, id, user))
     steps = ({"request": asdict(request), "reply": asdict(reply)} for request, reply in replay(log))
     for value in [list(steps)] if as_json else steps:
         print(json.dumps(value, ensure_ascii=False))
@@ -144,9 +153,8 @@ def _find(records: list[SessionRecord], id: str) -> SessionRecord:
     return by_id[id]
 
 
-def _load(app: Tenfold, id: str, user: str | None) -> tuple[SessionRecord, list[Entry]]:
-    with options.running(app, connect=False) as runner:
-        return _find(runner.run(_records(app, user)), id), runner.run(Internals(app).store.log(id))
+async def _load(app: Tenfold, id: str, user: str | None) -> tuple[SessionRecord, list[Entry]]:
+    return _find(await _records(app, user), id), await Internals(app).store.log(id)
 
 
 def _as_json(record: SessionRecord) -> dict[str, object]:
@@ -157,10 +165,10 @@ def _as_json(record: SessionRecord) -> dict[str, object]:
     return {**fields, "created": created, "updated": updated}
 
 
-def _print_log(log: list[Entry]) -> None:
+def _print_log(log: list[Entry], evidence: Mapping[int, Evidence]) -> None:
     from tenfold.hosts.cli.display import Display, describe_usage, print_answer
 
-    display = Display(sys.stdout)
+    display, aside = Display(sys.stdout), Display(sys.stderr)
     answered = {entry.call.id for entry in log if isinstance(entry, HostCall) and entry.result}
     for position, entry in enumerate(log):
         match entry:
@@ -169,6 +177,7 @@ def _print_log(log: list[Entry]) -> None:
             case Reply(text, calls, usage):
                 if text.strip():
                     print_answer(text.strip())
+                aside.evidence(evidence.get(position, Evidence()))
                 results = _results_after(log, position)
                 for number, call in enumerate(calls):
                     display.call(call, results[number].result if number in results else None, most_lines=None)

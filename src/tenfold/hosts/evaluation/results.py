@@ -14,7 +14,8 @@ from tenfold.errors import ConfigError
 class Attempt:
     """One model's try at one question. `missing` has the expected values that `answer` lacks.
 
-    `key` is a digest of the model, the prompt, the tools, the config, the user, the question and its `sql`'s result.
+    `key` is a digest of the model, the prompt, the tools, the config, the definitions, the user, the question and
+    its `sql`'s result. `unseen` and `unsupported` are the citations and figures of the answer that no result showed.
     """
 
     key: str
@@ -31,6 +32,9 @@ class Attempt:
     input_tokens: int
     output_tokens: int
     seconds: float
+    # Release 0.1.0 wrote none of these.
+    unseen: Sequence[str] = ()
+    unsupported: Sequence[str] = ()
 
     @property
     def is_right(self) -> bool:
@@ -84,4 +88,6 @@ def _totals(group: Sequence[Attempt]) -> dict[str, float]:
     }
     right, failed = sum(each.is_right for each in group), sum(each.status == "failed" for each in group)
     counts = {"questions": len(group), "right": right, "unanswered": failed, "accuracy": round(right / len(group), 3)}
+    counts["unseen_citations"] = sum(len(each.unseen) for each in group)
+    counts["unsupported_figures"] = sum(len(each.unsupported) for each in group)
     return counts | {name: round(total / len(group), 2) for name, total in costs.items()}

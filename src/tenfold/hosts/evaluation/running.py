@@ -10,6 +10,8 @@ from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
+from tenfold import Evidence
+from tenfold.app.evidence.finding import evidence_in_log
 from tenfold.app.internals import Internals
 from tenfold.engine import Agent, Budget, CallFinished, Entry, Progress
 from tenfold.engine.state import State
@@ -18,7 +20,9 @@ from tenfold.hosts.evaluation.questions import Question
 from tenfold.hosts.evaluation.results import Attempt, Results
 from tenfold.hosts.evaluation.scoring import missing
 from tenfold.hosts.evaluation.surfaces import Surface, open_surface
+from tenfold.mounts.definitions import DefinitionFiles
 from tenfold.tree.context import Context
+from tenfold.tree.paths import TreePath
 from tenfold.tree.values import value_text
 
 MOST_VALUES = 100
@@ -74,7 +78,7 @@ class Evaluation:
             surface = await open_surface(name, internals, replace(context, workspace=workspace))
             setup = replace(surface.setup, system=surface.setup.system.replace(date.today().isoformat(), ""))
             deciding = (setup, question.text, values[len(question.expect) :], context.user, dict(internals.config))
-            key = hashlib.sha256(ascii(deciding).encode()).hexdigest()[:16]
+            key = hashlib.sha256(ascii((*deciding, *await self._definitions())).encode()).hexdigest()[:16]
             not_asked = f"Not asked, since the model had failed {FAILURES_IN_A_ROW} times in a row."
             blank = Attempt(
                 key, internals.model_slot.name, name, 0, "", question.text, (), "", "failed", not_asked, (), 0, 0, 0
@@ -87,13 +91,13 @@ class Evaluation:
         return attempt
 
     async def _ask(self, surface: Surface, blank: Attempt) -> Attempt:
-        limits, state, calls, began = self._internals.config.limits, State(), [], time.monotonic()
+        limits, log, calls, began = self._internals.config.limits, [], [], time.monotonic()
         budget = Budget(limits.steps, limits.question_tokens, limits.question_seconds)
         agent = Agent(surface.setup, self._internals.model_slot.model, surface, budget)
         async with aclosing(agent.advance([], blank.question)) as items:
             async for item in items:
                 if isinstance(item, Entry):
-                    state.apply(item)
+                    log.append(item)
                 elif isinstance(item, CallFinished):
                     call, result = item.call, item.result
                     calls.append(
@@ -101,7 +105,10 @@ class Evaluation:
                     )
                 elif isinstance(item, Progress):
                     self._report(item)
+        state, seconds = State(log), round(time.monotonic() - began, 2)
         assert state.stopped
+        answers = await evidence_in_log(self._internals.tree, surface.context.workspace, log)
+        evidence = next(reversed(answers.values()), Evidence())
         return replace(
             blank,
             answer=state.answer.text if state.answer else "",
@@ -110,7 +117,9 @@ class Evaluation:
             calls=calls,
             input_tokens=state.usage.input,
             output_tokens=state.usage.output,
-            seconds=round(time.monotonic() - began, 2),
+            seconds=seconds,
+            unseen=evidence.unseen,
+            unsupported=evidence.unsupported,
         )
 
     async def _values(self, question: Question) -> list[str]:
@@ -128,6 +137,11 @@ class Evaluation:
         if not values or max(rows, len(values)) > MOST_VALUES:
             raise TenfoldError(f"It must give 1 to {MOST_VALUES} values, and gives {'more' if values else 'none'}.")
         return values
+
+    async def _definitions(self) -> list[tuple[TreePath, str]]:
+        """Give each definition's file and text. The prompt has only their index, so it may not change when they do."""
+        mounts = self._internals.tree.mounts_of(DefinitionFiles)
+        return sorted([file for each in mounts for file in (await each.folder.current()).texts.items()])
 
     async def _context(self, question: Question) -> Context:
         internals = self._internals
