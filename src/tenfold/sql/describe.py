@@ -1,6 +1,5 @@
 """A database in words: a table's _schema.md, its part of /README.md, and its map in the prompt."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
@@ -83,15 +82,9 @@ def _column(column: Column, table: Table) -> str:
     if column.choices:
         facts.append("one of " + ", ".join(map(quote_text, column.choices)))
     if column.value_labels:
-        facts.append("codes " + ", ".join(f"{_code(column, code)} ({label})" for code, label in column.value_labels))
+        facts.append("codes " + ", ".join(f"{column.code_sql(code)} ({label})" for code, label in column.value_labels))
     about = " ".join(f"{column.comment} {column.note}".split())
     return ", ".join(facts) + (f": {about}" if about else "")
-
-
-def _code(column: Column, code: str) -> str:
-    """Write a code as a query would."""
-    is_bare = not column.textual and re.fullmatch(r"-?\d+(\.\d+)?|true|false", code)
-    return code if is_bare else quote_text(code)
 
 
 def _link(catalog: Catalog, link: Link, seen_from: Table) -> str:
@@ -108,7 +101,7 @@ def _link(catalog: Catalog, link: Link, seen_from: Table) -> str:
 
 def _when(table: Table, when: LinkCondition) -> str:
     [column] = table.named((when.column,))
-    values = ", ".join(_code(column, str(value)) for value in when.values)
+    values = ", ".join(column.code_sql(str(value)) for value in when.values)
     return f"{column.sql} = {values}" if len(when.values) == 1 else f"{column.sql} IN ({values})"
 
 
@@ -184,7 +177,7 @@ def _some(names: list[str]) -> str:
 def _in_map(column: Column, target: str) -> str:
     name = column.sql if column.mask == "none" else f"{column.sql} [{MASK_WORDS[column.mask]}]"
     codes = {quote_text(choice): "" for choice in column.choices}
-    codes |= {_code(column, code): f"={one_line(label, LABEL_IN_MAP)}" for code, label in column.value_labels}
+    codes |= {column.code_sql(code): f"={one_line(label, LABEL_IN_MAP)}" for code, label in column.value_labels}
     if 0 < len(codes) <= CHOICES_IN_MAP:
         name += " " + "|".join(code + label for code, label in codes.items())
     elif column.value_labels:

@@ -9,7 +9,7 @@ from tenfold.sql.catalog import Catalog
 from tenfold.sql.dialect import Dialect
 from tenfold.sql.mentions import outline
 from tenfold.sql.policy.notes import mask_note
-from tenfold.sql.tables import Table
+from tenfold.sql.tables import Column, Table
 from tenfold.text import one_line
 from tenfold.tree import paths
 
@@ -45,6 +45,7 @@ def explain(error: QueryError, sql: str, catalog: Catalog, dialect: Dialect) -> 
             hints += [
                 f"{each.sql} is one of: {one_line(', '.join(each.choices), 300)}" for each in columns if each.choices
             ]
+            hints += (_codes(each) for each in columns if each.value_labels and each.mask == "none")
         case "other":
             hints.append(masked)
         case "permission":
@@ -85,6 +86,11 @@ def _other_column(name: str, used: list[Table], catalog: Catalog) -> str:
     if exact:
         return f"That column is {' or '.join(exact[:TABLES_SHOWN])}. Check the alias, or join its table."
     return did_you_mean(wanted, dict.fromkeys(column.sql for table in used for column in table.columns)).strip()
+
+
+def _codes(column: Column) -> str:
+    codes = ", ".join(f"{column.code_sql(code)} ({label})" for code, label in column.value_labels)
+    return f"{column.sql} holds codes: {one_line(codes, 300)}"
 
 
 def _columns(table: Table) -> str:

@@ -52,6 +52,11 @@ class Column:
         code = self._code(value_text(value))
         return next((label for each, label in self.value_labels if self._code(each) == code), "")
 
+    def code_sql(self, code: str) -> str:
+        """Write a code as a query would."""
+        is_bare = not self.textual and re.fullmatch(r"-?\d+(\.\d+)?|true|false", code)
+        return code if is_bare else quote_text(code)
+
     def without_label(self, text: str) -> str:
         """Take the label off a code that was copied from a row, as `3 (paid)`. Any other text stays as it is."""
         codes = (text.removesuffix(f" ({label})") for _, label in self.value_labels)

@@ -207,6 +207,13 @@ async def test_a_key_in_the_config_counts_and_so_does_one_that_a_scope_completes
         assert len(await doubts(ann, f"SELECT sum(total) FROM orders o JOIN {table} ON order_id = o.id")) == expected
 
 
+async def test_links_in_the_config_count_as_foreign_keys(app_on, kind):
+    app = await app_on(kind, SHOP, 'links = { "imported.order_id" = "orders" }')
+    [doubt] = await doubts(app, "SELECT sum(o.total) FROM orders o JOIN imported m ON m.order_id = o.id")
+    assert "reduce imported to one row for each order_id" in doubt
+    assert not await doubts(app, "SELECT sum(m.cost) FROM orders o JOIN imported m ON m.order_id = o.id")
+
+
 async def test_a_query_too_large_to_judge_gives_its_rows(app_on, kind):
     app = await app_on(kind, SHOP)
     doubling = ", ".join(f"t{n + 1} AS (SELECT a.id FROM t{n} a JOIN t{n} b USING (id))" for n in range(8))

@@ -136,6 +136,27 @@ DOUBTED = {
     "SELECT sum(total) FROM orders JOIN users u ON u.id = user_id": 0,
     "SELECT count(u.id) FROM users u JOIN vault v ON v.code = u.email": 0,
     "SELECT sum(total) FROM orders o JOIN audit_log a ON a.id = o.id": 0,
+    "SELECT id FROM orders WHERE status = 'PAID'": 1,
+    "SELECT count(*) FROM spending WHERE name = 'ann'": 1,
+    "SELECT id FROM user_contacts WHERE name IN ('bo', 'seed1')": 1,
+    # Only other tenants' rows, masked columns and hidden tables have these, and only in the first twin.
+    **{
+        f"SELECT count(*) FROM {table} WHERE {column} {test}": 0
+        for table, column in [
+            ("orders", "status"),
+            ("orders", "note"),
+            ("order_items", "sku"),
+            ("events", "what"),
+            ("users", "email"),
+            ("users", "internal_note"),
+            ("user_contacts", "mail"),
+            ("user_facts", "shout"),
+            ("people", "name"),
+            ("audit_log", "what"),
+        ]
+        for test in ("= 'Seed1'", "IN ('SEED1ED', 'seed1 ')", "LIKE 'séed1%'", "= 'seed1'")
+    },
+    "SELECT id FROM users WHERE city = 'oslo' OR email = '[REDACTED]'": 0,
 }
 
 

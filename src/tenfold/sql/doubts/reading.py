@@ -96,9 +96,10 @@ class Reading:
         listed, distinct_on = _without_distinct(clauses["select"])
         columns, outputs = _select_list(listed, namespace)
         grouping = _grouping(clauses.get("group", ()), namespace, columns, outputs)
-        for clause in ("having", "order"):
-            if clause in clauses:
-                namespace.value(clauses[clause])
+        if "having" in clauses:
+            namespace.value(clauses["having"])
+        if any(isinstance(item, Group) for item in clauses.get("order", ())):  # It may hold an aggregate.
+            namespace.value(clauses["order"])
         if namespace.aggregates and len(sources) > 1:
             self.selects.append(Select(sources, namespace.constants, grouping, namespace.aggregates, around.definition))
         self.filters |= dict.fromkeys(namespace.filters, around.definition)

@@ -6,7 +6,8 @@ in which only brackets and CASE make a nested group.
 
 import re
 from collections.abc import Container, Iterator
-from functools import cache
+from functools import cache, lru_cache
+from operator import itemgetter
 from typing import NamedTuple
 
 from tenfold.sql.dialect import Dialect
@@ -14,6 +15,7 @@ from tenfold.sql.tables import quote_text
 
 DEEPEST = 40
 
+_CLOSERS = {"(": ")", "[": "]", "case": "end"}
 _CLAUSES = frozenset("select from where group having window qualify order limit offset fetch values".split())
 _SET_OPERATORS = frozenset(("union", "intersect", "except"))
 _STARTS_A_PART = _CLAUSES | _SET_OPERATORS
@@ -67,64 +69,62 @@ class Cte(NamedTuple):
     query: Items
 
 
-@cache
-def _patterns(dialect: type[Dialect]) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """Give the patterns of an item, and of one part of a name."""
-    word = r"[^\W\d][\w$]*+"
-    part = rf"{word}|{dialect.quoted_name_syntax}|\*"
-    item = (
-        rf"\s*+(?:(?P<word>{word})(?![.'])|(?P<comment>{dialect.comment_syntax})|(?P<open>\()|(?P<close>\))"
-        rf"|(?P<text>{dialect.text_syntax})|(?P<sign>[,*]|[<>=!~|:]++|\d[\w.]*+)"
-        rf"|(?P<name>(?:{part})(?:\s*+\.\s*+(?:{part}))*+)|(?P<square>\[)|(?P<unsquare>\])|(?P<other>\S))"
-    )
-    return re.compile(item, re.DOTALL), re.compile(part)
+class _Tokens:
+    """Turn one dialect's SQL into items. Queries share most of their words and names, so those are remembered."""
+
+    def __init__(self, dialect: type[Dialect]) -> None:
+        word = r"[^\W\d][\w$]*+"
+        part = rf"{word}|{dialect.quoted_name_syntax}|\*"
+        name = rf"(?:{part})(?:\s*+\.\s*+(?:{part}))*+"
+        common = rf"{word}(?:\.{word})*+(?!'|\s*+\.)|[(),]|[<>=!~|:]++|\d[\w.]*+"
+        # The empty group makes `findall` give tuples, as it does anyway if the dialect's syntax has groups.
+        self.pattern = re.compile(
+            rf"\s*+({common}|{dialect.comment_syntax}|{dialect.text_syntax}|{name}|\S)()", re.DOTALL
+        )
+        self._comment, self._name = re.compile(dialect.comment_syntax, re.DOTALL), re.compile(name)
+        self._part = re.compile(part)
+        self.item = lru_cache(maxsize=4096)(self._item)
+
+    def _item(self, token: str) -> Item:
+        """Make an item of a token. It is the empty text for one that means nothing."""
+        if token[0] == "'":
+            return Text(token[1:-1].replace("''", "'"))
+        if token.isidentifier() or token == "*":
+            return token.casefold()
+        if not self._name.fullmatch(token):
+            return "" if token == ";" or self._comment.match(token) else token
+        parts = [
+            each[1:-1].replace(each[-1] * 2, each[-1]) if each[0] in '"`[' else each.casefold()
+            for each in self._part.findall(token)
+        ]
+        return Name(tuple(map(str.casefold, parts)), parts[-1], token)
+
+
+_tokens_of = cache(_Tokens)
 
 
 def items_of(sql: str, dialect: Dialect) -> Items:
-    pattern, part = _patterns(type(dialect))
+    tokens = _tokens_of(type(dialect))
     items: list[Item] = []
-    enclosing: list[tuple[list[Item], bool]] = []  # each with whether a CASE opened the group inside it
-    for found in pattern.finditer(sql.rstrip("; \t\r\n")):
-        kind = found.lastgroup or ""
-        text = found[kind]
-        if kind == "word":
-            text = text.casefold()
-            if text == "case":
-                kind = "open"
-            elif text == "end" and enclosing and enclosing[-1][1]:
-                kind = "close"
-        if kind == "word" or kind == "sign":
-            items.append(text)
-        elif kind == "name":
-            items.append(_name(text, part))
-        elif kind == "open" or kind == "square":
-            enclosing.append((items, text == "case"))
-            items = []
+    enclosing: list[tuple[list[Item], str | None]] = []  # each with what closes it
+    closer = None
+    for item in map(tokens.item, map(itemgetter(0), tokens.pattern.findall(sql.rstrip()))):
+        if not isinstance(item, str):
+            items.append(item)
+        elif item in _CLOSERS:
+            enclosing.append((items, closer))
+            items, closer = [], _CLOSERS[item]
             if len(enclosing) > DEEPEST:
                 raise Unreadable
-        elif kind == "close" or kind == "unsquare":
-            if not enclosing:
-                raise Unreadable
-            inner, (items, is_case) = items, enclosing.pop()
-            items.append(Case(inner) if is_case else Group(inner))
-        elif kind == "text" and text[0] == "'":
-            items.append(Text(text[1:-1].replace("''", "'")))
-        elif kind != "comment" and text != ";":
-            items.append(text)
+        elif item == closer:
+            group = Case(items) if item == "end" else Group(items)
+            items, closer = enclosing.pop()
+            items.append(group)
+        elif item:
+            items.append(item)
     if enclosing:
         raise Unreadable
     return tuple(items)
-
-
-def _name(text: str, part: re.Pattern[str]) -> Name:
-    if text.replace(".", "").isidentifier():
-        parts = text.casefold().split(".")
-        return Name(tuple(parts), parts[-1], text)
-    parts = [
-        each[1:-1].replace(each[-1] * 2, each[-1]) if each[0] in '"`[' else each.casefold()
-        for each in part.findall(text)
-    ]
-    return Name(tuple(map(str.casefold, parts)), parts[-1], text)
 
 
 def name_of(item: Item) -> str:
