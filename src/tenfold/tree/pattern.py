@@ -125,11 +125,15 @@ class Pattern:
             index += 1
 
     def find(self, line: str) -> int | None:
+        return span[0] if (span := self.span(line)) else None
+
+    def span(self, line: str) -> tuple[int, int] | None:
+        """Give where the first match starts and ends."""
         try:
             match = self._search(line, timeout=SECONDS_PER_LINE)
         except TimeoutError:
             raise TooSlow("The pattern is too slow. Avoid nested repeats, such as (a+)+, and a leading .*") from None
-        return match.start() if match else None
+        return match.span() if match else None
 
 
 def split_lines(text: str) -> list[str]:

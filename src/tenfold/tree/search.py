@@ -4,13 +4,17 @@ import asyncio
 import math
 import time
 from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 from tenfold.tree.glob import Filter
 from tenfold.tree.paths import TreePath, show
 from tenfold.tree.pattern import Line, Pattern
 
 FOUND_AT_ONCE = 101  # a page, and one to show that there are more
+
+# What of a database is searched: everything, its schema files, all but those, or the labels most like the pattern.
+Part = Literal["all", "schemas", "contents", "labels"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +57,8 @@ class Search:
     selected_any: bool = False
     ignored_any: bool = False
     beside_index: bool = False  # what has an index has been ranked by it, and is passed over
+    part: Part = "all"  # Other mounts are searched for "all" and "contents", and need not look at this.
+    unreachable: dict[TreePath, str] = field(default_factory=dict)  # with why, so that each is waited for only once
 
     def selects(self, *spellings: Sequence[str | None]) -> bool:
         """Tell whether the glob takes in a file or field, given the paths that someone might know it by."""

@@ -142,17 +142,22 @@ class Tree:
             if (first := next((at for at, (_, mount) in enumerate(places) if mount is begun), None)) is None:
                 raise TenfoldError("That cursor is not from a search of /. Leave it out.")
             places = places[first:]
+        if search.part in ("schemas", "labels"):
+            places = [(start, mount) for start, mount in places if isinstance(mount, Queryable)]
         for start, mount in places:
             try:
-                async with aclosing(mount.grep(context, start, search, after)) as found:
-                    async for item in found:
-                        yield item
-                        if isinstance(item, OutOfTime):
-                            return
+                if start not in search.unreachable:
+                    async with aclosing(mount.grep(context, start, search, after)) as found:
+                        async for item in found:
+                            yield item
+                            if isinstance(item, OutOfTime):
+                                return
             except Unreachable as error:
                 if path or self._is_the_only_database(mount):
                     raise
-                yield Skipped(paths.show(start), str(error))
+                search.unreachable[start] = str(error)
+            if start in search.unreachable:
+                yield Skipped(paths.show(start), search.unreachable[start])
             after = None
 
     async def rank(self, context: Context, path: TreePath, search: Search, query: Query, most: int) -> Ranking:
