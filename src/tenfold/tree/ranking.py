@@ -6,10 +6,13 @@ import re
 from collections import Counter
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import islice
+from itertools import islice, takewhile
+from operator import itemgetter
+from typing import NamedTuple
 
+from tenfold.tree.names import NamedLine, Role
 from tenfold.tree.pattern import LONGEST_PATTERN, Line, Pattern
 from tenfold.tree.search import Found, Notice, OutOfTime, Skipped
 from tenfold.tree.words import Query, Words, needles
@@ -17,7 +20,11 @@ from tenfold.tree.words import Query, Words, needles
 MOST_LINES = 20_000
 MOST_CHARACTERS = 50_000_000  # in those lines together
 WINDOW = 20  # lines that count as one passage
+SCHEMA_LINES = 3  # in one hit
+NAMED_BEFORE_ALL = 3  # the most hits that their names put before those of an index
 K1, B = 1.2, 0.75
+_NAMED = {Role.TABLE: 0, Role.COLUMN: 1, Role.ROW: 2}  # the order of what a query names
+_UNNAMED, _ONLY_A_LINK = 3, 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +47,7 @@ class Ranking:
     weights: Mapping[str, float] = field(default_factory=dict)
     skipped: list[Skipped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    named: int = 0  # how many of the first hits have the query as their very name
 
 
 def rarity(holding: int, total: int) -> float:
@@ -73,12 +81,14 @@ async def rank_lines(found: AsyncGenerator[Found], query: Query, words: Words, m
             else:
                 lines.append(item)
                 characters += len(item.text)
-    hits, weights = await asyncio.to_thread(_best, lines, query, words, most)
-    return Ranking(hits, weights, skipped, notes)
+    return replace(await asyncio.to_thread(_best, lines, query, words, most), skipped=skipped, notes=notes)
 
 
-def _best(lines: Sequence[Line], query: Query, words: Words, most: int) -> tuple[list[Hit], dict[str, float]]:
-    """Rank by BM25 among those lines alone, so that nothing that was not searched has any weight."""
+def _best(lines: Sequence[Line], query: Query, words: Words, most: int) -> Ranking:
+    """Rank by BM25 among those lines alone, so that nothing that was not searched has any weight.
+
+    But a table, column or row that the query names comes first.
+    """
     units: dict[object, list[tuple[Line, list[str]]]] = {}
     for line in lines:
         if not {*query.terms}.isdisjoint(terms := words.terms(line.text[:100_000])):
@@ -91,14 +101,52 @@ def _best(lines: Sequence[Line], query: Query, words: Words, most: int) -> tuple
         damping = K1 * (1 - B + B * each.total() / usual)
         return sum(weight * each[term] / (each[term] + damping) for term, weight in weights.items())
 
-    hits = []
-    for unit, _ in sorted(zip(units.values(), counts, strict=True), key=lambda pair: -score(pair[1]))[:most]:
-        best, _ = max(unit, key=lambda pair: _weight_of(pair[1], weights))
-        near = [line for line, _ in unit if line.path == best.path]
-        others = (f"[{line.path.rpartition('/')[2]}: {line.text[:100]}]" for line, _ in unit if line.path != best.path)
-        text = "\n".join([*(each.prefix + each.text for each in near), *islice(others, 2)])
-        hits.append(Hit(best.path, near[0].number, near[-1].number, text))
-    return hits, weights
+    asked = words.terms(query.asked)
+    standings = [[_standing(line, asked, words) for line, _ in unit] for unit in units.values()]
+    ranked = sorted(zip(units.values(), standings, counts, strict=True), key=lambda at: (min(at[1]), -score(at[2])))
+    hits = [_hit(unit, standing, weights) for unit, standing, _ in ranked[:most]]
+    leading = takewhile(lambda at: min(at[1]).is_exact, ranked[:NAMED_BEFORE_ALL])
+    return Ranking(hits, weights, named=len([*leading]))
+
+
+class _Standing(NamedTuple):
+    """What puts a line before its score does. The least is the best."""
+
+    tier: int
+    other_words: int = 0  # in the name, besides the query's
+    remoteness: int = 0  # the fewer links lead to its table, the greater
+
+    @property
+    def is_exact(self) -> bool:
+        return self.tier < _UNNAMED and not self.other_words
+
+
+def _standing(line: Line, asked: list[str], words: Words) -> _Standing:
+    """A table or column is named by some of its words in their order, and a row only by all of its label's."""
+    if not isinstance(line, NamedLine):
+        return _Standing(_UNNAMED)
+    name = words.terms(line.name)
+    if {*name} == {*asked} or (line.role != Role.ROW and f" {' '.join(asked)} " in f" {' '.join(name)} "):
+        return _Standing(_NAMED[line.role], len({*name} - {*asked}), -line.referrers)
+    return _Standing(_ONLY_A_LINK if line.role == Role.REPEAT else _UNNAMED)
+
+
+def _hit(unit: Sequence[tuple[Line, list[str]]], standings: Sequence[_Standing], weights: Mapping[str, float]) -> Hit:
+    worth = ((standing, -_weight_of(terms, weights)) for standing, (_, terms) in zip(standings, unit, strict=True))
+    lines = [line for line, _ in unit]
+    by_worth = sorted(zip(worth, lines, strict=True), key=itemgetter(0))
+    (first, _), best = by_worth[0]
+    near = [line for line in lines if line.path == best.path]
+    if _is_in_schema(best):  # Its names alone, if it has any, and its links only if it has nothing else.
+        worthy = [line for (standing, _), line in by_worth if standing.tier <= max(first.tier, _UNNAMED - 1)]
+        near = sorted(worthy[:SCHEMA_LINES], key=lambda line: line.number)
+    others = (f"[{line.path.rpartition('/')[2]}: {line.text[:100]}]" for line in lines if line.path != best.path)
+    text = "\n".join([*(each.prefix + each.text for each in near), *islice(others, 2)])
+    return Hit(best.path, near[0].number, near[-1].number, text)
+
+
+def _is_in_schema(line: Line) -> bool:
+    return isinstance(line, NamedLine) and line.role != Role.ROW
 
 
 def _weight_of(terms: Sequence[str], weights: Mapping[str, float]) -> float:
@@ -108,6 +156,8 @@ def _weight_of(terms: Sequence[str], weights: Mapping[str, float]) -> float:
 
 def _unit(line: Line) -> object:
     """Give the passage that a line is scored in. The fields of a row count together, and a keyless row is one line."""
+    if _is_in_schema(line):
+        return line.path
     if line.prefix:
         return line.path, line.number
     return (line.path, line.number // WINDOW) if line.group == line.path else line.path.rpartition("/")[0]
@@ -121,8 +171,9 @@ def merged(first: Ranking, second: Ranking, words: Words) -> Ranking:
     def cover(hit: Hit) -> float:
         return _weight_of(words.terms(hit.text[:10_000]), weights)
 
-    hits, ours, theirs = [], first.hits[::-1], second.hits[::-1]
+    hits = [*first.hits[: first.named], *second.hits[: second.named]]
+    named, ours, theirs = len(hits), first.hits[first.named :][::-1], second.hits[second.named :][::-1]
     while ours and theirs:
         hits.append((ours if cover(ours[-1]) >= cover(theirs[-1]) else theirs).pop())
     hits += [*ours[::-1], *theirs[::-1]]
-    return Ranking(hits, weights, first.skipped + second.skipped, first.notes + second.notes)
+    return Ranking(hits, weights, first.skipped + second.skipped, first.notes + second.notes, named)
