@@ -1,28 +1,25 @@
 """Grep: one page of a search, with what it skipped and where it stopped."""
 
-import math
 import re
 import time
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
-from dataclasses import dataclass, field
 from itertools import takewhile
 
 from tenfold.errors import TenfoldError
 from tenfold.text import count, printable
 from tenfold.tools.tool import Arguments, Tool
-from tenfold.tree import paths
+from tenfold.tree import cursors, paths
 from tenfold.tree.context import Context
+from tenfold.tree.cursors import Cursor, SchemaCursor
 from tenfold.tree.glob import Filter, Glob
+from tenfold.tree.matches import LINES_PER_PAGE, Finder, Match, Matches
 from tenfold.tree.paging import next_call, notices, page
 from tenfold.tree.paths import TreePath
-from tenfold.tree.pattern import Line, Pattern
+from tenfold.tree.pattern import Pattern
 from tenfold.tree.ranking import Hit, any_word
-from tenfold.tree.search import Found, Notice, OutOfTime, Position, Search, Skipped
+from tenfold.tree.search import Position, Search, Skipped
 from tenfold.tree.tree import Tree
 from tenfold.tree.words import Query
 
-LINES_PER_PAGE = 100
 RANKED_FILES = 10  # on a page
 RANKED_HITS = 20
 TOO_MANY = 'For the best first, set mode to "ranked". '
@@ -45,42 +42,81 @@ async def run(tree: Tree, context: Context, arguments: Arguments) -> str:
     )
     if query:
         return await _ranked(tree, context, glob.base if glob else path, search, query, arguments)
-    after = _position(arguments["cursor"]) if "cursor" in arguments else None
+    finder = Finder(tree, context, glob.base if glob else path, search, mode)
+    cursor = cursors.parse(arguments["cursor"]) if "cursor" in arguments else None
     try:
-        hits = await _collect(tree.grep(context, glob.base if glob else path, search, after), mode)
+        if isinstance(cursor, SchemaCursor):
+            return await _schema_page(finder, cursor, arguments)
+        matches = await (finder.later_page(cursor) if cursor else finder.first_page())
     finally:
         search.deadline = 0  # this stops a thread that is still matching
-    if not (search.selected_any or after or hits.skipped) and glob:
+    if not (search.selected_any or cursor or matches.skipped) and glob:
         raise TenfoldError(
             f"Nothing was searched: the glob matches no table, column or file under {paths.show(glob.base)}. "
             "Check the name with List, write several as {a,b}, or leave glob out."
         )
-    lines = [_format(line, times, mode) for line, times in zip(hits.lines, hits.counts, strict=True)]
+    lines = [_format(match, mode) for match in matches.shown]
 
     def notice(shown: int) -> str:
-        named = dict.fromkeys(line.about for line in hits.lines[:shown] if line.about and mode == "lines")
+        named = dict.fromkeys(each.line.about for each in matches.shown[:shown] if each.line.about and mode == "lines")
         notes = [
             printable("; ".join(named)) * (len(named) <= ROWS_NAMED),
             search.pattern.note,
-            *dict.fromkeys(hits.notes),
-            *_describe(hits.skipped),
+            *dict.fromkeys(matches.notes),
+            *_describe(matches.skipped),
+            *(ending := _what_remains(matches, shown, arguments)),
         ]
-        if shown < len(lines) or hits.more:
-            last = hits.lines[shown - 1]
-            cursor = {"lines": f"{last.path}:{last.number}", "files": f"{last.path}:end"}.get(mode, f"{last.group}:end")
-            go_on = next_call("Grep", arguments | {"cursor": cursor})
-            notes.append(f"{count(shown, 'line')} shown, more exist. {'' if after else TOO_MANY}{go_on}")
-        elif hits.stopped:
-            where, line = paths.show(hits.stopped.path), hits.stopped.line
-            is_listed = mode == "files" and where in lines  # going on inside it would list it again
-            cursor = f"{where}:{'end' if line == math.inf or is_listed else line}"
-            go_on = next_call("Grep", arguments | {"cursor": cursor})
-            notes.append(f"Out of time at {cursor}; this covers nothing past it. {go_on}")
-        elif not lines:
-            notes.insert(0, "No more matches." if after else "No matches." + _why_not(arguments["pattern"], search))
+        if not (lines or ending):
+            notes.insert(0, "No more matches." if cursor else "No matches." + _why_not(arguments["pattern"], search))
         return notices(notes)
 
     return page(lines, notice, context.limits.tokens)
+
+
+def _what_remains(matches: Matches, shown: int, arguments: Arguments) -> list[str]:
+    """Write the notices for what follows the first `shown` lines. The last has the next call."""
+    ending, schemas_shown = _why_it_ends(matches, shown, arguments), matches.cursor(shown).schemas_shown
+    if schemas_shown is None:
+        return [ending] if ending else []
+    rest = SchemaCursor(schemas_shown)
+    if not matches.schemas:  # Only the first page has counted them.
+        return [ending or f"Only matches in schema files are left. {_go_on(rest, arguments)}"]
+    left = f"{len(matches.schemas) - schemas_shown:,} more in schema files"
+    if ending:
+        return [f'{left} will come last, or now with cursor "{rest}".', ending]
+    return [f"The best are shown, with {left}. {_go_on(rest, arguments)}"]
+
+
+def _why_it_ends(matches: Matches, shown: int, arguments: Arguments) -> str:
+    """Say why a page ends before the rows and files do, if it does, and how to go on."""
+    if matches.more and not matches.in_order:
+        return f"Rows and files are not searched yet. {_go_on(matches.cursor(shown), arguments)}"
+    if shown < len(matches.shown) or matches.more:
+        hint = "" if "cursor" in arguments else TOO_MANY
+        return f"{count(shown, 'line')} shown, more exist. {hint}{_go_on(matches.cursor(shown), arguments)}"
+    if not (stopped := matches.stopped):
+        return ""
+    if matches.mode == "files" and any(each.line.path == paths.show(stopped.path) for each in matches.shown):
+        stopped = Position(stopped.path)  # going on inside it would list it again
+    go_on = _go_on(matches.cursor(shown, stopped), arguments)
+    return f"Out of time at {cursors.show(stopped)}; this covers nothing past it. {go_on}"
+
+
+def _go_on(cursor: Cursor | SchemaCursor, arguments: Arguments) -> str:
+    return next_call("Grep", arguments | {"cursor": str(cursor)})
+
+
+async def _schema_page(finder: Finder, cursor: SchemaCursor, arguments: Arguments) -> str:
+    matches = (await finder.all_in_schemas())[cursor.shown :]
+
+    def notice(shown: int) -> str:
+        if shown == len(matches):
+            return notices([] if matches else ["No more matches."])
+        go_on = _go_on(SchemaCursor(cursor.shown + shown), arguments)
+        return notices([f"{count(shown, 'line')} shown, more exist. {go_on}"])
+
+    lines = [_format(match, finder.mode) for match in matches[:LINES_PER_PAGE]]
+    return page(lines, notice, finder.context.limits.tokens)
 
 
 async def _ranked(
@@ -117,46 +153,12 @@ def _format_hit(hit: Hit, snippet: str) -> str:
     return f"{hit.path}:{lines}: {printable(snippet)}" + (f" <{hit.origin}>" if hit.origin else "")
 
 
-@dataclass
-class _Hits:
-    """For each line of output, the first hit behind it and how many there were."""
-
-    lines: list[Line] = field(default_factory=list)
-    counts: list[int] = field(default_factory=list)
-    skipped: list[Skipped] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    stopped: Position | None = None
-    more: bool = False
-
-
-async def _collect(found: AsyncGenerator[Found], mode: str) -> _Hits:
-    hits = _Hits()
-    previous = None
-    async with aclosing(found):
-        async for item in found:
-            if isinstance(item, Skipped):
-                hits.skipped.append(item)
-            elif isinstance(item, Notice):
-                hits.notes.append(item.text)
-            elif isinstance(item, OutOfTime):
-                hits.stopped = item.position
-            elif (key := item.group if mode == "count" else item.path) == previous and mode != "lines":
-                hits.counts[-1] += 1
-            elif len(hits.lines) == LINES_PER_PAGE:
-                hits.more = True
-                break
-            else:
-                previous = key
-                hits.lines.append(item)
-                hits.counts.append(1)
-    return hits
-
-
-def _format(line: Line, times: int, mode: str) -> str:
+def _format(match: Match, mode: str) -> str:
+    line = match.line
     if mode == "files":
         return line.path
     if mode == "count":
-        return f"{line.group}: {times}"
+        return f"{line.group}: {match.times}"
     start = max(0, min((line.column or 0) - SNIPPET // 3, len(line.text) - SNIPPET))
     end = start + SNIPPET
     snippet = ("…" if start else "") + line.text[start:end] + ("…" if end < len(line.text) else "")
@@ -189,13 +191,6 @@ def _describe(skipped: list[Skipped]) -> list[str]:
     if others := sum(map(len, [*by_reason.values()][SKIPS_NAMED:])):
         notes[SKIPS_NAMED:] = [f"{others:,} more were not searched, for other reasons."]
     return notes
-
-
-def _position(cursor: str) -> Position:
-    match = re.fullmatch(r"(/.+):(end|[0-9]{1,15})", cursor)
-    if not match or not (path := paths.parse(match[1])):
-        raise TenfoldError("That is not a Grep cursor. Copy it from the last line of the previous page.")
-    return Position(path, math.inf if match[2] == "end" else int(match[2]))
 
 
 GREP = Tool(
