@@ -59,6 +59,13 @@ async def by_size(app, database):
     report(f"{database}: List, a page anywhere in 1M rows, against 1,000", large, small, "1")
 
 
+async def looking_ahead(app, database):
+    """The worst case for a first page: it is full at once, and then every label that is read ahead matches."""
+    search = {"pattern": "Customer 1", "path": "/large"}
+    pages = (calling(app, "Grep", [each]) for each in (search, search | {"cursor": "/large/1:end"}))
+    report(f"{database}: Grep's first page of 1M rows, against a later one", *await medians(*pages, rounds=7, calls=1))
+
+
 async def against_psycopg(app, url):
     with psycopg.connect(url) as connection:
         connection.read_only = True
@@ -153,6 +160,7 @@ async def main(folder, postgres):
     for database, url in urls.items():
         async with Tenfold(db=url) as app:
             await by_size(app, database)
+            await looking_ahead(app, database)
             if database == "Postgres":
                 await against_psycopg(app, url)
                 await against_copy(app, url, folder)
