@@ -98,6 +98,13 @@ async def test_a_citation_is_seen_only_if_a_result_showed_it(kind, open_shop, as
         assert [*answer.citations] == expected, step
 
 
+async def test_a_link_that_is_not_enforced_shows_no_row_in_a_query(new_database, embed, model, ask):
+    database = {"url": new_database("sqlite", SHOP).url, "links": {"orders.total": "customers"}}
+    session = (await embed({"databases": {"main": database}}, model=model)).session()
+    answer = await ask(session, query("SELECT buyer, total FROM orders"), "/customers/10 and /customers/500")
+    assert answer.evidence.unseen == ("/customers/500",)
+
+
 async def test_earlier_results_count_and_the_models_own_words_do_not(open_shop, ask):
     app = await open_shop()
     session, text = app.session(), "$67,417 (/orders/104), 4,321 (/orders/10) and 500"

@@ -78,7 +78,8 @@ def rows_shown(query: Called, sources: Sources) -> Iterator[PathKey]:
     for table, shown in places.items():
         yield from ((*row, field) for row in keys(table, [each.name for each in table.key], shown) for field in shown)
         for link in catalog.links_from(table):
-            if link.target_columns == tuple(each.name for each in catalog[link.target].key):
+            is_to_key = link.target_columns == tuple(each.name for each in catalog[link.target].key)
+            if is_to_key and link.declared_by == "database":  # Any other link may lead to no row.
                 yield from keys(catalog[link.target], link.columns, shown)
 
 
