@@ -20,9 +20,11 @@ SHOP = """
 CREATE TABLE customers (id integer PRIMARY KEY, name text);
 CREATE TABLE orders (id integer PRIMARY KEY, buyer integer REFERENCES customers (id), total integer, note text);
 CREATE TABLE items (order_id integer, line integer, sku text, PRIMARY KEY (order_id, line));
+CREATE TABLE visits (buyer integer REFERENCES customers (id));
 INSERT INTO customers VALUES (7, 'Ann (HQ)'), (10, 'Bo');
 INSERT INTO orders VALUES (10, 10, 500, 'gift'), (104, 7, 6741700, 'see /orders/10');
 INSERT INTO items VALUES (104, 2, 'T');
+INSERT INTO visits VALUES (7);
 """
 
 
@@ -83,6 +85,7 @@ CASES = [
     (query("SELECT c.id AS who FROM orders o JOIN customers c ON c.id = o.buyer"), "/customers/10", "/orders/10"),
     (query("SELECT * FROM orders JOIN customers c ON c.id = buyer"), "/orders /customers/10", "/orders/7"),
     (query("SELECT id FROM customers WHERE id IN (SELECT buyer FROM orders)"), "/customers/10", "/orders/10"),
+    (query("SELECT buyer FROM orders JOIN visits USING (buyer)"), "/customers/7", "/customers/10 /orders/7"),
     (query("SELECT count(*) * 5 AS id FROM orders"), "/orders", "/orders/10"),
     (query("SELECT * FROM items"), "/items/104,2 /items/104,2/sku", "/items/104 /items/2,104"),
     (call("QueryData", sql="SELECT * FROM orders", save_to="o.csv"), "/workspace/o.csv /orders", "/orders/104"),

@@ -13,7 +13,7 @@ from tenfold.app.evidence.steps import Called
 from tenfold.errors import TenfoldError
 from tenfold.sql.catalog import Catalog
 from tenfold.sql.database import Database
-from tenfold.sql.tables import Table
+from tenfold.sql.tables import Link, Table
 from tenfold.tree.tree import Tree
 
 PATIENCE_SECONDS = 2.0
@@ -64,7 +64,7 @@ def rows_shown(query: Called, sources: Sources) -> Iterator[PathKey]:
     headings, selection = lines[0].lower().split("\t"), selection_of(query.argument("sql"))
     places: dict[Table, dict[str, int]] = {}
     for place, heading in enumerate(headings):
-        if headings.count(heading) == 1 and (origin := _origin(heading, selection, read)):
+        if headings.count(heading) == 1 and (origin := _origin(heading, selection, read, catalog)):
             places.setdefault(origin[0], {})[origin[1]] = place
     rows = [cells for line in lines[1:] if len(cells := line.split("\t")) == len(headings)]
 
@@ -77,13 +77,24 @@ def rows_shown(query: Called, sources: Sources) -> Iterator[PathKey]:
 
     for table, shown in places.items():
         yield from ((*row, field) for row in keys(table, [each.name for each in table.key], shown) for field in shown)
-        for link in catalog.links_from(table):
-            is_to_key = link.target_columns == tuple(each.name for each in catalog[link.target].key)
-            if is_to_key and link.declared_by == "database":  # Any other link may lead to no row.
-                yield from keys(catalog[link.target], link.columns, shown)
+        for link in _links_to_rows(catalog, table):
+            yield from keys(catalog[link.target], link.columns, shown)
 
 
-def _origin(heading: str, selection: Selection, read: Sequence[Table]) -> tuple[Table, str] | None:
+def _links_to_rows(catalog: Catalog, table: Table) -> Iterator[Link]:
+    """Yield the links whose values are a row's key. One that the database does not declare may lead to no row."""
+    for link in catalog.links_from(table):
+        if link.declared_by == "database" and link.target_columns == tuple(c.name for c in catalog[link.target].key):
+            yield link
+
+
+def _referred_to(catalog: Catalog, table: Table, column: str) -> tuple[Table, str]:
+    """Give the key that a column refers to, or else the column itself."""
+    link = next((each for each in _links_to_rows(catalog, table) if each.columns == (column,)), None)
+    return (catalog[link.target], link.target_columns[0]) if link else (table, column)
+
+
+def _origin(heading: str, selection: Selection, read: Sequence[Table], catalog: Catalog) -> tuple[Table, str] | None:
     """Find the table and the column that stand under a heading, unless it is computed or there is a doubt."""
     if heading in selection.columns:
         qualifier, name = selection.columns[heading]
@@ -95,11 +106,13 @@ def _origin(heading: str, selection: Selection, read: Sequence[Table]) -> tuple[
     relations = {its for alias, its in selection.relations.items() if alias in qualifiers or "" in qualifiers}
     # A subquery, a CTE or a definition may pass on the column of any table that was read.
     is_direct = relations <= {table.name.lower() for table in read}
-    origins = [
+    origins = {
         (table, column.name)
         for table in read
         if table.name.lower() in relations or not is_direct
         for column in table.columns
         if column.name.lower() == name
-    ]
-    return origins[0] if len(origins) == 1 else None
+    }
+    if len(origins) > 1:  # A film_id names one film, whichever of the joined tables it is from.
+        origins = {_referred_to(catalog, *origin) for origin in origins}
+    return origins.pop() if len(origins) == 1 else None
