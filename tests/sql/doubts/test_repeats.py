@@ -116,6 +116,9 @@ RIGHT = [
     f"SELECT upper(t.name) AS tag, count(*), avg(i.quantity) FROM {SOLD} GROUP BY tag",
     f"SELECT sum(i.quantity) FROM {SOLD} WHERE lower(t.name) = 'green'",
     f"SELECT count(*) FILTER (WHERE t.name = 'green') FROM {SOLD}",
+    f"SELECT t.name, sum(i.quantity * 1.0 / n.tags) FROM {SOLD} JOIN "
+    "(SELECT product_id AS id, count(*) AS tags FROM product_tags GROUP BY 1) n ON n.id = p.product_id GROUP BY 1",
+    f"SELECT sum(o.total / (SELECT count(*) FROM items WHERE order_id = o.id)) FROM {ITEMS}",
     "SELECT a.product_id, count(*) FROM items a JOIN items b USING (order_id) GROUP BY 1",
 ]
 

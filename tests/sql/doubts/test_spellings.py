@@ -10,7 +10,7 @@ from tests.support.results import ok, refused
 SCRIPT = """
 CREATE TABLE people (id integer PRIMARY KEY, name text, city varchar(40),
   plan text CHECK (plan IN ('basic', 'basics', 'pro')));
-CREATE TABLE orders (id integer PRIMARY KEY, person_id integer REFERENCES people, status text, state integer,
+CREATE TABLE orders (id integer PRIMARY KEY, person_id integer REFERENCES people, status char(12), state integer,
   channel text, total integer);
 CREATE VIEW sent AS SELECT id, status FROM orders;
 INSERT INTO people VALUES (1, 'Zoë O''Neil', 'São Paulo', 'basics'), (2, 'Bo ', 'Oslo', NULL), (3, 'Cy', 'OSLO', NULL);

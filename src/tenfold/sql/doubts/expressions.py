@@ -156,13 +156,15 @@ class Namespace:
         if items[0] not in _ADDING:
             return False
         used: list[Term] = []
+        subqueries = self._subqueries
         is_amount = self._walk(arguments, used)
+        may_be_shared_out = self._subqueries > subqueries and "/" in arguments
         inputs += used
         if len(call) > 2:
             used += self.value(call[3:]).inputs
         # Repeats do not change whether a figure is zero.
         is_zero_test = following[1:] == ("0",) and following[0] in COMPARISONS
-        if not (is_window or is_zero_test or arguments[:1] == ("distinct",)):
+        if not (is_window or is_zero_test or may_be_shared_out or arguments[:1] == ("distinct",)):
             self.aggregates.append(Aggregate(_ADDING[str(items[0])], call, self._computed(used, is_amount=is_amount)))
         return is_amount
 

@@ -46,6 +46,8 @@ class _Judge:
         is_same_in_group = self._same_in_group.issuperset(sources)
         if function == "avg" and (is_same_in_group or not aggregate.argument.is_amount):
             return ""
+        if function == "sum" and self._is_shared_out(sources):
+            return ""
         if not aggregate.argument.is_amount or (function == "count" and is_same_in_group):
             return self._doubt_row_count(aggregate)
         if children := self._children([*sources, *self._grouping]):
@@ -53,6 +55,11 @@ class _Judge:
                 return self._doubt_row_count(aggregate)
             return _repeated(aggregate, *next(iter(children.items())))
         return self._doubt_overlap(aggregate) if function == "sum" and self._grouping else ""
+
+    def _is_shared_out(self, sources: Sequence[RowSource]) -> bool:
+        """Recognise `sum(amount / n.categories)`, where `n` sums up a table that the query also joins."""
+        joined = {each.keys for each in self._select.sources if each.keys and each not in sources}
+        return len(sources) > 1 and any(inner.keys in joined for each in sources for inner in each.inner)
 
     def _counts_matches(self, sources: Sequence[RowSource], children: dict[RowSource, list[Term]]) -> bool:
         """Recognise `count(c.id) FROM orders LEFT JOIN coupons c`, which counts the orders that have a coupon."""

@@ -100,7 +100,8 @@ class _Lookup:
             if not has_order and (table.masked_relation or table.is_filtered or table.is_view):
                 statements.append(f"SELECT 1 FROM {rows} LIMIT 1 OFFSET {MOST_ROWS}")  # It is all rows or none.
             found, *beyond = await self._fetch(statements, [table])
-            self._samples[select] = [] if any(beyond) else [value for [value] in found if isinstance(value, str)]
+            values = (access.dialect.key_text(column, value) for [value] in found if isinstance(value, str))
+            self._samples[select] = [] if any(beyond) else [*values]
         return self._samples[select]
 
     def _probe(self, suspect: Filter, rows: str) -> str:
