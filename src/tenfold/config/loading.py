@@ -85,8 +85,9 @@ class LoadedConfig:
 
     def without_definitions(self) -> "LoadedConfig":
         """Leave out all that says what the data means. The policy and the links stay, since scopes rest on them."""
-        meaning: dict[str, Any] = {"definitions": True, "databases": {"__all__": {"notes", "values", "dbt"}}}
-        return replace(self, config=parse_config(self.config.model_dump(exclude_unset=True, exclude=meaning)))
+        unset = {key: default for key, default in DatabaseConfig(url="") if key in ("notes", "values", "dbt")}
+        databases = {name: each.model_copy(update=unset) for name, each in self.config.databases.items()}
+        return replace(self, config=self.config.model_copy(update={"definitions": None, "databases": databases}))
 
 
 ConfigSource = StrPath | Mapping[str, Any] | Config | LoadedConfig
