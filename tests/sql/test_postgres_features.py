@@ -40,8 +40,10 @@ async def test_foreign_keys_of_partitions_are_the_parents(app_on):
     assert "customer: 2 → Bob (/customers/2)" in await ok(app, "Read", path="/payments/25,1")
     assert "referenced by: payments" in await ok(app, "Read", path="/customers/1")
     # The partitions disagree about `actor`, and `id` alone is unique only within one of them.
-    assert (await ok(app, "Read", path="/payments/_schema.md")).endswith(
-        "## Links\n- customer → /customers (id)\n\n## Referenced by\n- /receipts (year, payment) → year, id"
+    assert (
+        (await ok(app, "Read", path="/payments/_schema.md"))
+        .partition("\n\n## Common values")[0]
+        .endswith("## Links\n- customer → /customers (id)\n\n## Referenced by\n- /receipts (year, payment) → year, id")
     )
 
 

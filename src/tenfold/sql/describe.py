@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from tenfold.engine.tokens import estimate_tokens
 from tenfold.sql.access import Access
 from tenfold.sql.catalog import Catalog
+from tenfold.sql.columns.common_values import common_values_section
 from tenfold.sql.keys import ROWS_FILE
 from tenfold.sql.policy.notes import MASK_WORDS, collation_note, listed, missing_collations, row_security_note
 from tenfold.sql.policy.user_view import REDACTED
@@ -22,7 +23,8 @@ CHECKS_LOCKED = "Its checks and allowed values cannot be read while another prog
 
 
 async def read_schema_file(access: Access, table: Table) -> str:
-    return schema_file(access.catalog, table, access.dialect.name)
+    """Write the file as Read shows it. The common values come last, since Grep searches only what needs no query."""
+    return schema_file(access.catalog, table, access.dialect.name) + await common_values_section(access, table)
 
 
 def schema_file(catalog: Catalog, table: Table, dialect: str) -> str:

@@ -221,6 +221,17 @@ async def test_doubts_are_the_same_in_both(twins):
         assert len(doubts_in((await alike(twins, "QueryData", sql=sql)).text)) == expected, sql
 
 
+async def test_common_values_are_the_same_in_both_and_leave_out_what_is_masked(twins):
+    orders, items, users = [
+        (await alike(twins, "Read", path=f"/{table}/_schema.md")).text.partition("## Common values")[2]
+        for table in ("orders", "order_items", "users")
+    ]
+    assert "- tenant_id: 7\n" in orders
+    assert "- status: 'paid', " in orders
+    assert "- sku: " in items
+    assert re.findall(r"^- (\w+):", users, re.MULTILINE) == ["name"]
+
+
 async def test_exports_are_the_same_in_both(twins):
     saved = []
     for session in twins:

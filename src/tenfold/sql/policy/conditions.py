@@ -64,6 +64,17 @@ def lacking(scope: Scope, values: Mapping[str, object]) -> set[str]:
     return {name for root in roots(scope) for name in attribute_names(root.condition) if values.get(name) is None}
 
 
+def equated_column(scope: Scope) -> str:
+    """Name, in lower case, the column that a condition such as `tenant = :tenant` tests, or give "" for any other.
+
+    An index on that column finds the rows in scope, and no others.
+    """
+    pieces = () if scope.parents else parse(scope.condition)
+    shape = "".join(each if isinstance(each, str) else " IN ?" if each.in_list else "?" for each in pieces)
+    found = re.fullmatch(rf"""\s*(?:"?{_NAME}"?\.)?"?({_NAME})"?\s*(?:=\s*(?:\?|\d+|'[^']*')|IN \?)\s*""", shape)
+    return found[1].casefold() if found else ""
+
+
 def mentions(condition: str, name: str) -> bool:
     """Say whether a condition may read a table or column of that name, however it is quoted."""
     text, name = (re.sub("[\"'`]", " ", each.lower()) for each in (condition, name))
