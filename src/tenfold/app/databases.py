@@ -1,5 +1,6 @@
 """Turn the config's [databases] into mounts."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from tenfold.mounts.databases import VersionedDatabase
 from tenfold.proposals.changes.proposing import Proposer
 from tenfold.sql.address import Address
 from tenfold.sql.catalog import DatabaseOptions
+from tenfold.sql.columns.dbt_manifest import read_manifest
 from tenfold.sql.definitions.files import DefinitionFolder
 from tenfold.sql.dialects.registry import parse_address
 from tenfold.sql.policy.conditions import attribute_names
@@ -87,6 +89,7 @@ def _options(loaded: LoadedConfig, name: str, address: Address, home: Home) -> D
     links = {key: [LinkTarget(each.to, each.when) for each in targets] for key, targets in config.links.items()}
     rules = Rules(config.mask, config.hide, scope, config.shared, config.include, links)
     seconds = loaded.config.limits.query_seconds
+    dbt = read_manifest(loaded.folder / os.path.expanduser(config.dbt)) if config.dbt else None
     return DatabaseOptions(
         record,
         config.notes,
@@ -97,4 +100,5 @@ def _options(loaded: LoadedConfig, name: str, address: Address, home: Home) -> D
         config.editable,
         seconds,
         config.values,
+        dbt,
     )

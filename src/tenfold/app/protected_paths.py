@@ -47,6 +47,7 @@ class ProtectedPaths:
         self._toolchains = [*map(self._toolchain, config.sandbox.read_only)]
 
         hidden = [home.folder, home.folder / "users", home.folder / KEY_FILE, *databases]
+        hidden += (self._path(each.dbt) for each in config.databases.values() if each.dbt)  # It names hidden tables.
         hidden += [file.absolute(), self.start / ".env"] if file else []
         hidden += filter(Path.exists, filter(None, (self.workflows, data_folder(), self._own / ".tenfold")))
         hidden += filter(Path.is_file, (path / ".env" for path in shown.values()))

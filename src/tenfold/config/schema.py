@@ -107,6 +107,7 @@ class DatabaseConfig(_Section):
     notes: Annotated[dict[str, str], BeforeValidator(_joined)] = {}
     values: Annotated[dict[str, _Labels], BeforeValidator(lambda table: _joined(table, _is_labels))] = {}
     links: Annotated[dict[str, _Targets], BeforeValidator(lambda table: _joined(table, _is_link))] = {}
+    dbt: str | None = Field(default=None, min_length=1)
     keys: dict[str, Names] = {}
     labels: dict[str, Names] = {}
     functions: list[str] = []

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from tenfold.config.home import Record
 from tenfold.errors import TenfoldError, did_you_mean
 from tenfold.sql.backend import locked
+from tenfold.sql.columns.dbt_manifest import Manifest
 from tenfold.sql.columns.notes import Notes
 from tenfold.sql.editable import Editable
 from tenfold.sql.mentions import Mention, Outline
@@ -55,6 +56,7 @@ class DatabaseOptions:
     editable: Sequence[str] | None = None
     query_seconds: float = 30
     values: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    dbt: Manifest | None = None
 
 
 class Catalog:

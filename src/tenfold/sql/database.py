@@ -67,7 +67,7 @@ class Database(Mount, ABC):
         self.root = "/" if name == "main" else f"/{name}"
         self.backend = address.backend(BackendOptions(hasher, options.functions, options.query_seconds))
         self.definitions = DatabaseDefinitions(definitions, name)
-        self._policy = Policy(options.rules, self.backend, options.record)
+        self._policy = Policy(options.rules, self.backend, options.record, options.dbt)
         self._options = options
         self._others = others
         self._taken = frozenset() if self.root_path else paths.RESERVED.union(others)

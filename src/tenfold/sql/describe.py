@@ -15,6 +15,7 @@ from tenfold.text import count, one_line
 from tenfold.tree import paths
 from tenfold.tree.paging import as_many_as_fit
 
+ACCEPTED_IN_FILE = 100
 CHOICES_IN_MAP = 8
 LABEL_IN_MAP = 40
 NOTE_IN_MAP = 500
@@ -32,7 +33,8 @@ def schema_file(catalog: Catalog, table: Table, dialect: str) -> str:
     size = f", about {count(table.estimated_rows, 'row')}" if table.estimated_rows else ""
     rows = f"{folder}/" + (",".join(f"<{column.name}>" for column in table.key) or f"{ROWS_FILE} (no key)")
     lines = [f"# {folder}", "", f"SQL name: {table.sql} ({dialect} {table.kind}{size})", f"Rows: {rows}"]
-    lines += [f"{title}: {text}" for title, text in (("Comment", table.comment), ("Note", table.note)) if text]
+    about = {"Comment": table.comment, "Description": _description(table), "Note": table.note}
+    lines += [f"{title}: {text}" for title, text in about.items() if text]
     lines += _policy_lines(table)
     lines += filter(None, (row_security_note([table]), collation_note(missing_collations(table))))
     sections: dict[str, Iterable[str]] = {
@@ -47,6 +49,15 @@ def schema_file(catalog: Catalog, table: Table, dialect: str) -> str:
     if table.partly_readable:
         lines += ["", "This login may not read the other columns, so a query must name these, not *."]
     return "\n".join(lines)
+
+
+def _description(subject: Table | Column) -> str:
+    """Give dbt's description, unless dbt has also stored it as the comment."""
+    return (
+        ""
+        if " ".join(subject.comment.split()).startswith(subject.description.removesuffix("…"))
+        else subject.description
+    )
 
 
 def _policy_lines(table: Table) -> Iterator[str]:
@@ -83,9 +94,14 @@ def _column(column: Column, table: Table) -> str:
         facts.append("shown as well-known text (in SQL, use ST_AsText or ST_AsGeoJSON)")
     if column.choices:
         facts.append("one of " + ", ".join(map(quote_text, column.choices)))
+    elif accepted := column.accepted_values:
+        more = f" and {len(accepted) - ACCEPTED_IN_FILE:,} more" if len(accepted) > ACCEPTED_IN_FILE else ""
+        facts.append(
+            "expected to be one of " + ", ".join(column.code_sql(each) for each in accepted[:ACCEPTED_IN_FILE]) + more
+        )
     if column.value_labels:
         facts.append("codes " + ", ".join(f"{column.code_sql(code)} ({label})" for code, label in column.value_labels))
-    about = " ".join(f"{column.comment} {column.note}".split())
+    about = " ".join(f"{column.comment} {_description(column)} {column.note}".split())
     return ", ".join(facts) + (f": {about}" if about else "")
 
 
@@ -178,7 +194,7 @@ def _some(names: list[str]) -> str:
 
 def _in_map(column: Column, target: str) -> str:
     name = column.sql if column.mask == "none" else f"{column.sql} [{MASK_WORDS[column.mask]}]"
-    codes = {quote_text(choice): "" for choice in column.choices}
+    codes = {column.code_sql(code): "" for code in column.choices or column.accepted_values}
     codes |= {column.code_sql(code): f"={one_line(label, LABEL_IN_MAP)}" for code, label in column.value_labels}
     if 0 < len(codes) <= CHOICES_IN_MAP:
         name += " " + "|".join(code + label for code, label in codes.items())

@@ -27,7 +27,7 @@ def list_tables(catalog: Catalog, glob: Glob | None, after: str) -> Listing:
     items = []
     for table in catalog.tables:
         if glob is None or glob.matches(table.path):
-            about = one_line(table.note or table.comment, LABEL_WIDTH)
+            about = one_line(table.note or table.comment or table.description, LABEL_WIDTH)
             kind = "" if table.kind == "table" else table.kind
             kind += f" (row security shows {table.row_security})" if table.is_filtered else ""
             items.append(Item(paths.show(table.path) + "/", ": ".join(filter(None, (kind.lstrip(), about)))))

@@ -44,6 +44,8 @@ class Column:
     mask: Mask = "none"
     value_labels: tuple[tuple[str, str], ...] = ()  # each code, as text, with what it means
     note: str = ""
+    description: str = ""  # from dbt
+    accepted_values: tuple[str, ...] = ()  # what dbt's tests expect it to hold. Unlike `choices`, nothing enforces it.
 
     def label_of(self, value: Value) -> str:
         """Say what a code means, or give "" if it has no label."""
@@ -54,7 +56,7 @@ class Column:
 
     def code_sql(self, code: str) -> str:
         """Write a code as a query would."""
-        is_bare = not self.textual and re.fullmatch(r"-?\d+(\.\d+)?|true|false", code)
+        is_bare = not (self.textual or self.choices) and re.fullmatch(r"-?\d+(\.\d+)?|true|false", code)
         return code if is_bare else quote_text(code)
 
     def without_label(self, text: str) -> str:
@@ -192,6 +194,7 @@ class BaseTable:
     checks: tuple[str, ...] = ()
     checks_are_locked: bool = False  # it has some, and a lock kept them from being read
     comment: str = ""
+    description: str = ""  # from dbt
     estimated_rows: int | None = None
     in_search_path: bool = True
     identity: int = 0  # a number that survives a rename

@@ -62,6 +62,8 @@ def doctor(
             known = runner.run(internals.user(user))
         context = internals.context_for("doctor", known)
         checks = {f"database {each.name}": partial(_check_database, each, context) for each in internals.databases}
+        with_dbt = (each for each in internals.databases if internals.config.databases[each.name].dbt)
+        checks |= {f"dbt manifest of {each.name}": partial(_check_dbt, each) for each in with_dbt}
         checks |= {
             f"publishing to {name}": partial(_check_writer, address)
             for name, address in internals.destinations.addresses.items()
@@ -115,6 +117,10 @@ async def _check_database(database: Database, context: Context) -> list[str]:
             if (await access.fetch(select))[0]:
                 raise ConfigError(f"The key given for {table.sql} repeats or is NULL, so some rows cannot be reached.")
     return lines
+
+
+async def _check_dbt(database: Database) -> list[str]:
+    return [*(await database.catalog()).shown.dbt_report]
 
 
 async def _check_writer(address: Address) -> list[str]:

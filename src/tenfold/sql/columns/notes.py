@@ -52,7 +52,7 @@ class Notes:
 
     def put_on(self, table: Table) -> Table:
         if note := self._note(table.id):
-            table = replace(table, note=note)
+            table = replace(table, note=note, description="" if table.id in self._exact else table.description)
         if table.id not in self._annotated:
             return table
         columns = {column.name: self._put_on_column(table, column) for column in table.columns}
@@ -60,9 +60,12 @@ class Notes:
         return replace(table, columns=tuple(columns.values()), key=key)
 
     def _put_on_column(self, table: Table, column: Column) -> Column:
+        """Give a column its note and labels. What the config says of it by name takes the place of what dbt says."""
+        here = (table.id, column.name)
         # The codes of a masked column would tell what it may hold.
-        labels = self._labels.get((table.id, column.name), ()) if column.mask == "none" else ()
-        return replace(column, note=self._note((table.id, column.name)), value_labels=labels)
+        if column.mask == "none" and here in self._labels:
+            column = replace(column, value_labels=self._labels[here], accepted_values=())
+        return replace(column, note=self._note(here), description="" if here in self._exact else column.description)
 
     def _note(self, subject: TableId | ColumnId) -> str:
         return self._exact.get(subject, " ".join(self._by_wildcard.get(subject, ())))

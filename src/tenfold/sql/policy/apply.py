@@ -6,6 +6,8 @@ has a MaskedRelation, from which `UserView` builds the relation that every tool 
 
 from tenfold.config.home import Record
 from tenfold.sql.backend import Backend
+from tenfold.sql.columns.dbt import DbtMeaning
+from tenfold.sql.columns.dbt_manifest import Manifest
 from tenfold.sql.policy.exclusions import Exclusions
 from tenfold.sql.policy.links import configured_links, with_links
 from tenfold.sql.policy.masks import Masks
@@ -19,15 +21,18 @@ from tenfold.sql.tables import ColumnId, Table, TableId
 
 
 class Policy:
-    def __init__(self, rules: Rules, backend: Backend, record: Record) -> None:
+    def __init__(self, rules: Rules, backend: Backend, record: Record, dbt: Manifest | None = None) -> None:
         self._rules = rules
         self._backend = backend
+        self._dbt = dbt
         self._renames = Renames(record)
 
     async def apply(self) -> ShownSchema:
         """Apply the rules to the database as it is now. Raises PolicyError if they do not fit."""
         version, tables = await self._backend.tables()
         tables = with_links(tables, configured_links(tables, self._rules.links))
+        dbt = DbtMeaning(self._dbt, tables) if self._dbt else None
+        tables = dbt.tables if dbt else tables
         rules, names, stored = self._rules, NameMatcher(tables), {table.id: table for table in tables}
         hidden, hidden_columns = self._hidden(names)
         included = {table.id for pattern in rules.include or () for table in names.tables("include", pattern)}
@@ -53,7 +58,9 @@ class Policy:
         locked = {table for table, reason in reasons.items() if reason == LOCKED and not exclusions.unlisted(table)}
         reasons |= dict.fromkeys(carried.hidden & reasons.keys(), "may be a withheld table under a new name")
         notes = (*carried.warnings, *warnings(rules, names, masks, shown))
-        return ShownSchema(shown, stored, version, withholds, reasons, notes, locked)
+        return ShownSchema(
+            shown, stored, version, withholds, reasons, notes, locked, tuple(dbt.report() if dbt else ())
+        )
 
     def _hidden(self, names: NameMatcher) -> tuple[set[TableId], list[ColumnId]]:
         found = [names.either("hide", pattern) for pattern in self._rules.hide]

@@ -25,7 +25,12 @@ class Masks:
         self._chosen = self._configured(rules, names)
         self._chosen.update((column, "hide") for column in hidden)
         self._masks = {column: self._own(column) for column in self._chosen.keys() | self._secrets}
-        self._spread()
+        self._spread(with_dbt=False)
+        by_config = dict(self._masks)
+        if any(link.declared_by == "dbt" for table in tables.values() for link in table.links):
+            self._spread()
+        # The columns that are withheld, or more so, only because dbt links them to one that is.
+        self.by_dbt = {column for column, mask in self._masks.items() if mask != by_config.get(column, "none")}
 
     def __getitem__(self, column: ColumnId) -> Mask:
         return self._masks.get(column, "none")
@@ -78,11 +83,11 @@ class Masks:
         inherited = any(self._tables[parent].column(name) for parent in self._tables[table].parents)
         return "none" if column in self._keys or inherited else "redact"
 
-    def _spread(self) -> None:
+    def _spread(self, *, with_dbt: bool = True) -> None:
         if not (changed := [*self.withheld()]):
             return
         followers: dict[ColumnId, list[tuple[ColumnId, Mask]]] = {}
-        for leader, follower, least in self._followers():
+        for leader, follower, least in self._followers(with_dbt):
             followers.setdefault(leader, []).append((follower, least))
         while changed:
             leader = changed.pop()
@@ -91,13 +96,13 @@ class Masks:
                     self._masks[follower] = mask
                     changed.append(follower)
 
-    def _followers(self) -> Iterator[tuple[ColumnId, ColumnId, Mask]]:
+    def _followers(self, with_dbt: bool) -> Iterator[tuple[ColumnId, ColumnId, Mask]]:
         """Yield the pairs of columns where a mask on the first calls for one on the second.
 
         Each comes with the weakest mask that will do.
         """
         for table in self._tables.values():
-            for link in table.links:
+            for link in (each for each in table.links if with_dbt or each.declared_by != "dbt"):
                 for name, target in zip(link.columns, link.target_columns, strict=True):
                     if (table.id, name) not in self._exact:
                         yield (link.target, target), (table.id, name), "none"

@@ -81,6 +81,7 @@ class RelationPlanner:
                 unlisted
                 or view.id not in self._exclusions.scopes.by_wildcard
                 or not any(t.is_scoped for t in tables.values())
+                or self._reads_masks_from_dbt(view.id)
             ):
                 return "has a scope that would test masks, not real values. Scope the tables under it instead"
             scope = None  # The tables under it are scoped already.
@@ -95,6 +96,12 @@ class RelationPlanner:
         )
         rebuilt = self._show(view, masked, source.copies)
         return await self._fault(rebuilt) or rebuilt if isinstance(rebuilt, Table) else rebuilt
+
+    def _reads_masks_from_dbt(self, table: TableId) -> bool:
+        """Say whether a mask that dbt's links spread may be the cause. Such a mask must never cost a view its scope."""
+        source = self._exclusions.sources.get(table)
+        is_own = any(each == table for each, _ in self._masks.by_dbt)
+        return is_own or any(map(self._reads_masks_from_dbt, source.tables if source else ()))
 
     def _tests_masks(self, scope: Scope, view: StoredTable, source: Derivation, *, computes_on_masks: bool) -> bool:
         tested = (column.name for column in view.columns if mentions(scope.condition, column.name))

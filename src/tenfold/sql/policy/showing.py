@@ -48,7 +48,7 @@ def _all(names: tuple[str, ...], masks: Mapping[str, Mask], *allowed: Mask) -> b
 def _column(stored: Column, mask: Mask) -> Column:
     if mask == "none":
         return stored
-    column = replace(stored, mask=mask, choices=(), trigram_index=False, wkt="")
+    column = replace(stored, mask=mask, choices=(), accepted_values=(), trigram_index=False, wkt="")
     if mask == "redact" and not stored.textual:
         return replace(column, nullable=True)
     return replace(column, type="text", base_type="text", kind="hash" if mask == "hash" else "text", textual=True)

@@ -21,6 +21,7 @@ class ShownSchema:
     hidden: Mapping[TableId, str] = field(default_factory=dict)  # why each readable table is hidden
     warnings: tuple[str, ...] = ()
     locked: Set[TableId] = frozenset()  # those of `hidden` whose policy cannot be checked until a lock has gone
+    dbt_report: tuple[str, ...] = ()  # what was taken from a dbt manifest, and then what was not
 
 
 @dataclass(frozen=True, slots=True)

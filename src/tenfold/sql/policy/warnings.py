@@ -12,6 +12,11 @@ from tenfold.sql.tables import Table, TableId
 def warnings(rules: Rules, names: NameMatcher, masks: Masks, shown: Mapping[TableId, Table]) -> Iterator[str]:
     if keys := [f"{config_name(shown[table])}.{name}" for table, name in masks.secret_keys() if table in shown]:
         yield f'These keys are named like secrets, and are shown: {", ".join(keys)}. "hash" would keep their links.'
+    if spread := [f"{config_name(shown[table])}.{name}" for table, name in sorted(masks.by_dbt) if table in shown]:
+        yield (
+            f"These are withheld only because dbt links them to a column that is: {', '.join(spread)}. "
+            "Name them in the policy, so that it holds whatever the manifest says."
+        )
     if supabase_auth(shown.values()):
         yield (
             "Supabase's auth schema is shown, which holds your users' identities and sessions. Only what is named like "

@@ -1,0 +1,1 @@
+SELECT id, name, country, tenant FROM {{ source('shop', 'customers') }}

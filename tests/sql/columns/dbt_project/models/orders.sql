@@ -1,0 +1,1 @@
+SELECT id, buyer, state, channel, total FROM {{ ref('staged_orders') }}

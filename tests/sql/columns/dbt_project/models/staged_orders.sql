@@ -1,0 +1,1 @@
+{{ config(materialized='ephemeral') }} SELECT * FROM {{ source('shop', 'orders') }}
