@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -28,6 +29,17 @@ from tests.support.provider import Response, chat, conforms, messages, responses
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("README*.md")), *sorted(ROOT.glob("docs/*.md"))]
 VARYING = re.compile(r"\b[0-9a-f]{12}\b|\d{4}-\d\d-\d\d \d\d:[\d:]+")  # ids and times
+# The demo declares its foreign keys and has no codes, so the page on those has a database of its own.
+UNEXPLAINED = """
+CREATE TABLE accounts (id integer PRIMARY KEY); CREATE TABLE coupons (code text);
+CREATE TABLE customers (id integer PRIMARY KEY, account_id integer);
+CREATE TABLE orders (id integer PRIMARY KEY, buyer integer, state integer, total integer, coupon text, deleted_at date);
+CREATE TABLE order_items (order_id integer, line integer, PRIMARY KEY (order_id, line));
+CREATE TABLE refunds (order_id integer, line integer);
+CREATE TABLE posts (id integer PRIMARY KEY, tenant_id integer);
+CREATE TABLE photos (id integer PRIMARY KEY, tenant_id integer);
+CREATE TABLE comments (commentable_type text, commentable_id integer)
+"""
 
 
 def examples(language):
@@ -94,11 +106,15 @@ async def test_workflows_load(agent, page, code):
 
 @pytest.mark.usefixtures("at_the_demo")
 @pytest.mark.parametrize(("page", "config"), examples("toml"))
-async def test_configs_load(monkeypatch, tmp_path, page, config):
+async def test_configs_load(monkeypatch, tmp_path, new_database, page, config):
     for name, value in dict(ANN_TOKEN="a" * 16, TRACKER_TOKEN="t", GITHUB_TOKEN="t").items():
         monkeypatch.setenv(name, value)
     monkeypatch.setenv("GITHUB_WEBHOOK_SECRET", "s" * 16)
     monkeypatch.setenv("DATABASE_URL", str(next(tmp_path.glob("*/shop.db"))))
+    if page.name == "columns.md":
+        monkeypatch.setenv("DATABASE_URL", new_database("sqlite", UNEXPLAINED).url)
+        (tmp_path / "warehouse/target").mkdir(parents=True)
+        shutil.copy(ROOT / "tests/sql/columns/manifest.json", tmp_path / "warehouse/target")
     Path("tenfold.toml").write_text(config, "utf-8")
     async with Tenfold() as app:
         assert not (await app.call("List")).is_error

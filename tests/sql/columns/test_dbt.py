@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tenfold import ConfigError
+from tenfold import ConfigError, Tenfold
+from tenfold.config.loading import load
 from tenfold.sql.columns.dbt_manifest import LARGEST_BYTES
 from tests.support.results import ok, refused
 
@@ -143,6 +144,17 @@ async def test_a_mask_that_a_relationship_spreads_does_not_cost_a_view_its_scope
     app, sql = await app_on("postgres", MODELS + view, config), "SELECT total FROM all_sales"
     assert (await ok(app, "QueryData", sql=sql)).startswith("total\n1250\n[")
     assert "No table" in await refused(await open_app(app.database.url, DBT + config), "QueryData", sql=sql)
+
+
+async def test_an_evaluation_without_definitions_keeps_only_the_configs_links(app_on, tmp_path):
+    config = """notes = { "orders.total" = "In øre." }
+    values = { "orders.state" = { 3 = "paid" } }
+    links = { "remarks.about_id" = { to = "orders", when = "about_type = 'Order'" } }"""
+    await app_on("postgres", MODELS, DBT + config)
+    async with Tenfold(load(tmp_path / "tenfold.toml", None, None, None).without_definitions()) as app:
+        text = await schema(app, "orders")
+    assert not any(word in text for word in ("øre", "paid", "Who placed", "expected", "/customers"))
+    assert "/remarks (about_id) → id when" in text
 
 
 async def test_the_agent_cannot_read_the_manifest(app_on, files):
