@@ -14,9 +14,11 @@ from tests.support.scripted import Script
 TOOLS = "List Read Grep Edit Write Skill QueryData WebSearch WebFetch RunWorkflow Bash".split()
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize("form", [dict, Config])
 async def test_a_config_in_code_works_as_a_file_does_and_keeps_its_state_in_its_home(shop, tmp_path, form):
-    main = {"url": shop, "hide": ("tickets",), "scope": {"orders": "tenant_id = :tenant"}, "shared": ["tenants"]}
+    scope = {"orders": "tenant_id = :tenant", "order_items": {"through": "orders"}}
+    main = {"url": shop, "hide": ("tickets",), "scope": scope, "shared": ["tenants"]}
     config = form(home=tmp_path / "state/shop", databases={"main": main}, users={"ann": {"tenant": 2}})
     async with Tenfold(config, model=Script("Hi.")) as app:
         assert "tenant_id: 2" in await ok(app.session(user="ann"), "Read", path="/orders/1042")

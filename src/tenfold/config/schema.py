@@ -74,7 +74,7 @@ class ThroughConfig(_Section):
 
 _Scope = Annotated[
     Annotated[str, Tag("")] | Annotated[ThroughConfig, Tag("{}")],
-    Discriminator(lambda scope: "{}" if isinstance(scope, dict) else ""),
+    Discriminator(lambda scope: "{}" if isinstance(scope, dict | ThroughConfig) else ""),
 ]
 
 

@@ -138,7 +138,7 @@ async def test_the_hash_key_is_made_once_or_comes_from_the_config(new_database, 
 
 SECRETS = """password passwordHash user_passwd PWD hashed_password client_secret secret_key accessToken refresh_token
 apikey API_KEY stripe_api_key private_key card_no CardNumber credit_card cvv ssn id_card id_number national_id
-pin_code TotpSeed recovery_codes oldpwd ssh_key
+pin_code TotpSeed email_verification_code recovery_codes oldpwd ssh_key
 passport_no mima denglu_mima shenfenzheng sfzh yinhangkahao 密码 登录密码 身份证号 银行卡号 密钥 访问令牌""".split()
 OTHERS = """customer_key token_count input_tokens sort_key key secretary password_changed_at has_password api_key_id
 card_type order_no passenger bypass id_count token_type discard_notes credit_card_limit scorecard_number

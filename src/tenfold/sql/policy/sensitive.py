@@ -11,7 +11,7 @@ _NUMBER = r"\ ?(numbers?|num|nbr|no|nr)\b"
 _SECRET = re.compile(
     rf"""pass(word(?!less)|wort|wd|phrase)|\bpass\ ?(word\b|code|hash)|(pwd|pswd|\bpw|\bpsw)(hash)?\b
     |(hashed|encrypted|user|smtp|ftp|mail|db|admin)\ ?pass\b|secrets?\b|secret\ ?(key|token|hash)|\bcredentials?\b
-    |\b(pin|otp|totp|recovery|backup|reset|security)\ (codes?|hash|key|seed|answer)\b|\bjwt\b
+    |\b(pin|otp|totp|recovery|backup|reset|security|verification)\ (codes?|hash|key|seed|answer)\b|\bjwt\b
     |(session|auth)\ ?(cookie|key)|connection\ string
     |(access|refresh|auth|api|bearer|session|reset|\bid)\ ?token
     |\btoken(\ ?(hash|digest|value|enc|encrypted|new|current|old|previous))?$|\bcode\ verifier\b|\bhmac\ ?key
