@@ -43,6 +43,7 @@ class DbtMeaning:
         for node in self._nodes.values():
             if node.resource_type == "test" and node.config.enabled:
                 self._read_test(node)
+        self._links.sort(key=lambda link: (link.columns, link.target))  # dbt's order varies from run to run
         matched = {table.id for table in self._table_of.values()}
         self.tables = with_links([self._put_on(each) if each.id in matched else each for each in tables], self._links)
 
@@ -162,7 +163,7 @@ class DbtMeaning:
                 if other.resource_type == "source":
                     is_meant = call[1] == "source" and names == [other.source_name, other.name]
                 else:
-                    is_of_version = other.version == (version[1] if version else other.latest_version)
+                    is_of_version = _is_same_version(other.version, version[1] if version else other.latest_version)
                     is_meant = call[1] == "ref" and names[-1:] == [other.name] and is_of_version
                 if is_meant:
                     return table
@@ -191,7 +192,12 @@ class DbtMeaning:
         return replace(table, description=description, columns=tuple(map(on_column, table.columns)))
 
 
+def _is_same_version(one: str, other: str) -> bool:
+    return one.removesuffix(".0") == other.removesuffix(".0")
+
+
 def _codes(values: object) -> tuple[str, ...]:
+    values = [each for each in values if each is not None] if isinstance(values, list) else values
     if not (values and isinstance(values, list) and all(isinstance(each, str | int | float) for each in values)):
         raise PolicyError("its `values` are not a list of plain values.")
     codes = tuple(each if isinstance(each, str) else json.dumps(each) for each in values)
