@@ -185,7 +185,7 @@ async def test_out_of_time_it_says_where_it_stopped_and_goes_on_from_there(app_o
     )
     found = await pages(app, "Grep", pattern="needle")
     stops = [notice.partition(";")[0].removeprefix("[Out of time at ") for _, notice in found]
-    assert {"/t/_schema.md:1", "/t/0:end", "/t/10:end"} <= set(stops)
+    assert {"/t/_schema.md:end", "/t/0:end", "/t/10:end"} <= set(stops)
     hits = [body for body, _ in found if body.startswith("/")]
     assert hits == [*(f"/t/{n}/body:1: needle" for n in (0, 17, 34, 51)), "/u/1/body:1: needle"]
 

@@ -9,7 +9,7 @@ from tenfold.sql.keys import SCHEMA_FILE
 from tenfold.sql.tables import Table
 from tenfold.tree.names import NamedLine, Role, as_a_name
 from tenfold.tree.pattern import Line, split_lines
-from tenfold.tree.search import Found, Position, Search
+from tenfold.tree.search import Found, OutOfTime, Position, Search
 
 _LINK_SECTIONS = ("## Links", "## Referenced by")
 _REPEATS_NAMES = ("SQL name: ", "Rows: ")
@@ -21,14 +21,17 @@ def search_schemas(access: Access, tables: list[Table], search: Search, after: P
     for table in tables:
         file = (*table.path, SCHEMA_FILE)
         if (after is None or file >= after.path) and search.selects(file):
-            lines = split_lines(schema_file(access.catalog, table, access.dialect.name))
+            text = schema_file(access.catalog, table, access.dialect.name)
+            lines = enumerate(split_lines(text), 1) if search.context else pattern.likely_lines(text)
             roles: list[tuple[Role, str]] = []
-            for item in replace(search, pattern=pattern).scan(lines, file, after):
+            for item in replace(search, pattern=pattern).scan_numbered(lines, file, after):
                 if isinstance(item, Line):
-                    roles = roles or [*_roles(table, lines)]
+                    roles = roles or [*_roles(table, split_lines(text))]
                     role, name = (Role.REPEAT, "") if item.column is None else roles[item.number - 1]
                     item = NamedLine.marking(item, role, name, len(access.catalog.links_to(table)))
                 yield item
+            if search.out_of_time() and (after is None or file > after.path):  # so that each call gets further
+                yield OutOfTime(Position(file))
 
 
 def _roles(table: Table, lines: Sequence[str]) -> Iterator[tuple[Role, str]]:
