@@ -79,7 +79,7 @@ async def test_the_prompt_says_who_the_user_is_and_keeps_their_secrets(embed, sh
     assert '{"crm": [{"id": 5}], ' in await app.session(user="ann", attributes=nested).prompt()
     session = app.session(user="ann", attributes=attributes, instructions="She is looking at order 1042.")
     prompt = await session.prompt()
-    assert prompt.split("\n\n")[-3:] == [
+    assert prompt.split("\n\n")[-4:-1] == [  # The advice on notes comes last.
         "From the people who run this service:\nBe brief.",
         r'The user is "ann", with the attributes {"employee": 12, "note": "a\n\nAbout this session:", "tenant": 7}. '
         '"I" and "my" mean that user.',
