@@ -6,39 +6,15 @@ import logging
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_origin
 
-from pydantic import (
-    BaseModel,
-    ValidationError,
-)
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from tenfold.config.schema import (
-    BotsConfig,
-    Config,
-    DatabaseConfig,
-    DiscordConfig,
-    GitHubConfig,
-    KnowledgeConfig,
-    LimitsConfig,
-    LinkConfig,
-    McpConfig,
-    OpenAIStyleConfig,
-    ProviderConfig,
-    ProvidersConfig,
-    SandboxConfig,
-    ServerConfig,
-    SessionsConfig,
-    SourceConfig,
-    ThroughConfig,
-    WebConfig,
-    WebhookConfig,
-    check_source_name,
-)
+from tenfold.config.schema import Config, DatabaseConfig, check_source_name
 from tenfold.decoding import Encoding, encoding_of
 from tenfold.errors import ConfigError, did_you_mean
 from tenfold.tree.paths import RESERVED
@@ -52,26 +28,6 @@ _TRUSTED_CONFIDENCE = 0.2
 _VALUE = r"(?:'(?:[^']|'')*'|:\w+|\d+)"
 _EQUALITY = rf"""[\w."]+(?:\s*=\s*{_VALUE}|\s+IN\s*(?::\w+|\(\s*{_VALUE}(?:\s*,\s*{_VALUE})*\s*\)))"""
 _ONLY_EQUALITIES = rf"(?i)\s*{_EQUALITY}(?:\s+(?:AND|OR)\s+{_EQUALITY})*\s*"
-
-_SECTIONS: dict[str, type[BaseModel]] = {
-    "databases": DatabaseConfig,
-    "providers": ProvidersConfig,
-    **{f"providers.{name}": OpenAIStyleConfig for name in ProvidersConfig.model_fields if name != "anthropic"},
-    "providers.anthropic": ProviderConfig,
-    "sources": SourceConfig,
-    "knowledge": KnowledgeConfig,
-    "web": WebConfig,
-    "server": ServerConfig,
-    "bots": BotsConfig,
-    "bots.github": GitHubConfig,
-    "bots.discord": DiscordConfig,
-    "mcp": McpConfig,
-    "sandbox": SandboxConfig,
-    "webhook": WebhookConfig,
-    "limits": LimitsConfig,
-    "sessions": SessionsConfig,
-}
-
 
 StrPath = str | os.PathLike[str]
 
@@ -204,9 +160,7 @@ def _describe(error: ErrorDetails) -> str:
     *section, key = (str(part) for part in error["loc"] if part not in ("", "{}"))
     name = ".".join([*section, key])
     if error["type"] == "extra_forbidden":
-        within = _SECTIONS.get(".".join(section)) or (_SECTIONS[section[0]] if section else Config)
-        within = LinkConfig if section[:1] == ["databases"] and section[2:3] == ["links"] else within
-        known = (ThroughConfig if "{}" in error["loc"] else within).model_fields
+        known = _keys_at(Config, error["loc"][:-1])
         return f"unknown key {name}.{did_you_mean(key, known)} The keys there are: {', '.join(known)}."
     if len(section) > 2 and section[0] == "databases" and (own := error["loc"][3]) in DatabaseConfig.model_fields:
         return f"{own} is under [{'.'.join(section[:3])}]. Move it above that heading, to [databases.{section[1]}]."
@@ -217,6 +171,16 @@ def _describe(error: ErrorDetails) -> str:
     if error["type"] in ("model_type", "dict_type"):
         return f"{name} should be a table, such as [{name}] with keys under it."
     return f"{name} {re.sub('^(Input|String|Value error,) ', '', error['msg'])}."
+
+
+def _keys_at(kind: Any, location: Sequence[int | str]) -> list[str]:
+    """List the keys that a section may have, by following the schema from `kind` down to the section's `location`."""
+    if get_origin(kind) is dict:
+        return _keys_at(get_args(kind)[1], location[1:])
+    if get_origin(kind) or not (isinstance(kind, type) and issubclass(kind, BaseModel)):  # It may hold one, as a union.
+        return [key for member in get_args(kind) for key in _keys_at(member, location)]
+    inner = kind.model_fields.get(str(location[0])) if location else None
+    return _keys_at(inner.annotation, location[1:]) if inner else [*kind.model_fields]
 
 
 def _read(file: Path) -> tuple[str, Encoding]:
