@@ -102,7 +102,6 @@ class Accounts:
         return named or bool(await rows(self._backend, f"{select} AND expires > now() LIMIT 1"))
 
     async def _select(self, where: str, value: str) -> Sequence[Account]:
-        found = await rows(
-            self._backend, f"SELECT name, role, attributes FROM users WHERE {where} ORDER BY name", value
-        )
+        select = f"SELECT name, role, attributes FROM users WHERE {where} ORDER BY name"
+        found = await rows(self._backend, select, value)
         return [Account(name, role, json.loads(attributes)) for name, role, attributes in found]

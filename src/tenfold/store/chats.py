@@ -97,9 +97,8 @@ class Chats:
         return messages
 
     async def take(self, message: Message, length: int) -> None:
-        await change(
-            self._backend, f"UPDATE messages SET began = ? WHERE {_THIS}", length, message.session, message.number
-        )
+        update = f"UPDATE messages SET began = ? WHERE {_THIS}"
+        await change(self._backend, update, length, message.session, message.number)
 
     async def finish(self, message: Message) -> None:
         await change(self._backend, f"DELETE FROM messages WHERE {_THIS}", message.session, message.number)

@@ -173,9 +173,8 @@ class Store:
     async def forget_reads(self, before: float) -> None:
         """Forget what was read and spent in sessions that have no log."""
         for table in ("reads", "side_usage") if self.backend.exists else ():
-            await change(
-                self.backend, f"DELETE FROM {table} WHERE at < ? AND session NOT IN (SELECT id FROM sessions)", before
-            )
+            delete = f"DELETE FROM {table} WHERE at < ? AND session NOT IN (SELECT id FROM sessions)"
+            await change(self.backend, delete, before)
 
     async def check(self) -> None:
         """Open it for writing, making it if need be."""

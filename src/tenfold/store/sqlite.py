@@ -1,16 +1,19 @@
 """The store in a SQLite file, which the processes of one machine may share."""
 
 import asyncio
+import fcntl
+import os
+import secrets
 import sqlite3
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import unquote
 
-from tenfold.errors import ConfigError
-from tenfold.store import holders
+from tenfold.errors import ConfigError, TenfoldError
 from tenfold.store.backend import Sql, StoreError, T
 from tenfold.store.migrations import MIGRATIONS, refuse_if_later
 
@@ -58,15 +61,37 @@ class SqliteBackend:
     async def scrub(self) -> None:
         await self._run(lambda connection: connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").close())
 
-    def holding(self) -> AbstractContextManager[str]:
+    @contextmanager
+    def holding(self) -> Iterator[str]:
+        """A holder is a locked file. The system drops the lock with its process, so one that was killed shows."""
         self._prepare()
-        return holders.holding(self._locks)
+        file = self._locks / secrets.token_hex(8)
+        try:
+            self._locks.mkdir(exist_ok=True)
+            descriptor = os.open(file, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        except OSError as error:
+            raise TenfoldError(f"Cannot take a lock in {self._locks}: {error.strerror}.") from None
+        try:
+            yield file.as_uri()
+        finally:
+            file.unlink(missing_ok=True)
+            os.close(descriptor)
 
     def hold(self, sql: Sql, name: str) -> None:
         """Do nothing, since `holding` has taken the lock already."""
 
     def is_held(self, sql: Sql, name: str) -> bool:
-        return holders.is_held(name)
+        file = Path(unquote(name.removeprefix("file://"), errors="surrogateescape"))
+        try:
+            with file.open("rb") as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            file.unlink()
+        except FileNotFoundError:
+            pass
+        except OSError:  # It is locked, or there is no way to tell.
+            return True
+        return False
 
     def close(self) -> None:
         with self._lock:
