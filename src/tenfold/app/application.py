@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 from tenfold.app.answers import Answer, SessionSummary
 from tenfold.app.session import Session
 from tenfold.app.session_log import SessionLog
-from tenfold.app.wiring import Additions, assemble
+from tenfold.app.wiring import assemble
 from tenfold.config.loading import ConfigSource, StrPath
 from tenfold.engine import Model, Progress, Result
 from tenfold.errors import ConfigError
@@ -52,8 +52,9 @@ class Tenfold:
             for listener in listeners:
                 listener(progress)
 
-        added = Additions(mounts=[*mounts], workflows=[*workflows], tools=tools, publish=publish, report=report)
-        self._runtime = assemble(config, db, model, profile, added)
+        self._runtime = assemble(
+            config, db, model, profile, [*mounts], [*workflows], tool_names=tools, publish=publish, report=report
+        )
         self.changes = self._runtime.review.changes
         self.runs = self._runtime.review.runs
         self._default = self.session()

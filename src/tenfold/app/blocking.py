@@ -5,7 +5,7 @@ import atexit
 import os
 import threading
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from contextlib import aclosing, suppress
 from contextvars import ContextVar
 from functools import wraps
@@ -48,20 +48,14 @@ class _LoopThread:
         return call
 
     def run(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        return _outcome(self.submit(work))
+
+    def submit(self, work: Callable[[], Coroutine[Any, Any, T]]) -> Future[T]:
+        """Start work that closing the app will stop."""
         self._check_caller()
         with self._changing:  # so that no call is handed to a loop that is being stopped
             loop = self._start()
-            future = asyncio.run_coroutine_threadsafe(self._tracked(work), loop)
-        try:
-            return future.result()
-        except CancelledError:
-            raise TenfoldError(CLOSED) from None
-        finally:
-            future.cancel()  # as after Ctrl-C
-
-    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        """From inside the loop, start a task that closing the app will stop."""
-        return self._track(asyncio.create_task(work))
+            return asyncio.run_coroutine_threadsafe(self._tracked(work), loop)
 
     def call_soon(self, callback: Callable[[], object]) -> None:
         with suppress(RuntimeError):  # The loop has just closed, so there is nothing left to act on.
@@ -121,13 +115,9 @@ class _LoopThread:
     async def _tracked(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
         task = asyncio.current_task()
         assert task
-        self._track(task)
-        return await work()
-
-    def _track(self, task: asyncio.Task[T]) -> asyncio.Task[T]:
         self._calls.add(task)
         task.add_done_callback(self._calls.discard)
-        return task
+        return await work()
 
     async def _finish(self) -> None:
         for call in self._calls:
@@ -135,6 +125,15 @@ class _LoopThread:
         await asyncio.gather(*self._calls, return_exceptions=True)
         await self._app.__aexit__()
         await asyncio.get_running_loop().shutdown_asyncgens()
+
+
+def _outcome(future: Future[T]) -> T:
+    try:
+        return future.result()
+    except CancelledError:
+        raise TenfoldError(CLOSED) from None
+    finally:
+        future.cancel()  # as after Ctrl-C
 
 
 def _stop(loop: asyncio.AbstractEventLoop, thread: threading.Thread) -> None:
@@ -174,19 +173,13 @@ class BlockingSession:
             finally:
                 events.put_nowait(None)
 
-        async def start() -> asyncio.Task[None]:
-            return self._thread.spawn(produce())
-
-        async def outcome() -> None:
-            await producer
-
-        producer = self._thread.run(start)
+        producer = self._thread.submit(produce)
         try:
             while (event := self._thread.run(events.get)) is not None:
                 yield event
-            self._thread.run(outcome)
+            _outcome(producer)
         finally:
-            self._thread.call_soon(producer.cancel)
+            producer.cancel()
 
 
 class _BlockingChanges:

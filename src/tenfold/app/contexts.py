@@ -28,7 +28,8 @@ class Contexts:
         return User(user.name, {**(account.attributes if account else known or {}), **user.attributes})
 
     def context(self, session: str, user: User, reads: Reads) -> Context:
-        return Context(session, user, self.paths.workspace(user.name), self._direct_limits(), reads, self.report)
+        limits = self.limits_for(self.models.main if self.knows_hosts_window else None)
+        return Context(session, user, self.paths.workspace(user.name), limits, reads, self.report)
 
     def as_recorded(self, name: str, user: User) -> Context:
         """Make a context for work that is done later, with the attributes that its user had when they asked for it."""
@@ -41,21 +42,13 @@ class Contexts:
     def reads(self, session: str, *, shared: bool, root: Reads | None = None) -> SessionReads:
         return SessionReads(self.storage.store, session, shared=shared, root=root)
 
-    def limits_for(self, slot: ModelSlot) -> Limits:
-        """Give the limits for calls that our own model makes: a few results must fit in its window together."""
-        return self._limits(slot.window // 8)
+    def limits_for(self, slot: ModelSlot | None) -> Limits:
+        """Give the limits for a model's calls. If the model is known, a few results must fit in its window together."""
+        limits = self.config.limits
+        tokens = min(limits.result_tokens, slot.window // 8) if slot else limits.result_tokens
+        return Limits(tokens, limits.rows, limits.query_seconds, limits.export_seconds)
 
     @property
     def knows_hosts_window(self) -> bool:
         """Whether a host's model can be taken to have our model's window: a model or a window must have been named."""
         return bool(self.models.is_named or self.config.limits.context_tokens)
-
-    def _direct_limits(self) -> Limits:
-        """Give the limits for calls that a host makes."""
-        if self.knows_hosts_window:
-            return self.limits_for(self.models.main)
-        return self._limits(self.config.limits.result_tokens)
-
-    def _limits(self, tokens: int) -> Limits:
-        limits = self.config.limits
-        return Limits(min(limits.result_tokens, tokens), limits.rows, limits.query_seconds, limits.export_seconds)

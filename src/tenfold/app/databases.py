@@ -1,8 +1,7 @@
 """Turn the config's [databases] into mounts."""
 
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 
 from tenfold.config.home import Home
@@ -21,23 +20,17 @@ from tenfold.sql.policy.hashing import Hasher
 from tenfold.sql.policy.rules import LinkTarget, Rules, Through
 
 
-@dataclass(frozen=True, slots=True)
 class Addresses:
     """Where each database is read, and where changes to it are published, by name."""
 
-    readers: Mapping[str, Address]
-    writers: Mapping[str, Address]
-
-    @classmethod
-    def of(cls, loaded: LoadedConfig) -> "Addresses":
+    def __init__(self, loaded: LoadedConfig) -> None:
         databases = loaded.config.databases
-        readers = {name: parse_address(each.url, loaded.folder) for name, each in databases.items()}
+        self.readers = {name: parse_address(each.url, loaded.folder) for name, each in databases.items()}
         urls = {name: each.publish_url for name, each in databases.items() if each.publish_url is not None}
-        writers = {name: parse_address(url, loaded.folder) for name, url in urls.items()}
-        for name, address in writers.items():
-            if type(address) is not type(readers[name]):
+        self.writers = {name: parse_address(url, loaded.folder) for name, url in urls.items()}
+        for name, address in self.writers.items():
+            if type(address) is not type(self.readers[name]):
                 raise ConfigError(f"In [databases.{name}], publish_url must lead to the same database as url.")
-        return cls(readers, writers)
 
     @property
     def main_location(self) -> str | None:
@@ -50,32 +43,21 @@ class Addresses:
 
 def database_mounts(
     loaded: LoadedConfig, addresses: Addresses, home: Home, definitions: DefinitionFolder | None, proposer: Proposer
-) -> list[VersionedDatabase]:
+) -> dict[str, VersionedDatabase]:
     key = loaded.config.hash_key
     hasher = Hasher(lambda: key.encode(errors="surrogateescape") if key else home.hash_key())
-    return [
-        VersionedDatabase(
-            name,
-            address,
-            _options(loaded, name, address, home),
-            {*addresses.readers} - {name},
-            hasher,
-            definitions,
-            proposer,
-        )
-        for name, address in addresses.readers.items()
-    ]
+    mounts = {}
+    for name, address in addresses.readers.items():
+        options, others = _options(loaded, name, address, home), {*addresses.readers} - {name}
+        mounts[name] = VersionedDatabase(name, address, options, others, hasher, definitions, proposer)
+    return mounts
 
 
-def scope_attributes(config: Config) -> Callable[[Mapping[str, object]], object]:
-    """Give a function that picks, of a user's attributes, those that decide which rows they see."""
-
-    def scope_of(attributes: Mapping[str, object]) -> object:
-        scopes = (scope for each in config.databases.values() for scope in each.scope.values())
-        used = {name for scope in scopes if isinstance(scope, str) for name in attribute_names(scope)}
-        return [attributes.get(name) for name in sorted(used)]
-
-    return scope_of
+def scope_attributes(config: Config, attributes: Mapping[str, object]) -> object:
+    """Pick, of a user's attributes, those that decide which rows they see."""
+    scopes = (scope for each in config.databases.values() for scope in each.scope.values())
+    used = {name for scope in scopes if isinstance(scope, str) for name in attribute_names(scope)}
+    return [attributes.get(name) for name in sorted(used)]
 
 
 def _options(loaded: LoadedConfig, name: str, address: Address, home: Home) -> DatabaseOptions:

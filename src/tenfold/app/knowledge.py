@@ -34,19 +34,17 @@ class Knowledge:
         config: Config,
         environment: Mapping[str, str],
         home: Home,
-        places: ProtectedPaths,
+        paths: ProtectedPaths,
         documents: Documents,
         published: Files,
     ) -> None:
-        self._config, self._home, self._places, self._documents = config, home, places, documents
+        self._config, self._home, self._paths, self._documents = config, home, paths, documents
         own = config.knowledge
         self.words = Words(own.language, own.glossary)
         self.snapshots = Snapshots(home.knowledge)
-        self._embedder = (
-            open_embedder(own.embedder, own.embedder_url, environment, config.providers) if own.embedder else None
-        )
+        self._embedder = open_embedder(own, environment, config.providers)
         reranker = LocalEncoder(own.reranker, "CrossEncoder") if own.reranker else None
-        live = {root[1]: real for root, real in places.folders.items() if root[:1] == ROOT}
+        live = {root[1]: real for root, real in paths.folders.items() if root[:1] == ROOT}
         self.docs = Docs(self.snapshots, self.sources, live, published, documents, (self._embedder, reranker))
 
     def sources(self) -> dict[str, SourceConfig]:
@@ -63,9 +61,8 @@ class Knowledge:
     def add(self, name: str, source: SourceConfig) -> None:
         self._check_name(name, self._home.uploads / name)
         self._home.sources.mkdir(exist_ok=True)
-        (draft := self._home.sources / f"{new_id()}.partial").write_text(
-            source.model_dump_json(exclude_unset=True), "utf-8"
-        )
+        draft = self._home.sources / f"{new_id()}.partial"
+        draft.write_text(source.model_dump_json(exclude_unset=True), "utf-8")
         draft.replace(self._home.sources / f"{name}.json")
 
     def remove(self, name: str) -> None:
@@ -119,19 +116,19 @@ class Knowledge:
         return self.sync((), check, full=False)
 
     def _source(self, name: str, config: SourceConfig) -> KnowledgeSource:
-        choice, start = FileSelection(config.include, config.exclude), self._places.start
+        choice, start = FileSelection(config.include, config.exclude), self._paths.start
         # The operator's own sources may be anywhere. One that an admin added may not reach a private address.
         guard = None if name in self._config.sources else NetworkGuard(self._config.web.allow_private)
         if config.git:
             from tenfold.mounts.knowledge.sources.git import GitSource
 
-            program, cache = find_program("git", self._places.workspace(None).real), self._home.knowledge / "git" / name
+            program, cache = find_program("git", self._paths.workspace(None).real), self._home.knowledge / "git" / name
             url = os.path.expanduser(config.git)
             return GitSource(program, url, config.branch, config.path, config.token, choice, cache, start, guard)
         if config.site:
             from tenfold.mounts.knowledge.sources.site import SiteSource
 
-            return SiteSource.at(config.site, choice, guard)
+            return SiteSource(config.site, choice, guard)
         if config.youtube:
             from tenfold.mounts.knowledge.sources.youtube import YouTubeSource
 
@@ -141,4 +138,4 @@ class Knowledge:
 
         real = Path(os.path.realpath(start / os.path.expanduser(config.path)))
         # Every user reads the copy, so it has nothing that any of them is kept from.
-        return FolderSource((*ROOT, name), real, self._places.workspace("anyone").hidden, choice, config.link)
+        return FolderSource((*ROOT, name), real, self._paths.workspace("anyone").hidden, choice, config.link)

@@ -54,12 +54,8 @@ class ProtectedPaths:
         if profile.on_project or self._own == Path.cwd():  # the next run here would obey these, even if they are new
             hidden += [self._own / DEFAULT_FILE, self._own / ".env", self._own / ".tenfold"]
         hidden = [path for path in hidden if not (path.name == ".env" and os.path.lexists(path / "pyvenv.cfg"))]
-        if both := {*map(_real, hidden)} & {
-            self._own,
-            self.definitions,
-            *self.folders.values(),
-            *map(_real, self._toolchains),
-        }:
+        visible = {self._own, self.definitions, *self.folders.values(), *map(_real, self._toolchains)}
+        if both := {*map(_real, hidden)} & visible:
             raise ConfigError(f"{both.pop()} is kept from the agent, so it cannot also be a folder that it is shown.")
         # Tenfold imports its libraries when it first needs them, so whoever can change those can run code in it.
         sources = filter(Path.exists, (self._path(each.path) for each in folders.values()))
@@ -81,14 +77,12 @@ class ProtectedPaths:
         read_only |= {real: real for real in read_only.values()}
         read_only |= {Path("/skills"): SHIPPED} if self._profile.name == "analyst" else {}
         read_only |= {Path("/", *root): real for root, real in self.folders.items()}
+        env = {name: os.path.expanduser(each) if each.startswith("~/") else each for name, each in config.env.items()}
         return SandboxSettings(
             config.kind,
             read_only | {Path("/docs/published"): self._home.published},
             self.workflows and _real(self.workflows),
-            {
-                name: os.path.expanduser(value) if value.startswith("~/") else value
-                for name, value in config.env.items()
-            },
+            env,
             config.network,
             "Write" in self._profile.tools,
             config.seconds,

@@ -1,7 +1,6 @@
 """The parts of the store, which share one database."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 
 from tenfold.config.home import Home
 from tenfold.config.loading import LoadedConfig
@@ -19,30 +18,23 @@ from tenfold.store.settings import SharedValues
 from tenfold.store.usage import UsageLog
 
 
-@dataclass(frozen=True, slots=True)
 class Storage:
-    store: Store  # the sessions' logs
-    ledger: Ledger
-    accounts: Accounts
-    chats: Chats
-    usage: UsageLog
-    settings: SharedValues
-
-    @classmethod
-    def at(
-        cls,
+    def __init__(
+        self,
         address: Address,
         config: Config,
         home: Home,
         scope_of: Callable[[Mapping[str, object]], object],
         on_waiting: Callable[[Ledger], None] | None,
-    ) -> "Storage":
+    ) -> None:
         """Set up the store at an address. Nothing is opened or made until it is first used."""
         if config.workers and address.file:
             raise ConfigError("Workers need a store on Postgres. Set `store` to its URL.")
         backend = open_store(address, home)
-        ledger, accounts = Ledger(backend, scope_of, on_waiting), Accounts(backend, config.tokens)
-        return cls(Store(backend), ledger, accounts, Chats(backend), UsageLog(backend), SharedValues(backend))
+        self.store = Store(backend)  # the sessions' logs
+        self.ledger = Ledger(backend, scope_of, on_waiting)
+        self.accounts = Accounts(backend, config.tokens)
+        self.chats, self.usage, self.settings = Chats(backend), UsageLog(backend), SharedValues(backend)
 
 
 def store_address(loaded: LoadedConfig, home: Home) -> Address:

@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Callable, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
 from tenfold.app.agents import Agents, working_tools
 from tenfold.app.contexts import Contexts
@@ -36,8 +37,9 @@ from tenfold.mounts.skills.mount import SHIPPED, Skills
 from tenfold.proposals.changes.destinations import Destinations
 from tenfold.proposals.changes.proposing import Proposer
 from tenfold.proposals.changes.published import PublishedFolder
+from tenfold.proposals.changes.publisher import Publisher
 from tenfold.proposals.changes.sources import Publish
-from tenfold.proposals.review import Review
+from tenfold.proposals.review import Changes, Review, Runs
 from tenfold.proposals.runs.runner import Runner
 from tenfold.proposals.webhook import Webhook
 from tenfold.sandbox.shell import Shell
@@ -56,49 +58,43 @@ from tenfold.web.access import Web
 from tenfold.web.search import Searcher
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Additions:
-    """What a program gives in code, beside its config."""
-
-    mounts: Sequence[Mount] = ()
-    workflows: Sequence[Callable[..., object]] = ()
-    tools: Sequence[str] | None = None
-    publish: Publish | None = None
-    report: Callable[[Progress], None] = lambda _: None
-
-
 def assemble(
     source: ConfigSource | None,
     db: StrPath | None,
     model: str | Model | None = None,
     profile_name: str | None = None,
-    added: Additions = Additions(),
+    own_mounts: Sequence[Mount] = (),
+    functions: Sequence[Callable[..., object]] = (),
+    tool_names: Sequence[str] | None = None,
+    publish: Publish | None = None,
+    report: Callable[[Progress], None] = lambda _: None,
 ) -> Runtime:
-    """This reads the config, and connects to nothing."""
+    """Read the config, and connect to nothing. `own_mounts` and what follows are given in a program's code."""
     loaded = load(source, db, model if isinstance(model, str) else None, profile_name)
-    config, addresses, loop = loaded.config, Addresses.of(loaded), LoopGuard()
-    profile, home = _profile(config.profile, added.tools), _home(loaded, addresses)
-    _check_mounts(added.mounts, {DEFINITIONS} if config.definitions else set())
+    config, addresses, loop = loaded.config, Addresses(loaded), LoopGuard()
+    profile, home = _profile(config.profile, tool_names), _home(loaded, addresses)
+    _check_mounts(own_mounts, {DEFINITIONS} if config.definitions else set())
 
     store = store_address(loaded, home)
     webhook = Webhook(config.webhook.url, config.webhook.secret) if config.webhook else None
     # A program's own code may go by any attribute, so each one then keeps users' proposals apart.
-    scope_of = dict if added.mounts or added.workflows else scope_attributes(config)
-    storage = Storage.at(store, config, home, scope_of, webhook.wake if webhook else None)
-    models = Models.of(config, model, loaded.environment, storage.settings)
+    scope_of = dict if own_mounts or functions else partial(scope_attributes, config)
+    storage = Storage(store, config, home, scope_of, webhook.wake if webhook else None)
+    ledger = storage.ledger
+    models = Models(config, model, loaded.environment, storage.settings)
     protected = ProtectedPaths(config, loaded.file, profile, home, addresses.local_files(store))
-    contexts = Contexts(config, protected, storage, models, added.report)
+    contexts = Contexts(config, protected, storage, models, report)
 
     imports = ImportGuard(protected.workspace(None))
     documents = Documents(imports.safe_path)
-    proposer = Proposer(storage.ledger, host_publishes=bool(added.publish))
+    proposer = Proposer(ledger, host_publishes=bool(publish))
     definitions = _definitions(protected, config, lambda: tree.root_of(DefinitionFiles))
-    databases = {each.name: each for each in database_mounts(loaded, addresses, home, definitions, proposer)}
+    databases = database_mounts(loaded, addresses, home, definitions, proposer)
     published = PublishedFolder(home.published, home.create)
     drafts = Drafts(proposer, published)
     published_files = Published(home.published, documents, drafts)
     knowledge = Knowledge(config, loaded.environment, home, protected, documents, published_files)
-    workflows = workflows_mount(loaded, contexts, imports, added.workflows, profile.tools)
+    workflows = workflows_mount(loaded, contexts, imports, functions, profile.tools)
     skills = [*filter(None, (protected.folders.get(SKILLS), SHIPPED if profile.name == "analyst" else None))]
     read_only = [*dict.fromkeys([*protected.folders, *(("docs", name) for name in config.sources)])]
     may_propose = "Edit" in profile.tools or "Write" in profile.tools
@@ -108,25 +104,25 @@ def assemble(
         *databases.values(),
         DefinitionFiles(definitions, databases, proposer, profile.tools) if definitions else None,
         knowledge.docs,
-        *(WithProposals(m, proposer) if may_propose and hasattr(m, "write") else ProgramMount(m) for m in added.mounts),
+        *(WithProposals(m, proposer) if may_propose and hasattr(m, "write") else ProgramMount(m) for m in own_mounts),
         workflows if "RunWorkflow" in profile.tools else None,
         Skills(skills, documents, working_tools(profile.tools, config)) if skills else None,
         WorkspaceFiles(documents),
         Readme(lambda context: tree.readme_sections(context), read_only, profile.tools, has_tables=bool(databases)),
         drafts,
-        History(storage.ledger, databases),
-        RunFiles(storage.ledger),
+        History(ledger, databases),
+        RunFiles(ledger),
     ]
     tree: Tree = Tree([mount for mount in mounts if mount is not None], knowledge.words)
 
     web = Web(
         config.web,
         Searcher(config.web.search, config.web.search_url, config.web.searches_per_second, loaded.environment),
-        bool(databases or added.mounts),
+        bool(databases or own_mounts),
         home,
         documents,
         knowledge.words,
-        storage.ledger,
+        ledger,
         lambda: (models.fast or models.main).model,
         contexts.in_session,
         storage.store.add_side_usage,
@@ -135,18 +131,13 @@ def assemble(
     tools = Toolbox(tree, [bash(shell), web_search(web), web_fetch(web)], profile.tools)
     docs_tools = Toolbox(Tree([knowledge.docs], knowledge.words), [], READING)
 
-    runner = Runner(AllActions(workflows, web), storage.ledger, contexts.as_recorded, workflows.program.workflows)
-    own_mounts = [*map(ProgramMount, added.mounts)]
+    runner = Runner(AllActions(workflows, web), ledger, contexts.as_recorded, workflows.program.workflows)
+    contained = [*map(ProgramMount, own_mounts)]
     destinations = Destinations(
-        databases,
-        addresses.writers,
-        added.publish,
-        published,
-        definitions,
-        own_mounts,
-        storage.ledger,
-        contexts.as_recorded,
+        databases, addresses.writers, publish, published, definitions, contained, ledger, contexts.as_recorded
     )
+    changes = Changes(ledger, loop.check, Publisher(ledger, destinations))
+    runs = Runs(ledger, loop.check, runner, by_workers=config.workers)
     return Runtime(
         config=config,
         config_file=loaded.file,
@@ -156,8 +147,8 @@ def assemble(
         models=models,
         contexts=contexts,
         tree=tree,
-        agents=Agents(config, profile, tree, tools, knowledge.docs, docs_tools, storage.settings, bool(added.mounts)),
-        review=Review.of(storage.ledger, runner, destinations, webhook, loop.check, by_workers=config.workers),
+        agents=Agents(config, profile, tree, tools, knowledge.docs, docs_tools, storage.settings, bool(own_mounts)),
+        review=Review(changes, runs, runner, destinations, webhook),
         knowledge=knowledge,
         web=web,
         retention=Retention(storage.store, protected, config.sessions.keep_days),

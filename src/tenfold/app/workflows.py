@@ -1,7 +1,6 @@
 """Turn the program's workflows, and the config's workflows folder and MCP servers, into /workflows."""
 
 import logging
-import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
@@ -13,13 +12,11 @@ from tenfold.app.contexts import Contexts
 from tenfold.app.import_guard import ImportGuard
 from tenfold.config.loading import LoadedConfig
 from tenfold.config.profiles import WEB_TOOLS
-from tenfold.config.schema import McpConfig
 from tenfold.errors import ConfigError
 from tenfold.mounts.workflows import subagent
 from tenfold.mounts.workflows.decorator import ALL_MARKED, MARK, Marked
 from tenfold.mounts.workflows.folder import WorkflowFolder
 from tenfold.mounts.workflows.mcp.server import McpServer
-from tenfold.mounts.workflows.mcp.settings import McpSettings
 from tenfold.mounts.workflows.mount import Workflows
 from tenfold.mounts.workflows.process import Launcher
 from tenfold.mounts.workflows.program import ProgramWorkflows
@@ -49,7 +46,7 @@ def workflows_mount(
             raise ConfigError(f"The workflow {name} is given in code, and is in {file} in {folder} too. Keep one.")
     if "RunWorkflow" in tools:
         _warn_of_unused(functions, folder)
-    servers = (McpServer(name, _server(each, start, config.limits.run_seconds)) for name, each in config.mcp.items())
+    servers = (McpServer(name, each, start, config.limits.run_seconds) for name, each in config.mcp.items())
     # The local model is a download of gigabytes, which a host with a model of its own must not set off.
     delegates = config.limits.subagent_depth and (models.is_named or not models.main.name.startswith("local:"))
     delegation = subagent.action(config.limits.question_seconds) if delegates else None
@@ -80,10 +77,3 @@ def _warn_of_unused(functions: Sequence[Callable[..., object]], folder: Path | N
 
 def _is_in(file: Path, folder: Path) -> bool:
     return file.parent.resolve().is_relative_to(folder.resolve())
-
-
-def _server(config: McpConfig, folder: Path, seconds: float) -> McpSettings:
-    command = [*map(os.path.expanduser, config.command[:1]), *config.command[1:], *config.args]
-    return McpSettings(
-        command, config.env, folder, config.url or "", config.headers, config.auto_approve, config.timeout or seconds
-    )

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tenfold.config.schema import ProvidersConfig
+from tenfold.config.schema import KnowledgeConfig, ProvidersConfig
 from tenfold.engine import ModelError
 from tenfold.engine.retries import Retries
 from tenfold.errors import ConfigError, TenfoldError
@@ -131,8 +131,10 @@ class HostedEmbedder:
 
 
 def open_embedder(
-    name: str, url: str | None, environment: Mapping[str, str], providers: ProvidersConfig
-) -> LocalEncoder | HostedEmbedder:
+    config: KnowledgeConfig, environment: Mapping[str, str], providers: ProvidersConfig
+) -> LocalEncoder | HostedEmbedder | None:
+    if not (name := config.embedder):
+        return None
     if name.startswith("local:"):
         return LocalEncoder(name, "SentenceTransformer")
-    return HostedEmbedder(name, url, environment, providers)
+    return HostedEmbedder(name, config.embedder_url, environment, providers)

@@ -26,7 +26,6 @@ class Provider:
     url: str
     default_model: str = ""
     context_window: int = 128_000
-    may_take_images: bool = True
 
 
 # In the order in which their keys are looked for.
@@ -36,7 +35,7 @@ PROVIDERS = {
     "deepseek": Provider("DEEPSEEK", "https://api.deepseek.com", "deepseek-flash"),
     "gemini": Provider("GEMINI", "https://generativelanguage.googleapis.com/v1beta/openai", "gemini-flash-latest"),
     "qwen": Provider("DASHSCOPE", "https://dashscope-intl.aliyuncs.com/compatible-mode/v1", "qwen-plus"),
-    "local": Provider("", "", "HuggingFaceTB/SmolLM3-3B", 8_192, may_take_images=False),
+    "local": Provider("", "", "HuggingFaceTB/SmolLM3-3B", 8_192),
 }
 
 
@@ -61,10 +60,6 @@ def choose_model(name: str | None, environment: Mapping[str, str]) -> str:
 def default_window(name: str) -> int:
     kind, _, model = name.partition(":")
     return (None if kind == "local" else context_window(model)) or PROVIDERS[kind].context_window
-
-
-def may_take_images(name: str) -> bool:
-    return PROVIDERS[name.partition(":")[0]].may_take_images
 
 
 def open_model(

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from tenfold.config.schema import Config
@@ -10,7 +9,7 @@ from tenfold.engine import Model, ModelError, Reply, Request
 from tenfold.engine.ports import Emit
 from tenfold.engine.retries import LONGEST_RETRY_SECONDS
 from tenfold.models.images import ImagesIfTaken
-from tenfold.models.providers import OpenModel, choose_model, default_window, may_take_images, open_model
+from tenfold.models.providers import OpenModel, choose_model, default_window, open_model
 from tenfold.store.settings import SharedValues
 
 
@@ -39,7 +38,7 @@ class ModelSlot:
             return self._wrap(self._given)
         if not self._open:
             model = open_model(self.name, self.window, self._options, self._environment, self._providers)
-            self._open = ImagesIfTaken(model, may_take=may_take_images(self.name))
+            self._open = ImagesIfTaken(model, may_take=not self.name.startswith("local:"))
         return self._wrap(self._open)
 
     async def close(self) -> None:
@@ -48,23 +47,18 @@ class ModelSlot:
             self._open = None
 
 
-@dataclass(frozen=True, slots=True)
 class Models:
-    main: ModelSlot
-    fast: ModelSlot | None  # for questions that look easy, and for batches
-    is_named: bool  # by the operator, rather than chosen by the API key that is set
-
-    @classmethod
-    def of(
-        cls, config: Config, model: str | Model | None, environment: Mapping[str, str], store: SharedValues
-    ) -> "Models":
+    def __init__(
+        self, config: Config, model: str | Model | None, environment: Mapping[str, str], store: SharedValues
+    ) -> None:
         def paced(model: Model) -> Model:
             rate = config.limits.model_calls_per_minute
             return Paced(model, store, 60 / rate) if rate else model
 
-        main = ModelSlot(model or config.model, config.model_options, config, environment, paced)
-        fast = ModelSlot(config.fast_model, {}, config, environment, paced) if config.fast_model else None
-        return cls(main, fast, bool(model or config.model))
+        self.main = ModelSlot(model or config.model, config.model_options, config, environment, paced)
+        # This one is for questions that look easy, and for batches.
+        self.fast = ModelSlot(config.fast_model, {}, config, environment, paced) if config.fast_model else None
+        self.is_named = bool(model or config.model)  # by the operator, rather than chosen by the API key that is set
 
     async def close(self) -> None:
         for slot in filter(None, (self.main, self.fast)):

@@ -69,14 +69,11 @@ class VersionedDatabase(Database):
 
     def resolve(self, catalog: Catalog, path: TreePath) -> tuple[Table, TreePath]:
         """Split a path into its table and the rest."""
-        if (
-            path == self.root_path
-            or path[0] in paths.RESERVED
-            or path[len(self.root_path) + 1 :] in ((SCHEMA_FILE,), (ROWS_FILE,))
-        ):
+        below = path[len(self.root_path) :]
+        if not below or path[0] in paths.RESERVED or below[1:] in ((SCHEMA_FILE,), (ROWS_FILE,)):
             raise unchangeable(path)
         try:
-            return catalog.at(path[len(self.root_path)]), path[len(self.root_path) + 1 :]
+            return catalog.at(below[0]), below[1:]
         except TenfoldError as error:
             raise TenfoldError(f"{error} Files go under /workspace/, and documents under /drafts/.") from None
 

@@ -12,9 +12,7 @@ from tenfold.mounts.files.changing import check_name
 from tenfold.mounts.files.documents import Documents
 from tenfold.mounts.files.mount import Files
 from tenfold.mounts.pages import Page, PageMount, PageSet
-from tenfold.proposals.changes.proposing import (
-    Proposer,
-)
+from tenfold.proposals.changes.proposing import Proposer
 from tenfold.proposals.changes.published import DRAFTS, PublishedFolder
 from tenfold.proposals.changes.texts import TextVersions
 from tenfold.proposals.records import Change
@@ -43,11 +41,8 @@ class Drafts(PageMount):
         self.versions = TextVersions(proposer, lambda _, path: asyncio.to_thread(published.read, path))
 
     async def summary(self, context: Context) -> Item | None:
-        return (
-            Item("/drafts/", "your unpublished documents")
-            if (await self.pages_at(context, self.root_path)).pages
-            else None
-        )
+        has_any = (await self.pages_at(context, self.root_path)).pages
+        return Item("/drafts/", "your unpublished documents") if has_any else None
 
     async def pages_at(self, context: Context, path: TreePath) -> PageSet:
         drafts = (await self._proposer.own(context, paths.show(self.root_path))).values()
@@ -56,9 +51,8 @@ class Drafts(PageMount):
     async def read_document(self, context: Context, path: TreePath, line: int) -> Document:
         with suppress(Conflict):
             if is_name(path) and (document := await self.versions.document(context, path)):
-                return replace(
-                    document, header=document.header or f"[It is published, as {paths.show((*PUBLISHED, *path[1:]))}]"
-                )
+                published = f"[It is published, as {paths.show((*PUBLISHED, *path[1:]))}]"
+                return replace(document, header=document.header or published)
         return await super().read_document(context, path, line)
 
     async def handle_write(self, context: Context, path: TreePath, content: str) -> str:

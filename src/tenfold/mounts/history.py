@@ -57,8 +57,8 @@ class History(PageMount):
             raise TenfoldError(f"{paths.show(path[1:])} has no versions that this user may see. List /history.")
         return Document(_text(changes) + f"\n[Only the newest {len(changes):,} are shown.]" * more)
 
-    async def sight_of(self, context: Context, change: Change) -> Change | None:
-        return await _Visibility(self._ledger, self._databases, context).sight_of(change)
+    async def visible_part(self, context: Context, change: Change) -> Change | None:
+        return await _Visibility(self._ledger, self._databases, context).visible_part(change)
 
     def _label(self, changes: Sequence[Change], user: User) -> str:
         own = (each for each in changes if self._ledger.is_own(each, user) and not each.undoes)
@@ -70,12 +70,10 @@ class History(PageMount):
         What is withheld counts towards nothing.
         """
         seen: list[Change] = []
-        reader, deadline = (
-            _Visibility(self._ledger, self._databases, context),
-            time.monotonic() + context.limits.query_seconds,
-        )
+        reader = _Visibility(self._ledger, self._databases, context)
+        deadline = time.monotonic() + context.limits.query_seconds
         async for change in self._ledger.walk(Change, paths.show(under).rstrip("/")):
-            shown = await reader.sight_of(change)
+            shown = await reader.visible_part(change)
             if (shown and len(seen) == most) or time.monotonic() > deadline:
                 return seen, True
             seen += [shown] if shown else []
@@ -90,7 +88,7 @@ class _Visibility:
         self._accesses: dict[str, Access] = {}
         self._keys: dict[str, Mapping[str, object] | None] = {}
 
-    async def sight_of(self, change: Change) -> Change | None:
+    async def visible_part(self, change: Change) -> Change | None:
         user = self._context.user
         # What was never published may hold anything that its author could see, so it stays within their scope.
         is_near = self._ledger.is_alike(change, user) if change.kind == "field" else self._ledger.is_own(change, user)
@@ -128,7 +126,7 @@ class _Visibility:
 
     async def _access(self, change: Change) -> Access | None:
         if (database := self._databases.get(change.database or "")) and database.name not in self._accesses:
-            self._accesses[database.name] = Access(database.backend, await database.catalog(), self._context)
+            self._accesses[database.name] = await database.access(self._context)
         return self._accesses.get(change.database or "")
 
 

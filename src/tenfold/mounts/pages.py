@@ -28,9 +28,6 @@ class PageSet:
     pages: Sequence[Page]
     skipped: Sequence[Skipped] = ()
 
-    def under(self, path: TreePath) -> list[Page]:
-        return sorted((page for page in self.pages if page.path[: len(path)] == path), key=lambda page: page.path)
-
 
 class PageMount(Mount, ABC):
     """Its listings go to any depth, since such a mount is small."""
@@ -69,7 +66,8 @@ class PageMount(Mount, ABC):
 
     async def _existing(self, context: Context, path: TreePath) -> tuple[PageSet, Sequence[Page]]:
         page_set = await self.pages_at(context, path)
-        if (pages := page_set.under(path)) or path == self.root_path or page_set.skipped:
+        pages = sorted((page for page in page_set.pages if page.path[: len(path)] == path), key=lambda page: page.path)
+        if pages or path == self.root_path or page_set.skipped:
             return page_set, pages
         folder = paths.show((*self.root_path, ""))
         hint = did_you_mean("/".join(path[1:]), ("/".join(page.path[1:]) for page in page_set.pages), folder)

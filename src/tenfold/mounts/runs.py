@@ -37,16 +37,13 @@ class RunFiles(PageMount):
         else:
             with suppress(TenfoldError):
                 runs = [await self._ledger.get(Run, path[1])]
-        pages = [
-            Page(
-                (*self.root_path, run.id), f"{moment(run.created)} {run.workflow}: {run.state}", partial(describe, run)
-            )
-            for run in runs[:MOST_LISTED]
-            if self._ledger.is_own(run, context.user)
-        ]
-        return PageSet(
-            pages, [Skipped("older runs", f"past the newest {MOST_LISTED}")] if len(runs) > MOST_LISTED else []
-        )
+        pages = [_page(run) for run in runs[:MOST_LISTED] if self._ledger.is_own(run, context.user)]
+        skipped = [Skipped("older runs", f"past the newest {MOST_LISTED}")] if len(runs) > MOST_LISTED else []
+        return PageSet(pages, skipped)
+
+
+def _page(run: Run) -> Page:
+    return Page(("runs", run.id), f"{moment(run.created)} {run.workflow}: {run.state}", partial(describe, run))
 
 
 def request_lines(run: Run) -> list[str]:
@@ -74,11 +71,9 @@ def describe(run: Run) -> str:
 
 def result_of(run: Run, warning: str = "") -> Result:
     text = printable(f"{outcome(run)} {warning}" if warning else outcome(run))
-    return (
-        Undecided((Text(text),), run=run.id)
-        if run.state == "waiting"
-        else Result.of(text, is_error=run.state != "done")
-    )
+    if run.state == "waiting":
+        return Undecided((Text(text),), run=run.id)
+    return Result.of(text, is_error=run.state != "done")
 
 
 def outcome(run: Run) -> str:

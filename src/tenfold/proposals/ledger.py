@@ -66,9 +66,9 @@ class Ledger:
     def holding(self) -> AbstractContextManager[str]:
         return self._backend.holding()
 
-    async def add(self, proposal: P, subject: str, *, replaces: P | None = None, holder: str = "") -> P:
+    async def add(self, proposal: P, subject: str, *, replaces: P | None = None) -> P:
         """Record a proposal. A user has one waiting on each subject, so a repeated run gives back the first."""
-        return await self._add(lambda _: proposal, subject, replaces, holder)
+        return await self._add(lambda _: proposal, subject, replaces, holder="")
 
     async def add_run(self, make: Callable[[EarlierRuns], Run], subject: str, *, holder: str = "") -> Run:
         """Record the run that `make` gives for the request's earlier runs, which cannot change in between."""

@@ -17,10 +17,6 @@ OPERATOR = "operator"
 Content = str | int | float | Mapping[str, Any] | None
 
 
-def _now() -> datetime:
-    return datetime.now(UTC)
-
-
 def new_id() -> str:
     return secrets.token_hex(6)
 
@@ -58,7 +54,7 @@ class Step:
     note: str = ""
     detail: str = ""
     written: Written | None = None
-    at: datetime = field(default_factory=_now)
+    at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

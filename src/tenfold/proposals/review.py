@@ -136,20 +136,6 @@ class Review:
     destinations: Destinations
     webhook: Webhook | None
 
-    @classmethod
-    def of(
-        cls,
-        ledger: Ledger,
-        runner: Runner,
-        destinations: Destinations,
-        webhook: Webhook | None,
-        check_loop: Callable[[], None],
-        *,
-        by_workers: bool,
-    ) -> "Review":
-        changes = Changes(ledger, check_loop, Publisher(ledger, destinations))
-        return cls(changes, Runs(ledger, check_loop, runner, by_workers=by_workers), runner, destinations, webhook)
-
     async def send_notices(self) -> None:
         """Wait for the webhook's notices that are still going out."""
         if self.webhook:

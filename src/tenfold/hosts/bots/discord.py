@@ -21,10 +21,8 @@ def is_signed(config: DiscordConfig, headers: Mapping[str, str], body: bytes) ->
     from cryptography.exceptions import InvalidSignature
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-    key, sent = (
-        Ed25519PublicKey.from_public_bytes(bytes.fromhex(config.public_key)),
-        headers.get("x-signature-timestamp", ""),
-    )
+    key = Ed25519PublicKey.from_public_bytes(bytes.fromhex(config.public_key))
+    sent = headers.get("x-signature-timestamp", "")
     try:
         key.verify(bytes.fromhex(headers.get("x-signature-ed25519", "")), sent.encode() + body)
         return abs(time.time() - int(sent)) < OLDEST_SECONDS
@@ -39,9 +37,8 @@ def mention_in(config: DiscordConfig, payload: Any) -> Mention | None:
         return None
     channel = int(payload.get("channel_id") or payload["channel"]["id"])
     reply_to = {"path": f"/webhooks/{int(payload['application_id'])}/{quote(payload['token'], safe='')}"}
-    return Mention(
-        str(int(payload["id"])), str(channel), f"{payload['member']['user']['username']} wrote: {text}", reply_to
-    )
+    question = f"{payload['member']['user']['username']} wrote: {text}"
+    return Mention(str(int(payload["id"])), str(channel), question, reply_to)
 
 
 def refusal(text: str) -> dict[str, Any]:

@@ -40,9 +40,8 @@ def mention_in(config: GitHubConfig, event: str, payload: Any) -> Mention | None
     repository, number = payload["repository"]["full_name"], int(thread["number"])
     path = f"/repos/{repository}/issues/{number}/comments"
     if event == "pull_request_review_comment":
-        path = (
-            f"/repos/{repository}/pulls/{number}/comments/{int(written.get('in_reply_to_id') or written['id'])}/replies"
-        )
+        first_comment = int(written.get("in_reply_to_id") or written["id"])
+        path = f"/repos/{repository}/pulls/{number}/comments/{first_comment}/replies"
         text += f"\n\n[On these lines of {written['path']}:]\n{written['diff_hunk'][-2000:]}"
     opening = f"[In {repository}#{number}: {thread['title']}]\n{'' if written is thread else thread.get('body') or ''}"
     # The id comes from the signed body, since the header with the delivery's own id is not signed.

@@ -150,9 +150,9 @@ async def _check_workflows(internals: Internals) -> list[str]:
 
 async def _check_server(server: McpServer) -> list[str]:
     names = [tool.own_name for tool in await server.tools()]
-    for unknown in sorted({*server.settings.exempt} - {*names}):
+    for unknown in sorted({*server.config.auto_approve} - {*names}):
         raise TenfoldError(f"auto_approve names {unknown}, which is none of its tools.{did_you_mean(unknown, names)}")
-    exempt = one_line(", ".join(server.settings.exempt), 300)
+    exempt = one_line(", ".join(server.config.auto_approve), 300)
     return [f"{count(len(names), 'tool')} at {server.path}" + (exempt and f". These need no approval: {exempt}")]
 
 

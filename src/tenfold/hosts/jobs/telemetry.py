@@ -22,11 +22,9 @@ class _Json(logging.Formatter):
     """A message's arguments and an exception's text could quote data, so this logs only where they came from."""
 
     def format(self, record: logging.LogRecord) -> str:
-        line = {"at": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")}
-        line |= {
-            "level": record.levelname.lower(),
-            "event": str(record.msg).replace("%s", "(see --plain-logs)") if record.name == "tenfold" else record.name,
-        }
+        at = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        name = str(record.msg).replace("%s", "(see --plain-logs)") if record.name == "tenfold" else record.name
+        line = {"at": at, "level": record.levelname.lower(), "event": name}
         if not hasattr(record, "fields"):
             line["from"] = f"{record.module}:{record.lineno}"
         causes = (each for each in (*(record.exc_info or ()), *(record.args or ())) if isinstance(each, BaseException))

@@ -162,9 +162,8 @@ class McpHost:
         try:
             while (await asyncio.wait([task], timeout=PROGRESS_SECONDS))[1]:
                 with suppress(MCPError):
-                    await request.session.report_progress(
-                        ticks := ticks + 1, message=progress[-1].text if progress else None
-                    )
+                    message = progress[-1].text if progress else None
+                    await request.session.report_progress(ticks := ticks + 1, message=message)
         finally:
             if not is_run:
                 task.cancel()

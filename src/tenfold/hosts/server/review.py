@@ -131,7 +131,7 @@ async def _change_view(caller: Caller, change: Change) -> ChangeView:
     with suppress(TenfoldError):
         change = await caller.app.changes.get(change.id) if change.state == "unknown" else change
         [history] = internals.tree.mounts_of(History)
-        shown = await history.sight_of(internals.context_for(change.id, author_of(change)), change)
+        shown = await history.visible_part(internals.context_for(change.id, author_of(change)), change)
     fields = dict(kind=change.kind, path=visible(change.path), diff=shown and shown.diff, undoes=change.undoes)
     outdated = {"is_outdated": await internals.destinations.is_outdated(change, beyond_scope=caller.role == "admin")}
     return ChangeView.model_validate(_proposed(caller, change) | fields | outdated)

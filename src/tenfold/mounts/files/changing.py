@@ -131,9 +131,8 @@ def _locked_for_change(workspace: Workspace, path: TreePath) -> Iterator[_FileBe
                 if _lock(file.fileno()) and _is_still_there(place, file.fileno()):
                     if not isinstance(form := format_in(workspace, place, file), TextFormat):
                         raise TenfoldError(f"{shown} is not a text file, so it was not changed.")
-                    yield _FileBefore(
-                        shown, place, os.pread(file.fileno(), LARGEST_EDITED, 0), form.encoding, stamp(file)
-                    )
+                    data = os.pread(file.fileno(), LARGEST_EDITED, 0)
+                    yield _FileBefore(shown, place, data, form.encoding, stamp(file))
                     return
         if time.monotonic() > deadline:
             raise TenfoldError(f"Another program holds a lock on {shown} or keeps changing it, so it was not changed.")

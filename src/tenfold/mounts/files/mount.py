@@ -6,7 +6,7 @@ import os
 import threading
 import time
 from collections.abc import AsyncGenerator, Callable, Iterator
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from functools import partial
 from typing import BinaryIO
 
@@ -80,9 +80,7 @@ class Files(Mount):
         notes += ["[It is too large to convert whole, so the text ends early.]"] if converted.cut else []
         return Document(_chunks(path, converted.file, TextFormat("utf-8")), header="\n".join(notes))
 
-    async def grep(
-        self, context: Context, path: TreePath, search: Search, after: Position | None
-    ) -> AsyncGenerator[Found]:
+    def grep(self, context: Context, path: TreePath, search: Search, after: Position | None) -> AsyncGenerator[Found]:
         def found() -> Iterator[Found]:
             if path != self.root_path or folder.real.exists():
                 with folder.open(path) as opened:
@@ -90,9 +88,7 @@ class Files(Mount):
                     yield from FileSearch(opened, search, after, ripgrep, self._documents).under(path)
 
         folder = self._folder_of(context.workspace)
-        async with aclosing(in_thread(found())) as items:
-            async for item in items:
-                yield item
+        return in_thread(found())
 
 
 class WorkspaceFiles(Files):

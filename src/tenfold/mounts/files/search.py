@@ -73,15 +73,10 @@ class FileSearch:
         """Yield, in order, the files that are not ignored and may match."""
 
         def wanted(file: TreePath) -> bool:
-            """Tell whether to search a file.
-
-            A glob selects even an ignored file, unless its whole folder is ignored.
-            """
-            return not (
-                ignored.holds(file[:-1], is_folder=True)
-                if self._search.filter
-                else ignored.holds(file, is_folder=False)
-            )
+            """Tell whether to search a file. A glob selects even an ignored one, unless its whole folder is ignored."""
+            if self._search.filter:
+                return not ignored.holds(file[:-1], is_folder=True)
+            return not ignored.holds(file, is_folder=False)
 
         found = walk(self._opened, path, lambda folder: not ignored.holds(folder, is_folder=True), unreadable)
         every = (file for file, status in found if stat.S_ISREG(status.st_mode) and wanted(file))
@@ -116,9 +111,8 @@ class FileSearch:
                 if ignore.FILE not in inside:
                     ignored.has_no_file(folder)
                 for name in filter(inside.get, inside):
-                    (found if ignored.holds((*folder, segment_for(name)), is_folder=True) else left).append(
-                        (*names, name)
-                    )
+                    is_ignored = ignored.holds((*folder, segment_for(name)), is_folder=True)
+                    (found if is_ignored else left).append((*names, name))
         return [names for names in found if "".join(names).isprintable()]
 
     def _in_file(self, path: TreePath, file: BinaryIO, place: Place, *, convert: bool) -> Iterator[Found]:
@@ -135,9 +129,8 @@ class FileSearch:
                 converted = self._documents.convert(file, form, self._search.out_of_time)
             except TenfoldError as error:
                 is_late = self._search.out_of_time() and not is_first  # the next page has more time for it
-                yield (
-                    OutOfTime(Position(path, 0)) if is_late else Skipped(paths.show(path), str(error).removesuffix("."))
-                )
+                cause = str(error).removesuffix(".")
+                yield OutOfTime(Position(path, 0)) if is_late else Skipped(paths.show(path), cause)
                 return
             with converted.file:
                 if converted.cut and self._search.out_of_time() and not is_first:

@@ -84,6 +84,5 @@ def versions(workspace: Workspace) -> dict[TreePath, tuple[int, ...]]:
 def _item(path: TreePath, status: os.stat_result) -> Item:
     if stat.S_ISDIR(status.st_mode):
         return Item(paths.show(path) + "/")
-    return Item(
-        paths.show(path), count(status.st_size, "byte") if stat.S_ISREG(status.st_mode) else "not a regular file"
-    )
+    label = count(status.st_size, "byte") if stat.S_ISREG(status.st_mode) else "not a regular file"
+    return Item(paths.show(path), label)

@@ -25,18 +25,11 @@ def from_captions(text: str, url: str = "") -> str:
 
     def time(at: int) -> str:
         clock = f"[{at // 3600}:{at // 60 % 60:02}:{at % 60:02}]"
-        return f"{clock}({moment_link(url, at)})" if url else clock
+        return f"{clock}({url}{'&' if '?' in url else '?'}t={at})" if url else clock
 
     return "".join(f"{time(at)} {' '.join(lines)}\n\n" for at, lines in paragraphs)
 
 
-def moment_link(url: str, seconds: int) -> str:
-    return f"{url}{'&' if '?' in url else '?'}t={seconds}"
-
-
 def _untagged(line: str) -> str:
-    return re.sub(
-        r"</?(?:[biucv]|font|lang|ruby|rt)\b[^<>]*>|<[0-9:.]{9,}>|\{\\[^{}]*\}",
-        "",
-        re.sub(r"<v(?:\.\S+)? ([^<>]+)>", r"\1: ", line),
-    )
+    with_speakers = re.sub(r"<v(?:\.\S+)? ([^<>]+)>", r"\1: ", line)
+    return re.sub(r"</?(?:[biucv]|font|lang|ruby|rt)\b[^<>]*>|<[0-9:.]{9,}>|\{\\[^{}]*\}", "", with_speakers)

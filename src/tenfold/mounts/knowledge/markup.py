@@ -31,14 +31,12 @@ def from_html(data: bytes, encoding: str | None, url: str, *, whole: bool = Fals
     if len(data) > LARGEST_HTML:
         raise TenfoldError(f"The page is over {LARGEST_HTML >> 20} MB.")
     page = BeautifulSoup(decode_html(data, encoding).replace("</html>", "").replace("</body>", ""), "lxml")
-    main: Any = (
-        (None if whole else page.select_one("main:not([hidden]), [role=main]:not([hidden])")) or page.body or page
-    )
+    marked = None if whole else page.select_one("main:not([hidden]), [role=main]:not([hidden])")
+    main: Any = marked or page.body or page
     with suppress(ValueError):
         url = urljoin(url, str(base["href"])) if (base := page.select_one("base[href]")) else url
-    for element in main.select(
-        _NOT_CONTENT + (", body > header, body > footer" if main is page.body and not whole else "")
-    ):
+    margins = ", body > header, body > footer" if main is page.body and not whole else ""
+    for element in main.select(_NOT_CONTENT + margins):
         element.extract()
     for element in main.select("img"):
         element.replace_with(element.get("alt") or "")

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tenfold.errors import TenfoldError, did_you_mean
 from tenfold.mounts.files.documents import Documents
-from tenfold.mounts.files.group import FolderGroup
 from tenfold.mounts.files.mount import Files
 from tenfold.mounts.files.walking import existing
 from tenfold.mounts.knowledge.retrieval import Reranker, Retriever
@@ -18,17 +18,19 @@ from tenfold.tree import paths
 from tenfold.tree.context import Context
 from tenfold.tree.folder import Folder
 from tenfold.tree.glob import Glob
-from tenfold.tree.mount import Mount
+from tenfold.tree.mount import Mount, unchangeable
 from tenfold.tree.paths import TreePath
 from tenfold.tree.ranking import Ranking
-from tenfold.tree.results import Document, Item, Listing
-from tenfold.tree.search import Found, Position, Search
+from tenfold.tree.results import Document, Item, Listing, notes_of
+from tenfold.tree.search import Found, OutOfTime, Position, Search
 from tenfold.tree.words import Query
 
 if TYPE_CHECKING:
     from tenfold.mounts.knowledge.vectors import Embedder
 
 ROOT: TreePath = ("docs",)
+
+Folders = Mapping[TreePath, Files]  # the subfolders of /docs, in the order of their paths
 
 
 class _SyncedFiles(Files):
@@ -66,34 +68,50 @@ class Docs(Mount):
         self._retriever: Retriever | None = None
 
     async def summary(self, context: Context) -> Item | None:
-        with self._reading() as (group, _):
-            return await group.summary(context)
+        with self._reading() as (folders, _):
+            return Item("/docs/", "documents") if await _not_empty(context, folders) else None
 
     async def list_page(self, context: Context, path: TreePath, glob: Glob | None, after: str, limit: int) -> Listing:
-        with self._reading() as (group, _):
-            return await group.list_page(context, path, glob, after, limit)
+        with self._reading() as (folders, _):
+            if path != ROOT:
+                return await _folder_at(folders, path).list_page(context, path, glob, after, limit)
+            roots = await _not_empty(context, folders)
+            entered = (root for root in folders if glob and glob.may_match_under(root))
+            listings = [await folders[root].list_page(context, root, glob, "", limit) for root in entered]
+        items = [Item(paths.show(root) + "/") for root in roots if not glob or glob.matches(root)]
+        items += (item for listing in listings for item in listing.items)
+        return Listing.of(items, after, notes_of(listings))
 
     async def read_document(self, context: Context, path: TreePath, line: int) -> Document:
-        with self._reading() as (group, snapshot):
-            document = await group.read_document(context, path, line)
+        if path == ROOT:
+            raise TenfoldError("/docs is a folder. List it.")
+        with self._reading() as (folders, snapshot):
+            document = await _folder_at(folders, path).read_document(context, path, line)
             origin = snapshot.origins.get(paths.show(path)) if snapshot else None
         return replace(document, header=f"[From {origin}]") if origin else document
 
     async def grep(
         self, context: Context, path: TreePath, search: Search, after: Position | None
     ) -> AsyncGenerator[Found]:
-        with self._reading() as (group, _):
-            async with aclosing(group.grep(context, path, search, after)) as found:
-                async for item in found:
-                    yield item
+        with self._reading() as (folders, _):
+            for folder in folders.values() if path == ROOT else [_folder_at(folders, path)]:
+                if not after or folder.root_path >= after.path[:2]:
+                    async with aclosing(folder.grep(context, max(path, folder.root_path), search, after)) as found:
+                        async for item in found:
+                            yield item
+                            if isinstance(item, OutOfTime):
+                                return
 
     async def handle_edit(self, context: Context, path: TreePath, old: str, new: str) -> str:
-        with self._reading() as (group, _):
-            return await group.handle_edit(context, path, old, new)
+        return await self._editable(path).handle_edit(context, path, old, new)
 
     async def handle_write(self, context: Context, path: TreePath, content: str) -> str:
-        with self._reading() as (group, _):
-            return await group.handle_write(context, path, content)
+        return await self._editable(path).handle_write(context, path, content)
+
+    def _editable(self, path: TreePath) -> Files:
+        if path[:2] != self._published.root_path:  # Every source is read-only.
+            raise unchangeable(path)
+        return self._published
 
     async def rank(self, context: Context, path: TreePath, search: Search, query: Query, most: int) -> Ranking:
         def selects(file: str) -> bool:
@@ -137,11 +155,24 @@ class Docs(Mount):
         return {(*ROOT, name): snapshot.files_of(name) for name in sorted({*snapshot.names} & {*self._names()})}
 
     @contextmanager
-    def _reading(self) -> Iterator[tuple[FolderGroup, Snapshot | None]]:
+    def _reading(self) -> Iterator[tuple[Folders, Snapshot | None]]:
         def files(kind: type[Files], root: TreePath, real: Path) -> Files:
             return kind(root, lambda workspace: Folder(root, real, workspace.hidden), self._documents)
 
         with self._snapshots.reading() as snapshot:
             live = (files(Files, (*ROOT, name), real) for name, real in self._live.items())
             synced = (files(_SyncedFiles, *each) for each in self._synced(snapshot).items())
-            yield FolderGroup(ROOT, [*live, *synced, self._published]), snapshot
+            folders = {each.root_path: each for each in (*live, *synced, self._published)}
+            yield dict(sorted(folders.items())), snapshot
+
+
+async def _not_empty(context: Context, folders: Folders) -> list[TreePath]:
+    return [root for root, folder in folders.items() if await folder.summary(context)]
+
+
+def _folder_at(folders: Folders, path: TreePath) -> Files:
+    if (root := path[:2]) not in folders:
+        hint = did_you_mean(root[-1], (each[-1] for each in folders), "/docs/")
+        there = one_line(", ".join(map(paths.show, folders)), 300)
+        raise TenfoldError(f"{paths.show(root)} is not there.{hint or f' The folders are: {there}.'}")
+    return folders[root]

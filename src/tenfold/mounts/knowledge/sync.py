@@ -147,8 +147,7 @@ class Sync:
         for key in [key for key in converted if entries[key].file in kept]:
             (draft / "docs" / name / entries[key].file).unlink()
             entries[key] = ManifestEntry("", problem=f"Another file is called {entries[key].file}.")
-        written = _paths({name: {key: entries[key] for key in converted}})
-        return entries, written
+        return entries, _paths({name: {key: entries[key] for key in converted}})
 
     def _write(self, item: SourceItem, folder: Path) -> ManifestEntry:
         try:

@@ -116,10 +116,8 @@ class Skills(Mount):
             raise TenfoldError(f"No skill {one_line(name, 80)}.{did_you_mean(name, skills) or there}")
         heading = f"[Skill {skill.name}. Its relative paths start at {paths.show(skill.file[:-1])}/."
         heading += f"{await asyncio.to_thread(self._other_files, context, skill)}]"
-        document, tokens = (
-            await self.read_document(context, skill.file, 1),
-            context.limits.tokens - estimate_tokens(heading) - 1,
-        )
+        document = await self.read_document(context, skill.file, 1)
+        tokens = context.limits.tokens - estimate_tokens(heading) - 1
         return f"{heading}\n{await read_page(document, paths.show(skill.file), skill.head.body_line, 1, None, tokens)}"
 
     def _other_files(self, context: Context, skill: Skill) -> str:
@@ -127,11 +125,8 @@ class Skills(Mount):
         with _folder(self._real(folder), context.workspace).open() as opened:
             files = (path for path, is_folder in walk(opened, folder) if not is_folder and path != skill.file)
             names = ["/".join(path[len(folder) :]) for path in islice(files, FILES_NAMED)]
-        return (
-            f" It has: {one_line(', '.join(names), 400)}{' and perhaps more' * (len(names) == FILES_NAMED)}"
-            if names
-            else ""
-        )
+        more = " and perhaps more" if len(names) == FILES_NAMED else ""
+        return f" It has: {one_line(', '.join(names), 400)}{more}" if names else ""
 
 
 def _folder(real: Path, workspace: Workspace) -> Folder:

@@ -15,16 +15,16 @@ def gist(action: Action) -> str:
 
 
 def parameters_of(schema: Mapping[str, Any]) -> Mapping[str, Any]:
-    return _mapping(schema.get("properties"))
+    return as_object(schema.get("properties"))
 
 
 def describe(action: Action) -> str:
     schema = _untitled(action.schema)
     required = names if isinstance(names := schema.get("required"), list) else ()
-    parameters = [_parameter(name, _mapping(each), name in required) for name, each in parameters_of(schema).items()]
+    parameters = [_parameter(name, as_object(each), name in required) for name, each in parameters_of(schema).items()]
     if rest := {key: value for key, value in schema.items() if key not in _TOLD}:
         parameters.append(f"As a whole, they must fit {_json(rest)}")
-    named = {**_mapping(schema.get("$defs")), **_mapping(schema.get("definitions"))}
+    named = {**as_object(schema.get("$defs")), **as_object(schema.get("definitions"))}
     types = [f"- {name}: {_json(each)}" for name, each in named.items()]
     terms = [
         f"Risk: {action.risk or 'not stated'}",
@@ -45,7 +45,7 @@ def _parameter(name: str, schema: Mapping[str, Any], required: bool) -> str:
 
 def _type(schema: object) -> str:
     """Name a type in words where that is simple, and give the rest as JSON Schema."""
-    rest = {**_mapping(schema)}
+    rest = {**as_object(schema)}
     kind = " or ".join(map(str, kinds)) if isinstance(kinds := rest.pop("type", ""), list) else str(kinds)
     if isinstance(rest.get("anyOf"), list):
         kind = " or ".join(map(_type, rest.pop("anyOf")))
@@ -53,7 +53,7 @@ def _type(schema: object) -> str:
         kind = "one of " + ", ".join(map(_json, rest.pop("enum")))
     elif "$ref" in rest:
         kind = str(rest.pop("$ref")).rpartition("/")[2]
-    elif _mapping(rest.get("items")):
+    elif as_object(rest.get("items")):
         kind = f"array of {_type(rest.pop('items'))}"
     return f"{kind} {_json(rest) if rest else ''}".strip() or "any"
 
@@ -66,8 +66,9 @@ def _untitled(schema: Any) -> Any:
     return {key: each if key in ("default", "const") else _untitled(each) for key, each in kept}
 
 
-def _mapping(value: object) -> Mapping[str, Any]:
-    return value if isinstance(value, Mapping) else {}
+def as_object(value: object) -> dict[str, Any]:
+    """Give the value if it is a JSON object, and else an empty one."""
+    return value if isinstance(value, dict) else {}
 
 
 def _json(value: object) -> str:

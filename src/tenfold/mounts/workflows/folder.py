@@ -115,9 +115,8 @@ class WorkflowFolder:
                 by_name.setdefault(workflow.name, []).append(workflow)
         for name, (first, *others) in sorted(by_name.items()):
             for other in others:  # An approval names a workflow, so neither may stand in for the other.
-                found.problems.setdefault(other.file, []).append(
-                    f"{first.file} has a {name} too, so both are left out."
-                )
+                clash = f"{first.file} has a {name} too, so both are left out."
+                found.problems.setdefault(other.file, []).append(clash)
             if name in self._taken:
                 found.problems.setdefault(first.file, []).append(f"The program has a {name}, so this one is left out.")
             elif not others:

@@ -64,9 +64,8 @@ class Child:
 
     async def _ended(self) -> ProcessEnded:
         code = await self.exit_code()
-        return ProcessEnded(
-            f"was killed by signal {-code}" if code and code < 0 else f"ended with the exit code {code}"
-        )
+        how = f"was killed by signal {-code}" if code and code < 0 else f"ended with the exit code {code}"
+        return ProcessEnded(how)
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,12 +90,8 @@ class Launcher:
                 cwd=self.start,
                 env={**self.environment, **os.environ, VARIABLE: str(self.folder)},
             )
-            _start(
-                ending,
-                ["/bin/sh", "-c", _WATCH, str(process.pid)],
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-            )
+            watcher = ["/bin/sh", "-c", _WATCH, str(process.pid)]
+            _start(ending, watcher, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
             child = Child(process, answers := asyncio.StreamReader(LONGEST_LINE))
             protocol = asyncio.StreamReaderProtocol(answers)
             transport, _ = await asyncio.get_running_loop().connect_read_pipe(lambda: protocol, process.stdout)

@@ -99,10 +99,8 @@ class Signature:
 def _hints(function: Callable[..., Any], parameters: Mapping[str, inspect.Parameter]) -> dict[str, Any]:
     """Resolve the parameters' types. The result's is left alone, since it may be imported only for a type checker."""
     for parameter in parameters.values():
-        if parameter.annotation is parameter.empty or parameter.kind in (
-            parameter.VAR_POSITIONAL,
-            parameter.VAR_KEYWORD,
-        ):
+        takes_many = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        if parameter.annotation is parameter.empty or takes_many:
             raise TenfoldError(f"Each parameter must have a name and a type, and {parameter} does not.")
     annotated = types.SimpleNamespace(__annotations__={name: each.annotation for name, each in parameters.items()})
     hints = typing.get_type_hints(annotated, getattr(inspect.unwrap(function), "__globals__", {}), include_extras=True)

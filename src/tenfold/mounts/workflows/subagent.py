@@ -137,9 +137,8 @@ def _report(
     lines += [f"Where a name was taken, it has an ending, as in {renamed[0]}."] if renamed else []
     others = [(brief, each) for brief, each in zip(briefs, outcomes, strict=True) if each.status != "done"]
     lines += (f"{'/'.join(brief.names)} {each.status}: {one_line(each.reason, 300)}" for brief, each in others[:NAMED])
-    lines += (
-        ["The same call carries on with those that have no answer."] if any(not each.text for _, each in others) else []
-    )
+    if any(not each.text for _, each in others):
+        lines.append("The same call carries on with those that have no answer.")
     lines += ["", one_line(text, 2000) if len(text) > 2000 else text] if is_one and (text := outcomes[0].text) else []
     told = printable("\n".join(lines))
     if run := next((each.run for each in outcomes if each.run), ""):

@@ -93,9 +93,8 @@ def _scan_xml(archive: zipfile.ZipFile, sheet: str) -> tuple[bool, list[str]]:
 def _comments(archive: zipfile.ZipFile, sheet: str) -> Iterator[str]:
     folder, name = posixpath.split(sheet)
     with suppress(KeyError):
-        for target in re.findall(
-            r'Target="([^"]*comments[^"]*\.xml)"', archive.read(f"{folder}/_rels/{name}.rels").decode()
-        ):
+        relations = archive.read(f"{folder}/_rels/{name}.rels").decode()
+        for target in re.findall(r'Target="([^"]*comments[^"]*\.xml)"', relations):
             xml = archive.read(posixpath.normpath(posixpath.join(folder, target)).lstrip("/")).decode()
             for cell, text in re.findall(r'<comment [^>]*?\bref="(\w+)"[^>]*>(.*?)</comment>', xml, re.DOTALL):
                 yield f"[Comment on {cell}: {_cell(unescape(re.sub('<[^>]*>', '', text)))}]"

@@ -44,11 +44,8 @@ class SiteClient:
 
     def allows(self, url: str) -> bool:
         try:
-            return (
-                url.startswith(("http://", "https://"))
-                and _host(url) == self._host
-                and self._robots.can_fetch(url, AGENT)
-            )
+            is_own = url.startswith(("http://", "https://")) and _host(url) == self._host
+            return is_own and self._robots.can_fetch(url, AGENT)
         except ValueError:
             return False
 

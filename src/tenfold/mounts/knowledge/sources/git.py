@@ -20,6 +20,7 @@ from tenfold.tree.folder import segment_for
 
 FETCH_SECONDS = 1800
 _FILES = (b"100644", b"100755")
+_REMOTE = re.compile(r"(https?://)?(?(1)(?:[^/]*@)?|(?:ssh://)?\w+@)([^/:]+)(:\d+(?=/))?[/:](.+?)(?:\.git)?/?")
 
 
 @dataclass(slots=True, repr=False)
@@ -54,9 +55,8 @@ class GitSource:
             names = tuple(map(segment_for, os.fsdecode(path).split("/")))
             if mode in _FILES and self.choice.takes(names):
                 origin = web_link(self.url, commit, "/".join(filter(None, (top, os.fsdecode(path)))))
-                yield SourceItem(
-                    names, f"{blob.decode()} {origin.replace(commit, '')}", partial(self._blob, blob, int(size)), origin
-                )
+                stamp = f"{blob.decode()} {origin.replace(commit, '')}"
+                yield SourceItem(names, stamp, partial(self._blob, blob, int(size)), origin)
 
     def close(self) -> None:
         if self._reader:
@@ -125,11 +125,7 @@ class GitSource:
 
 def web_link(url: str, commit: str, path: str) -> str:
     """Link to a file in GitHub's form, which GitLab also takes, or in Bitbucket's or Codeberg's own."""
-    if not (
-        remote := re.fullmatch(
-            r"(https?://)?(?(1)(?:[^/]*@)?|(?:ssh://)?\w+@)([^/:]+)(:\d+(?=/))?[/:](.+?)(?:\.git)?/?", url
-        )
-    ):
+    if not (remote := _REMOTE.fullmatch(url)):
         return ""
     view = {"bitbucket.org": "src", "codeberg.org": "src/commit"}.get(remote[2], "blob")
     host = f"{remote[1]}{remote[2]}{remote[3] or ''}" if remote[1] else f"https://{remote[2]}"

@@ -63,6 +63,5 @@ def _any_selects(filters: Sequence[Filter], names: Names) -> bool:
 
 def slug(text: str) -> str:
     """Make a file name from a title or a part of a URL."""
-    return (
-        re.sub(r"[^\w.+@-]+", "-", text).strip(".-").encode(errors="ignore")[:120].decode(errors="ignore") or "untitled"
-    )
+    name = re.sub(r"[^\w.+@-]+", "-", text).strip(".-")
+    return name.encode(errors="ignore")[:120].decode(errors="ignore") or "untitled"

@@ -7,7 +7,6 @@ import re
 import zlib
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from functools import partial
 from typing import NoReturn
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
@@ -32,22 +31,13 @@ _MOVED = re.compile(rb"(?i)http-equiv=.?refresh[^>]*url=")
 _CONDITIONS = {"etag": "if-none-match", "last-modified": "if-modified-since"}
 
 
-@dataclass(frozen=True, slots=True)
 class SiteSource:
-    url: str
-    choice: FileSelection
-    login: tuple[str, str] | None = field(default=None, repr=False)
-    guard: NetworkGuard | None = None
-
-    @classmethod
-    def at(cls, url: str, choice: FileSelection, guard: NetworkGuard | None = None) -> "SiteSource":
-        """Make a source, taking any name and password out of the URL.
-
-        They are for logging in, and must not reach a citation.
-        """
+    def __init__(self, url: str, choice: FileSelection, guard: NetworkGuard | None = None) -> None:
+        """Take any name and password out of the URL. They are for logging in, and must not reach a citation."""
         parts = urlsplit(url)
-        login = (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
-        return cls(parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl(), choice, login, guard)
+        self.login = (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
+        self.url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+        self.choice, self.guard = choice, guard
 
     def items(self, stamps: Mapping[str, str]) -> Iterator[SourceItem]:
         transport = self.guard.transport() if self.guard else None  # with one, the client uses no proxy
@@ -77,13 +67,8 @@ class SiteSource:
             groups, prefix = [[self.url]], "/"
         else:
             near, root, prefix = urljoin(self.url, self._top), urljoin(self.url, "/"), self._top
-            lists = (
-                [f"{near}llms.txt"],
-                [f"{root}llms.txt"],
-                [f"{near}sitemap.xml"],
-                site.sitemaps,
-                [f"{root}sitemap.xml"],
-            )
+            llms = [f"{near}llms.txt"], [f"{root}llms.txt"]
+            lists = (*llms, [f"{near}sitemap.xml"], site.sitemaps, [f"{root}sitemap.xml"])
             groups = [group for place, group in enumerate(lists) if group not in lists[:place]]
         for group in groups:
             urls = {url.removesuffix("/"): url for url in _urls(site, [*group]) if site.allows(url)}.values()

@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import AsyncExitStack, contextmanager, suppress
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import httpx2
@@ -19,9 +20,9 @@ from mcp import Client, MCPError, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
 
+from tenfold.config.schema import McpConfig
 from tenfold.mounts.workflows.mcp.mending import mend
 from tenfold.mounts.workflows.mcp.results import parts_of
-from tenfold.mounts.workflows.mcp.settings import McpSettings
 from tenfold.proposals.records import Step
 from tenfold.proposals.runs.action import Ending
 from tenfold.text import one_line
@@ -38,10 +39,10 @@ _NOT_BEGUN = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
 
 
 class McpConnection:
-    def __init__(self, settings: McpSettings) -> None:
+    def __init__(self, config: McpConfig, folder: Path) -> None:
         self.tools: list[dict[str, Any]] = []
         self.cause = ""
-        self._settings = settings
+        self._config, self._folder = config, folder
         self._client: Client | None = None
         self._listed_at = -math.inf
         self._failed_at: float | None = None
@@ -143,7 +144,7 @@ class McpConnection:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         cause = "No answer came in time" if isinstance(error, TimeoutError) else f"{type(error).__name__}: {error}"
-        cause = one_line(cause.replace(self._settings.url or "\0", "its URL"), 500).rstrip(".") + "."
+        cause = one_line(cause.replace(self._config.url or "\0", "its URL"), 500).rstrip(".") + "."
         cause += f" The last response was HTTP {self._status}." if self._status >= 300 else ""
         with suppress(OSError, ValueError):
             size = os.fstat(self._log.fileno()).st_size
@@ -155,17 +156,16 @@ class McpConnection:
         async def note(response: httpx2.Response) -> None:
             self._status = response.status_code if response.request.method == "POST" else self._status
 
-        settings = self._settings
-        if settings.command:
-            (program, *arguments), variables = settings.command, {**settings.environment}
-            return stdio_client(
-                StdioServerParameters(command=program, args=arguments, env=variables, cwd=settings.folder), self._log
-            )
+        config = self._config
+        if not config.url:
+            program, arguments = os.path.expanduser(config.command[0]), [*config.command[1:], *config.args]
+            server = StdioServerParameters(command=program, args=arguments, env={**config.env}, cwd=self._folder)
+            return stdio_client(server, self._log)
         http = httpx2.AsyncClient(
-            headers=settings.headers, timeout=httpx2.Timeout(30, read=None), event_hooks={"response": [note]}
+            headers=config.headers, timeout=httpx2.Timeout(30, read=None), event_hooks={"response": [note]}
         )
         http = await stack.enter_async_context(http)
-        return streamable_http_client(settings.url, http_client=http, max_sse_event_size=LARGEST_MESSAGE)
+        return streamable_http_client(config.url, http_client=http, max_sse_event_size=LARGEST_MESSAGE)
 
 
 def _is_transports(error: MCPError) -> bool:

@@ -6,13 +6,15 @@ from typing import Any
 import mcp_types as types
 from pydantic import TypeAdapter, ValidationError
 
+from tenfold.mounts.workflows.describe import as_object
+
 _BLOCK: TypeAdapter[types.ContentBlock] = TypeAdapter(types.ContentBlock)
 
 
 async def mend(message: Any, call_next: Any) -> Any:
     result = await call_next(message)
     if message.method == "tools/list":
-        tools = (_mapping(tool) for tool in _items(result.get("tools")))
+        tools = (as_object(tool) for tool in _items(result.get("tools")))
         result["tools"] = [_tool(tool) for tool in tools if isinstance(tool.get("name"), str)]
     elif message.method == "tools/call" and result.get("resultType", "complete") == "complete":
         blocks = _items(result.get("content"))
@@ -24,11 +26,11 @@ async def mend(message: Any, call_next: Any) -> Any:
 
 def _tool(tool: dict[str, Any]) -> dict[str, Any]:
     """Keep only the parts of a tool's definition that Tenfold uses."""
-    schema = {key: value for key, value in _mapping(tool.get("inputSchema")).items() if value is not None}
+    schema = {key: value for key, value in as_object(tool.get("inputSchema")).items() if value is not None}
     schema["type"] = "object"  # A schema with only `anyOf` lacks this.
-    schema["properties"] = {name: _mapping(each) for name, each in _mapping(schema.get("properties")).items()}
+    schema["properties"] = {name: as_object(each) for name, each in as_object(schema.get("properties")).items()}
     schema["required"] = [name for name in _items(schema.get("required")) if isinstance(name, str)]
-    hints = {key: value for key, value in _mapping(tool.get("annotations")).items() if isinstance(value, bool)}
+    hints = {key: value for key, value in as_object(tool.get("annotations")).items() if isinstance(value, bool)}
     texts = {key: tool[key] for key in ("name", "title", "description") if isinstance(tool.get(key), str)}
     return texts | {"inputSchema": schema, "annotations": hints}
 
@@ -42,10 +44,6 @@ def _block(block: object) -> object:
         except ValidationError:
             pass
     return {"type": "text", "text": block if isinstance(block, str) else json.dumps(block, ensure_ascii=False)}
-
-
-def _mapping(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
 
 
 def _items(value: object) -> list[Any]:

@@ -23,11 +23,8 @@ def parts_of(result: types.CallToolResult) -> list[Part]:
         elif isinstance(content, types.ResourceLink):
             texts.append(f"[A link to {content.name}: {content.uri}]")
         elif len(files) < MOST_FILES:
-            files.append(
-                _file(
-                    content.blob if isinstance(content, types.BlobResourceContents) else content.data, content.mime_type
-                )
-            )
+            encoded = content.blob if isinstance(content, types.BlobResourceContents) else content.data
+            files.append(_file(encoded, content.mime_type))
         elif (left_out := f"[Files past the first {MOST_FILES} were dropped.]") not in texts:
             texts.append(left_out)
 

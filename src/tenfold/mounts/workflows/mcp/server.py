@@ -7,11 +7,12 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tenfold.config.schema import McpConfig
 from tenfold.errors import TenfoldError, did_you_mean
 from tenfold.mounts.workflows.arguments import check_arguments
-from tenfold.mounts.workflows.mcp.settings import McpSettings
 from tenfold.proposals.records import Run
 from tenfold.proposals.runs.action import Action, CannotStart, Ending, Ready, out_of_time
 from tenfold.text import printable
@@ -30,9 +31,10 @@ class Tool(Action):
 
 
 class McpServer:
-    def __init__(self, name: str, settings: McpSettings) -> None:
-        self.name = name
-        self.settings = settings
+    def __init__(self, name: str, config: McpConfig, folder: Path, seconds: float) -> None:
+        """Its command, if it has one, starts in `folder`. `seconds` limits a call, unless its config has a timeout."""
+        self.name, self.config = name, config
+        self._folder, self._seconds = folder, config.timeout or seconds
         self.path = f"/workflows/{FOLDER}/{name}"
         self._connection: McpConnection | None = None
         self._turn = asyncio.Lock()
@@ -62,7 +64,7 @@ class McpServer:
         async with self._turn:
             if self._connection and not await self._connection.refresh(always=probe):
                 await self.close()
-            connection = self._connection = self._connection or module.McpConnection(self.settings)
+            connection = self._connection = self._connection or module.McpConnection(self.config, self._folder)
         if not await connection.started():
             raise CannotStart(f"The server behind {self.path} did not start or answer.", connection.cause)
         return connection
@@ -74,8 +76,8 @@ class McpServer:
             about=printable(listed.get("description") or listed.get("title") or ""),
             risk=_risk(listed.get("annotations", {})),
             schema=listed["inputSchema"],
-            seconds=self.settings.seconds,
-            is_exempt=name in self.settings.exempt,
+            seconds=self._seconds,
+            is_exempt=name in self.config.auto_approve,
             own_name=name,
         )
 
