@@ -5,6 +5,7 @@ tokenizers take one by one, and a Chinese character often costs more than one to
 """
 
 import string
+from bisect import bisect_right
 
 MOST_CHARACTERS_PER_TOKEN = 6  # A run of spaces is the cheapest text.
 
@@ -29,11 +30,5 @@ def estimate_tokens(text: str) -> int:
 
 def clip_to_tokens(text: str, tokens: int) -> str:
     """Give the longest start of `text` that fits."""
-    low, high = 0, min(len(text), max(tokens, 0) * MOST_CHARACTERS_PER_TOKEN)
-    while low < high:
-        middle = (low + high + 1) // 2
-        if estimate_tokens(text[:middle]) <= tokens:
-            low = middle
-        else:
-            high = middle - 1
-    return text[:low]
+    lengths = range(1, min(len(text), tokens * MOST_CHARACTERS_PER_TOKEN) + 1)
+    return text[: bisect_right(lengths, tokens, key=lambda length: estimate_tokens(text[:length]))]

@@ -34,6 +34,7 @@ smudge = cat
 
 # For each path in the sandbox, its option. Bytes among the words stand for a file with that content.
 Mounts = dict[Path, tuple[str | bytes, ...]]
+Hidden = list[tuple[Path, Path]]  # each real path, and where it would show
 
 
 @dataclass(slots=True)
@@ -78,26 +79,20 @@ def _stand_in(option: str, like: os.stat_result | None) -> tuple[str | bytes, ..
 
 
 def lay_out(settings: SandboxSettings, workspace: Workspace, guards: PathGuards, *, sized: bool) -> Layout:
-    plan = _plan(settings, workspace, guards, sized)
-    layout, in_git = Layout({**plan.mounts}), os.path.lexists(workspace.real / ".git")
-    for real, shown in plan.hidden:
+    mounts, hidden = _plan(settings, workspace, guards, sized)
+    layout, in_git = Layout({**mounts}), os.path.lexists(workspace.real / ".git")
+    for real, shown in hidden:
         layout.hide(real, shown, for_git=in_git)
         if in_git and real == settings.workflows and workspace.below([real]):
             layout.outline(real, shown)
     if (attributes := workspace.real / ATTRIBUTES) in guards.locked and attributes.is_file():
-        shown_at = (path for path, option in plan.mounts.items() if option[-1] == str(attributes))
+        shown_at = (path for path, option in mounts.items() if option[-1] == str(attributes))
         layout.mounts |= dict.fromkeys(shown_at, ("--ro-bind-data", _attributes(workspace)))
     return layout
 
 
-@dataclass(frozen=True, slots=True)
-class _Plan:
-    mounts: Mounts
-    hidden: list[tuple[Path, Path]]  # each real path, and where it would show
-
-
 @lru_cache(256)
-def _plan(settings: SandboxSettings, workspace: Workspace, guards: PathGuards, sized: bool) -> _Plan:
+def _plan(settings: SandboxSettings, workspace: Workspace, guards: PathGuards, sized: bool) -> tuple[Mounts, Hidden]:
     """Work out the part of the layout that does not depend on the workspace's present files, and so can be cached."""
     scratch = (*(("--size", str(settings.memory_mb * MEGABYTE // 2)) if sized else ()), "--tmpfs")
     mounts: Mounts = {Path("/proc"): ("--proc",), Path("/dev"): ("--dev",)}
@@ -127,11 +122,11 @@ def _plan(settings: SandboxSettings, workspace: Workspace, guards: PathGuards, s
             locked = any(map(real.is_relative_to, guards.locked))
             mounts[view / real.relative_to(workspace.real)] = ("--ro-bind-try" if locked else "--bind-try", str(real))
 
-    hidden: list[tuple[Path, Path]] = []
+    hidden: Hidden = []
     for shown, real in {**read_only, **views}.items():
         inside = [Path(*names) for names in below(real, workspace.hidden)]
         hidden += ((real / path, shown / path) for path in inside if not {*inside}.intersection(path.parents))
-    return _Plan(mounts, hidden)
+    return mounts, hidden
 
 
 def _etc(workspace: Workspace, guards: PathGuards) -> dict[str, bytes]:

@@ -74,9 +74,8 @@ def _git_identity(project: Path) -> dict[str, str]:
     if git := find_program("git", project):
         with suppress(OSError, subprocess.SubprocessError):
             command = [git, "config", "--null", "--get-regexp", r"^user\.(name|email)$"]
-            for entry in subprocess.check_output(command, cwd=project, stderr=subprocess.DEVNULL, timeout=2).split(
-                b"\0"
-            ):
+            output = subprocess.check_output(command, cwd=project, stderr=subprocess.DEVNULL, timeout=2)
+            for entry in output.split(b"\0"):
                 key, _, value = os.fsdecode(entry).removeprefix("user.").partition("\n")
                 found |= {f"GIT_{role}_{key.upper()}": value for role in ("AUTHOR", "COMMITTER") if value}
     return found

@@ -28,7 +28,7 @@ from tenfold.tree.words import Words
 from tenfold.web.addresses import identity, is_under, parse_url, urls_in
 from tenfold.web.journal import KEPT_SECONDS, Journal, open_journal
 from tenfold.web.pages import as_markdown
-from tenfold.web.quota import WINDOW_HOURS, Quota
+from tenfold.web.quota import WINDOW_HOURS, take_quota
 from tenfold.web.search import Searcher, SearchResult
 
 if TYPE_CHECKING:
@@ -81,13 +81,11 @@ class Web:
 
     async def take_urls(self, context: Context, question: str) -> None:
         """Let the agent fetch the URLs that the user wrote in a question."""
-        if self._is_guarded:
-            await self._trust(context, islice(urls_in(question), MOST_GIVEN))
+        await self._trust(context, islice(urls_in(question), MOST_GIVEN))
 
     async def search(self, context: Context, query: str, page: int) -> str:
         links = await self.searcher.search(" ".join(query.split()), page)
-        if self._is_guarded:
-            await self._trust(context, (parse_url(link.url) for link in links if self._may_fetch(link, query)))
+        await self._trust(context, (parse_url(link.url) for link in links if self._may_fetch(link, query)))
         if not links:
             return "[No results. Try fewer or other words.]"
         found = (f"{link.title}\n{link.url}\n{one_line(link.snippet, 300)}\n" for link in links)
@@ -113,14 +111,15 @@ class Web:
 
     async def search_all(self, context: Context, arguments: Mapping[str, Any]) -> str | Result:
         batch = await self._batch(context, arguments)
-        quota, name = Quota(self.home.batches, self.config.batch_approval), batch.journal_name(context.workspace)
+        limit, name = self.config.batch_approval, batch.journal_name(context.workspace)
 
         async def fits_quota() -> bool:
             async with open_journal(self.home.batches, name) as journal:
-                return await asyncio.to_thread(quota.take, context.user.name, name, journal.unfinished(batch.queries))
+                left = journal.unfinished(batch.queries)
+                return await asyncio.to_thread(take_quota, self.home.batches, limit, context.user.name, name, left)
 
         if run := await self._runner.unless_approved(context, "WebSearch", batch.request(), KEPT_SECONDS, fits_quota):
-            rule = f"Only {quota.limit:,} queries in {WINDOW_HOURS} hours need no approval, however they are split up."
+            rule = f"Only {limit:,} queries in {WINDOW_HOURS} hours need no approval, however they are split up."
             return result_of(run, rule if run.state == "waiting" else "")
         async with open_journal(self.home.batches, name) as journal:
             return await self._answer(context, batch, journal)
@@ -131,13 +130,12 @@ class Web:
 
         async def call(run: Run) -> Ending:
             context = self.context_of(run.session or run.id, author_of(run))
-            work: Awaitable[str] = (
-                self._page(parse_url(arguments["url"]))
-                if name == "WebFetch"
-                else self._approved_batch(context, arguments)
-            )
             try:
-                return Ending(Step("done"), [Part.of(printable(await work).encode())])
+                if name == "WebFetch":
+                    text = await self._page(parse_url(arguments["url"]))
+                else:
+                    text = await self._approved_batch(context, arguments)
+                return Ending(Step("done"), [Part.of(printable(text).encode())])
             except TenfoldError as error:
                 return Ending(Step("failed", note=str(error)))
 
@@ -181,12 +179,12 @@ class Web:
 
     async def _trusting(self, context: Context, answer: Callable[[str], Awaitable[Any]], query: str) -> Any:
         record = await answer(query)
-        if self._is_guarded:
-            await self._trust(context, (parse_url(result["url"]) for result in record["results"]))
+        await self._trust(context, (parse_url(result["url"]) for result in record["results"]))
         return record
 
     async def _trust(self, context: Context, urls: "Iterable[httpx2.URL]") -> None:
-        for key in {*map(identity, urls)}:
+        """Let the agent fetch these URLs without approval."""
+        for key in {*map(identity, urls)} if self._is_guarded else ():
             await context.reads.root.record(Version(f"url:{key}", "given"))
 
     def _is_allowed(self, url: "httpx2.URL") -> bool:

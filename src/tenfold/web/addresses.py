@@ -26,13 +26,8 @@ def parse_url(text: str) -> "httpx2.URL":
         url = httpx2.URL(text if re.match(r"[A-Za-z][\w+.-]*:(?!\d)", text) else f"https://{text}")
         if url.userinfo:
             raise UrlUnavailable("A URL cannot hold a user's name or a password.")
-        if (
-            url.scheme in ("http", "https")
-            and url.host
-            and "%" not in url.host
-            and (url.port or 0) < 65_536
-            and len(text) <= LONGEST_URL
-        ):
+        has_address = url.host and "%" not in url.host and (url.port or 0) < 65_536
+        if url.scheme in ("http", "https") and has_address and len(text) <= LONGEST_URL:
             return url.copy_with(fragment=None)
     raise UrlUnavailable(f"{one_line(text, 100)} is not an http or https URL of at most {LONGEST_URL:,} characters.")
 

@@ -48,11 +48,8 @@ class Batch:
             raise TenfoldError(f"{paths.show(source)} must have from 1 to {MOST_LINES:,} queries, one to a line.")
         beside = paths.show((*source[:-1], f"{source[-1].rsplit('.', 1)[0]}.answers.jsonl"))
         batch = cls(source, lines, schema, workspace.locate_own(arguments.get("output_path", beside)))
-        if (
-            batch.output[:1] != ROOT
-            or not batch.output[-1].endswith(".jsonl")
-            or source in (batch.output, batch.evidence)
-        ):
+        is_jsonl = batch.output[:1] == ROOT and batch.output[-1].endswith(".jsonl")
+        if not is_jsonl or source in (batch.output, batch.evidence):
             raise TenfoldError("output_path must be a .jsonl file under /workspace, and not the input.")
         workspace.check_writable(batch.output)
         workspace.check_writable(batch.evidence)

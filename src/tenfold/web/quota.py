@@ -9,7 +9,6 @@ import hashlib
 import json
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 from tenfold.config.home import folder_name
@@ -18,31 +17,27 @@ from tenfold.errors import TenfoldError
 WINDOW_HOURS = 24
 
 
-@dataclass(frozen=True, slots=True)
-class Quota:
-    """Each user may run `limit` queries without approval in any WINDOW_HOURS."""
+def take_quota(folder: Path, limit: int, user: str | None, journal: str, queries: Iterable[str]) -> bool:
+    """Count all of these queries, or none if they would take the user past `limit` in the last WINDOW_HOURS.
 
-    folder: Path
-    limit: int
-
-    def take(self, user: str | None, journal: str, queries: Iterable[str]) -> bool:
-        """Count all of these queries, or none if they do not fit. One that its batch tries again is counted once."""
-        file = self.folder / f"quota-{folder_name(user or '', json.dumps(user))}.json"
-        wanted = {hashlib.sha256(json.dumps([journal, query]).encode()).hexdigest()[:32] for query in queries}
-        try:
-            with file.with_suffix(".lock").open("w") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
-                counted = _recent(file)
-                if not (new := wanted - counted.keys()):
-                    return True
-                if len(counted) + len(new) > self.limit:
-                    return False
-                draft = file.with_suffix(".partial")
-                draft.write_text(json.dumps(counted | dict.fromkeys(new, time.time())))
-                draft.replace(file)
-        except OSError as error:
-            raise TenfoldError(f"The batch was not run, since it could not be counted: {error.strerror}.") from None
-        return True
+    One that its batch tries again is counted once.
+    """
+    file = folder / f"quota-{folder_name(user or '', json.dumps(user))}.json"
+    wanted = {hashlib.sha256(json.dumps([journal, query]).encode()).hexdigest()[:32] for query in queries}
+    try:
+        with file.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            counted = _recent(file)
+            if not (new := wanted - counted.keys()):
+                return True
+            if len(counted) + len(new) > limit:
+                return False
+            draft = file.with_suffix(".partial")
+            draft.write_text(json.dumps(counted | dict.fromkeys(new, time.time())))
+            draft.replace(file)
+    except OSError as error:
+        raise TenfoldError(f"The batch was not run, since it could not be counted: {error.strerror}.") from None
+    return True
 
 
 def _recent(file: Path) -> dict[str, float]:

@@ -60,9 +60,8 @@ class Research:
             by_key = {_key(lead.link.url): lead for lead in leads if not lead.is_dead}
             cited = [lead for key, lead in by_key.items() if key in map(_key, extracted.sources)]
             if extracted.answer is not None and self.pages:
-                await asyncio.gather(
-                    *(self._read(lead, query) for lead in cited if lead.text is None and not lead.problem)
-                )
+                unread = [lead for lead in cited if lead.text is None and not lead.problem]
+                await asyncio.gather(*(self._read(lead, query) for lead in unread))
             kept = {_key(lead.link.url): lead for lead in cited if not lead.is_dead}
             record["rejected_sources"] = [each for each in extracted.sources if _key(each) not in kept]
             if not _is_empty(extracted.answer):
@@ -103,9 +102,8 @@ def _key(url: str) -> str:
 
 
 def _shown(lead: _Candidate) -> str:
-    return "\n".join(
-        filter(None, (clip_to_tokens(f"{lead.link.title}\n{lead.link.snippet}", SNIPPET_TOKENS), lead.text))
-    )
+    snippet = clip_to_tokens(f"{lead.link.title}\n{lead.link.snippet}", SNIPPET_TOKENS)
+    return "\n".join(filter(None, (snippet, lead.text)))
 
 
 def _source(lead: _Candidate) -> Record:
