@@ -82,5 +82,5 @@ def _options(loaded: LoadedConfig, name: str, address: Address, home: Home) -> D
         config.editable,
         seconds,
         config.values,
-        dbt,
+        dbt.with_links_only() if dbt and loaded.dbt_links_only else dbt,
     )

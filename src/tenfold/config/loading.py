@@ -38,12 +38,14 @@ class LoadedConfig:
     file: Path | None
     environment: Mapping[str, str]
     folder: Path  # where its relative paths start
+    dbt_links_only: bool = False
 
     def without_definitions(self) -> "LoadedConfig":
-        """Leave out all that says what the data means. The policy and the links stay, since scopes rest on them."""
-        unset = {key: default for key, default in DatabaseConfig(url="") if key in ("notes", "values", "dbt")}
+        """Leave out all that says what the data means. Links stay, dbt's too, since scopes and masks rest on them."""
+        unset = {key: default for key, default in DatabaseConfig(url="") if key in ("notes", "values")}
         databases = {name: each.model_copy(update=unset) for name, each in self.config.databases.items()}
-        return replace(self, config=self.config.model_copy(update={"definitions": None, "databases": databases}))
+        config = self.config.model_copy(update={"definitions": None, "databases": databases})
+        return replace(self, config=config, dbt_links_only=True)
 
 
 ConfigSource = StrPath | Mapping[str, Any] | Config | LoadedConfig

@@ -146,14 +146,16 @@ async def test_a_mask_that_a_relationship_spreads_does_not_cost_a_view_its_scope
     assert "No table" in await refused(await open_app(app.database.url, DBT + config), "QueryData", sql=sql)
 
 
-async def test_an_evaluation_without_definitions_keeps_only_the_configs_links(app_on, tmp_path):
+async def test_an_evaluation_without_definitions_keeps_the_links_and_the_masks_that_they_spread(app_on, tmp_path):
     config = """notes = { "orders.total" = "In øre." }
     values = { "orders.state" = { 3 = "paid" } }
+    mask = { "customers.id" = "hash" }
     links = { "remarks.about_id" = { to = "orders", when = "about_type = 'Order'" } }"""
     await app_on("postgres", MODELS, DBT + config)
     async with Tenfold(load(tmp_path / "tenfold.toml", None, None, None).without_definitions()) as app:
         text = await schema(app, "orders")
-    assert not any(word in text for word in ("øre", "paid", "Who placed", "expected", "/customers"))
+        assert "orders.buyer (hashed)" in await ok(app, "QueryData", sql="SELECT buyer FROM orders")
+    assert not any(word in text for word in ("øre", "paid", "Who placed", "expected"))
     assert "/remarks (about_id) → id when" in text
 
 

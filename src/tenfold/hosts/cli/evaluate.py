@@ -35,7 +35,7 @@ def evaluate(
     output: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: NAME.results.jsonl beside it.")] = None,
     jobs: Annotated[int, typer.Option(min=1, max=64, help="Questions at once. The local model takes one.")] = 4,
     no_definitions: Annotated[
-        bool, typer.Option("--no-definitions", help="Give the model no definitions, notes, values or dbt manifest.")
+        bool, typer.Option("--no-definitions", help="Give the model no definitions, notes, values or dbt descriptions.")
     ] = False,
     config: options.Config = None,
     db: options.Db = None,

@@ -97,6 +97,19 @@ class Manifest(_Part):
     nodes: dict[str, Node]
     sources: dict[str, Node] = {}
 
+    def with_links_only(self) -> "Manifest":
+        """Leave out the descriptions and the accepted values."""
+
+        def bare(nodes: dict[str, Node]) -> dict[str, Node]:
+            kept = {}
+            for key, node in nodes.items():
+                if not (node.test_metadata and node.test_metadata.name == "accepted_values"):
+                    columns = {name: ColumnEntry(constraints=each.constraints) for name, each in node.columns.items()}
+                    kept[key] = node.model_copy(update={"description": "", "columns": columns})
+            return kept
+
+        return Manifest(nodes=bare(self.nodes), sources=bare(self.sources))
+
 
 def read_manifest(file: Path) -> Manifest:
     try:
