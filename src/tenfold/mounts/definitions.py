@@ -196,7 +196,7 @@ def _about(definitions: Definitions, file: TreePath) -> str:
     """Describe a file by its first lines: a SELECT's leading comment, or a topic's first paragraph."""
     if is_query(file):
         return definitions.queries[name_of(file)].description
-    return read_front_matter(definitions.texts[file]).description
+    return read_front_matter("\n".join(definitions.texts[file].splitlines())).description
 
 
 def _checked(path: TreePath) -> TreePath:

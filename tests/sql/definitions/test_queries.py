@@ -93,10 +93,10 @@ async def test_a_broken_definition_says_why_and_leaves_the_others_working(shop_o
 async def test_files_as_people_save_them(shop_on):
     text = "-- Zoë's café orders, 已付款的订单。\nSELECT count(*) AS n -- all\nFROM orders WHERE 'é' <> 'e';\n"
     forms = [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("gb18030", "\r\n"), ("utf-8", "\r")]
-    app = await shop_on(
-        "sqlite", {f"f{at}.sql": text.replace("\n", end).encode(name) for at, (name, end) in enumerate(forms)}
-    )
+    files = {f"f{at}.sql": text.replace("\n", end).encode(name) for at, (name, end) in enumerate(forms)}
+    app = await shop_on("sqlite", files | {"churn.md": b"# Churn\r\rNo order in 90 days.\r\rMore."})
     prompt = await app.session().prompt()
+    assert "/definitions/churn.md: No order in 90 days.\n" in prompt
     for at in range(len(forms)):
         assert await value(app, f"SELECT n FROM definitions.f{at}") == "5"
         assert f"definitions.f{at}(n): Zoë's café orders, 已付款的订单。\n" in prompt
