@@ -76,10 +76,12 @@ class DefinitionFiles(PageMount):
         return document
 
     async def handle_write(self, context: Context, path: TreePath, content: str) -> str:
-        return await self._versions.write(context, _checked(path) if content else path, content, may_replace=False)
+        if not content:
+            return await self._versions.write(context, path, content, may_replace=False)
+        return await self._versions.write(context, _checked(path), content, may_replace=False) + _until_published(path)
 
     async def handle_edit(self, context: Context, path: TreePath, old: str, new: str) -> str:
-        return await self._versions.edit(context, _checked(path), old, new)
+        return await self._versions.edit(context, _checked(path), old, new) + _until_published(path)
 
     async def readme_section(self, context: Context) -> str:
         return (
@@ -197,6 +199,10 @@ def _about(definitions: Definitions, file: TreePath) -> str:
     if is_query(file):
         return definitions.queries[name_of(file)].description
     return read_front_matter("\n".join(definitions.texts[file].splitlines())).description
+
+
+def _until_published(path: TreePath) -> str:
+    return " Queries use only what is published, so until then write the SELECT out." if is_query(path) else ""
 
 
 def _checked(path: TreePath) -> TreePath:

@@ -25,7 +25,7 @@ async def test_a_small_table_gives_every_value_of_each_column_that_has_up_to_20(
     about, twenty, *rest = (await section(app)).split("\n")
     assert about == "In all 42 rows of the table, most frequent first:"
     assert sorted(map(int, twenty.removeprefix("- twenty: ").split(", "))) == [*range(20)]
-    assert rest == ["- state: 3 (paid), 0", "- channel: '店', NULL, 'it''s web'", "- gone: NULL"]
+    assert rest == ["- state: 3 (paid), 0", "- channel: '店', NULL, 'it''s web'", "NULL in all of these rows: gone"]
     assert await section(app, "states") == await section(app, "empty") == ""
     assert "_schema.md" not in await ok(app, "Grep", pattern="s web")
 

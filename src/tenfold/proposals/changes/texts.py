@@ -27,15 +27,16 @@ class _Text:
 
 @dataclass(frozen=True, slots=True)
 class TextVersions:
-    """`read_published` gives the text at a path, or None. `mount` is the root of the program's mount, if it is one."""
+    """`read_published` gives the text at a path, or None. `mount` is the root of the program's mount, if it is one.
+
+    `check` raises if a text is not to be proposed.
+    """
 
     proposer: Proposer
     read_published: Callable[[Context, TreePath], Awaitable[str | None]]
     mount: str | None = None
     kind: Literal["document", "definition"] = "document"
-    check: Callable[[Context, TreePath, str], Awaitable[None]] | None = (
-        None  # It raises if a text is not to be proposed.
-    )
+    check: Callable[[Context, TreePath, str], Awaitable[None]] | None = None
 
     async def document(self, context: Context, path: TreePath) -> Document | None:
         """The text as this user sees it, if there is one."""

@@ -57,7 +57,10 @@ async def common_values_section(access: Access, table: Table) -> str:
         why = "another program has the table locked" if cause == "locked" else "the query for them failed"
         sample = _Sample([], f"They were not read, since {why}.")
     by_column = zip(columns, zip(*sample.rows, strict=True), strict=False)
-    lines = [f"- {column.sql}: {text}" for column, values in by_column if (text := _listed(column, values))]
+    listed = {column.sql: _listed(column, values) for column, values in by_column}
+    lines = [f"- {name}: {text}" for name, text in listed.items() if text not in ("", "NULL")]
+    if unused := [name for name, text in listed.items() if text == "NULL"]:
+        lines.append(f"NULL in all of these rows: {', '.join(unused)}")
     is_telling = lines or (sample.about and not sample.rows)
     return "\n".join(["\n\n## Common values", sample.about, *lines]) if is_telling else ""
 
