@@ -6,7 +6,7 @@ rests on it: each back end checks the SQL that it is finally given.
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -34,7 +34,7 @@ class Mention:
 
     parts: tuple[str, ...]
     tokens: tuple[Token, ...]
-    has_alias: bool
+    needs_alias: bool  # if it is replaced by another name, so that its columns can still be named by it
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,19 +80,25 @@ class _Level:
 
     in_from: bool = False
     has_select: bool = False  # Without one, FROM belongs to a function such as EXTRACT.
+    opened_by: str = ""  # the word before the bracket
 
 
 def _mentions(tokens: Sequence[Token]) -> Iterator[Mention]:
     levels, expects_table = [_Level()], False
     for at, token in enumerate(tokens):
         level, expected, expects_table = levels[-1], expects_table, False
+        following = tokens[at + 1].name if at + 1 < len(tokens) else ""
         if token.text in ("(", "["):
-            levels.append(_Level(in_from=expected))
+            levels.append(_Level(in_from=expected, opened_by=tokens[at - 1].word))
             expects_table = expected
         elif token.text in (")", "]"):
             levels = levels[:-1] or [_Level()]
-        elif at and tokens[at - 1].text == ".":
+        elif (at and tokens[at - 1].text == ".") or (token.word == "with" and following in ("ordinality", "time")):
             continue
+        elif following and (token.word == "table" or (token.word == "in" and level.opened_by != "position")):
+            # `TABLE name` and `IN name` are short for a SELECT of the whole table, which takes no alias.
+            if mention := _mention(tokens, at + 1):
+                yield replace(mention, needs_alias=False)
         elif token.word in _ENDS_FROM:
             level.in_from, level.has_select = False, level.has_select or token.word == "select"
         elif token.word == "from" and level.has_select and tokens[at - 1].word != "distinct":
@@ -114,7 +120,7 @@ def _mention(tokens: Sequence[Token], first: int) -> Mention | None:
         return None
     names = tuple(tokens[first : last + 1 : 2])
     has_alias = bool(following and following.name and following.word not in _FOLLOWS_TABLE)
-    return Mention(tuple(token.name for token in names), names, has_alias)
+    return Mention(tuple(token.name for token in names), names, needs_alias=not has_alias)
 
 
 def _cte_names(tokens: Sequence[Token]) -> Iterator[str]:

@@ -195,3 +195,26 @@ async def test_twins_give_the_same_through_definitions_as_a_copy_without_the_sec
     ]
     assert [*map(rows_of, seen[0][: len(sqls)])] == [*map(rows_of, expected)]
     assert sum(len(rows_of(text)) > 1 for text in expected) > 10
+
+
+SHORT_FORMS = {
+    "sqlite": ["SELECT count(*) FROM orders WHERE buyer IN gone"],
+    "postgres": [
+        "SELECT count(*) FROM orders WHERE buyer IN (TABLE gone)",
+        "SELECT count(*) FROM unnest(ARRAY[3]) WITH ORDINALITY AS u (id, n), gone WHERE gone.id = u.id",
+        "SELECT count(*) FROM orders JOIN (SELECT 1) o ON NULL::time with time zone IS NULL, gone WHERE buyer = 3",
+        "SELECT position('a' IN gone) FROM (SELECT 'a' AS gone) AS t",
+        "/* Once: /* it's */ SELECT 2; */ SELECT count(*) FROM gone /* a /* b */ ; */",
+    ],
+}
+
+
+async def test_a_cte_of_the_query_takes_no_tables_place_however_a_definition_names_it(new_database, defined, kind):
+    database = new_database(kind, SHOP + "CREATE TABLE gone (id integer); INSERT INTO gone VALUES (3)")
+    files = {f"d{number}.sql": sql for number, sql in enumerate(SHORT_FORMS[kind])}
+    app = await defined(files, {"main": {"url": database.url}})
+    for number in range(len(files)):
+        sql = f"WITH RECURSIVE gone (id) AS (VALUES (1), (2)) SELECT * FROM definitions.d{number}"
+        assert await value(app, sql) == "1", number
+    whole = "TABLE definitions.d0" if kind == "postgres" else "SELECT 1 IN definitions.d0"
+    assert await value(app, whole) == "1"

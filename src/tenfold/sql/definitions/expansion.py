@@ -139,7 +139,7 @@ class Expander:
         quote, splices, names = self.dialect.quote, [], set()
         for mention in query.mentions:
             if definition := self._definition(mention):
-                alias = "" if mention.has_alias else f" AS {quote(definition.name)}"
+                alias = f" AS {quote(definition.name)}" if mention.needs_alias else ""
                 splices.append((mention.tokens[0].start, mention.tokens[-1].end, quote(definition.table) + alias))
                 names.add(definition.name)
         for schema, dot, name, next_dot in zip(*(query.tokens[skip:] for skip in range(4)), strict=False):

@@ -27,6 +27,12 @@ WHERE attrelid = {table} AND attnum > 0 AND (attnotnull OR typnotnull) AND NOT E
 """
 
 
+def _nested_comment(depth: int) -> str:
+    """Write a regular expression for a block comment that may hold others, to that depth."""
+    inner = f"|{_nested_comment(depth - 1)}" if depth > 1 else ""
+    return rf"/\*(?:[^*/]++|\*(?!/)|/(?!\*){inner})*+\*/"
+
+
 @dataclass(frozen=True)
 class PostgresDialect(Dialect):
     encoding: str = ""  # the server's
@@ -35,6 +41,7 @@ class PostgresDialect(Dialect):
     default_schema = "public"
     text_type = "text"
     year_and_month = "to_char(the_date, 'YYYY-MM')"
+    comment_syntax = rf"--[^\n]*|{_nested_comment(4)}"
     text_syntax = r"[eE]'(?:[^'\\]|\\.|'')*'|'(?:[^']|'')*'|(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?P=tag)"
 
     def table(self, table: TableId, *, without_children: bool = False) -> str:
