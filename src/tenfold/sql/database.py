@@ -214,9 +214,9 @@ class Database(Mount, ABC):
 
         async def start(catalog: Catalog) -> tuple[Access, str, Batch, AsyncGenerator[Batch]]:
             access = Access(self.backend, catalog, context)
-            expanded = await self.definitions.expand(catalog, access.dialect, sql)
-            batches = self.backend.query(expanded.sql, access.user_view, limit, access.budget(seconds), as_csv=as_csv)
-            return access, expanded.sql, await anext(batches), batches
+            expanded = await self.definitions.expand_to_run(access, sql)
+            batches = self.backend.query(expanded, access.user_view, limit, access.budget(seconds), as_csv=as_csv)
+            return access, expanded, await anext(batches), batches
 
         try:
             access, expanded_sql, first, rest = await self._attempt(start, TRUSTED_SECONDS)

@@ -218,3 +218,9 @@ async def test_a_cte_of_the_query_takes_no_tables_place_however_a_definition_nam
         assert await value(app, sql) == "1", number
     whole = "TABLE definitions.d0" if kind == "postgres" else "SELECT 1 IN definitions.d0"
     assert await value(app, whole) == "1"
+
+
+async def test_a_column_that_a_definition_has_lost_is_not_taken_from_the_query(shop_on, kind):
+    app = await shop_on(kind, {"live.sql": "SELECT buyer FROM orders WHERE deleted = 0"})
+    sql = "SELECT count(*) FROM customers WHERE id IN (SELECT buyer FROM definitions.live)"
+    assert "/definitions/live.sql is broken" in await refused(app, "QueryData", sql=sql)

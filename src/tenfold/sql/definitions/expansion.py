@@ -23,6 +23,7 @@ LONGEST_EXPANDED = 500_000
 MOST_READINGS = 500  # A database works a definition out again for each mention, so a few files could make millions.
 
 _MAY_USE = re.compile(SCHEMA, re.IGNORECASE)
+_STARTS_SELECT = re.compile(r"\b(?:select|values|in(?!\s*\())\b", re.IGNORECASE)
 Splice = tuple[int, int, str]
 
 
@@ -36,6 +37,11 @@ class BrokenDefinition(TenfoldError):
 class Expanded:
     sql: str
     used: Sequence[Definition] = ()  # each comes after those that it uses
+
+    @property
+    def has_subqueries(self) -> bool:
+        """Say whether a definition may be used inside an expression. That takes a SELECT beyond one for each."""
+        return bool(self.used) and len(_STARTS_SELECT.findall(self.sql)) > len(self.used) + 1
 
 
 def may_use_definitions(sql: str) -> bool:

@@ -39,6 +39,18 @@ class DatabaseDefinitions:
         except BrokenDefinition as broken:
             raise TenfoldError(self._told(broken)) from None
 
+    async def expand_to_run(self, access: Access, sql: str) -> str:
+        """Expand a query. A column that a definition has lost must be an error, and never one of the query's own."""
+        expanded = await self.expand(access.catalog, access.dialect, sql)
+        if self._folder and access.dialect.has_correlated_ctes and expanded.has_subqueries:
+            definitions = await self._folder.current()
+            try:
+                for definition in expanded.used:
+                    await self.columns(access, definitions, definition)
+            except BrokenDefinition as broken:
+                raise TenfoldError(self._told(broken)) from None
+        return expanded.sql
+
     async def paths_read(self, catalog: Catalog, dialect: Dialect, sql: str) -> list[str]:
         """List the paths of the tables and the definitions that a query reads."""
         queries, files = [sql], []

@@ -22,6 +22,7 @@ class SqliteDialect(Dialect):
     text_type = "text"
     has_booleans = False
     has_null_keys = True
+    has_correlated_ctes = True
     non_text_key_types = (int, bytes)
     year_and_month = "strftime('%Y-%m', the_date)"
     quoted_name_syntax = r'"(?:[^"]|"")*"|`(?:[^`]|``)*`|\[[^\]]*\]'
