@@ -224,3 +224,8 @@ async def test_a_column_that_a_definition_has_lost_is_not_taken_from_the_query(s
     app = await shop_on(kind, {"live.sql": "SELECT buyer FROM orders WHERE deleted = 0"})
     sql = "SELECT count(*) FROM customers WHERE id IN (SELECT buyer FROM definitions.live)"
     assert "/definitions/live.sql is broken" in await refused(app, "QueryData", sql=sql)
+
+
+async def test_a_first_line_that_names_the_file_is_no_part_of_its_description(shop_on):
+    app = await shop_on("sqlite", {"paid.sql": "-- definitions/paid.sql\n" + PAID})
+    assert "definitions.paid(id, buyer, revenue): Paid orders. One" in await app.session().prompt()

@@ -62,6 +62,9 @@ class Definitions:
         sql = re.sub(r"\r\n?", "\n", self.texts.get(files[0], ""))
         comments = _LEADING_COMMENTS.match(sql)
         heading = re.sub(r"(?m)^\s*(?:--+|/\*+|\*+(?!/))|\*+/", "", comments[0] if comments else "")
+        heading = re.sub(
+            rf"\A\s*(?:\S*/)?{re.escape(files[0][-1])} *$", "", heading, flags=re.MULTILINE
+        )  # its own path
         named = _DATABASE_LINE.search(heading)
         database = named[1] if named else self._databases[0] if len(self._databases) == 1 else "main"
         problem = self.unreadable.get(files[0], "")
