@@ -32,6 +32,12 @@ class ProtectedPaths:
         self.workflows = self._folder("workflows", config.workflows) if config.workflows else None
         definitions = [self._folder("definitions", config.definitions)] if config.definitions else []
         self.definitions = _real(definitions[0]) if definitions else None
+        for workspace in (each for each in self._operators if not each.is_relative_to(_real(home.folder))):
+            if self.definitions and workspace.is_relative_to(self.definitions):
+                raise ConfigError(
+                    f"definitions names a folder that holds the workspace, {workspace}. What the agent writes there "
+                    "would reach every user unreviewed, so give the definitions a folder of their own."
+                )
         if self._own == Path("/"):
             raise ConfigError("The workspace cannot be /. Change to a project's folder, or name another.")
 

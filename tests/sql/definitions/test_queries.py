@@ -3,6 +3,9 @@
 import random
 import tomllib
 
+import pytest
+
+from tenfold import ConfigError
 from tests.support.definitions import PAID, SHOP, write_files
 from tests.support.results import ok, refused, rows_of
 from tests.support.twins import POLICY, stripped, twin
@@ -229,3 +232,8 @@ async def test_a_column_that_a_definition_has_lost_is_not_taken_from_the_query(s
 async def test_a_first_line_that_names_the_file_is_no_part_of_its_description(shop_on):
     app = await shop_on("sqlite", {"paid.sql": "-- definitions/paid.sql\n" + PAID})
     assert "definitions.paid(id, buyer, revenue): Paid orders. One" in await app.session().prompt()
+
+
+async def test_the_folder_cannot_hold_the_workspace(shop_on):
+    with pytest.raises(ConfigError, match="holds the workspace"):
+        await shop_on("sqlite", {}, definitions=".")
