@@ -63,6 +63,10 @@ class Dialect(ABC):
         """Write a CTE that is planned as a subquery is, however often it is used, so that conditions reach into it."""
         return f"{self.quote(name)} AS (\n{select}\n)"
 
+    def refers_to(self, column: str, key: str) -> str:
+        """Test that a link's column holds a key. No value may pass for two different keys."""
+        return f"{key} = {column}"
+
     def with_strict_names(self, sql: str) -> str:
         """Rewrite SQL so that a quoted name that is unknown is an error, if this database would take it for text."""
         return sql

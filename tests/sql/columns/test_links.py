@@ -181,3 +181,12 @@ async def test_a_mask_spreads_along_a_link_and_a_link_lifts_no_default_mask(app_
 async def test_a_link_that_does_not_fit_is_an_error(app_on, config, message):
     with pytest.raises(ConfigError, match=message):
         await app_on("sqlite", BLOG, config)
+
+
+async def test_a_number_leads_to_one_text_key_though_sqlite_takes_it_to_equal_several(app_on):
+    script = """CREATE TABLE shops (code text PRIMARY KEY NOT NULL, tenant integer);
+    CREATE TABLE sales (id integer PRIMARY KEY, shop integer);
+    INSERT INTO shops VALUES ('5', 7), ('6', 8), ('006', 7); INSERT INTO sales VALUES (1, 5), (2, 6)"""
+    config = 'links."sales.shop" = "shops"\nscope = { shops = "tenant = :tenant", sales = { through = "shops" } }\n'
+    ann = (await app_on("sqlite", script, config + ANN)).session(user="ann")
+    assert rows_of(await ok(ann, "QueryData", sql="SELECT id FROM sales")) == [("id",), ("1",)]

@@ -120,7 +120,9 @@ def _through(own: str, parent: ParentScope, values: Mapping[str, object], dialec
     target = dialect.table(link.target, without_children=parent.only)
     rows = f"SELECT {keys} FROM {target} AS {alias} WHERE {write(parent.scope, values, dialect)}"
     pairs = zip(link.target_columns, link.columns, strict=True)
-    joined = " AND ".join(f"{in_scope}.{quote(target)} = {own}.{quote(name)}" for target, name in pairs)
+    joined = " AND ".join(
+        dialect.refers_to(f"{own}.{quote(name)}", f"{in_scope}.{quote(target)}") for target, name in pairs
+    )
     exists = f"EXISTS (SELECT 1 FROM ({rows}) AS {in_scope} WHERE {joined})"
     return f"{write_when(link.when, f'{own}.{quote(link.when.column)}', dialect)} AND {exists}" if link.when else exists
 

@@ -30,6 +30,10 @@ class SqliteDialect(Dialect):
     def inlined_cte(self, name: str, select: str) -> str:
         return f"{self.quote(name)} AS NOT MATERIALIZED (\n{select}\n)"
 
+    def refers_to(self, column: str, key: str) -> str:
+        # The plus leaves only the key's affinity, as in a foreign key. Without it, 7 equals both '7' and '007'.
+        return f"{key} = +{column}"
+
     def with_strict_names(self, sql: str) -> str:
         return strictly_quoted(sql)
 
