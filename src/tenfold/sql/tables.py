@@ -62,7 +62,7 @@ class Column:
     def without_label(self, text: str) -> str:
         """Take the label off a code that was copied from a row, as `3 (paid)`. Any other text stays as it is."""
         codes = (text.removesuffix(f" ({label})") for _, label in self.value_labels)
-        return next((code for code in codes if code != text and self.label_of(code.strip('"'))), text)
+        return next((code for code in codes if code != text), text)
 
     def _code(self, text: str) -> str:
         """Spell alike the texts that stand for one code: `t` and `true`, `3.0` and `3`, or a padded `A ` and `A`."""

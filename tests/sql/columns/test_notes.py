@@ -127,3 +127,10 @@ async def test_a_config_in_code_may_give_codes_as_numbers(new_database, tmp_path
         row = await ok(app, "Read", path="/orders/1")
     assert "state: 3 (paid)\n" in row
     assert "gift: 1 (wrapped)\n" in row
+
+
+async def test_a_label_that_is_left_beside_a_new_code_is_not_proposed(app_on):
+    script = "CREATE TABLE bills (id integer PRIMARY KEY, state text); INSERT INTO bills VALUES (1, 'P')"
+    app = await app_on("sqlite", script, 'values."bills.state" = { P = "paid" }')
+    await ok(app, "Edit", path="/bills/1", old_string="P (paid)", new_string="X (paid)")
+    assert [change.value for change in await app.changes.list()] == ["X"]
