@@ -24,8 +24,8 @@ FIELD_CHUNK = 4_000_000
 COUNT_CAP = 1000
 MOST_REFERRERS = 30
 
-# Text that would pass for something else, or whose ends or line breaks would be lost.
-_AMBIGUOUS = re.compile(r'^(NULL)?\Z|^["\s]|\s\Z|[\x00-\x1f]')
+# Text that would pass for something else, such as a link, or whose ends or line breaks would be lost.
+_AMBIGUOUS = re.compile(r'^(NULL)?\Z|^["\s]|\s\Z|[\x00-\x1f]|→ .*/')
 
 
 class NoRow(TenfoldError):

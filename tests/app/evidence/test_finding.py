@@ -13,6 +13,7 @@ from tenfold.engine import Call, Reply, Result, Usage
 from tenfold.engine.entries import Compaction, Returned, UserMessage
 from tenfold.errors import Unreachable
 from tenfold.sql.database import Database
+from tests.support.definitions import write_files
 from tests.support.released import RELEASED
 from tests.support.scripted import Script
 
@@ -22,7 +23,7 @@ CREATE TABLE orders (id integer PRIMARY KEY, buyer integer REFERENCES customers 
 CREATE TABLE items (order_id integer, line integer, sku text, PRIMARY KEY (order_id, line));
 CREATE TABLE visits (buyer integer REFERENCES customers (id));
 INSERT INTO customers VALUES (7, 'Ann (HQ)'), (10, 'Bo');
-INSERT INTO orders VALUES (10, 10, 500, 'gift'), (104, 7, 6741700, 'see /orders/10');
+INSERT INTO orders VALUES (10, 10, 500, 'gift → /orders/999'), (104, 7, 6741700, 'see /orders/10');
 INSERT INTO items VALUES (104, 2, 'T');
 INSERT INTO visits VALUES (7);
 """
@@ -73,7 +74,7 @@ CASES = [
     (call("List", path="/orders", limit=2), "/orders/10 /orders/_schema.md", "/orders/104 /orders/10/note"),
     (call("Grep", pattern="see /orders"), "/orders/104/note /orders/104", "/orders/10 /orders/104/total"),
     (call("Grep", pattern="gift", mode="count"), "/orders", "/orders/10"),
-    (call("Grep", pattern="/orders/999"), "", "/orders/999"),
+    (call("Grep", pattern="/orders/998"), "", "/orders/998"),
     (query("SELECT sum(total) FROM orders -- customers"), "/orders", "/orders/104 /orders/_schema.md /customers"),
     (query("SELECT nothing FROM orders"), "", "/orders"),
     (query("WITH orders AS (SELECT 104 AS id) SELECT id, '/items' FROM orders"), "", "/orders /orders/104 /items"),
@@ -87,6 +88,12 @@ CASES = [
     (query("SELECT id FROM customers WHERE id IN (SELECT buyer FROM orders)"), "/customers/10", "/orders/10"),
     (query("SELECT buyer FROM orders JOIN visits USING (buyer)"), "/customers/7", "/customers/10 /orders/7"),
     (query("SELECT count(*) * 5 AS id FROM orders"), "/orders", "/orders/10"),
+    (query("SELECT id FROM (SELECT o.id AS id, 1 AS n FROM orders o) AS t"), "/orders/104", "/orders/1"),
+    (query("SELECT id FROM (SELECT buyer AS id FROM orders) AS t"), "/orders", "/orders/7"),
+    (query("SELECT * FROM (SELECT max(id) + 1 id FROM orders) AS t"), "/orders", "/orders/105"),
+    (query("WITH t (id) AS (SELECT total FROM orders) SELECT id FROM t"), "/orders", "/orders/500"),
+    (query("SELECT id FROM (SELECT id FROM orders UNION SELECT 999) AS t"), "/orders", "/orders/999"),
+    (call("Read", path="/orders/10"), "/orders/10/note /customers/10", "/orders/999"),
     (query("SELECT * FROM items"), "/items/104,2 /items/104,2/sku", "/items/104 /items/2,104"),
     (call("QueryData", sql="SELECT * FROM orders", save_to="o.csv"), "/workspace/o.csv /orders", "/orders/104"),
     (call("Write", path="a b.md", content="/orders/10"), "/workspace/a%20b.md", "/orders/10 /workspace/a.md"),
@@ -99,6 +106,13 @@ async def test_a_citation_is_seen_only_if_a_result_showed_it(kind, open_shop, as
         answer = await ask(app.session(), step, f"See {seen} and {unseen}.", question=f"What of {unseen}?")
         expected = [Citation(path, path in seen.split()) for path in f"{seen} {unseen}".split()]
         assert [*answer.citations] == expected, step
+
+
+async def test_a_column_that_a_definition_calls_id_shows_no_row(open_shop, ask, tmp_path):
+    write_files(tmp_path / "meaning", {"orders.sql": "SELECT buyer AS id, sum(total) FROM orders GROUP BY 1"})
+    session = (await open_shop(definitions=str(tmp_path / "meaning"))).session()
+    answer = await ask(session, query("SELECT * FROM definitions.orders"), "/orders and /orders/7")
+    assert answer.evidence.unseen == ("/orders/7",)
 
 
 async def test_a_link_that_is_not_enforced_shows_no_row_in_a_query(new_database, embed, model, ask):

@@ -5,10 +5,10 @@ import logging
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tenfold.app.evidence.citations import PathKey, key_of
-from tenfold.app.evidence.sql_text import Selection, selection_of
+from tenfold.app.evidence.sql_text import Selection, names_given, selection_of
 from tenfold.app.evidence.steps import Called
 from tenfold.errors import TenfoldError
 from tenfold.sql.catalog import Catalog
@@ -27,6 +27,7 @@ class Sources:
 
     paths: Sequence[str]
     catalog: Catalog | None
+    sql: str  # with its definitions in it
 
 
 def text_of(query: Called) -> QueryText:
@@ -43,7 +44,10 @@ async def sources_of(tree: Tree, queries: Sequence[QueryText]) -> dict[QueryText
             catalog = await database.catalog(math.inf) if isinstance(database, Database) else None
             for sql in dict.fromkeys(sql for its_name, sql in reversed(queries) if its_name == name):
                 with suppress(TenfoldError):  # such as a definition that has been broken since
-                    found[name, sql] = Sources(await database.paths_read(sql), catalog)
+                    found[name, sql] = sources = Sources(await database.paths_read(sql), catalog, sql)
+                    if catalog and isinstance(database, Database):
+                        expanded = await database.definitions.expand(catalog, database.backend.dialect, sql)
+                        found[name, sql] = replace(sources, sql=expanded.sql)
                 await asyncio.sleep(0)  # Parsing never waits, so this is where the time can run out.
         except TenfoldError:
             pass
@@ -61,10 +65,11 @@ def rows_shown(query: Called, sources: Sources) -> Iterator[PathKey]:
     if not (catalog := sources.catalog) or query.argument("save_to") or not (lines := query.lines()):
         return
     read = [catalog.at(folder) for path in sources.paths if catalog.has(folder := path.rpartition("/")[2])]
-    headings, selection = lines[0].lower().split("\t"), selection_of(query.argument("sql"))
+    headings, selection = lines[0].lower().split("\t"), selection_of(sources.sql)
+    given = names_given(sources.sql)
     places: dict[Table, dict[str, int]] = {}
     for place, heading in enumerate(headings):
-        if headings.count(heading) == 1 and (origin := _origin(heading, selection, read, catalog)):
+        if headings.count(heading) == 1 and (origin := _origin(heading, selection, given, read, catalog)):
             places.setdefault(origin[0], {})[origin[1]] = place
     rows = [cells for line in lines[1:] if len(cells := line.split("\t")) == len(headings)]
 
@@ -94,7 +99,9 @@ def _referred_to(catalog: Catalog, table: Table, column: str) -> tuple[Table, st
     return (catalog[link.target], link.target_columns[0]) if link else (table, column)
 
 
-def _origin(heading: str, selection: Selection, read: Sequence[Table], catalog: Catalog) -> tuple[Table, str] | None:
+def _origin(
+    heading: str, selection: Selection, given: set[str], read: Sequence[Table], catalog: Catalog
+) -> tuple[Table, str] | None:
     """Find the table and the column that stand under a heading, unless it is computed or there is a doubt."""
     if heading in selection.columns:
         qualifier, name = selection.columns[heading]
@@ -106,6 +113,8 @@ def _origin(heading: str, selection: Selection, read: Sequence[Table], catalog: 
     relations = {its for alias, its in selection.relations.items() if alias in qualifiers or "" in qualifiers}
     # A subquery, a CTE or a definition may pass on the column of any table that was read.
     is_direct = relations <= {table.name.lower() for table in read}
+    if not is_direct and given & {name, "*"}:
+        return None
     origins = {
         (table, column.name)
         for table in read

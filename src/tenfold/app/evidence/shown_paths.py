@@ -14,6 +14,7 @@ WORKSPACE = ("workspace",)
 
 _GREP_LINE = re.compile(r"(/.*?)(?::\d+(?:-\d+)?:(?: |$)|-\d+-(?: |$)|: \d+$|$)")
 _LINK = re.compile(r"(?:.* \()?(/.+?)\)?")
+_QUOTED = re.compile(r'^"(?:[^"\\]|\\.)*+"')  # A row quotes any text that would pass for a link.
 _SCHEMA_LINK = re.compile(r"(?m)^- (?:.* → )?(/.+?) \(")
 _SAVED = re.compile(r"Saved .*? to (/.+?)\. Columns: ")
 _ANSWERS = re.compile(r"(?m)^Answers are in (/.+?)(?:, named as their briefs)?\.$")
@@ -83,7 +84,8 @@ def _in_document(call: Called) -> Iterator[PathKey]:
             field, is_field, value = line.partition(": ")
             if is_field and field != "referenced by" and not line.startswith("["):
                 yield (*row, field)
-                yield from (key_of(link[1]) for link in map(_LINK.fullmatch, value.split(" → ")[1:]) if link)
+                arrows = _QUOTED.sub("", value).split(" → ")[1:]
+                yield from (key_of(link[1]) for link in map(_LINK.fullmatch, arrows) if link)
 
 
 def _named_in(text: str) -> Iterator[PathKey]:

@@ -5,7 +5,7 @@ serves every dialect, and leaves out what it cannot tell.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import pairwise
@@ -65,10 +65,37 @@ def literals_shown(sql: str) -> set[Decimal]:
     return literals
 
 
+def names_given(sql: str) -> set[str]:
+    """List the names that subqueries and CTEs give to something other than the column of that name.
+
+    It has `*` if that may be any name. `c.id AS customer_id` is taken to be what it says.
+    """
+    names, tokens, levels = set[str](), ["", "", "", *_tokens(sql), "", ""], [(0, list[str]())]
+    for at, token in enumerate(tokens):
+        if token != ")" or len(levels) == 1:
+            levels[-1][1].append(token)
+            levels += [(at, [])] if token == "(" else []
+            continue
+        start, inside = levels.pop()
+        if "select" in inside:
+            inner = _selection(inside)
+            names |= inner.computed | ({"*"} if _SET_OPERATIONS.intersection(inside) else set())
+            names.update(new for new, (_, old) in inner.columns.items() if not f"_{new}".endswith(f"_{old}"))
+        follows_alias = tokens[start - 2] in (")", "as") and tokens[start - 1] not in ("using", "on")
+        starts_cte = tokens[at + 1] == "as" and tokens[at + 2] in ("(", "not", "materialized")
+        if (follows_alias or starts_cte) and {*inside[1::2]} <= {","}:  # a list of columns
+            names.update(map(_name, inside[::2]))
+    return names
+
+
 def selection_of(sql: str) -> Selection:
+    return _selection(_outermost(_tokens(sql)))
+
+
+def _selection(tokens: Iterable[str]) -> Selection:
     clauses: dict[str, list[str]] = {}
     clause = ""
-    for token in _outermost(_tokens(sql)):
+    for token in tokens:
         if token in _SET_OPERATIONS:  # A column then has values from several places.
             return Selection({}, set(), [], {})
         if token in _CLAUSES and token != "on":
