@@ -67,6 +67,10 @@ class Dialect(ABC):
         """Test that a link's column holds a key. No value may pass for two different keys."""
         return f"{key} = {column}"
 
+    def compares_as(self, column: Column, key: Column) -> bool:
+        """Say whether `refers_to` is known to compare these by the key's own rules, under which it is unique."""
+        return True
+
     def with_strict_names(self, sql: str) -> str:
         """Rewrite SQL so that a quoted name that is unknown is an error, if this database would take it for text."""
         return sql

@@ -190,3 +190,11 @@ async def test_a_number_leads_to_one_text_key_though_sqlite_takes_it_to_equal_se
     config = 'links."sales.shop" = "shops"\nscope = { shops = "tenant = :tenant", sales = { through = "shops" } }\n'
     ann = (await app_on("sqlite", script, config + ANN)).session(user="ann")
     assert rows_of(await ok(ann, "QueryData", sql="SELECT id FROM sales")) == [("id",), ("1",)]
+
+
+@pytest.mark.parametrize("type", ["char(3)", 'text COLLATE "C"'])
+async def test_no_scope_goes_through_a_link_that_postgres_compares_unlike_its_key(app_on, type):
+    script = f"CREATE TABLE shops (code varchar PRIMARY KEY); CREATE TABLE sales (shop {type})"
+    config = 'links."sales.shop" = "shops"\nscope = { shops = "true", sales = { through = "shops" } }'
+    with pytest.raises(ConfigError, match="another collation or padding"):
+        await app_on("postgres", script, config)

@@ -128,6 +128,13 @@ class Scopes:
                 f"the database does not keep {config_name(target)}.{','.join(link.target_columns)} unique and not "
                 "NULL, so a row could lead to several users' rows. Add such a key, or write the condition out."
             )
+        ends = zip(self._tables[link.source].named(link.columns), target.named(link.target_columns), strict=False)
+        for column, key in ends if link.declared_by != "database" else ():
+            if not self._backend.dialect.compares_as(column, key):
+                raise PolicyError(
+                    f"{column.name} has another collation or padding than {config_name(target)}.{key.name}, so a row "
+                    "could lead to several users' rows. Give them one type, or write the condition out."
+                )
         await self._decide(target)
         if link.target not in self.of:
             raise PolicyError(f"{config_name(target)} has no scope of its own, or one that leads back here.")

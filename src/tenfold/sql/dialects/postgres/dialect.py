@@ -12,6 +12,8 @@ from tenfold.sql.tables import Column, Table, TableId, quote_text
 from tenfold.text import printable
 from tenfold.tree.values import Value, value_text
 
+_DEFAULT_COLLATION = 100  # Its identity is the same on every server. It gives way to any other.
+
 # A domain can forbid NULL too. A trigger may fill a column in if it runs before each row is inserted (bits 1, 2 and 4
 # of tgtype) and names the column in its code or its arguments.
 _REQUIRED_COLUMNS = """
@@ -52,6 +54,11 @@ class PostgresDialect(Dialect):
 
     def inlined_cte(self, name: str, select: str) -> str:
         return f"{self.quote(name)} AS NOT MATERIALIZED (\n{select}\n)"
+
+    def compares_as(self, column: Column, key: Column) -> bool:
+        # The column's own collation may ignore case, and char(n) makes a varchar's trailing spaces not count.
+        is_padded = column.base_type == "bpchar" and key.base_type == "varchar"
+        return not is_padded and (column.collation == key.collation or column.collation in (0, _DEFAULT_COLLATION))
 
     def typed_null(self, table: Table, column: Column) -> str:
         return f"(NULL::{table.sql}).{self.quote(column.name)}"  # A cast would fail on a domain that forbids NULL.
