@@ -10,10 +10,11 @@ from tenfold.sql.backend import locked
 from tenfold.sql.columns.dbt_manifest import Manifest
 from tenfold.sql.columns.notes import Notes
 from tenfold.sql.editable import Editable
-from tenfold.sql.mentions import Mention, Outline
+from tenfold.sql.mentions import Outline
 from tenfold.sql.policy.rules import Rules, config_name
 from tenfold.sql.policy.user_view import ShownSchema
 from tenfold.sql.tables import BaseTable, Column, Link, Table, TableId
+from tenfold.sql.tokens import Name
 from tenfold.tree import paths
 from tenfold.tree.paths import TreePath
 
@@ -99,24 +100,18 @@ class Catalog:
         hint = did_you_mean(folder, self._by_folder, parent) or f" List {parent} to see the tables."
         raise TenfoldError(f"No table {parent}{folder}.{hint}")
 
-    def table_named(self, mention: Mention) -> Table | None:
-        return self.table_called(mention.parts, mention.tokens[-1].word or mention.tokens[-1].text[1:-1])
-
-    def table_called(self, parts: Sequence[str], written: str) -> Table | None:
-        """Find the table that a name in a query stands for, from its parts in lower case.
-
-        The case of its last part, as it is `written`, counts only between tables that differ by it.
-        """
-        *qualifiers, name = parts
+    def table_named(self, name: Name) -> Table | None:
+        """Find the table that a name in a query stands for. Case counts only between tables that differ by it."""
+        *qualifiers, last = name.parts
         alike = [
             table
-            for table in self._by_name.get(name, ())
+            for table in self._by_name.get(last, ())
             if (table.schema.casefold() == qualifiers[-1] if qualifiers else table.in_search_path)
         ]
-        return min(alike, key=lambda table: table.name != written, default=None)
+        return min(alike, key=lambda table: table.name != name.exact, default=None)
 
     def tables_in(self, query: Outline) -> list[Table]:
-        return [*dict.fromkeys(filter(None, map(self.table_named, query.table_mentions)))]
+        return [*dict.fromkeys(filter(None, map(self.table_named, query.table_names)))]
 
     def links_from(self, table: Table) -> list[Link]:
         return self._outgoing[table.id]

@@ -7,11 +7,13 @@ that was wrong for some database would reveal withheld values.
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, ClassVar
 
 from tenfold.errors import TenfoldError
 from tenfold.sql.prefilter import Prefilter
 from tenfold.sql.tables import Column, Table, TableId, quote_text
+from tenfold.sql.tokens import Tokenizer
 from tenfold.tree.values import Value, value_text
 
 if TYPE_CHECKING:
@@ -44,6 +46,11 @@ class Dialect(ABC):
     comment_syntax: ClassVar[str] = r"--[^\n]*|/\*.*?\*/"
     text_syntax: ClassVar[str] = r"'(?:[^']|'')*'"
     quoted_name_syntax: ClassVar[str] = r'"(?:[^"]|"")*"'
+
+    @classmethod
+    @cache
+    def tokenizer(cls) -> Tokenizer:
+        return Tokenizer(cls.comment_syntax, cls.text_syntax, cls.quoted_name_syntax)
 
     # Names.
 

@@ -7,9 +7,9 @@ from tenfold.errors import did_you_mean
 from tenfold.sql.backend import QueryError
 from tenfold.sql.catalog import Catalog
 from tenfold.sql.dialect import Dialect
-from tenfold.sql.mentions import outline
 from tenfold.sql.policy.notes import mask_note
 from tenfold.sql.tables import Column, Table
+from tenfold.sql.tokens import as_name
 from tenfold.text import one_line
 from tenfold.tree import paths
 
@@ -19,10 +19,11 @@ _ABOUT_DATES = {"year", "month", "quarter", "date_trunc", "date_format", "strfti
 
 
 def explain(error: QueryError, sql: str, catalog: Catalog, dialect: Dialect) -> str:
-    tokens = outline(sql, dialect).tokens
+    tokens = [*dialect.tokenizer().tokens(sql)]
     # The ORDER of ORDER BY is no table, even where one has that name.
-    tokens = [token for token, after in zip_longest(tokens, tokens[1:]) if not (after and after.word == "by")]
-    bare, words = {token.word for token in tokens}, {token.name for token in tokens}
+    names = [name for token, after in zip_longest(tokens, tokens[1:]) if after != "by" and (name := as_name(token))]
+    words = {part for name in names for part in name.parts}
+    bare = words & {part.casefold() for name in names for part in name.written}
     used = [table for table in catalog.tables if table.name.casefold() in words]
     used = [table for table in used if table.in_search_path or table.schema.casefold() in words]
     masked = mask_note({table: {c.name for c in table.columns if c.name.casefold() in words} for table in used})

@@ -1,77 +1,50 @@
 """Find the tables that a query names, from its tokens alone.
 
-This is for hints, definitions and evidence, which must work on any dialect and on SQL that does not parse. No guard
-rests on it: each back end checks the SQL that it is finally given.
+This is for hints, definitions and evidence, which must also work on SQL that does not parse.
 """
 
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from tenfold.sql.dialect import Dialect
+from tenfold.sql.tokens import Name, Span, Token, Tokenizer, as_name
 
 _ENDS_FROM = frozenset(
     "select values with where group having window qualify order limit offset fetch for union intersect except".split()
 )
-_FOLLOWS_TABLE = _ENDS_FROM | {*"join inner left right full cross natural on using tablesample".split()}
+_KEYWORDS = _ENDS_FROM | {*"from join inner left right full cross natural on using tablesample".split()}
 
 
-class Token(NamedTuple):
-    """`word` is a bare word in lower case, and `name` is that or a quoted name. Both are empty for anything else."""
+class TableMention(NamedTuple):
+    """A name that stands where a table does, such as `crm.users`."""
 
-    text: str
-    start: int
-    end: int
-    word: str
-    name: str
-
-
-@dataclass(frozen=True, slots=True)
-class Mention:
-    """A name that stands where a table does, such as `crm.users`. Its parts are in lower case."""
-
-    parts: tuple[str, ...]
-    tokens: tuple[Token, ...]
+    name: Name
+    span: Span
     needs_alias: bool  # if it is replaced by another name, so that its columns can still be named by it
 
 
 @dataclass(frozen=True, slots=True)
 class Outline:
-    tokens: Sequence[Token]
-    mentions: Sequence[Mention]
+    spans: Sequence[Span]
+    mentions: Sequence[TableMention]
     cte_names: frozenset[str]  # at any depth
 
     @property
-    def table_mentions(self) -> list[Mention]:
-        """List the mentions that are not of a CTE."""
-        return [each for each in self.mentions if each.parts[1:] or each.parts[0] not in self.cte_names]
+    def table_names(self) -> list[Name]:
+        """List the mentioned names that are not those of a CTE."""
+        return [name for name, _, _ in self.mentions if name.parts[1:] or name.parts[0] not in self.cte_names]
 
 
 def outline(sql: str, dialect: Dialect) -> Outline:
-    return _outline(sql, type(dialect))
+    return _outline(sql, dialect.tokenizer())
 
 
 @lru_cache(maxsize=4096)
-def _outline(sql: str, dialect: type[Dialect]) -> Outline:
-    tokens = [*map(_token, (found for found in _pattern(dialect).finditer(sql) if not found["comment"]))]
-    return Outline(tokens, [*_mentions(tokens)], frozenset(_cte_names(tokens)))
-
-
-@cache
-def _pattern(dialect: type[Dialect]) -> re.Pattern[str]:
-    return re.compile(
-        rf"(?P<comment>{dialect.comment_syntax})|{dialect.text_syntax}|(?P<quoted>{dialect.quoted_name_syntax})"
-        r"|(?P<word>\w[\w$]*)|\S",
-        re.DOTALL,
-    )
-
-
-def _token(found: re.Match[str]) -> Token:
-    text, word = found[0], (found["word"] or "").casefold()
-    name = text[1:-1].replace(text[-1] * 2, text[-1]).casefold() if found["quoted"] else word
-    return Token(text, found.start(), found.end(), word, name)
+def _outline(sql: str, tokenizer: Tokenizer) -> Outline:
+    spans = tokenizer.spans(sql)
+    return Outline(spans, [*_mentions(spans)], frozenset(_cte_names([span.token for span in spans])))
 
 
 @dataclass(slots=True)
@@ -80,59 +53,46 @@ class _Level:
 
     in_from: bool = False
     has_select: bool = False  # Without one, FROM belongs to a function such as EXTRACT.
-    opened_by: str = ""  # the word before the bracket
+    opened_by: Token = ""  # what stands before the bracket
 
 
-def _mentions(tokens: Sequence[Token]) -> Iterator[Mention]:
+def _mentions(spans: Sequence[Span]) -> Iterator[TableMention]:
     levels, expects_table = [_Level()], False
-    for at, token in enumerate(tokens):
+    tokens = ["", *(span.token for span in spans), ""]
+    for span, before, token, after in zip(spans, tokens, tokens[1:], tokens[2:], strict=False):
         level, expected, expects_table = levels[-1], expects_table, False
-        following = tokens[at + 1].name if at + 1 < len(tokens) else ""
-        if token.text in ("(", "["):
-            levels.append(_Level(in_from=expected, opened_by=tokens[at - 1].word))
+        # `TABLE name` and `IN name` are short for a SELECT of the whole table, which takes no alias.
+        is_whole_table = before == "table" or (before == "in" and level.opened_by != "position")
+        if token in ("(", "["):
+            levels.append(_Level(in_from=expected, opened_by=before))
             expects_table = expected
-        elif token.text in (")", "]"):
+        elif token in (")", "]"):
             levels = levels[:-1] or [_Level()]
-        elif (at and tokens[at - 1].text == ".") or (token.word == "with" and following in ("ordinality", "time")):
+        elif before == "." or (token == "with" and after in ("ordinality", "time")):  # Neither begins a clause.
             continue
-        elif following and (token.word == "table" or (token.word == "in" and level.opened_by != "position")):
-            # `TABLE name` and `IN name` are short for a SELECT of the whole table, which takes no alias.
-            if mention := _mention(tokens, at + 1):
-                yield replace(mention, needs_alias=False)
-        elif token.word in _ENDS_FROM:
-            level.in_from, level.has_select = False, level.has_select or token.word == "select"
-        elif token.word == "from" and level.has_select and tokens[at - 1].word != "distinct":
+        elif is_whole_table and after != "(" and (name := as_name(token)) and token not in _KEYWORDS:
+            yield TableMention(name, span, needs_alias=False)
+        elif token in _ENDS_FROM:
+            level.in_from, level.has_select = False, level.has_select or token == "select"
+        elif token == "from" and level.has_select and before != "distinct":
             level.in_from = expects_table = True
-        elif token.word == "join" or token.text == ",":
+        elif token in ("join", ","):
             expects_table = level.in_from
-        elif expected and token.word in ("lateral", "only"):
+        elif expected and token in ("lateral", "only"):
             expects_table = True
-        elif expected and token.name and (mention := _mention(tokens, at)):
-            yield mention
+        elif expected and after != "(" and (name := as_name(token)):  # Before a bracket, it is a function.
+            yield TableMention(name, span, needs_alias=after in _KEYWORDS or not as_name(after))
 
 
-def _mention(tokens: Sequence[Token], first: int) -> Mention | None:
-    last = first
-    while last + 2 < len(tokens) and tokens[last + 1].text == "." and tokens[last + 2].name:
-        last += 2
-    following = tokens[last + 1] if last + 1 < len(tokens) else None
-    if following and following.text == "(":  # It is a function.
-        return None
-    names = tuple(tokens[first : last + 1 : 2])
-    has_alias = bool(following and following.name and following.word not in _FOLLOWS_TABLE)
-    return Mention(tuple(token.name for token in names), names, needs_alias=not has_alias)
-
-
-def _cte_names(tokens: Sequence[Token]) -> Iterator[str]:
+def _cte_names(tokens: list[Token]) -> Iterator[str]:
     """Find each name in `WITH name AS (` or `, name (columns) AS MATERIALIZED (`."""
     for at, token in enumerate(tokens[1:], 1):
-        if token.name and tokens[at - 1].text.casefold() in ("with", "recursive", ","):
+        if tokens[at - 1] in ("with", "recursive", ",") and (name := as_name(token)):
             after = at + 1
-            if after < len(tokens) and tokens[after].text == "(":
+            if tokens[after : after + 1] == ["("]:
                 after += 1
-                while after < len(tokens) and (tokens[after].name or tokens[after].text == ","):
+                while after < len(tokens) and (tokens[after] == "," or as_name(tokens[after])):
                     after += 1
                 after += 1
-            following = [each.text.casefold() for each in tokens[after : after + 2]]
-            if following in (["as", "("], ["as", "not"], ["as", "materialized"]):
-                yield token.name
+            if tokens[after : after + 2] in (["as", "("], ["as", "not"], ["as", "materialized"]):
+                yield name.parts[-1]

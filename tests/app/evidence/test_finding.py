@@ -87,6 +87,8 @@ CASES = [
     (query("SELECT * FROM orders JOIN customers c ON c.id = buyer"), "/orders /customers/10", "/orders/7"),
     (query("SELECT id FROM customers WHERE id IN (SELECT buyer FROM orders)"), "/customers/10", "/orders/10"),
     (query("SELECT buyer FROM orders JOIN visits USING (buyer)"), "/customers/7", "/customers/10 /orders/7"),
+    (query("SELECT note IS DISTINCT FROM 'x' AS odd, id FROM orders"), "/orders/10", "/orders/10/note"),
+    (query("SELECT id FROM orders UNION SELECT id FROM customers"), "/orders", "/orders/7 /orders/10"),
     (query("SELECT count(*) * 5 AS id FROM orders"), "/orders", "/orders/10"),
     (query("SELECT id FROM (SELECT o.id AS id, 1 AS n FROM orders o) AS t"), "/orders/104", "/orders/1"),
     (query("SELECT id FROM (SELECT buyer AS id FROM orders) AS t"), "/orders", "/orders/7"),
@@ -113,6 +115,13 @@ async def test_a_column_that_a_definition_calls_id_shows_no_row(open_shop, ask, 
     session = (await open_shop(definitions=str(tmp_path / "meaning"))).session()
     answer = await ask(session, query("SELECT * FROM definitions.orders"), "/orders and /orders/7")
     assert answer.evidence.unseen == ("/orders/7",)
+
+
+async def test_a_query_is_read_in_the_dialect_of_its_database(kind, open_shop, ask):
+    odd = {"postgres": r"$$ FROM it's$$ AS a, E'\' --' AS case", "sqlite": "0 AS [ FROM it's]"}[kind]
+    step = query(f"SELECT {odd}, 4321 AS n, id FROM orders WHERE note <> ''")
+    answer = await ask((await open_shop(kind)).session(), step, "4321, in /orders/104")
+    assert (answer.unsupported, answer.evidence.unseen) == (("4321",), ())
 
 
 async def test_a_link_that_is_not_enforced_shows_no_row_in_a_query(new_database, embed, model, ask):

@@ -7,14 +7,16 @@ works as well on a session that an earlier release wrote, and a summary in place
 
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from itertools import islice
 
 from tenfold.app.evidence.backlog import Backlog
 from tenfold.app.evidence.citations import Mention, PathKey, key_of, mentions_in
 from tenfold.app.evidence.figures import figures_in
-from tenfold.app.evidence.queried import QueryText, Sources, rows_shown, sources_of, text_of
+from tenfold.app.evidence.queried import QueryText, Sources, sources_of, text_of, tokenizer_of
 from tenfold.app.evidence.records import Citation, Evidence, Query
 from tenfold.app.evidence.shown_paths import WORKSPACE, paths_shown
+from tenfold.app.evidence.shown_rows import rows_shown
 from tenfold.app.evidence.shown_values import ShownValues
 from tenfold.app.evidence.steps import Answered, Asked, Called, Step, steps_in
 from tenfold.engine import Entry
@@ -55,7 +57,7 @@ async def evidence_in_log(tree: Tree, workspace: Workspace | None, log: Iterable
 async def _evidence(
     tree: Tree, workspace: Workspace | None, entries: Sequence[tuple[str, Entry]], start: int
 ) -> dict[int, Evidence]:
-    steps = await asyncio.to_thread(list, steps_in(entries))
+    steps = await asyncio.to_thread(list, steps_in(entries, partial(tokenizer_of, tree)))
     has_paths = any(isinstance(step, Answered) and step.position >= start and "/" in step.text for step in steps)
     queries = [text_of(step) for step in steps if isinstance(step, Called) and step.is_query]
     needed = [query for query in queries if has_paths or "definitions" in query[1].lower()]
@@ -171,4 +173,4 @@ def _is_definition(path: PathKey) -> bool:
 
 
 def _described(query: Called) -> Query:
-    return Query(query.argument("sql"), query.argument("database") or None, query.doubts())
+    return Query(query.sql, query.argument("database") or None, query.doubts())

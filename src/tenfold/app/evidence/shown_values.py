@@ -10,8 +10,8 @@ from functools import cached_property
 from tenfold.app.evidence.backlog import Backlog
 from tenfold.app.evidence.citations import PathKey, key_of
 from tenfold.app.evidence.figures import Figure, Reading, values_in
+from tenfold.app.evidence.literals import is_distinctive, literals_shown
 from tenfold.app.evidence.shown_paths import WORKSPACE, paths_shown, places_of, saved_to, split_hit
-from tenfold.app.evidence.sql_text import is_distinctive, literals_shown
 from tenfold.app.evidence.steps import Asked, Called
 
 _ID = re.compile(r"(?i:(?:^|_)id)$|[a-z]I[dD]$")
@@ -41,7 +41,7 @@ class _Writing:
     def values(self) -> set[Decimal]:
         call = self.call
         if call.is_query:
-            return literals_shown(call.argument("sql"))
+            return literals_shown(call.tokenizer.tokens(call.sql))
         if call.tool == "Bash":
             return {*filter(is_distinctive, values_in(call.commands))}
         new = _in_text(call.argument("content") or call.argument("new_string"))
@@ -147,7 +147,7 @@ def _collect_rows(query: Called, values: _Values) -> None:
         values.quantities |= values_in(query.text.partition(" to /")[0])  # the number of rows
         return
     headings, *rows = [line.split("\t") for line in query.lines()] or [[]]
-    literals = literals_shown(query.argument("sql"))
+    literals = literals_shown(query.tokenizer.tokens(query.sql))
     for heading, cells in zip(headings, zip(*rows, strict=False), strict=False):
         numbers = {*filter(_DATABASE_NUMBER.fullmatch, cells)}
         text = re.sub(r"\\[nrt]", "\n", "\n".join({*cells} - numbers))

@@ -1,11 +1,13 @@
 """Reduce a log to what matters for evidence: its questions, its calls with their results, and its answers."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 
 from tenfold.engine import Call, Entry, Reply, Result
 from tenfold.engine.entries import HostCall, LastStep, Returned, UserMessage
+from tenfold.sql.dialect import Dialect
+from tenfold.sql.tokens import Tokenizer
 from tenfold.store.sessions import CHILD
 
 # A line in brackets is Tenfold's own remark on a result. A JSON array, a link or a masked cell is not one.
@@ -30,10 +32,7 @@ class Called:
     arguments: Mapping[str, object]
     text: str
     is_error: bool = False
-
-    @classmethod
-    def of(cls, call: Call, result: Result) -> "Called":
-        return cls(call.name, call.parse() or {}, result.text, result.is_error)
+    tokenizer: Tokenizer = field(default_factory=Dialect.tokenizer)  # for the SQL of a query
 
     def argument(self, name: str) -> str:
         value = self.arguments.get(name)
@@ -42,6 +41,10 @@ class Called:
     @property
     def path(self) -> str:
         return self.argument("path") or self.argument("file_path")
+
+    @property
+    def sql(self) -> str:
+        return self.argument("sql")
 
     @property
     def is_query(self) -> bool:
@@ -70,11 +73,17 @@ class Called:
 Step = Asked | Called | Answered
 
 
-def steps_in(timeline: Iterable[tuple[str, Entry]]) -> Iterator[Step]:
+def steps_in(timeline: Iterable[tuple[str, Entry]], tokenizer_of: Callable[[str], Tokenizer]) -> Iterator[Step]:
     """Yield the steps of a session, with its subagents' calls among them. Each entry comes with its session's id.
 
     A subagent's brief and answer are a model's words, as a summary is, so none of them is a step.
     """
+
+    def called(call: Call, result: Result) -> Called:
+        arguments = call.parse() or {}
+        tokenizer = tokenizer_of(str(arguments.get("database") or "")) if "sql" in arguments else Dialect.tokenizer()
+        return Called(call.name, arguments, result.text, result.is_error, tokenizer)
+
     calls: dict[str, tuple[Call, ...]] = {}
     position, is_last_step = -1, False
     for session, entry in timeline:
@@ -91,6 +100,6 @@ def steps_in(timeline: Iterable[tuple[str, Entry]]) -> Iterator[Step]:
                 if is_own and (is_last_step or not entry.calls):
                     yield Answered(entry.text, position)
             case Returned(number, result) if number < len(calls.get(session, ())):
-                yield Called.of(calls[session][number], result)
+                yield called(calls[session][number], result)
             case HostCall(call, Result() as result):
-                yield Called.of(call, result)
+                yield called(call, result)

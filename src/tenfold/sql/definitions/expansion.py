@@ -14,8 +14,9 @@ from tenfold.errors import TenfoldError, did_you_mean
 from tenfold.sql.catalog import Catalog
 from tenfold.sql.definitions.files import SCHEMA, Definition, Definitions
 from tenfold.sql.dialect import Dialect
-from tenfold.sql.mentions import Mention, Outline, Token, outline
+from tenfold.sql.mentions import Outline, outline
 from tenfold.sql.tables import Table
+from tenfold.sql.tokens import Name, Span
 from tenfold.text import one_line
 
 MOST_USED = 50  # by one query, counting those that they use in turn
@@ -62,9 +63,9 @@ class Expander:
         if not (used := self.used_by(query)):
             return Expanded(sql)
         ctes = ", ".join(self.dialect.inlined_cte(each.table, self._body(each, query.cte_names)) for each in used)
-        first, second = query.tokens[:2]
-        if first.word == "with":
-            end = second.end if second.word == "recursive" else first.end
+        first, second = query.spans[:2]
+        if first.token == "with":
+            end = second.end if second.token == "recursive" else first.end
             opening = end, end, f" {ctes},\n"
         else:
             opening = first.start, first.start, f"WITH {ctes}\n"
@@ -83,11 +84,12 @@ class Expander:
             if definition not in readings:
                 if len(readings) + len(users) >= MOST_USED:
                     raise TenfoldError(f"A query may use at most {MOST_USED} definitions, counting those they use.")
-                inner = (self._definition(each) for each in self._checked(definition).mentions)
+                inner = (self._definition(each.name) for each in self._checked(definition).mentions)
                 readings[definition] = 1 + sum(visit(each, (*users, definition)) for each in inner if each)
             return readings[definition]
 
-        if sum(visit(each, ()) for each in map(self._definition, query.mentions) if each) > MOST_READINGS:
+        named = (self._definition(each.name) for each in query.mentions)
+        if sum(visit(each, ()) for each in named if each) > MOST_READINGS:
             raise TenfoldError(f"Its definitions would be worked out more than {MOST_READINGS} times in this query.")
         return [*readings]
 
@@ -102,16 +104,16 @@ class Expander:
                     found.setdefault(table, []).append(definition)
         return found
 
-    def _definition(self, mention: Mention) -> Definition | None:
+    def _definition(self, name: Name) -> Definition | None:
         """Find the definition that a name stands for. A real table in a schema of that name comes first."""
-        if mention.parts[:-1] != (SCHEMA,) or self.catalog.table_named(mention):
+        if name.parts[:-1] != (SCHEMA,) or self.catalog.table_named(name):
             return None
         queries = self.definitions.queries
-        if not (definition := queries.get(mention.parts[-1])):
+        if not (definition := queries.get(name.parts[-1])):
             names = [each.table for each in queries.values() if each.database == self.database]
             there = f" They are: {one_line(', '.join(names), 600)}" if names else " This database has none."
-            wanted = ".".join(mention.parts)
-            near = did_you_mean(mention.parts[-1], queries, f"{SCHEMA}.")
+            wanted = ".".join(name.parts)
+            near = did_you_mean(name.parts[-1], queries, f"{SCHEMA}.")
             raise TenfoldError(f"There is no definition {one_line(wanted, 100)}.{near or there}")
         if definition.database != self.database and not definition.problem:
             raise TenfoldError(
@@ -121,7 +123,7 @@ class Expander:
 
     def _checked(self, definition: Definition) -> Outline:
         query = outline(definition.sql, self.dialect)
-        if why := definition.problem or _malformed(_without_semicolons(query.tokens)):
+        if why := definition.problem or _malformed(_without_semicolons(query.spans)):
             raise BrokenDefinition(definition, why)
         return query
 
@@ -130,13 +132,13 @@ class Expander:
         query = self._checked(definition)
         splices = self._renamings(query)
         for mention in query.mentions:
-            name, table = mention.parts[0], self.catalog.table_named(mention)
-            if mention.parts[1:] or name not in taken or (name in query.cte_names and not table):
+            name, table = mention.name.parts[0], self.catalog.table_named(mention.name)
+            if mention.name.parts[1:] or name not in taken or (name in query.cte_names and not table):
                 continue
             if not table or name in query.cte_names:
                 raise TenfoldError(f"{definition.table} uses the name {name} too. Give your CTE another name.")
-            splices.append((mention.tokens[0].start, mention.tokens[0].end, self.dialect.table(table.id)))
-        tokens = _without_semicolons(query.tokens)
+            splices.append((mention.span.start, mention.span.end, self.dialect.table(table.id)))
+        tokens = _without_semicolons(query.spans)
         splices += [(0, tokens[0].start, ""), (tokens[-1].end, len(definition.sql), "")]
         return self.dialect.with_strict_names(_spliced(definition.sql, splices))
 
@@ -144,29 +146,29 @@ class Expander:
         """Turn `definitions.NAME` into its CTE, under the alias NAME unless it has another."""
         quote, splices, names = self.dialect.quote, [], set()
         for mention in query.mentions:
-            if definition := self._definition(mention):
+            if definition := self._definition(mention.name):
                 alias = f" AS {quote(definition.name)}" if mention.needs_alias else ""
-                splices.append((mention.tokens[0].start, mention.tokens[-1].end, quote(definition.table) + alias))
+                splices.append((mention.span.start, mention.span.end, quote(definition.table) + alias))
                 names.add(definition.name)
-        for schema, dot, name, next_dot in zip(*(query.tokens[skip:] for skip in range(4)), strict=False):
-            if (schema.name, dot.text, next_dot.text) == (SCHEMA, ".", ".") and name.name in names:  # a column
-                splices.append((schema.start, name.end, quote(name.name)))
+        for column, _, start, end in query.spans:  # such as definitions.NAME.total
+            if isinstance(column, Name) and column.parts[2:] and column.parts[0] == SCHEMA and column.parts[1] in names:
+                splices.append((start, end, ".".join([quote(column.parts[1]), *column.written[2:]])))
         return splices
 
 
-def _without_semicolons(tokens: Sequence[Token]) -> Sequence[Token]:
+def _without_semicolons(tokens: Sequence[Span]) -> Sequence[Span]:
     """Drop those at the end, and one before WITH, which is a habit of SQL Server's users."""
     kept = [at for at, token in enumerate(tokens) if token.text != ";"]
     return tokens[kept[0] : kept[-1] + 1] if kept else ()
 
 
-def _malformed(tokens: Sequence[Token]) -> str:
+def _malformed(tokens: Sequence[Span]) -> str:
     """Say why these tokens would not stand as one SELECT between brackets, if they would not."""
     texts = [token.text for token in tokens]
     if not tokens:
         return "It has no SELECT."
     first = next((each for each in tokens if each.text != "("), tokens[0])
-    if first.word not in ("select", "with", "values"):
+    if first.token not in ("select", "with", "values"):
         return f"It must be one SELECT, and it starts with {one_line(first.text, 40)}."
     if ";" in texts:
         return "It must be one SELECT, and it has several statements."

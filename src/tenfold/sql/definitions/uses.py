@@ -97,7 +97,7 @@ class DatabaseDefinitions:
                     columns = await self.columns(access, definitions, definition)
                 except BrokenDefinition as broken:
                     return self._told(broken)
-                if error.cause == "column" and any(each.parts[-1] == definition.name for each in named):
+                if error.cause == "column" and any(each.name.parts[-1] == definition.name for each in named):
                     lines.append(f"{definition.table}({one_line(', '.join(columns), 600)})")
         return "\n".join(lines)
 

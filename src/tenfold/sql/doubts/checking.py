@@ -9,7 +9,7 @@ from tenfold.sql.access import Access
 from tenfold.sql.doubts.reading import Reading
 from tenfold.sql.doubts.repeats import repeats_in
 from tenfold.sql.doubts.spellings import misspellings_in
-from tenfold.sql.doubts.syntax import Unreadable, items_of
+from tenfold.sql.syntax import Unreadable, items_of
 from tenfold.text import visible
 from tenfold.tree.results import Batch, ResultColumn
 from tenfold.tree.values import Value
@@ -30,7 +30,7 @@ async def doubts_about(access: Access, sql: str, start: Batch) -> list[str]:
         lack = _lack(start, adds_up or "exists" in lowered) if "'" in sql else None
         if not (may_repeat or lack):
             return []
-        reading = Reading(items_of(sql, access.dialect), access.catalog, wants_filters=bool(lack))
+        reading = Reading(items_of(sql, access.dialect.tokenizer()), access.catalog, wants_filters=bool(lack))
         doubts += ((doubt, each.definition) for each in reading.selects for doubt in repeats_in(each))
         passed = reading.outermost_filters if lack == "one column" else []
         async for each, doubt in misspellings_in(access, [each for each in reading.filters if each not in passed]):

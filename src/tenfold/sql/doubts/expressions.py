@@ -6,11 +6,9 @@ from typing import NamedTuple
 
 from tenfold.sql.doubts.dependencies import Fact, RowSource, Term
 from tenfold.sql.doubts.filters import TEXT_FUNCTIONS, Filter, filters_in
-from tenfold.sql.doubts.syntax import Case, Group, Item, Items, Name, Text, conjuncts, split
+from tenfold.sql.syntax import KEYWORDS, Case, Group, Item, Items, conjuncts, split
+from tenfold.sql.tokens import Name, Text
 
-KEYWORDS = frozenset(
-    "and or not is null true false in like ilike between when then else as distinct from by asc desc where".split()
-)
 COMPARISONS = frozenset("= == <> != < > <= >= is in like ilike between".split())
 
 _ADDING = {"sum": "sum", "total": "sum", "avg": "avg", "count": "count"}

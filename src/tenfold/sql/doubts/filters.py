@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from tenfold.sql.doubts.dependencies import Term
-from tenfold.sql.doubts.syntax import Group, Item, Items, Text, split
+from tenfold.sql.syntax import Group, Item, Items, split
 from tenfold.sql.tables import Column, Table
+from tenfold.sql.tokens import Text
 
 TEXT_FUNCTIONS = ("lower", "upper", "trim")
 
@@ -43,7 +44,7 @@ def filters_in(items: Items, find: Callable[[Item], Term | None]) -> Iterator[Fi
         name, functions = _unwrapped(left)
         if name and (value := find(name)) and value.origin:
             for text, text_functions in map(_unwrapped, _alternatives(right)):
-                if isinstance(text, Text):
+                if isinstance(text, Text) and text.value is not None:
                     yield Filter(*value.origin, functions, operator, text.value, text_functions)
 
 

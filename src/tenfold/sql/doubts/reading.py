@@ -11,26 +11,28 @@ from typing import NamedTuple
 from tenfold.sql.catalog import Catalog
 from tenfold.sql.definitions.files import SCHEMA
 from tenfold.sql.doubts.dependencies import Fact, RowSource, Term
-from tenfold.sql.doubts.expressions import KEYWORDS, Aggregate, FromItem, Namespace
+from tenfold.sql.doubts.expressions import Aggregate, FromItem, Namespace
 from tenfold.sql.doubts.filters import Filter
 from tenfold.sql.doubts.keys import keys_of
-from tenfold.sql.doubts.syntax import (
+from tenfold.sql.syntax import (
     Clauses,
     Cte,
+    FromEntry,
     Group,
     Items,
-    Name,
+    Output,
     Unreadable,
+    entries_of,
     name_of,
+    outputs_of,
+    qualifier_of,
     selects_of,
     split,
     without_ctes,
 )
+from tenfold.sql.tokens import Name, as_name
 
 MOST_SOURCES = 200  # counting those of a CTE once for each use
-
-_JOIN_WORDS = frozenset("inner left right full outer cross natural".split())
-_BEFORE_TABLE = frozenset(("lateral", "only"))
 
 
 class Select(NamedTuple):
@@ -73,7 +75,7 @@ class Reading:
         first, *others = selects_of(items)
         relation = self._select(first, around, name)
         for clauses in others:
-            is_subtracted = clauses["after"] == ("except",)
+            is_subtracted = "except" in clauses
             self._select(clauses, around._replace(wants_filters=False) if is_subtracted else around, name)
         return self._unknown(name, relation) if others else relation
 
@@ -93,7 +95,7 @@ class Reading:
         outermost = self.outermost_filters
         sources = [source for relation in namespace.relations.values() for source in relation.sources]
 
-        listed, distinct_on = _without_distinct(clauses["select"])
+        listed, distinct_on = outputs_of(clauses["select"]), _distinct_on(clauses["select"])
         columns, outputs = _select_list(listed, namespace)
         grouping = _grouping(clauses.get("group", ()), namespace, columns, outputs)
         if "having" in clauses:
@@ -105,7 +107,7 @@ class Reading:
         self.filters |= dict.fromkeys(namespace.filters, around.definition)
         self.outermost_filters = outermost
 
-        has_star = any(name_of(each[-1]) == "*" or each == ("*",) for each in listed)
+        has_star = any(each.name == "*" for each in listed)
         unknown = (relation.any_column for relation in namespace.relations.values() if relation.any_column)
         relation = FromItem(sources, columns, namespace.constants, next(unknown, None) if has_star else None)
         if clauses.get("limit", ())[:1] == ("1",) or clauses.get("fetch", ())[1:2] in (("1",), ("row",)):
@@ -124,45 +126,36 @@ class Reading:
 
     def _join(self, items: Items, namespace: Namespace, around: Surroundings) -> None:
         """Read a FROM clause."""
-        kind: Items = ()
-        for part in split(items, (",", "join")):
-            end = len(part)
-            while part[end - 1] in _JOIN_WORDS:
-                end -= 1
-            start = next((at for at, item in enumerate(part) if item in ("on", "using")), end)
+        for entry in entries_of(items):
             earlier = [*namespace.relations.values()]
-            self._add_table(part[:start], namespace, around)
+            self._add_table(entry, namespace, around)
             added = [*namespace.relations.values()][len(earlier) :]
-            if "left" in kind:
+            if "left" in entry.join:
                 for source in (source for relation in added for source in relation.sources):
                     source.is_optional = True
-            match part[start:end]:
+            match entry.condition:
                 case ["on", *_]:
-                    namespace.require(part[start + 1 : end])
+                    namespace.require(entry.condition[1:])
                 case ["using", Group() as names, *_]:
                     _equate_columns([*filter(None, map(name_of, names))], earlier, added)
-                case _ if "natural" in kind:
+                case _ if "natural" in entry.join:
                     _equate_columns([name for relation in added for name in relation.columns], earlier, added)
-            kind = part[end:]
 
-    def _add_table(self, items: Items, namespace: Namespace, around: Surroundings) -> None:
-        first, *rest = items[1:] if items[0] in _BEFORE_TABLE and len(items) > 1 else items
-        is_function = not isinstance(first, Group) and bool(rest) and isinstance(rest[0], Group)
-        rest = [item for item in rest[is_function:] if item not in ("as", "with", "ordinality")]
-        alias = name_of(rest[0] if rest else first)
-        if isinstance(first, Group) and not first.is_query:
-            if rest:
+    def _add_table(self, entry: FromEntry, namespace: Namespace, around: Surroundings) -> None:
+        table, alias = entry.table, entry.alias
+        if isinstance(table, Group) and not table.is_query:  # joins in brackets
+            if alias:
                 raise Unreadable
-            self._join(first, namespace, around)
+            self._join(table, namespace, around)
             return
-        if isinstance(first, Group):
-            relation = self._query(first, around._replace(outer=namespace), alias or "a subquery")
-        elif is_function:
-            relation = self._unknown(alias)
+        if isinstance(table, Group):
+            relation = self._query(table, around._replace(outer=namespace), alias or "a subquery")
+        elif not entry.is_function and (name := as_name(table)):
+            relation = self._named(name, around)
         else:
-            relation = self._named(first if isinstance(first, Name) else Name((str(first),), str(first), ""), around)
-        if len(rest) > 1 and isinstance(rest[1], Group):
-            relation = _renamed(relation, rest[1])
+            relation = self._unknown(alias)
+        if entry.columns:
+            relation = _renamed(relation, entry.columns)
         if alias in namespace.relations:  # such as tables of one name in two schemas
             raise Unreadable
         namespace.relations[alias] = relation
@@ -176,7 +169,7 @@ class Reading:
             cte, inside = found
             relation = self._query(cte.query, inside._replace(wants_filters=around.wants_filters), last)
             return _renamed(relation, cte.columns) if cte.columns else relation
-        if not (table := self._catalog.table_called(name.parts, name.last)):
+        if not (table := self._catalog.table_named(name)):
             return self._unknown(last)
         keys = keys_of(table, self._catalog)
         source = self._counted(RowSource(table.sql, keys))
@@ -216,47 +209,32 @@ def _has_subquery(item: object) -> bool:
     return isinstance(item, Group) and item.is_query
 
 
-def _without_distinct(items: Items) -> tuple[list[Items], Items | None]:
-    """Split a select list. With it comes what follows DISTINCT ON, which is empty for DISTINCT and None for neither."""
-    match items[:3]:
+def _distinct_on(select: Items) -> Items | None:
+    """Give what follows DISTINCT ON. It is empty for DISTINCT, and None for neither."""
+    match select[:3]:
         case ["distinct", "on", Group() as on]:
-            return split(items[3:]), on
-        case ["distinct", *_]:
-            return split(items[1:]), ()
-    return split(items[1:] if items[:1] == ("all",) else items), None
+            return on
+    return () if select[:1] == ("distinct",) else None
 
 
-def _select_list(listed: list[Items], namespace: Namespace) -> tuple[dict[str, Callable[[str], Term]], list[str]]:
+def _select_list(listed: list[Output], namespace: Namespace) -> tuple[dict[str, Callable[[str], Term]], list[str]]:
     """Give the columns of a SELECT, and their names in order."""
     columns: dict[str, Callable[[str], Term]] = {}
     order: list[str] = []
-    for items in listed:
-        last = items[-1]
-        if items == ("*",) or name_of(last) == "*":
+    for expression, name in listed:
+        if name == "*":
             for alias, relation in namespace.relations.items():
-                if not isinstance(last, Name) or last.parts[-2] == alias:
+                if qualifier_of(expression[0]) in ("", alias):
                     columns |= {name: make for name, make in relation.columns.items() if name not in columns}
                     order += relation.columns
-            continue
-        name, before = name_of(last), items[-2] if len(items) > 1 else "("
-        if before == "as":
-            items = items[:-2]
-        elif name and name not in KEYWORDS and before not in KEYWORDS and _ends_operand(before) and before != "over":
-            items = items[:-1]
-        elif len(items) > 1:
-            name = name_of(items[0]) if items[1] == "::" or isinstance(items[1], Group) else ""
-        name = name if name and name not in columns else str(len(order))
-        columns[name] = partial(_given, namespace.value(items))
-        order.append(name)
+        else:
+            order.append(name if name and name not in columns else str(len(order)))
+            columns[order[-1]] = partial(_given, namespace.value(expression))
     return columns, order
 
 
 def _given(value: Term, _name: str) -> Term:
     return value
-
-
-def _ends_operand(item: object) -> bool:
-    return not isinstance(item, str) or item[-1].isalnum() or item[-1] == "_"
 
 
 def _grouping(

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from tenfold.sql.doubts.dependencies import Fact, RowSource, Term, decided_by
 from tenfold.sql.doubts.expressions import Aggregate
 from tenfold.sql.doubts.reading import Select
-from tenfold.sql.doubts.syntax import written
+from tenfold.sql.syntax import written
 from tenfold.text import one_line
 
 
