@@ -11,7 +11,6 @@ from tenfold.app.evidence.steps import Called
 from tenfold.sql.catalog import Catalog
 from tenfold.sql.syntax import (
     Group,
-    Item,
     Items,
     Unreadable,
     entries_of,
@@ -64,10 +63,12 @@ class _Tracer:
 
     def origin(self, heading: str) -> TableColumn | None:
         """Find the column that stands under a heading, unless it is computed or there is a doubt."""
-        if heading not in self._expressions:
-            return self._column(self._stars, heading)
-        column = _plain_column(self._expressions[heading])
-        return self._column([qualifier_of(column)], name_of(column)) if name_of(column) else None
+        match self._expressions.get(heading):
+            case None:
+                return self._column(self._stars, heading)
+            case [item] if name := name_of(item):
+                return self._column([qualifier_of(item)], name)
+        return None
 
     def _column(self, qualifiers: Sequence[str], name: str) -> TableColumn | None:
         """Find the one column of that name in what the qualifiers stand for. An empty one stands for all the FROM."""
@@ -93,14 +94,6 @@ class _Tracer:
         return (self._catalog[link.target], link.target_columns[0]) if link else (table, column)
 
 
-def _plain_column(expression: Items) -> Item:
-    """Give the one item of an expression that is no more than that or a cast of it, or else an empty text."""
-    match expression:
-        case [item] | [item, "::", _]:
-            return item
-    return ""
-
-
 def _inner_aliases(items: Items) -> Iterator[str]:
     """Yield the names that subqueries and CTEs give to something other than the column of that name.
 
@@ -115,7 +108,7 @@ def _inner_aliases(items: Items) -> Iterator[str]:
             if others:
                 yield "*"
             for expression, name in outputs_of(select.get("select", ())):
-                column = name_of(_plain_column(expression))
+                column = name_of(expression[0]) if len(expression) == 1 or expression[1:-1] == ("::",) else ""
                 if name not in ("*", column) and not (column and name.endswith(f"_{column}")):
                     yield name
         elif _is_column_list(items, at) and {*group[1::2]} <= {","}:

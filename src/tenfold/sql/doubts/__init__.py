@@ -1,1 +1,1 @@
-"""Doubts about a query that ran: signs that its result is not what was meant. No guard rests on any of this."""
+"""Doubts about a query that ran: signs that its result is not what was meant. Start at `checking.py`."""

@@ -16,8 +16,8 @@ class Fact:
     __slots__ = ("decides", "helps_decide")
 
     def __init__(self) -> None:
-        self.decides: list[Fact] = []
-        self.helps_decide: list[tuple[Sequence[Fact], Fact]] = []
+        self.decides: list[Fact] = []  # by itself
+        self.helps_decide: list[tuple[Sequence[Fact], Fact]] = []  # each with all that it takes
 
     def follows_from(self, premises: Sequence["Fact"]) -> None:
         for premise in premises:
@@ -83,10 +83,10 @@ def decided_by(given: Iterable[Fact]) -> set[Fact]:
     known: set[Fact] = set()
     waiting = [*given]
     while waiting:
-        if (node := waiting.pop()) not in known:
-            known.add(node)
-            waiting += node.decides
-            for premises, conclusion in node.helps_decide:
+        if (fact := waiting.pop()) not in known:
+            known.add(fact)
+            waiting += fact.decides
+            for premises, conclusion in fact.helps_decide:
                 if known.issuperset(premises):
                     waiting.append(conclusion)
     return known

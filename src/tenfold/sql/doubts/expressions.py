@@ -1,16 +1,15 @@
 """Read the expressions and conditions of one SELECT, and record what they say about its rows."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from tenfold.sql.doubts.dependencies import Fact, RowSource, Term
 from tenfold.sql.doubts.filters import TEXT_FUNCTIONS, Filter, filters_in
-from tenfold.sql.syntax import KEYWORDS, Case, Group, Item, Items, conjuncts, split
-from tenfold.sql.tokens import Name, Text
+from tenfold.sql.syntax import KEYWORDS, Case, Group, Item, Items, conjuncts, name_of, qualifier_of, split
+from tenfold.sql.tokens import Text
 
-COMPARISONS = frozenset("= == <> != < > <= >= is in like ilike between".split())
-
+_COMPARISONS = frozenset("= == <> != < > <= >= is in like ilike between".split())
 _ADDING = {"sum": "sum", "total": "sum", "avg": "avg", "count": "count"}
 _AGGREGATES = frozenset(
     "sum total avg count min max bool_and bool_or every string_agg group_concat array_agg json_agg jsonb_agg "
@@ -20,17 +19,14 @@ _AGGREGATES = frozenset(
 _PICKS_ONE = re.compile("primary|default|current|latest|(?<![a-z])main|position|rank")
 
 
-class FromItem(NamedTuple):
+class Relation(NamedTuple):
     """A table or a subquery in a FROM. Its columns are made on demand, since a query names few of them."""
 
     sources: list[RowSource]
-    columns: Mapping[str, Callable[[str], Term]]
-    constants: list[Fact]
-    any_column: Callable[[str], Term] | None = None  # for one whose columns are not all known
-
-    def column(self, name: str) -> Term | None:
-        make = self.columns.get(name, self.any_column)
-        return make(name) if make else None
+    names: Collection[str]  # of its columns, in order
+    column: Callable[[str], Term]
+    has_other_columns: bool = False  # Not all of its columns are known, so any name may be one.
+    constants: Sequence[Fact] = ()
 
 
 class Aggregate(NamedTuple):
@@ -48,33 +44,28 @@ class Namespace:
         self._outer, self._read_subquery = outer, read_subquery
         self._values: dict[Items, Term] = {}
         self._used_by_subquery: list[Term] = []
-        self._subqueries = 0
+        self._subqueries = 0  # how many have been read so far
         self.wants_filters = wants_filters  # It is off under a NOT, where a misspelling loses no rows.
-        self.relations: dict[str, FromItem] = {}
-        self.constants: list[Fact] = []
+        self.relations: dict[str, Relation] = {}
+        self.constants: list[Fact] = []  # what is the same in all of its rows
         self.aggregates: list[Aggregate] = []
         self.filters: list[Filter] = []
         self.has_aggregate = self.has_window = False
 
     def column(self, item: Item) -> Term | None:
         """Find the column that an item names. One of an enclosing query is a constant here."""
-        if isinstance(item, Name):
-            parts = item.parts
-        elif isinstance(item, str) and item not in KEYWORDS and item.isidentifier():
-            parts = (item,)
-        else:
+        qualifier, name = qualifier_of(item), name_of(item)
+        if not name or item in KEYWORDS:
             return None
-        name = parts[-1]
-        if len(parts) > 1:
-            if relation := self.relations.get(parts[-2]):
-                return relation.column(name)
-        else:
+        if not qualifier:
             for relation in self.relations.values():
-                if name in relation.columns:
+                if name in relation.names:
                     return relation.column(name)
             for relation in self.relations.values():
-                if relation.any_column:
-                    return relation.any_column(name)
+                if relation.has_other_columns:
+                    return relation.column(name)
+        elif named := self.relations.get(qualifier):
+            return named.column(name) if name in named.names or named.has_other_columns else None
         if self._outer and (outer := self._outer.column(item)):
             self._outer._used_by_subquery.append(outer)
             return self._computed([], is_amount=False)
@@ -88,7 +79,7 @@ class Namespace:
             inputs: list[Term] = []
             is_amount = self._walk(items, inputs)
             value = self._values[items] = self._computed(inputs, is_amount=is_amount)
-            if len(inputs) == 1 and _is_one_name(items):
+            if len(inputs) == 1 and _is_one_column(items):
                 value.equate(inputs[0])
         return value
 
@@ -110,9 +101,9 @@ class Namespace:
         for at, item in enumerate(items):
             after = items[at + 1] if at + 1 < len(items) else ""
             if isinstance(item, Group):
-                if before not in _ADDING:
+                if before not in _ADDING:  # Those arguments have been read with their aggregate.
                     is_amount |= self._walk_group(item, inputs)
-            elif item in COMPARISONS:
+            elif item in _COMPARISONS:
                 is_test = True
             elif item in ("and", "or", "not"):
                 self.wants_filters = wanted and (item != "not" or before == "is")
@@ -132,7 +123,7 @@ class Namespace:
 
     def _walk_group(self, group: Group, inputs: list[Term]) -> bool:
         if isinstance(group, Case):
-            is_amount = False
+            is_amount = False  # Only its results count, not its conditions.
             for branch in split(group, ("when",)):
                 for place, part in enumerate(split(branch, ("then", "else"))):
                     is_amount |= self._walk(part, inputs) and place > 0
@@ -161,7 +152,7 @@ class Namespace:
         if len(call) > 2:
             used += self.value(call[3:]).inputs
         # Repeats do not change whether a figure is zero.
-        is_zero_test = following[1:] == ("0",) and following[0] in COMPARISONS
+        is_zero_test = following[1:] == ("0",) and following[0] in _COMPARISONS
         if not (is_window or is_zero_test or may_be_shared_out or arguments[:1] == ("distinct",)):
             self.aggregates.append(Aggregate(_ADDING[str(items[0])], call, self._computed(used, is_amount=is_amount)))
         return is_amount
@@ -169,22 +160,26 @@ class Namespace:
     def require(self, condition: Items) -> None:
         """Learn from a condition that every row meets."""
         for part in conjuncts(condition):
-            subqueries, inputs = self._subqueries, list[Term]()
-            if not (sides := _equated(part)):
+            if sides := _sides_of_equality(part):
+                self._require_equal(part, sides)
+            else:
+                subqueries, inputs = self._subqueries, list[Term]()
                 self._walk(part, inputs)
                 self._restrict(part, inputs, self._subqueries > subqueries)
-                continue
-            if self.wants_filters:
-                self.filters += filters_in(part, self.column)
-            left, right = map(self.value, sides)
-            if left.sources and right.sources:
-                left.equate(right)
-                unclear = [each for side in (left, right) if not _stands_for_column(side) for each in side.inputs]
-                _mark_unsure(unclear if left.sources != right.sources else [])
-            else:
-                value = left if left.sources else right
-                self.constants.append(value)
-                self._restrict(part, [*value.inputs] or [value], self._subqueries > subqueries)
+
+    def _require_equal(self, condition: Items, sides: tuple[Items, Items]) -> None:
+        if self.wants_filters:
+            self.filters += filters_in(condition, self.column)
+        subqueries = self._subqueries
+        left, right = map(self.value, sides)
+        if left.sources and right.sources:
+            left.equate(right)
+            if left.sources != right.sources:  # A join on a computed value may match just one row.
+                _mark_unsure([each for side in (left, right) if not _stands_for_column(side) for each in side.inputs])
+        else:
+            value = left if left.sources else right
+            self.constants.append(value)
+            self._restrict(condition, [*value.inputs] or [value], self._subqueries > subqueries)
 
     def _restrict(self, condition: Items, inputs: list[Term], has_subquery: bool) -> None:
         """Note where a condition may leave only one row of a source, though no key says so."""
@@ -193,15 +188,18 @@ class Namespace:
         may_pick_one = has_subquery and not is_bound and not all(each.is_link for each in inputs)
         if may_pick_one or len({source for each in inputs for source in each.sources}) > 1:
             _mark_unsure(inputs)
-            return
-        for value in inputs:
-            if not value.origin:
-                continue
-            table, column = value.origin
-            is_named = column in table.label and (_equated(condition) or "like" in condition or "ilike" in condition)
-            has_no_match = condition[1:] == ("is", "null") and (value.equals or value.is_key or not column.nullable)
-            if (is_named and "not" not in condition) or has_no_match or _PICKS_ONE.search(column.name.lower()):
-                self.constants += value.sources
+        else:
+            self.constants += [source for each in inputs if _picks_one_row(condition, each) for source in each.sources]
+
+
+def _picks_one_row(condition: Items, value: Term) -> bool:
+    """Recognise `tag.name = 'green'`, `address.is_primary`, and the `order.id IS NULL` that finds no match."""
+    if not value.origin:
+        return False
+    table, column = value.origin
+    is_named = column in table.label and (_sides_of_equality(condition) or "like" in condition or "ilike" in condition)
+    has_no_match = condition[1:] == ("is", "null") and (value.equals or value.is_key or not column.nullable)
+    return bool((is_named and "not" not in condition) or has_no_match or _PICKS_ONE.search(column.name.lower()))
 
 
 def _mark_unsure(values: list[Term]) -> None:
@@ -214,7 +212,7 @@ def _stands_for_column(value: Term) -> bool:
     return not value.inputs or value.inputs[0] in value.equals
 
 
-def _equated(condition: Items) -> tuple[Items, Items] | None:
+def _sides_of_equality(condition: Items) -> tuple[Items, Items] | None:
     """Give the two sides of a condition that says that they are equal."""
     match condition:
         case [*left, "in", Group() as right] if "," not in right and not right.is_query and "not" not in left:
@@ -227,13 +225,13 @@ def _equated(condition: Items) -> tuple[Items, Items] | None:
     return sides[0], sides[1]
 
 
-def _is_one_name(items: Items) -> bool:
+def _is_one_column(items: Items) -> bool:
     """Say whether an expression is a column that is at most cast, trimmed or put in another case."""
     match items:
         case [Group() as inner] | ["cast", Group() as inner]:
-            return type(inner) is Group and _is_one_name(inner)
+            return type(inner) is Group and _is_one_column(inner)
         case [function, Group() as inner] if function in TEXT_FUNCTIONS:
-            return _is_one_name(inner)
+            return _is_one_column(inner)
         case [_] | [_, "::" | "as" | "collate", _]:
             return "date" not in items[1:]  # Many moments have one date.
     return False

@@ -15,7 +15,7 @@ _NUMERIC = re.compile("int|num|dec|real|doub|float|money", re.IGNORECASE)
 
 
 class Keys:
-    """Every name here is in lower case."""
+    """A table's keys, links and label, each as a set of column names in lower case."""
 
     def __init__(self, table: Table, catalog: Catalog) -> None:
         self.table = table
@@ -39,7 +39,7 @@ class Keys:
         self.linked = frozenset[str]().union(*self.links)
         self.label = frozenset(column.name.casefold() for column in table.label)
         others = self.columns.keys() - self.linked.union(*self.unique)
-        self.has_amounts = any(_NUMERIC.search(self.columns[name].type) for name in others)
+        self.has_amounts = any(_NUMERIC.search(self.columns[name].type) for name in others)  # A link table has none.
 
     def _usable(self, keys: Iterable[Iterable[str]]) -> set[Names]:
         """Keep the keys whose columns are all shown, under no mask that makes different values alike."""

@@ -17,7 +17,7 @@ _NUMBERS = re.compile(r"\d+")
 _FIRST_IDEOGRAPH = "\u2e80"  # From here on, one character is a whole word or syllable.
 
 
-def words(text: str) -> list[str]:
+def _words(text: str) -> list[str]:
     """Split a text into words, without case, accents or the punctuation between them."""
     text = text.casefold()
     if not text.isascii() or "'" in text:
@@ -27,12 +27,12 @@ def words(text: str) -> list[str]:
 
 def spellings_of(text: str, values: Iterable[str]) -> list[str]:
     """Find the values that a text most likely means. Any numbers in it must be the same."""
-    if not (wanted := words(text)):
+    if not (wanted := _words(text)):
         return []
     numbers, joined = _NUMBERS.findall(text), "".join(wanted)
     other_starts = _LETTERS - {joined[0], joined[0].upper()}  # a quick way to pass over most values
     values = (value for value in values if value[:1] not in other_starts and _NUMBERS.findall(value) == numbers)
-    spelt = {value: words(value) for value in values}
+    spelt = {value: _words(value) for value in values}
     if same := [value for value, found in spelt.items() if "".join(found) == joined]:
         return sorted(same)
     near = [value for value, found in spelt.items() if _is_near(wanted, found)]
@@ -44,11 +44,11 @@ def matches_of(pattern: str, values: Iterable[str]) -> list[str]:
     if "%" not in pattern:
         return spellings_of(pattern, values)
     # A space or a sign beside a % marks the end of a word, so it counts.
-    pieces = [" ".join(words(f"x{part}x"))[1:-1] for part in pattern.strip().split("%")]
+    pieces = [" ".join(_words(f"x{part}x"))[1:-1] for part in pattern.strip().split("%")]
     if not (wanted := [piece.split() for piece in pieces if piece.strip()]):
         return []
     numbers = _NUMBERS.findall(pattern)
-    spelt = {value: words(value) for value in values if all(number in value for number in numbers)}
+    spelt = {value: _words(value) for value in values if all(number in value for number in numbers)}
     same = [value for value, found in spelt.items() if _fits(pieces, " ".join(found))]
     if same or len(wanted) > 1:
         return sorted(same)

@@ -2,6 +2,9 @@
 
 The rows that an aggregate takes its values from are repeated if some other source is not decided by them. That alone
 is no reason to speak, since a schema may leave its keys out. The source must also be joined as a child is to a parent.
+
+In `SELECT sum(o.total) FROM orders o JOIN items i ON i.order_id = o.id`, a row of orders decides o.id, and so
+i.order_id. That is a foreign key of items but not a whole key, so items is an undecided child, and there is a doubt.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,27 +18,29 @@ from tenfold.text import one_line
 
 def repeats_in(select: Select) -> Iterator[str]:
     """Yield a doubt for each way in which the joins of a SELECT repeat what it adds up."""
-    judge, judged = _Judge(select), set()
+    finder, judged = _RepeatFinder(select), set()
     for aggregate in select.aggregates:
         case = aggregate.function, aggregate.argument.sources, aggregate.argument.is_amount
         if case not in judged:
             judged.add(case)
-            if doubt := judge.doubt(aggregate):
+            if doubt := finder.doubt(aggregate):
                 yield doubt
 
 
-class _Judge:
+class _RepeatFinder:
+    """Judges the aggregates of one SELECT."""
+
     def __init__(self, select: Select) -> None:
         self._select = select
-        self._nested = [*select.sources]
-        for source in self._nested:
-            self._nested += source.inner
+        self._all_sources = [*select.sources]  # with those inside them, at any depth
+        for source in self._all_sources:
+            self._all_sources += source.inner
         # Those who group by a name take it for a key.
         used = {each for value in select.grouping for each in (value, *value.inputs)}
         used.update(*(value.all_equal() for value in [*used] if value.equals))
         named = [
             source
-            for source in self._nested
+            for source in self._all_sources
             if source.keys and source.keys.label and used.issuperset(map(source.columns.get, source.keys.label))
         ]
         self._grouping: list[Fact] = [*select.grouping, *named]
@@ -119,7 +124,7 @@ class _Judge:
         # Whatever cannot be judged gets the benefit of the doubt: it is taken to give one row.
         unjudged = [
             source
-            for source in self._nested
+            for source in self._all_sources
             if source not in known
             and (source.is_unsure or not (source.keys and source.keys.unique))
             and not _joined_as_child(source, known)
@@ -151,13 +156,13 @@ def _joined_as_child(source: RowSource, known: set[Fact]) -> list[Term]:
 
 def _repeated(aggregate: Aggregate, child: RowSource, joined: list[Term]) -> str:
     inputs = aggregate.argument.inputs
-    mend = f"reduce {child.name} to one row for each {_names(joined)} before the join, or filter with EXISTS instead"
+    remedy = f"reduce {child.name} to one row for each {_names(joined)} before the join, or filter with EXISTS instead"
     if aggregate.function == "count":
         is_key = len(inputs) == 1 and inputs[0].is_key and len(aggregate.call) == 2
-        mend = f"use count(DISTINCT {written(aggregate.call[1:])[1:-1] if is_key else 'its key'}), or {mend}"
+        remedy = f"use count(DISTINCT {written(aggregate.call[1:])[1:-1] if is_key else 'its key'}), or {remedy}"
     return (
         f"{_call(aggregate)} takes a row of {aggregate.argument.sources[0].name} once for each row of {child.name} "
-        f"that it is joined to, and there can be several. Unless that is meant, {mend}."
+        f"that it is joined to, and there can be several. Unless that is meant, {remedy}."
     )
 
 

@@ -27,11 +27,11 @@ async def misspellings_in(access: Access, filters: Sequence[Filter]) -> AsyncIte
     if not (suspects := [each for each in filters if _can_look_up(each)][:MOST_FILTERS]):
         return
     lookup = _Lookup(access)
-    seen = await lookup.soon_found(suspects)
-    for suspect in (each for each in suspects if each not in seen):
+    found = await lookup.quickly_found(suspects)
+    for suspect in (each for each in suspects if each not in found):
         others = [each for each in filters if each.column is suspect.column and each is not suspect]
         # A query that lists several spellings, to be on the safe side, has missed nothing.
-        if spellings_of(suspect.text, (each.text for each in others if each in seen)):
+        if spellings_of(suspect.text, (each.text for each in others if each in found)):
             continue
         if codes := _codes_labelled(suspect):
             is_listed = any(each.text in codes for each in others)
@@ -54,12 +54,14 @@ def _can_look_up(suspect: Filter) -> bool:
 
 
 class _Lookup:
+    """Runs the statements for one query's filters, within one time limit."""
+
     def __init__(self, access: Access) -> None:
         self._access = replace(access, waits_for_locks=False)
         self._deadline = time.monotonic() + min(SECONDS, access.context.limits.query_seconds)
         self._samples: dict[str, list[str]] = {}
 
-    async def soon_found(self, suspects: Sequence[Filter]) -> list[Filter]:
+    async def quickly_found(self, suspects: Sequence[Filter]) -> list[Filter]:
         """Find the filters that an index or an early row shows to be right. This only saves the later steps."""
         statements = []
         for each in suspects:
@@ -142,10 +144,10 @@ def _spelling_doubt(suspect: Filter, values: Sequence[str]) -> str:
     shown = [*map(quote_text, values[:MOST_SHOWN])]
     listed = ", ".join(shown) + " and others" * (len(values) > MOST_SHOWN)
     if suspect.operator == "=" and len(values) <= MOST_SHOWN:
-        mend = f"filter on {_equals(suspect.column, shown)}"
+        remedy = f"filter on {_equals(suspect.column, shown)}"
     else:
-        mend = "spell it as the data does"
-    return f"{_no_row(suspect)}, but the data has {listed}. If that is meant, {mend}."
+        remedy = "spell it as the data does"
+    return f"{_no_row(suspect)}, but the data has {listed}. If that is meant, {remedy}."
 
 
 def _no_row(suspect: Filter) -> str:
