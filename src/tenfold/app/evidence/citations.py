@@ -25,14 +25,17 @@ _FILE_ROOTS = {"docs", "drafts", "skills", "workspace", "definitions", "_definit
 _NOT_TABLES = set(
     "or g kg lb t l ml m km s sec min h hr hour d day wk week mo month quarter yr year unit item user seat each".split()
 )
+# In Chinese, Japanese and Korean, the words that most often come straight after a name.
 _PARTICLES = "的中里裡和与與及或是有等在为了表のにをはがとで은는이가을를에의"
 
+# A slash that follows no word, number or drive letter. It may follow Chinese, or the _ of Markdown's emphasis.
 _START = re.compile(rf"(?:(?<![\w/.~<)\]%}}$\\-])(?<!\b[A-Z]:)|(?<=[{CJK}])|(?<=(?<!\w)_)|(?<=\]\(<))/(?=[\w.%])")
 _NAME = re.compile(r"""(?:[^\s\0-\x1f<>"'`*|()\[\]{},;\\，。；：！？、（）【】《》「」“”‘’«»—–…→]|,(?=\w))*""")
-_ENDING = r"\.[A-Za-z][A-Za-z0-9]{0,7}(?![A-Za-z0-9])"
-_FILE = re.compile(rf".*?[^/]{_ENDING}(?=[{CJK}]|$)")
-_REST_OF_FILE_NAME = re.compile(rf"(?:(?: (?!/)|(?=\())[\w()&+'/-]+){{1,6}}?{_ENDING}")
-_PLACE = re.compile(r"(?:#.*|:L?\d+(?:[-:,]L?\d+)*)$")  # a line number or an anchor
+_EXTENSION = r"\.[A-Za-z][A-Za-z0-9]{0,7}(?![A-Za-z0-9])"
+_FILE = re.compile(rf".*?[^/]{_EXTENSION}(?=[{CJK}]|$)")
+_REST_OF_FILE_NAME = re.compile(rf"(?:(?: (?!/)|(?=\())[\w()&+'/-]+){{1,6}}?{_EXTENSION}")
+_LINE_OR_ANCHOR = re.compile(r"(?:#.*|:L?\d+(?:[-:,]L?\d+)*)$")
+# Backticks and Markdown's links do say where a path ends.
 _DELIMITED = re.compile(
     r"`(?P<code>/[^`\n]{1,400})`"
     r"|\]\((?:sandbox:)?(?P<link>/(?:[^()\n\"]|\([^()\n]{0,50}\)){1,400}?)(?: \"[^\"\n]{0,200}\")?\)"
@@ -41,7 +44,7 @@ _DELIMITED = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Mention:
+class PathMention:
     """A path in a text. From `start` to `end` is all that was written, with any line number or anchor."""
 
     path: str
@@ -60,7 +63,7 @@ def blank(match: re.Match[str]) -> str:
     return "\0" * len(match[0])
 
 
-def mentions_in(text: str, known: Container[PathKey] = ()) -> Iterator[Mention]:
+def mentions_in(text: str, known: Container[PathKey] = ()) -> Iterator[PathMention]:
     """Yield the paths in a text, in order."""
     text = URL.sub(lambda url: " " * len(url[0]), FENCED_CODE.sub(_only_paths, text))
     delimited = {each.start(each.lastgroup or 0): each[each.lastgroup or 0] for each in _DELIMITED.finditer(text)}
@@ -70,11 +73,11 @@ def mentions_in(text: str, known: Container[PathKey] = ()) -> Iterator[Mention]:
             continue
         rest = text[start : start + LONGEST_PATH].partition("\n")[0]
         written = delimited.get(start) or _whole_path(rest, known)
-        path = written if key_of(written) in known else _PLACE.sub("", written)
+        path = written if key_of(written) in known else _LINE_OR_ANCHOR.sub("", written)
         path = re.sub(r"/[<{*].*", "", path).rstrip("/ ")  # /orders/<id> names only the table
         if _is_path(key_of(path), known, follows_word=text[start - 1 : start].isalpha()):
             end = start + len(written)
-            yield Mention(path, start, end)
+            yield PathMention(path, start, end)
 
 
 def _only_paths(code: re.Match[str]) -> str:
@@ -92,8 +95,9 @@ def _whole_path(text: str, known: Container[PathKey]) -> str:
             return seen
         if len(seen) > len(path):  # It holds a space or punctuation.
             path = seen + (_unbroken(after) if after[:1] in ("/", "#", ":") else "")
-    key = key_of(_PLACE.sub("", path))
-    may_go_on = len(key) > 1 and key[0] in _FILE_ROOTS and key not in known and not re.search(_ENDING, key[-1])
+    # A file that has not been seen may have spaces in its name too, if an extension follows within a few words.
+    key = key_of(_LINE_OR_ANCHOR.sub("", path))
+    may_go_on = len(key) > 1 and key[0] in _FILE_ROOTS and key not in known and not re.search(_EXTENSION, key[-1])
     if may_go_on and (rest := _REST_OF_FILE_NAME.match(text, len(path))):
         after = text[rest.end() :]
         return text[: rest.end()] + (_unbroken(after) if after.startswith(("#", ":")) else "")

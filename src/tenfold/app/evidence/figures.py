@@ -1,4 +1,9 @@
-"""Find the numbers in a text, however they are written, and pass over digits that state no quantity."""
+"""Find the numbers in a text, however they are written, and pass over digits that state no quantity.
+
+Dates, times, codes and references are rubbed out first. Each number that is left may have several readings: 1,234 is
+about a thousand in English and about one in German, 5m may be millions or metres, and $12.50 may be stored as 1250.
+`figures_in` reads an answer, whose figures may be rounded. `values_in` reads a result, whose values are exact.
+"""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +15,7 @@ from tenfold.app.evidence.citations import CJK, FENCED_CODE, URL, blank
 
 MOST_DIGITS = 60
 
-_SCALES = {
+_SCALES = {  # by power of ten
     3: "k K thousand Tsd mil тыс 千",
     4: "万 萬",
     5: "lakh lakhs",
@@ -31,10 +36,10 @@ _HEDGE = re.compile(
     r"(?i)(?:\b(?:about|around|roughly|approx\w*\.?|nearly|almost|under|than|some|close to|ca\.|etwa|rund|environ"
     r"|unos|cerca de)|[~≈约約近]|大概|左右)[\s*]*$"
 )
-
 _MORE_THAN = re.compile(r"(?i)(?:\b(?:over|above|more than|at least)|超过)[\s*]*$")
 _RANGE = re.compile(r" ?(?:[-–~至到]|to) ?")
 
+# Digits, perhaps after a sign and a currency, and before an exponent and a percent sign, a scale or a unit.
 _NUMBER = re.compile(
     rf"(?:(?<![A-Za-z\d.%-])[-+])?(?:(?P<currency>{_CURRENCY})[ \xa0]?-?|(?<!{_LETTER})(?<!\d))"
     r"(?P<digits>\d+[亿億]\d+[万萬]\d*|\d+[万萬]\d(?:千|\d{3})"
@@ -44,10 +49,11 @@ _NUMBER = re.compile(
     rf"|[ \xa0]?(?P<scale>{'|'.join(sorted(_POWERS, key=len, reverse=True))})(?!{_LETTER}|[克米瓦])"
     rf"|(?=(?:x|kg|g|km|cm|mm|ml|ms|s|h|[KMGT]B|USD|EUR)(?!{_LETTER}|\d))|(?!{_LETTER}|\d))"
 )
-_GROUPED = {
-    point: re.compile(rf"(\d*|[1-9]\d{{0,2}}(?:(?:{comma}\d\d)*{comma}\d{{3}}|(?:{comma}\d{{3}})+))(?:[{point}](\d+))?")
+# A whole part and a fraction, with a point between them or with a comma. India groups by twos: 1,23,456.
+_GROUPED = [
+    re.compile(rf"(\d*|[1-9]\d{{0,2}}(?:(?:{comma}\d\d)*{comma}\d{{3}}|(?:{comma}\d{{3}})+))(?:[{point}](\d+))?")
     for point, comma in ((".", r"[, \xa0']"), (",", r"[. \xa0']"))
-}
+]
 
 _MONTH = (
     r"(?:Jan(?:uary?)?|Feb(?:ruary?)?|Mar(?:ch)?|März|Apr(?:il)?|Ma[yi]|Jun[ei]?|Jul[yi]?|Aug(?:ust)?|Sep(?:t|tember)?"
@@ -57,7 +63,7 @@ _MONTH = (
 _DAY = r"(?:[12]\d|3[01]|0?[1-9])(?:st|nd|rd|th)?(?!\d|[.,]\d|%)"
 _DAYS = rf"{_DAY}(?: ?[-–] ?{_DAY})?"
 _LIST_NUMBER = r"(?m:^[ >#*-]{0,12}\(?\d{1,3}(?:\.\d{1,2})*(?:[.)](?=[ *])|[、）]))"
-# Neither in an answer nor in a result are these quantities.
+# No quantity, in an answer or a result: dates, times, telephone numbers, codes, UUIDs, addresses and a list's numbers.
 _NO_QUANTITY = re.compile(
     r"(?<!\d)(?<!\d\.)(?=\d)(?:"
     r"\d{4}([-/.])\d\d?\1\d\d?(?!\d)T?|\d\d?([-/])\d\d?\2\d\d(?:\d\d)?(?!\d)|\d\d?\.\d\d?\.\d\d(?:\d\d)?(?!\d)"
@@ -71,7 +77,7 @@ _NO_QUANTITY = re.compile(
     r"|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|(?<![\w.+-])[A-Za-z0-9_.+-]++@[A-Za-z0-9.-]++"
     rf"|{_LIST_NUMBER}"
 )
-# In an answer these point at something, or come from the way it is laid out.
+# No quantity in an answer: page 3, '24, a footnote, 3/4, 007, a link's target, a file's name and GPT-4.
 _REFERENCE = re.compile(
     r"(?i:\b(?:lines?|pages?|pp?\.|steps?|sections?|chapters?|clauses?|version|top|no\.|column|figure|table|option"
     r"|rank|week)|[§#№第前])"
@@ -111,38 +117,19 @@ class Figure:
 
 def figures_in(answer: str) -> Iterator[Figure]:
     """Yield the figures of an answer, from which the paths have been rubbed out."""
-    text = _plain(answer)
+    text = _in_plain_characters(answer)
     for pattern in (FENCED_CODE, _CODE, URL, _NO_QUANTITY, _REFERENCE):
         text = pattern.sub(blank, text)
     text = _without_ranks(text)
     for number, following in pairwise([*_NUMBER.finditer(text), None]):
         assert number
-        digits, before = number["digits"], text[max(0, number.start() - 20) : number.start()]
-        is_money = bool(number["currency"] or _CURRENCY_AFTER.match(text, number.end()))
-        is_plain = number[0] == digits and not is_money
-        if is_plain and _is_year(digits, before):
-            continue
-        if not (readings := _readings(number)):
-            for piece in _pieces(digits):  # a list with no spaces in it
-                if not _is_year(piece, ""):
-                    yield Figure(piece, tuple(_plain_readings(piece)))
-            continue
-        unit, after = number, text[number.end() : number.end() + 10]
-        is_range = following and _RANGE.fullmatch(text, number.end(), following.start())
-        if following and is_range and not (number["scale"] or number["percent"]):  # as in 4-5K and 7-8%
-            unit = following
-            readings += [each.scaled(_POWERS[unit["scale"]]) for each in readings if unit["scale"]]
-        readings = _loosened(readings, before, after)
-        readings += [other for each in readings for other in _in_other_units(each, unit, after, is_money=is_money)]
-        parts = _pieces(digits) if re.search(r" |,\d{4}", digits) else []
-        values = tuple(_plain_readings(part)[0].value for part in parts)
-        yield Figure(answer[number.start() : number.end()], tuple(readings), is_plain, values)
+        yield from _figures_of(number, following, answer[number.start() : number.end()])
 
 
 def values_in(text: str) -> set[Decimal]:
     """Give every value that the numbers in a result or a question may mean. Signs are dropped."""
     values: set[Decimal] = set()
-    for number in _NUMBER.finditer(_NO_QUANTITY.sub("\0", URL.sub("\0", _plain(text)))):
+    for number in _NUMBER.finditer(_NO_QUANTITY.sub("\0", URL.sub("\0", _in_plain_characters(text)))):
         digits = number["digits"]
         if number[0] == digits and digits.isdecimal():  # Nearly all are like this.
             values.add(Decimal(digits[:MOST_DIGITS]))
@@ -151,12 +138,32 @@ def values_in(text: str) -> set[Decimal]:
         if number["percent"]:
             readings += [each.scaled(-2) for each in readings]
         if not readings or " " in digits:
-            readings += [each for piece in _pieces(digits) for each in _plain_readings(piece)]
+            readings += [each for piece in _pieces(digits) for each in _digit_readings(piece)]
         values.update(each.value for each in readings)
     return values
 
 
-def _plain(text: str) -> str:
+def _figures_of(number: re.Match[str], following: re.Match[str] | None, written: str) -> list[Figure]:
+    """Read one number of an answer. A year is no figure, and a list with no spaces in it is several."""
+    text, digits, (start, end) = number.string, number["digits"], number.span()
+    before, after = text[max(0, start - 20) : start], text[end : end + 10]
+    is_money = bool(number["currency"] or _CURRENCY_AFTER.match(text, end))
+    is_plain = number[0] == digits and not is_money
+    if is_plain and _is_year(digits, before):
+        return []
+    if not (readings := _readings(number)):
+        return [Figure(piece, tuple(_digit_readings(piece))) for piece in _pieces(digits) if not _is_year(piece, "")]
+    unit = number
+    if following and _RANGE.fullmatch(text, end, following.start()) and not (number["scale"] or number["percent"]):
+        unit = following  # as in 4-5K and 7-8%
+        readings += [each.scaled(_POWERS[unit["scale"]]) for each in readings if unit["scale"]]
+    readings = _loosened(readings, before, after)
+    readings += [other for each in readings for other in _in_other_units(each, unit, after, is_money=is_money)]
+    pieces = _pieces(digits) if re.search(r" |,\d{4}", digits) else []
+    return [Figure(written, tuple(readings), is_plain, tuple(_digit_readings(piece)[0].value for piece in pieces))]
+
+
+def _in_plain_characters(text: str) -> str:
     """Replace full-width and typographic characters, one for one."""
     if text.isascii():
         return text
@@ -181,20 +188,21 @@ def _is_year(digits: str, before: str) -> bool:
 
 
 def _readings(number: re.Match[str]) -> list[Reading]:
-    readings = _plain_readings(number["digits"])
+    """Read a number with its exponent and its scale."""
+    readings = _digit_readings(number["digits"])
     power = int(number["exponent"] or 0) + _POWERS.get(number["scale"], 0)
     scaled = [each.scaled(power) for each in readings] if power else readings
     return scaled + readings if number["scale"] == "m" else scaled  # It may be metres.
 
 
-def _plain_readings(digits: str) -> list[Reading]:
+def _digit_readings(digits: str) -> list[Reading]:
     """Read digits with separators. 1,234 has two readings, 1,234.5 has one, and 1,2,3 has none."""
     digits = digits[:MOST_DIGITS]
     if re.search("[亿億万萬]", digits):
         terms = [(int(each), _POWERS.get(scale, 0)) for each, scale in re.findall(r"(\d+)(\D?)", digits)]
         return [Reading(Decimal(sum(each * 10**power for each, power in terms)), Decimal(10 ** terms[-1][1]))]
     readings = []
-    for pattern in _GROUPED.values():
+    for pattern in _GROUPED:
         if digits and (parts := pattern.fullmatch(digits)):
             whole, fraction = re.sub(r"\D", "", parts[1]), parts[2] or ""
             readings.append(Reading(Decimal(f"{whole or 0}.{fraction}"), Decimal(1).scaleb(-len(fraction))))
@@ -202,8 +210,9 @@ def _plain_readings(digits: str) -> list[Reading]:
 
 
 def _pieces(digits: str) -> list[str]:
+    """Split digits that may be several numbers side by side."""
     pieces = digits.split(" ") if " " in digits else digits.split(",")
-    return [piece for piece in pieces if _plain_readings(piece)]
+    return [piece for piece in pieces if _digit_readings(piece)]
 
 
 def _loosened(readings: list[Reading], before: str, after: str) -> list[Reading]:

@@ -1,8 +1,15 @@
 """Find the evidence for a session's answers.
 
-The log is reduced to steps: questions, calls with their results, and answers. One pass over them gathers the paths
-and the numbers that results have shown, and holds each answer against what came before it. Nothing is stored, so this
-works as well on a session that an earlier release wrote, and a summary in place of old results changes nothing.
+The log is reduced to steps: questions, calls with their results, and answers (`steps.py`). One pass over them holds
+each answer against what came before it:
+
+- The paths that it cites (`citations.py`) must be among those that results showed (`shown_paths.py`). For a query,
+  those are the tables that it read (`queried.py`) and the rows whose keys it gave (`shown_rows.py`).
+- Its figures (`figures.py`) must be among the numbers that results and questions showed (`shown_values.py`), less
+  those that the model wrote itself (`literals.py`).
+
+Results are searched only as far back as an answer needs (`backlog.py`). Nothing is stored, so this works as well on a
+session that an earlier release wrote, and a summary in place of old results changes nothing.
 """
 
 import asyncio
@@ -11,9 +18,9 @@ from functools import partial
 from itertools import islice
 
 from tenfold.app.evidence.backlog import Backlog
-from tenfold.app.evidence.citations import Mention, PathKey, key_of, mentions_in
+from tenfold.app.evidence.citations import PathKey, PathMention, key_of, mentions_in
 from tenfold.app.evidence.figures import figures_in
-from tenfold.app.evidence.queried import QueryText, Sources, sources_of, text_of, tokenizer_of
+from tenfold.app.evidence.queried import QueryText, Sources, dialect_of, sources_of, text_of
 from tenfold.app.evidence.records import Citation, Evidence, Query
 from tenfold.app.evidence.shown_paths import WORKSPACE, paths_shown
 from tenfold.app.evidence.shown_rows import rows_shown
@@ -30,11 +37,13 @@ from tenfold.tree.workspace import Workspace
 LONGEST_ANSWER = 100_000
 MOST_CITATIONS = 1000
 
-_DEFINITIONS = ("definitions", "_definitions")
+# The gaps that an answer's evidence may have.
 LONG_ANSWER = f"Only the first {LONGEST_ANSWER:,} characters and {MOST_CITATIONS:,} citations were checked."
 LONG_LOG = "The oldest results were not searched."
 LOG_ALONE = "What subagents saw, and the files that commands used, are not counted here."
 NO_SOURCES = "A database could not say what some queries read, so their tables, rows and definitions are left out."
+
+_DEFINITIONS = ("definitions", "_definitions")
 
 
 async def evidence_in_session(
@@ -57,21 +66,23 @@ async def evidence_in_log(tree: Tree, workspace: Workspace | None, log: Iterable
 async def _evidence(
     tree: Tree, workspace: Workspace | None, entries: Sequence[tuple[str, Entry]], start: int
 ) -> dict[int, Evidence]:
-    steps = await asyncio.to_thread(list, steps_in(entries, partial(tokenizer_of, tree)))
+    steps = await asyncio.to_thread(list, steps_in(entries, partial(dialect_of, tree)))
+    # What a query read matters only for citations, and for the list of the definitions that were used.
     has_paths = any(isinstance(step, Answered) and step.position >= start and "/" in step.text for step in steps)
     queries = [text_of(step) for step in steps if isinstance(step, Called) and step.is_query]
     needed = [query for query in queries if has_paths or "definitions" in query[1].lower()]
     sources = await sources_of(tree, needed) if needed else {}
-    return await asyncio.to_thread(_Session(workspace, sources, {*needed} - sources.keys()).check, steps, start)
+    checker = _AnswerChecker(workspace, sources, unanswered={*needed} - sources.keys())
+    return await asyncio.to_thread(checker.check, steps, start)
 
 
-class _Session:
-    """What a session has shown so far."""
+class _AnswerChecker:
+    """Keeps what a session has shown so far. `unanswered` has the queries whose sources no database could give."""
 
     def __init__(
-        self, workspace: Workspace | None, sources: Mapping[QueryText, Sources], unknown: set[QueryText]
+        self, workspace: Workspace | None, sources: Mapping[QueryText, Sources], unanswered: set[QueryText]
     ) -> None:
-        self._workspace, self._sources, self._unknown = workspace, sources, unknown
+        self._workspace, self._sources, self._unanswered = workspace, sources, unanswered
         self._values = ShownValues()
         self._calls: list[Called] = []
         self._paths: set[PathKey] = set()
@@ -100,10 +111,8 @@ class _Session:
             cited.setdefault(key_of(mention.path), mention.path)
         citations = [Citation(path, self._is_seen(key)) for key, path in cited.items()]
 
-        prose = list(text[: mentions[-1].end] if len(mentions) == MOST_CITATIONS else text)
-        for mention in mentions:
-            prose[mention.start : mention.end] = "\0" * (mention.end - mention.start)
-        figures = [*dict.fromkeys(figures_in("".join(prose)))]
+        prose = _without_paths(text, mentions)
+        figures = [*dict.fromkeys(figures_in(prose))]
         unsupported = dict.fromkeys(figure.written for figure in self._values.lacking(figures))
         found = dict.fromkeys(figure.written for figure in figures if figure.written not in unsupported)
 
@@ -114,18 +123,18 @@ class _Session:
             LOG_ALONE: (unsupported or has_unseen) and has_outside_work and not self._workspace,
             LONG_ANSWER: len(prose) < len(answer),
             LONG_LOG: (unsupported and self._values.unsearched) or (has_unseen and self._ungathered),
-            NO_SOURCES: any(text_of(call) in self._unknown for call in (self._calls if has_unseen else queries)),
+            NO_SOURCES: any(text_of(call) in self._unanswered for call in (self._calls if has_unseen else queries)),
         }
         return Evidence(
-            tuple(citations),
-            tuple(found),
-            tuple(unsupported),
-            tuple(dict.fromkeys(map(_described, queries))),
-            tuple(dict.fromkeys(path for call in turn for path in self._definitions_used(call))),
-            tuple(gap for gap, applies in gaps.items() if applies),
+            citations=tuple(citations),
+            found=tuple(found),
+            unsupported=tuple(unsupported),
+            queries=tuple(dict.fromkeys(map(_described, queries))),
+            definitions=tuple(dict.fromkeys(path for call in turn for path in self._definitions_used(call))),
+            gaps=tuple(gap for gap, applies in gaps.items() if applies),
         )
 
-    def _mentions_in(self, text: str) -> list[Mention]:
+    def _mentions_in(self, text: str) -> list[PathMention]:
         """Find the paths in an answer, and gather those of earlier results until all of them are seen."""
         if "/" not in text:
             return []
@@ -142,7 +151,7 @@ class _Session:
         if call.is_query and (sources := self._sources.get(text_of(call))):
             shown += [*map(key_of, sources.paths), *rows_shown(call, sources)]
         for path in shown:
-            while path and path not in self._paths:
+            while path and path not in self._paths:  # The folders above it were shown with it.
                 self._paths.add(path)
                 path = path[:-1]
 
@@ -165,6 +174,14 @@ class _Session:
         else:
             used = [key_of(call.path)] if call.tool == "Read" and not call.is_error else []
         return [paths.show(path) for path in used if _is_definition(path)]
+
+
+def _without_paths(text: str, mentions: Sequence[PathMention]) -> str:
+    """Rub out the paths, whose digits are no figures. If there may be more of them, drop the rest of the text too."""
+    prose = list(text[: mentions[-1].end] if len(mentions) == MOST_CITATIONS else text)
+    for mention in mentions:
+        prose[mention.start : mention.end] = "\0" * (mention.end - mention.start)
+    return "".join(prose)
 
 
 def _is_definition(path: PathKey) -> bool:

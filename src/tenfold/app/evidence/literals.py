@@ -1,9 +1,9 @@
 """Find the numbers that a query only echoes, as `SELECT 999999` does. They are the model's own, and support nothing."""
 
-from collections.abc import Iterable
 from decimal import Decimal
 
 from tenfold.app.evidence.figures import values_in
+from tenfold.app.evidence.steps import Called
 from tenfold.sql.syntax import CLAUSES
 from tenfold.sql.tokens import Text, Token
 
@@ -17,12 +17,12 @@ def is_distinctive(value: Decimal) -> bool:
     return value > LARGEST_ORDINARY or value != value.to_integral_value()
 
 
-def literals_shown(query: Iterable[Token]) -> set[Decimal]:
+def literals_shown(query: Called) -> set[Decimal]:
     """Give the numbers that a query puts into its own result.
 
     One that only filters, compares or scales is not among them: if the result has it too, the data does.
     """
-    tokens, literals = ["", *query, ""], set[Decimal]()
+    tokens, literals = ["", *query.tokenizer.tokens(query.sql), ""], set[Decimal]()
     # For each open bracket: the clause, and whether the clause's entries stand directly in that bracket.
     levels = [("", False)]
     for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False):

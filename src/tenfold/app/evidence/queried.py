@@ -12,7 +12,6 @@ from tenfold.errors import TenfoldError
 from tenfold.sql.catalog import Catalog
 from tenfold.sql.database import Database
 from tenfold.sql.dialect import Dialect
-from tenfold.sql.tokens import Tokenizer
 from tenfold.tree.tree import Tree
 
 PATIENCE_SECONDS = 2.0
@@ -33,12 +32,13 @@ def text_of(query: Called) -> QueryText:
     return query.argument("database"), query.sql
 
 
-def tokenizer_of(tree: Tree, name: str) -> Tokenizer:
-    """Give a database's tokenizer, without connecting. If the database is no longer mounted, standard SQL will do."""
-    with suppress(TenfoldError):
-        if isinstance(database := tree.database(name or None), Database):
-            return database.backend.dialect.tokenizer()
-    return Dialect.tokenizer()
+def dialect_of(tree: Tree, name: str) -> Dialect | None:
+    """Give a database's dialect, without connecting to it."""
+    try:
+        database = tree.database(name or None)
+    except TenfoldError:
+        return None
+    return database.backend.dialect if isinstance(database, Database) else None
 
 
 async def sources_of(tree: Tree, queries: Sequence[QueryText]) -> dict[QueryText, Sources]:

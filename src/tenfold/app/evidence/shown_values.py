@@ -1,4 +1,8 @@
-"""The numbers that a session's results and questions have shown, and whether a figure is one of them."""
+"""The numbers that a session's results and questions have shown, and whether a figure is one of them.
+
+A number counts only if it came from the data or the user. So Tenfold's own remarks on a result are passed over, and so
+is whatever the model wrote into a file, a row, a command or a query and then read back.
+"""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -14,7 +18,8 @@ from tenfold.app.evidence.literals import is_distinctive, literals_shown
 from tenfold.app.evidence.shown_paths import WORKSPACE, paths_shown, places_of, saved_to, split_hit
 from tenfold.app.evidence.steps import Asked, Called
 
-_ID = re.compile(r"(?i:(?:^|_)id)$|[a-z]I[dD]$")
+_ID_NAME = re.compile(r"(?i:(?:^|_)id)$|[a-z]I[dD]$")
+# What a tool adds inside a line: how much was cut, a path, or the query that gives the rest.
 _REMARK = re.compile(
     r"\[[\d,]+ characters[^\]\n]*\]|\[at column \d+\]|… [\d,]+ lines …|\(?/[^\W\d]\S*|: SELECT \* FROM .*"
 )
@@ -41,13 +46,14 @@ class _Writing:
     def values(self) -> set[Decimal]:
         call = self.call
         if call.is_query:
-            return literals_shown(call.tokenizer.tokens(call.sql))
+            return literals_shown(call)
         if call.tool == "Bash":
             return {*filter(is_distinctive, values_in(call.commands))}
         new = _in_text(call.argument("content") or call.argument("new_string"))
         return new - _in_text(call.argument("old_string"))
 
     def reaches(self, path: PathKey) -> bool:
+        """Tell whether reading that path, or its history, may show what was written."""
         path = path[1:] if path[:1] == ("history",) else path
         return any(path[: len(place)] == place[: len(path)] for place in self.places)
 
@@ -72,10 +78,7 @@ class ShownValues:
         while lacking and (batch := next(batches, None)):
             values = _Values()
             for step, writings in batch:
-                if isinstance(step, Asked):
-                    values.quantities |= _in_text(step.text)
-                else:
-                    _collect(step, self._writings[:writings], values)
+                _collect(step, self._writings[:writings], values)
             self._quantities.append(sorted(values.quantities))
             self._ids |= values.ids
             lacking = [figure for figure in lacking if not self._has(figure)]
@@ -96,6 +99,7 @@ class ShownValues:
 
 
 def _written_by(call: Called) -> Sequence[PathKey]:
+    """Give the places where a call may have put the model's own text."""
     if call.tool == "Bash":
         return [WORKSPACE]
     if call.is_error:
@@ -105,26 +109,36 @@ def _written_by(call: Called) -> Sequence[PathKey]:
     return saved_to(call)
 
 
-def _collect(call: Called, writings: Sequence[_Writing], values: _Values) -> None:
-    """Add the values of one result, less those that the model itself put there."""
-    if call.tool in ("Write", "Edit") or call.is_delegation:
+def _collect(step: Asked | Called, writings: Sequence[_Writing], values: _Values) -> None:
+    """Add the values of one question or result, less those that the model itself put there."""
+    if isinstance(step, Asked):
+        values.quantities |= _in_text(step.text)
+    elif step.is_query:
+        _collect_rows(step, values)
+    elif step.tool == "Bash":
+        _collect_output(step, writings, values)
+    elif not (step.is_error or step.is_delegation or step.tool in ("Write", "Edit")):
+        _collect_text(step, writings, values)
+
+
+def _collect_output(command: Called, writings: Sequence[_Writing], values: _Values) -> None:
+    if command.is_error and "[exit code " not in command.text:  # One that ran and failed, as tests may, has output.
         return
-    if call.tool == "Bash":  # A command that fails, as a test run may, still has output.
-        if not call.is_error or "[exit code " in call.text:
-            own = [*(each for each in writings if each.reaches(WORKSPACE)), _Writing(call, [])]
-            echoes = {value for each in own for value in each.values if is_distinctive(value)}
-            values.quantities |= _in_lines([line for line in call.lines() if not line.startswith("$ ")]) - echoes
-    elif call.is_query:
-        _collect_rows(call, values)
-    elif not call.is_error:
-        for places, lines in _parts(call):
-            own = [each for each in writings if any(map(each.reaches, places))]
-            if not any(each.call.is_delegation for each in own):
-                is_csv = any("".join(place).lower().endswith(".csv") for place in places)
-                quantities = _in_lines([line for line in lines if not _is_about_id(line)], is_csv=is_csv)
-                values.quantities |= quantities.difference(*(each.values for each in own))
-                keys = [segment for place in places for segment in place]
-                values.ids |= _in_text("\n".join([*keys, *filter(_is_about_id, lines)]))
+    own = [*(each for each in writings if each.reaches(WORKSPACE)), _Writing(command, [])]
+    echoes = {value for each in own for value in each.values if is_distinctive(value)}
+    values.quantities |= _in_lines([line for line in command.lines() if not line.startswith("$ ")]) - echoes
+
+
+def _collect_text(call: Called, writings: Sequence[_Writing], values: _Values) -> None:
+    for places, lines in _parts(call):
+        own = [each for each in writings if any(map(each.reaches, places))]
+        if any(each.call.is_delegation for each in own):  # A subagent's answer is a model's words throughout.
+            continue
+        is_csv = any("".join(place).lower().endswith(".csv") for place in places)
+        quantities = _in_lines([line for line in lines if not _is_about_id(line)], is_csv=is_csv)
+        values.quantities |= quantities.difference(*(each.values for each in own))
+        keys = [segment for place in places for segment in place]
+        values.ids |= _in_text("\n".join([*keys, *filter(_is_about_id, lines)]))
 
 
 def _parts(call: Called) -> Iterator[tuple[Sequence[PathKey], list[str]]]:
@@ -139,7 +153,7 @@ def _parts(call: Called) -> Iterator[tuple[Sequence[PathKey], list[str]]]:
 
 def _is_about_id(line: str) -> bool:
     """Tell whether a line of a row, or a part of its label, is like `customer_id: 7`."""
-    return bool((named := re.match(r"(\w+)(?:: |=)\d+(?: → |$)", line)) and _ID.search(named[1]))
+    return bool((named := re.match(r"(\w+)(?:: |=)\d+(?: → |$)", line)) and _ID_NAME.search(named[1]))
 
 
 def _collect_rows(query: Called, values: _Values) -> None:
@@ -147,13 +161,13 @@ def _collect_rows(query: Called, values: _Values) -> None:
         values.quantities |= values_in(query.text.partition(" to /")[0])  # the number of rows
         return
     headings, *rows = [line.split("\t") for line in query.lines()] or [[]]
-    literals = literals_shown(query.tokenizer.tokens(query.sql))
+    literals = literals_shown(query)
     for heading, cells in zip(headings, zip(*rows, strict=False), strict=False):
         numbers = {*filter(_DATABASE_NUMBER.fullmatch, cells)}
         text = re.sub(r"\\[nrt]", "\n", "\n".join({*cells} - numbers))
         shown = {Decimal(number.lstrip("-")) for number in numbers} | _in_text(text)
-        (values.ids if _ID.search(heading) else values.quantities).update(shown - literals)
-    if "shown, more exist" not in query.text:
+        (values.ids if _ID_NAME.search(heading) else values.quantities).update(shown - literals)
+    if "shown, more exist" not in query.text:  # An answer may count the rows, but may not round or scale the count.
         values.ids.add(Decimal(len(rows)))
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from tenfold.engine import Call, Entry, Reply, Result
 from tenfold.engine.entries import HostCall, LastStep, Returned, UserMessage
@@ -28,11 +28,13 @@ class Answered:
 
 @dataclass(frozen=True, slots=True)
 class Called:
+    """A call of a tool, with the text of its result."""
+
     tool: str
     arguments: Mapping[str, object]
     text: str
     is_error: bool = False
-    tokenizer: Tokenizer = field(default_factory=Dialect.tokenizer)  # for the SQL of a query
+    dialect: Dialect | None = None  # of a query's database, if that is still mounted
 
     def argument(self, name: str) -> str:
         value = self.arguments.get(name)
@@ -45,6 +47,10 @@ class Called:
     @property
     def sql(self) -> str:
         return self.argument("sql")
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return (self.dialect or Dialect).tokenizer()  # The base class has standard SQL's.
 
     @property
     def is_query(self) -> bool:
@@ -73,16 +79,17 @@ class Called:
 Step = Asked | Called | Answered
 
 
-def steps_in(timeline: Iterable[tuple[str, Entry]], tokenizer_of: Callable[[str], Tokenizer]) -> Iterator[Step]:
+def steps_in(timeline: Iterable[tuple[str, Entry]], dialect_of: Callable[[str], Dialect | None]) -> Iterator[Step]:
     """Yield the steps of a session, with its subagents' calls among them. Each entry comes with its session's id.
 
     A subagent's brief and answer are a model's words, as a summary is, so none of them is a step.
+    `dialect_of` takes the name of a database, as a call gives it.
     """
 
     def called(call: Call, result: Result) -> Called:
         arguments = call.parse() or {}
-        tokenizer = tokenizer_of(str(arguments.get("database") or "")) if "sql" in arguments else Dialect.tokenizer()
-        return Called(call.name, arguments, result.text, result.is_error, tokenizer)
+        dialect = dialect_of(str(arguments.get("database") or ""))
+        return Called(call.name, arguments, result.text, result.is_error, dialect)
 
     calls: dict[str, tuple[Call, ...]] = {}
     position, is_last_step = -1, False
