@@ -73,7 +73,7 @@ def test_eval_can_go_without_definitions_and_asks_again_when_one_changes(tenfold
     assert [(word in whole, word in bare) for word in ("regulars", "Pence", "orders")] == [(1, 0), (1, 0), (1, 1)]
     assert Path("q.no-definitions.results.jsonl").exists()
     assert prompt_of() == ""
-    with Path("definitions/sales.sql").open("a") as file:
+    with Path("definitions/revenue.sql").open("a") as file:
         file.write("\n")
     assert prompt_of() == whole
 

@@ -15,7 +15,7 @@ FILES = (
     "definitions/README.md",
     "definitions/refund-rate.md",
     "definitions/regulars.sql",
-    "definitions/sales.sql",
+    "definitions/revenue.sql",
     "workflows/shop.py",
     "skills/handle-refund/SKILL.md",
     "skills/handle-refund/rules.md",

@@ -94,6 +94,8 @@ class _Visibility:
         is_near = self._ledger.is_alike(change, user) if change.kind == "field" else self._ledger.is_own(change, user)
         if not (change.written or is_near):
             return None
+        if change.kind == "definition" and not self._ledger.is_alike(change, user):
+            return replace(change, user="another user", session=None, call=None)
         if not change.database:  # Everyone may read a file that is published, but only a mount knows who may read it.
             return change if is_near or not change.mount else None
         if not (access := await self._access(change)) or not (table := _table(access, change)):

@@ -17,5 +17,8 @@ def test_only_an_admin_publishes_or_rolls_back_a_definition_under_scopes(team):
     people.root.do("POST", f"{route}/publish")
     assert people.rae.post(f"{route}/rollback").status_code == 403
     assert file.read_text() == sql
+    read = {"path": "/history/definitions/big.sql"}
+    own, others = (str(each.do("POST", "/tools/Read", read)) for each in (people.rae, people.zed))
+    assert ("for amy" in own, "amy" in others, "Big orders" in others) == (True, False, True)
     people.root.do("POST", f"{route}/rollback")
     assert not file.exists()

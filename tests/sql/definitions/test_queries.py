@@ -71,6 +71,8 @@ async def test_a_definition_stands_wherever_a_table_can(shop_on, kind, tmp_path)
         app, "QueryData", sql="SELECT cost FROM definitions.paid"
     )
     assert "Did you mean definitions.paid?" in await refused(app, "QueryData", sql="SELECT * FROM definitions.payd")
+    assert "write definitions.paid." in await refused(app, "QueryData", sql="SELECT * FROM Paid")
+    assert "orders is a table" in await refused(app, "QueryData", sql="SELECT * FROM definitions.orders")
     await refused(app, "QueryData", sql="DELETE FROM orders WHERE id IN (SELECT id FROM definitions.paid)")
     assert app.database.query("SELECT count(*) FROM orders") == [(5,)]
 

@@ -90,6 +90,10 @@ class DatabaseDefinitions:
         """Explain why a query failed. If the fault is a definition's own, say so, since no other SQL would mend it."""
         used = (await self.expand(access.catalog, access.dialect, sql)).used
         lines = [explain(error, sql, access.catalog, access.dialect)]
+        if self._folder and error.cause == "table":
+            meant = (await self._folder.current()).queries.get(error.name.casefold())
+            if meant and meant.database == self._database:
+                return f"{error} There is a definition of that name: write {meant.table}."
         if self._folder and used and not error.used_up_time:
             definitions, named = await self._folder.current(), outline(sql, access.dialect).mentions
             for definition in used:
