@@ -108,7 +108,7 @@ class Catalog:
             for table in self._by_name.get(last, ())
             if (table.schema.casefold() == qualifiers[-1] if qualifiers else table.in_search_path)
         ]
-        return min(alike, key=lambda table: table.name != name.exact, default=None)
+        return alike[0] if len(alike) == 1 else min(alike, key=lambda table: table.name != name.exact, default=None)
 
     def tables_in(self, query: Outline) -> list[Table]:
         return [*dict.fromkeys(filter(None, map(self.table_named, query.table_names)))]

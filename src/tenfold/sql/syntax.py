@@ -20,6 +20,7 @@ KEYWORDS = frozenset(  # those of expressions
 )
 
 _CLOSERS = {"(": ")", "[": "]", "case": "end"}
+_PUNCTUATION = frozenset((*_CLOSERS, *_CLOSERS.values(), ";"))
 _SET_OPERATORS = frozenset(("union", "intersect", "except"))
 _STARTS_A_PART = CLAUSES | _SET_OPERATORS
 _JOIN_WORDS = ("inner", "left", "right", "full", "outer", "cross", "natural")
@@ -82,7 +83,7 @@ def items_of(sql: str, tokenizer: Tokenizer) -> Items:
     enclosing: list[tuple[list[Item], str | None]] = []  # each with what closes it
     closer = None
     for token in tokenizer.tokens(sql):
-        if type(token) is not str:
+        if type(token) is not str or token not in _PUNCTUATION:
             items.append(token)
         elif token in _CLOSERS and (token != "case" or items[-1:] != ["as"]):
             enclosing.append((items, closer))
@@ -164,10 +165,12 @@ def entries_of(from_clause: Items) -> Iterator[FromEntry]:
         end = len(part)  # The last words of a part may belong to the next JOIN.
         while end > 1 and part[end - 1] in _JOIN_WORDS:
             end -= 1
-        on = next((at for at in range(1, end) if part[at] in ("on", "using")), end)
-        table, *rest = part[1:on] if on > 1 and part[0] in ("lateral", "only") else part[:on]
+        on = part.index("on") if "on" in part else part.index("using") if "using" in part else end
+        start = 1 if on > 1 and part[0] in ("lateral", "only") else 0
+        table, rest = part[start], part[start + 1 : on]
         is_function = bool(rest) and isinstance(rest[0], Group) and not isinstance(table, Group)
-        rest = [item for item in rest[is_function:] if item not in ("as", "with", "ordinality")]
+        if len(rest) > 1 or is_function:
+            rest = tuple(item for item in rest[is_function:] if item not in ("as", "with", "ordinality"))
         columns = rest[1] if len(rest) > 1 and isinstance(rest[1], Group) else ()
         yield FromEntry(join, table, is_function, name_of(rest[0] if rest else table), columns, part[on:end])
         join = part[end:]

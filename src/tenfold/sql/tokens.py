@@ -62,8 +62,8 @@ class Tokenizer:
         name = rf"(?:{part})(?:{gap}\.{gap}(?:{part}|\*))*+"
         # \Z takes a comment at the very end. The empty group makes `findall` give tuples in every dialect.
         self._token = re.compile(rf"{gap}([(),]|{text}|{name}|{_NUMBER}|{_OPERATOR}|\S|\Z)()", re.DOTALL)
-        self._text, self._name = re.compile(text, re.DOTALL), re.compile(name, re.DOTALL)
-        self._part = re.compile(rf"{gap}\.?{gap}({part}|\*)", re.DOTALL)
+        self._text = re.compile(text, re.DOTALL)
+        self._part = re.compile(rf"{comment}|(?P<part>{part}|\*)", re.DOTALL)
         self._classified = lru_cache(maxsize=4096)(self._classify)  # Queries share most of their words and names.
 
     def tokens(self, sql: str) -> Iterator[Token]:
@@ -77,9 +77,9 @@ class Tokenizer:
     def _classify(self, text: str) -> Token:
         if self._text.fullmatch(text):
             return Text(text)
-        if _is_word(text) or not self._name.fullmatch(text):
+        if text == "*" or _is_word(text) or not self._part.match(text):
             return text.casefold()
-        written = tuple(part[1] for part in self._part.finditer(text))
+        written = tuple(each["part"] for each in self._part.finditer(text) if each["part"])
         return Name(tuple(_unquoted(part).casefold() for part in written), written)
 
 

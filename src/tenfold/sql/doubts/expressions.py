@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from tenfold.sql.doubts.dependencies import Fact, RowSource, Term
 from tenfold.sql.doubts.filters import TEXT_FUNCTIONS, Filter, filters_in
-from tenfold.sql.syntax import KEYWORDS, Case, Group, Item, Items, conjuncts, name_of, qualifier_of, split
-from tenfold.sql.tokens import Text
+from tenfold.sql.syntax import KEYWORDS, Case, Group, Item, Items, conjuncts, split
+from tenfold.sql.tokens import Name, Text
 
 _COMPARISONS = frozenset("= == <> != < > <= >= is in like ilike between".split())
 _ADDING = {"sum": "sum", "total": "sum", "avg": "avg", "count": "count"}
@@ -54,17 +54,21 @@ class Namespace:
 
     def column(self, item: Item) -> Term | None:
         """Find the column that an item names. One of an enclosing query is a constant here."""
-        qualifier, name = qualifier_of(item), name_of(item)
-        if not name or item in KEYWORDS:
+        if type(item) is Name:
+            parts = item.parts
+        elif type(item) is str and item not in KEYWORDS and item.isidentifier():
+            parts = (item,)
+        else:
             return None
-        if not qualifier:
+        name = parts[-1]
+        if len(parts) == 1:
             for relation in self.relations.values():
                 if name in relation.names:
                     return relation.column(name)
             for relation in self.relations.values():
                 if relation.has_other_columns:
                     return relation.column(name)
-        elif named := self.relations.get(qualifier):
+        elif named := self.relations.get(parts[-2]):
             return named.column(name) if name in named.names or named.has_other_columns else None
         if self._outer and (outer := self._outer.column(item)):
             self._outer._used_by_subquery.append(outer)

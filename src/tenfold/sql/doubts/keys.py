@@ -50,7 +50,7 @@ _KNOWN = WeakKeyDictionary[Catalog, dict[TableId, Keys]]()
 
 
 def keys_of(table: Table, catalog: Catalog) -> Keys:
-    known = _KNOWN.setdefault(catalog, {})
+    known = _KNOWN.get(catalog) or _KNOWN.setdefault(catalog, {})
     if table.id not in known:
         known[table.id] = Keys(table, catalog)
     return known[table.id]
