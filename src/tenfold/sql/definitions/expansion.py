@@ -7,7 +7,7 @@ own, and a mistake here cannot reveal anything.
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 from tenfold.errors import TenfoldError, did_you_mean
@@ -110,7 +110,7 @@ class Expander:
             return None
         queries = self.definitions.queries
         if not (definition := queries.get(name.parts[-1])):
-            if table := self.catalog.table_named(replace(mention, parts=mention.parts[1:], tokens=mention.tokens[1:])):
+            if table := self.catalog.table_named(Name(name.parts[1:], name.written[1:])):
                 raise TenfoldError(f"{table.sql} is a table, not a definition. Write it without `{SCHEMA}.`")
             names = [each.table for each in queries.values() if each.database == self.database]
             there = f" They are: {one_line(', '.join(names), 600)}" if names else " This database has none."
