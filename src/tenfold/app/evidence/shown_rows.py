@@ -42,10 +42,10 @@ def rows_shown(query: Called, sources: Sources) -> Iterator[PathKey]:
     rows = [cells for line in lines[1:] if len(cells := line.split("\t")) == len(headings)]
 
     for table, shown in places.items():
-        for row in _row_paths(table, [shown.get(name) for name in _key_names(table)], rows):
+        for row in _row_paths(table, _key_names(table), shown, rows):
             yield from ((*row, field) for field in shown)
         for link in _links_to_rows(catalog, table):
-            yield from _row_paths(catalog[link.target], [shown.get(name) for name in link.columns], rows)
+            yield from _row_paths(catalog[link.target], link.columns, shown, rows)
 
 
 class _Tracer:
@@ -55,14 +55,15 @@ class _Tracer:
         select, *others = selects_of(query)
         if others:  # In a UNION, a column has values from several places.
             raise Unreadable
-        self._read, self._catalog, self._aliases = read, catalog, {*_inner_aliases(query)}
+        self._read, self._catalog = read, catalog
+        self._inner_aliases = {*_inner_aliases(query)}
         outputs = outputs_of(select.get("select", ()))
         self._expressions = {each.name: each.expression for each in outputs}
         self._stars = [qualifier_of(each.expression[0]) for each in outputs if each.name == "*" and each.expression]
         self._tables = [(each.alias, name_of(each.table)) for each in entries_of(select.get("from", ()))]
 
     def origin(self, heading: str) -> TableColumn | None:
-        """Find the column that stands under a heading, unless it is computed or there is a doubt."""
+        """Find the column that stands under a heading, unless it is computed or could be one of several."""
         match self._expressions.get(heading):
             case None:
                 return self._column(self._stars, heading)
@@ -75,7 +76,7 @@ class _Tracer:
         named = {table for alias, table in self._tables if {"", alias, table or alias}.intersection(qualifiers)}
         # A subquery, a CTE or a definition may pass on the column of any table that was read.
         is_indirect = not named <= {table.name.casefold() for table in self._read}
-        if is_indirect and self._aliases & {name, "*"}:
+        if is_indirect and self._inner_aliases & {name, "*"}:
             return None
         origins = {
             (table, column.name)
@@ -125,13 +126,13 @@ def _is_column_list(items: Items, at: int) -> bool:
     return False
 
 
-def _row_paths(table: Table, key_places: Sequence[int | None], rows: Sequence[list[str]]) -> Iterator[PathKey]:
-    """Yield the path of each row of a table whose whole key is at these places of the result, with no NULL in it."""
-    if key_places and None not in key_places:
+def _row_paths(table: Table, key: Sequence[str], places: dict[str, int], rows: list[list[str]]) -> Iterator[PathKey]:
+    """Yield the paths of a table's rows, if the result has all the columns that hold their key."""
+    if key and all(column in places for column in key):
         folder = key_of("/".join(table.path))
         for cells in rows:
-            if "\\N" not in (key := [cells[place] for place in key_places if place is not None]):
-                yield (*folder, ",".join(key))
+            if "\\N" not in (values := [cells[places[column]] for column in key]):
+                yield (*folder, ",".join(values))
 
 
 def _links_to_rows(catalog: Catalog, table: Table) -> Iterator[Link]:
