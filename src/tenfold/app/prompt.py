@@ -125,6 +125,11 @@ CODING = Wording(
     before_maps="",
 )
 
+_CORRECTIONS: Rule = (
+    "Write",
+    "If the user corrects what a word means, offer to propose that as a file in /definitions/: a topic as NAME.md, "
+    "or NAME.sql with a comment and one SELECT.",
+)
 _ANALYSIS: Rule = (
     "Bash QueryData Read",
     "Keep bulk out of the conversation: save a query with save_to, work on the file with python3 (pandas, openpyxl, "
@@ -188,6 +193,7 @@ def map_tokens(window: int) -> int:
 def full_prompt(profile: str, tools: Collection[str], maps: Sequence[str], config: Config, own_words: str) -> str:
     wording = {"knowledge": KNOWLEDGE, "coding": CODING}.get(profile, BUSINESS)
     rules = [*wording.rules, _shell_rule(config.sandbox), *([_ANALYSIS] if profile == "analyst" else [])]
+    rules += [_CORRECTIONS] if config.definitions else []
     return _paragraphs(
         own_words or wording.role,
         wording.layout if config.databases else wording.layout.removeprefix(_TABLES),

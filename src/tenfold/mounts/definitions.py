@@ -86,7 +86,8 @@ class DefinitionFiles(PageMount):
     async def readme_section(self, context: Context) -> str:
         return (
             f"## {self.root}/\n\nWhat the business's words mean. NAME.md is a topic. NAME.sql is a SELECT that "
-            "QueryData can use like a table, as definitions.NAME. README.md there has the rules that always apply.\n"
+            "QueryData can use like a table, as definitions.NAME. README.md there has the rules that always apply. "
+            "Write and Edit there propose a change.\n"
         )
 
     async def prompt_map(self, context: Context, tokens: int) -> str:
@@ -96,12 +97,8 @@ class DefinitionFiles(PageMount):
         rest = f"The rest of them are in {self.root}/README.md: Read it first."
         lines = as_many_as_fit(rules.splitlines(), tokens // 2, lambda _: rest)
         rules = "\n".join(["Rules that always apply:", *lines]) if lines else ""
-        advice = (
-            f"If the user corrects what a word means, offer to propose that as a file in {self.root}/: a topic as "
-            "NAME.md, or NAME.sql with a comment and one SELECT."
-        )
         index = await self._index(context, definitions, tokens // 2)
-        return "\n\n".join(filter(None, (rules, index, advice if "Write" in self._tools else "")))
+        return "\n\n".join(filter(None, (rules, index)))
 
     async def problems(self, context: Context) -> list[str]:
         """Run every definition for a row, and say what is wrong with each file that does not work."""

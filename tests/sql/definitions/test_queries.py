@@ -34,6 +34,9 @@ ANSWERS = {
     "SELECT max(revenue) FROM definitions.paid": "250",
     "WITH RECURSIVE orders (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM orders WHERE n < 3) "
     "SELECT sum(revenue) FROM orders JOIN definitions.paid ON id = n": "350",
+    # The name alone will do, unless a table or a CTE has it.
+    'SELECT sum(paid.revenue) FROM customers JOIN"paid" ON buyer = customers.id': "407",
+    "WITH paid AS (SELECT 1 AS revenue) SELECT sum(revenue) FROM Paid": "1",
     "SELECT 'FROM definitions.nothing' /* FROM definitions.nothing */": "FROM definitions.nothing",
     "SELECT definitions.id FROM orders definitions, definitions.paid p WHERE p.id = 5 AND definitions.id = 3": "3",
 }
@@ -71,7 +74,6 @@ async def test_a_definition_stands_wherever_a_table_can(shop_on, kind, tmp_path)
         app, "QueryData", sql="SELECT cost FROM definitions.paid"
     )
     assert "Did you mean definitions.paid?" in await refused(app, "QueryData", sql="SELECT * FROM definitions.payd")
-    assert "write definitions.paid." in await refused(app, "QueryData", sql="SELECT * FROM Paid")
     assert "orders is a table" in await refused(app, "QueryData", sql="SELECT * FROM definitions.orders")
     await refused(app, "QueryData", sql="DELETE FROM orders WHERE id IN (SELECT id FROM definitions.paid)")
     assert app.database.query("SELECT count(*) FROM orders") == [(5,)]

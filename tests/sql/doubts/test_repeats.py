@@ -49,6 +49,7 @@ WRONG = {
     "SELECT sum(c.credit) FROM customers c JOIN plans p ON p.customer_id = c.id": "plans",
     "SELECT sum(o.total) FROM orders o JOIN tickets t USING (customer_id)": "tickets",
     f"SELECT sum(i.quantity * p.price) FROM {SOLD}": "product_tags",
+    f"SELECT sum(p.price) FROM {TAGS} WHERE t.name LIKE 'g%'": "product_tags",
     f"SELECT t.colour, avg(p.price) FROM {TAGS} GROUP BY t.colour": "product_tags",
     f"SELECT t.name, sum(i.quantity * p.price) FROM {SOLD} GROUP BY t.name": "product_tags",
     f"SELECT t.tag_id, sum(i.quantity) FROM {SOLD} GROUP BY t.tag_id": "product_tags",

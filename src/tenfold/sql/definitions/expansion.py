@@ -14,7 +14,7 @@ from tenfold.errors import TenfoldError, did_you_mean
 from tenfold.sql.catalog import Catalog
 from tenfold.sql.definitions.files import SCHEMA, Definition, Definitions
 from tenfold.sql.dialect import Dialect
-from tenfold.sql.mentions import Outline, outline
+from tenfold.sql.mentions import Outline, TableMention, outline
 from tenfold.sql.tables import Table
 from tenfold.sql.tokens import Name, Span
 from tenfold.text import one_line
@@ -45,8 +45,14 @@ class Expanded:
         return bool(self.used) and len(_STARTS_SELECT.findall(self.sql)) > len(self.used) + 1
 
 
-def may_use_definitions(sql: str) -> bool:
-    return bool(_MAY_USE.search(sql))
+def may_use_definitions(sql: str, catalog: Catalog, dialect: Dialect) -> bool:
+    return bool(_MAY_USE.search(sql) or _unknown_names(outline(sql, dialect), catalog))
+
+
+def _unknown_names(query: Outline, catalog: Catalog) -> list[TableMention]:
+    """Find the names with no schema that are neither a table's nor a CTE's."""
+    bare = (each for each in query.mentions if len(each.name.parts) == 1 and each.name.parts[0] not in query.cte_names)
+    return [each for each in bare if not catalog.table_named(each.name)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +65,7 @@ class Expander:
     dialect: Dialect
 
     def expand(self, sql: str) -> Expanded:
-        query = outline(sql, self.dialect)
+        query = outline(sql := self._with_prefixes(sql), self.dialect)
         if not (used := self.used_by(query)):
             return Expanded(sql)
         ctes = ", ".join(self.dialect.inlined_cte(each.table, self._body(each, query.cte_names)) for each in used)
@@ -72,6 +78,12 @@ class Expander:
         if len(text := _spliced(sql, [opening, *self._renamings(query)])) > LONGEST_EXPANDED:
             raise TenfoldError(f"With its definitions, the SQL has over {LONGEST_EXPANDED:,} characters.")
         return Expanded(text, used)
+
+    def _with_prefixes(self, sql: str) -> str:
+        """Take a definition's name alone for `definitions.NAME` where nothing else has it. Small models write it so."""
+        unknown = _unknown_names(outline(sql, self.dialect), self.catalog)
+        starts = (each.span.start for each in unknown if each.name.parts[0] in self.definitions.queries)
+        return _spliced(sql, ((start, start, f" {SCHEMA}.") for start in starts))
 
     def used_by(self, query: Outline) -> list[Definition]:
         """List the definitions that a query needs, each after those that it uses. Fail on one that is malformed."""

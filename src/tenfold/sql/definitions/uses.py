@@ -32,7 +32,7 @@ class DatabaseDefinitions:
         self._readers = lru_cache(maxsize=1)(Expander.readers)
 
     async def expand(self, catalog: Catalog, dialect: Dialect, sql: str) -> Expanded:
-        if not (self._folder and may_use_definitions(sql)):
+        if not (self._folder and may_use_definitions(sql, catalog, dialect)):
             return Expanded(sql)
         try:
             return Expander(await self._folder.current(), self._database, catalog, dialect).expand(sql)
@@ -90,10 +90,6 @@ class DatabaseDefinitions:
         """Explain why a query failed. If the fault is a definition's own, say so, since no other SQL would mend it."""
         used = (await self.expand(access.catalog, access.dialect, sql)).used
         lines = [explain(error, sql, access.catalog, access.dialect)]
-        if self._folder and error.cause == "table":
-            meant = (await self._folder.current()).queries.get(error.name.casefold())
-            if meant and meant.database == self._database:
-                return f"{error} There is a definition of that name: write {meant.table}."
         if self._folder and used and not error.used_up_time:
             definitions, named = await self._folder.current(), outline(sql, access.dialect).mentions
             for definition in used:

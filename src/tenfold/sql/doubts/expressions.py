@@ -201,9 +201,16 @@ def _picks_one_row(condition: Items, value: Term) -> bool:
     if not value.origin:
         return False
     table, column = value.origin
-    is_named = column in table.label and (_sides_of_equality(condition) or "like" in condition or "ilike" in condition)
+    is_named = column in table.label and (_sides_of_equality(condition) or _is_search_for_name(condition))
     has_no_match = condition[1:] == ("is", "null") and (value.equals or value.is_key or not column.nullable)
     return bool((is_named and "not" not in condition) or has_no_match or _PICKS_ONE.search(column.name.lower()))
+
+
+def _is_search_for_name(condition: Items) -> bool:
+    """Tell `LIKE '%action%'`, which is a careful way to name one row, from `LIKE 'Essay%'`, which picks a family."""
+    patterns = [item.value or "" for item in condition if isinstance(item, Text)]
+    is_family = any(each.startswith("%") != each.endswith("%") for each in patterns)
+    return ("like" in condition or "ilike" in condition) and not is_family
 
 
 def _mark_unsure(values: list[Term]) -> None:

@@ -24,7 +24,8 @@ class Keys:
         self._plain = {name for name, column in self.columns.items() if column.mask in ("none", "hash")}
         declared = [*table.unique, tuple(column.name for column in table.key)]
         declared += (index.columns for index in table.unique_indexes if not index.tested)
-        self.unique = self._usable([*declared, *(link.target_columns for link in catalog.links_to(table))])
+        enforced = (link for link in catalog.links_to(table) if link.declared_by == "database")
+        self.unique = self._usable([*declared, *(link.target_columns for link in enforced)])
         if table.scope:  # A user sees one tenant, so the rest of a key that includes the tenant is a key too.
             condition = table.scope.condition
             self.unique |= self._usable([name for name in key if not mentions(condition, name)] for key in self.unique)
