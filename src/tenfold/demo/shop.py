@@ -9,7 +9,7 @@ from random import Random
 
 from tenfold.demo.words import EAST, PRODUCTS, WEST, Store
 
-QUESTION = "Which three cities bring in the most revenue?"
+QUESTION = "Which three cities have the most customers?"
 
 FILES = (
     "definitions/README.md",
