@@ -123,6 +123,9 @@ def quick_postgres():
     has_room = os.access(MEMORY, os.W_OK) and shutil.disk_usage(MEMORY).free > 8e9
     with running_postgres(parent=MEMORY if has_room else None) as server:
         execute(server.url(), f"ALTER ROLE postgres PASSWORD '{_cheap_verifier(PASSWORD)}'")
+        # A schema file gives the estimated number of rows, which must not change in the middle of a test.
+        execute(server.url(), "ALTER SYSTEM SET autovacuum = off")
+        execute(server.url(), "SELECT pg_reload_conf()")
         if execute(server.url(), "SELECT current_setting('server_version_num')::int >= 150000") == [(True,)]:
             server.strategy = "STRATEGY FILE_COPY"  # older versions have no other
         yield server
