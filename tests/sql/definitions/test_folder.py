@@ -72,7 +72,8 @@ def test_doctor_fails_on_a_definition_that_no_longer_runs(tenfold, new_database,
     assert "ok    definitions: 3 SELECTs and 2 topics" in tenfold("doctor").stdout
     database.run("ALTER TABLE orders RENAME total TO amount; ALTER TABLE customers RENAME name TO title")
     printed = tenfold("doctor", code=1).stdout
-    assert "FAIL  definitions: 3 files must be mended." in printed
+    assert "FAIL  definitions: 3 files cannot be used." in printed
+    assert "In big.sql: It uses definitions.paid, which is broken." in printed
     assert all(f"In {name}.sql: " in printed for name in ("big", "names", "paid"))
 
 
@@ -123,7 +124,8 @@ async def test_a_proposal_that_would_not_work_is_refused(shop_on):
     ]:
         assert why in await refused(app, "Write", path=f"/definitions/{path}", content=content)
     edit = dict(path="/definitions/paid.sql", old_string="total AS revenue")
-    assert "would break definitions.big" in await refused(app, "Edit", **edit, new_string="total")
+    why = "would break definitions.big. no such column: revenue\ndefinitions.paid(id, buyer, total)"
+    assert why in await refused(app, "Edit", **edit, new_string="total")
     assert "in terms of itself" in await refused(app, "Edit", **edit, new_string="(SELECT 1 FROM definitions.big)")
     assert not await app.changes.list()
     await ok(app, "Edit", **edit, new_string="total / 100 AS revenue")

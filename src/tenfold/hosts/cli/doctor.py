@@ -132,7 +132,7 @@ async def _check_definitions(files: DefinitionFiles, context: Context) -> list[s
     definitions, problems = await files.folder.current(), await files.problems(context)
     if problems:
         raise TenfoldError(
-            "\n".join([f"{count(len(problems), 'file')} must be mended.", *problems]).replace("\n", "\n        ")
+            "\n".join([f"{count(len(problems), 'file')} cannot be used.", *problems]).replace("\n", "\n        ")
         )
     return [f"{count(len(definitions.queries), 'SELECT')} and {count(sum(map(is_topic, definitions.texts)), 'topic')}"]
 

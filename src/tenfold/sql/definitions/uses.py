@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Sequence
 from contextlib import aclosing, suppress
 from functools import lru_cache
 from weakref import WeakKeyDictionary
@@ -68,12 +69,12 @@ class DatabaseDefinitions:
         select = f"SELECT * FROM {definition.table} LIMIT {rows}"
         known = self._columns.setdefault(access.catalog, {})
         try:
-            sql = self._expander(access, definitions).expand(select).sql
+            expanded = self._expander(access, definitions).expand(select)
         except BrokenDefinition as broken:
             raise broken if broken.definition is definition else BrokenDefinition(definition, str(broken)) from None
         except TenfoldError as error:
             raise BrokenDefinition(definition, str(error)) from None
-        if rows or sql not in known:
+        if (sql := expanded.sql) not in known or rows:
             if len(known) >= MOST_REMEMBERED:
                 known.clear()
             try:
@@ -82,23 +83,33 @@ class DatabaseDefinitions:
             except QueryError as error:
                 if error.used_up_time or error.cause == "changed":
                     raise
-                raise BrokenDefinition(definition, explain(error, sql, access.catalog, access.dialect)) from None
+                try:
+                    why = await self._own_fault(access, definitions, error, definition.sql, expanded.used[:-1])
+                except BrokenDefinition as inner:
+                    why = f"It uses {inner.definition.table}, which is broken."
+                raise BrokenDefinition(definition, why) from None
             known[sql] = tuple(column.name for column in first.columns)
         return known[sql]
 
     async def explain(self, access: Access, error: QueryError, sql: str) -> str:
         """Explain why a query failed. If the fault is a definition's own, say so, since no other SQL would mend it."""
         used = (await self.expand(access.catalog, access.dialect, sql)).used
-        lines = [explain(error, sql, access.catalog, access.dialect)]
-        if self._folder and used and not error.used_up_time:
-            definitions, named = await self._folder.current(), outline(sql, access.dialect).mentions
-            for definition in used:
-                try:
-                    columns = await self.columns(access, definitions, definition)
-                except BrokenDefinition as broken:
-                    return self._told(broken)
-                if error.cause == "column" and any(each.name.parts[-1] == definition.name for each in named):
-                    lines.append(f"{definition.table}({one_line(', '.join(columns), 600)})")
+        if not (self._folder and used) or error.used_up_time:
+            return explain(error, sql, access.catalog, access.dialect)
+        try:
+            return await self._own_fault(access, await self._folder.current(), error, sql, used)
+        except BrokenDefinition as broken:
+            return self._told(broken)
+
+    async def _own_fault(
+        self, access: Access, definitions: Definitions, error: QueryError, sql: str, used: Sequence[Definition]
+    ) -> str:
+        """Explain an error in `sql`, or raise BrokenDefinition if it comes from a definition that `sql` uses."""
+        lines, named = [explain(error, sql, access.catalog, access.dialect)], outline(sql, access.dialect).mentions
+        for definition in used:
+            columns = await self.columns(access, definitions, definition)
+            if error.cause == "column" and any(each.name.parts[-1] == definition.name for each in named):
+                lines.append(f"{definition.table}({one_line(', '.join(columns), 600)})")
         return "\n".join(lines)
 
     async def schema_section(self, access: Access, table: Table) -> str:
