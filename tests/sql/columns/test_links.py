@@ -192,6 +192,24 @@ async def test_a_number_leads_to_one_text_key_though_sqlite_takes_it_to_equal_se
     assert rows_of(await ok(ann, "QueryData", sql="SELECT id FROM sales")) == [("id",), ("1",)]
 
 
+@pytest.mark.parametrize(("kind", "exact"), [("sqlite", "BINARY"), ("postgres", '"C"')])
+async def test_no_scope_goes_to_a_key_that_is_unique_only_by_another_collation(app_on, kind, exact):
+    icu = "CREATE COLLATION nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false);"
+    script = f"""{icu * (kind == "postgres")}
+    CREATE TABLE shops (code text COLLATE nocase NOT NULL, tenant integer);
+    CREATE TABLE sales (id integer PRIMARY KEY, shop text);
+    INSERT INTO shops VALUES ('a', 7), ('b', 8); INSERT INTO sales VALUES (1, 'A'), (2, 'b');
+    CREATE UNIQUE INDEX codes ON shops """
+    config = (
+        'links."sales.shop" = "shops.code"\nscope = { shops = "tenant = :tenant", sales = { through = "shops" } }\n'
+    )
+    ann = (await app_on(kind, script + "(code)", config + ANN)).session(user="ann")
+    assert rows_of(await ok(ann, "QueryData", sql="SELECT id FROM sales")) == [("id",), ("1",)]
+    # With this index, another tenant's shop could be called 'A', and both would see its sales.
+    with pytest.raises(ConfigError, match=r"shops\.code has another collation than its unique index"):
+        await app_on(kind, script + f"(code COLLATE {exact})", config + ANN)
+
+
 @pytest.mark.parametrize("type", ["char(3)", 'text COLLATE "C"'])
 async def test_no_scope_goes_through_a_link_that_postgres_compares_unlike_its_key(app_on, type):
     script = f"CREATE TABLE shops (code varchar PRIMARY KEY); CREATE TABLE sales (shop {type})"

@@ -130,6 +130,11 @@ class Scopes:
             )
         ends = zip(self._tables[link.source].named(link.columns), target.named(link.target_columns), strict=False)
         for column, key in ends if link.declared_by != "database" else ():
+            if key.is_unique_by_other_rules:
+                raise PolicyError(
+                    f"{config_name(target)}.{key.name} has another collation than its unique index, so a row could "
+                    "lead to several users' rows. Give them one collation, or write the condition out."
+                )
             if not self._backend.dialect.compares_as(column, key):
                 raise PolicyError(
                     f"{column.name} has another collation or padding than {config_name(target)}.{key.name}, so a row "

@@ -12,6 +12,9 @@ from tenfold.sql.dialects.postgres.locks import LOCKED
 from tenfold.sql.tables import Column, Kind, Link, StoredTable, UniqueIndex
 from tenfold.tree.values import Row
 
+# Its identity is the same on every server. It gives way to any other, and by it only the same bytes are equal.
+DEFAULT_COLLATION = 100
+
 FIRST_USER_OID = 16384
 
 # Every change to a catalog row gives it a new xmin. Temporary tables come and go without mattering.
@@ -95,6 +98,7 @@ LEFT JOIN pg_description d ON d.objoid = r.oid AND d.classoid = 'pg_class'::regc
 _INDEXES = """
 SELECT i.indrelid AS oid, i.indexrelid::bigint AS age, i.indisprimary AS is_primary, i.indisunique AS is_unique,
   i.indpred::text AS condition, am.amname AS method, (i.indkey::int2[])[0:i.indnkeyatts - 1] AS columns,
+  i.indcollation::oid[]::bigint[] AS collations,
   ARRAY(SELECT opcname FROM unnest(i.indclass::oid[]) WITH ORDINALITY AS u (class, place)
     JOIN pg_opclass ON pg_opclass.oid = u.class ORDER BY place) AS classes
 FROM listed r
@@ -211,6 +215,10 @@ def _table(table: Record, records: list[Record], indexes: list[Record], constrai
         record["number"]: _column(record, choices.get(record["number"], []), record["number"] in trigrams, names)
         for record in sorted(records, key=lambda record: record["number"])
     }
+    for index in (index for index in indexes if index["is_unique"]):
+        for number, collation in zip(index["columns"], index["collations"], strict=False):
+            if number in columns and columns[number].collation not in (collation, DEFAULT_COLLATION):
+                columns[number] = replace(columns[number], is_unique_by_other_rules=True)
     indexes = sorted(indexes, key=lambda index: (not index["is_primary"], len(index["columns"]), index["age"]))
     keys = tuple(
         tuple(names[number] for number in index["columns"])

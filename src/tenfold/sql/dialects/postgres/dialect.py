@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 from tenfold.sql.dialect import Array, Dialect
 from tenfold.sql.dialects.postgres import masks
+from tenfold.sql.dialects.postgres.catalog import DEFAULT_COLLATION
 from tenfold.sql.dialects.postgres.regex import relaxed_regex
 from tenfold.sql.policy.user_view import UserView
 from tenfold.sql.prefilter import Prefilter
 from tenfold.sql.tables import Column, Table, TableId, quote_text
 from tenfold.text import printable
 from tenfold.tree.values import Value, value_text
-
-_DEFAULT_COLLATION = 100  # Its identity is the same on every server. It gives way to any other.
 
 # A domain can forbid NULL too. A trigger may fill a column in if it runs before each row is inserted (bits 1, 2 and 4
 # of tgtype) and names the column in its code or its arguments.
@@ -58,7 +57,7 @@ class PostgresDialect(Dialect):
     def compares_as(self, column: Column, key: Column) -> bool:
         # The column's own collation may ignore case, and char(n) makes a varchar's trailing spaces not count.
         is_padded = column.base_type == "bpchar" and key.base_type == "varchar"
-        return not is_padded and (column.collation == key.collation or column.collation in (0, _DEFAULT_COLLATION))
+        return not is_padded and (column.collation == key.collation or column.collation in (0, DEFAULT_COLLATION))
 
     def typed_null(self, table: Table, column: Column) -> str:
         return f"(NULL::{table.sql}).{self.quote(column.name)}"  # A cast would fail on a domain that forbids NULL.

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import lru_cache
-from itertools import dropwhile
+from itertools import dropwhile, pairwise
 
 from tenfold.sql.dialects.sqlite import collations
 from tenfold.sql.dialects.sqlite.tokens import folded, tokens, unquoted, words
@@ -20,6 +20,10 @@ _TABLES = r"""
 SELECT list.name, list.type, list.wr, master.sql, master.rootpage FROM pragma_table_list AS list
 JOIN sqlite_master AS master ON master.name = list.name AND master.type IN ('table', 'view')
 WHERE list.schema = 'main' AND list.name NOT LIKE 'sqlite\_%' ESCAPE '\'
+"""
+_INDEX_COLLATIONS = """
+SELECT part.coll FROM pragma_index_list(?) AS list, pragma_index_xinfo(list.name) AS part
+WHERE list."unique" AND NOT list.partial AND part.key AND part.cid = ?
 """
 
 
@@ -60,6 +64,7 @@ def _table(connection: sqlite3.Connection, name: str, kind: str, without_rowid: 
             base_type=type.lower(),
             textual=_kind(type) == "text" or type.upper() in ("", "STRING"),
             made_from=tuple(row[0] for row in info if folded(row[0]) in definitions[place]) if hidden else (),
+            is_unique_by_other_rules=is_collated and _is_unique_by_other_rules(connection, name, place, definitions),
             missing_collation=next(iter(collations.named_in(definitions[place])), "") if is_collated else "",
             computed=hidden == 2,
             generated=bool(hidden),
@@ -114,6 +119,14 @@ def _table(connection: sqlite3.Connection, name: str, kind: str, without_rowid: 
         virtual=kind == "virtual",
         has_null_keys=has_null_keys,
     )
+
+
+def _is_unique_by_other_rules(
+    connection: sqlite3.Connection, table: str, place: int, definitions: list[list[str]]
+) -> bool:
+    """Say whether a unique index lets a column hold values that are equal by its own collation, such as NOCASE."""
+    own = {name for word, name in pairwise(definitions[place]) if word == "collate"} - {"binary"}
+    return bool(own) and any({folded(name)} != own for [name] in connection.execute(_INDEX_COLLATIONS, [table, place]))
 
 
 def _tested_by(connection: sqlite3.Connection, index: str, columns: Iterable[str]) -> tuple[str, ...]:
