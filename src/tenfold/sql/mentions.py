@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tenfold.sql.dialect import Dialect
-from tenfold.sql.tokens import Name, Span, Token, Tokenizer, as_name
+from tenfold.sql.tokens import Name, Span, Text, Token, Tokenizer, as_name
 
 _ENDS_FROM = frozenset(
     "select values with where group having window qualify order limit offset fetch for union intersect except".split()
@@ -80,18 +80,25 @@ def _mentions(spans: Sequence[Span]) -> Iterator[TableMention]:
             expects_table = level.in_from
         elif expected and token in ("lateral", "only"):
             expects_table = True
-        elif expected and after != "(" and (name := as_name(token)):  # Before a bracket, it is a function.
+        elif expected and after != "(" and (name := _name_or_text(token)):  # Before a bracket, it is a function.
             yield TableMention(name, span, needs_alias=after in _KEYWORDS or not as_name(after))
+
+
+def _name_or_text(token: Token) -> Name | None:
+    """Read a token in a place where only a name can stand. SQLite takes 'text' for a name there."""
+    if isinstance(token, Text) and token.value is not None:
+        return Name((token.value.casefold(),), (token.written,))
+    return as_name(token)
 
 
 def _cte_names(tokens: list[Token]) -> Iterator[str]:
     """Find each name in `WITH name AS (` or `, name (columns) AS MATERIALIZED (`."""
     for at, token in enumerate(tokens[1:], 1):
-        if tokens[at - 1] in ("with", "recursive", ",") and (name := as_name(token)):
+        if tokens[at - 1] in ("with", "recursive", ",") and (name := _name_or_text(token)):
             after = at + 1
             if tokens[after : after + 1] == ["("]:
                 after += 1
-                while after < len(tokens) and (tokens[after] == "," or as_name(tokens[after])):
+                while after < len(tokens) and (tokens[after] == "," or _name_or_text(tokens[after])):
                     after += 1
                 after += 1
             if tokens[after : after + 2] in (["as", "("], ["as", "not"], ["as", "materialized"]):

@@ -205,7 +205,7 @@ async def test_twins_give_the_same_through_definitions_as_a_copy_without_the_sec
 
 
 SHORT_FORMS = {
-    "sqlite": ["SELECT count(*) FROM orders WHERE buyer IN gone"],
+    "sqlite": ["SELECT count(*) FROM orders WHERE buyer IN gone", "SELECT count(*) FROM 'gone'"],
     "postgres": [
         "SELECT count(*) FROM orders WHERE buyer IN (TABLE gone)",
         "SELECT count(*) FROM unnest(ARRAY[3]) WITH ORDINALITY AS u (id, n), gone WHERE gone.id = u.id",
@@ -225,6 +225,12 @@ async def test_a_cte_of_the_query_takes_no_tables_place_however_a_definition_nam
         assert await value(app, sql) == "1", number
     whole = "TABLE definitions.d0" if kind == "postgres" else "SELECT 1 IN definitions.d0"
     assert await value(app, whole) == "1"
+
+
+async def test_nor_does_a_cte_that_sqlite_lets_be_named_in_single_quotes(new_database, defined):
+    app = await defined({"paid.sql": PAID}, {"main": {"url": new_database("sqlite", SHOP).url}})
+    sql = "WITH 'Orders' ('id', buyer, state, total) AS (VALUES (9, 9, 3, 9)) SELECT max(revenue) FROM definitions.paid"
+    assert await value(app, sql) == "250"
 
 
 async def test_a_column_that_a_definition_has_lost_is_not_taken_from_the_query(shop_on, kind):
