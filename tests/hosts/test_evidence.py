@@ -78,6 +78,24 @@ def test_eval_can_go_without_definitions_and_asks_again_when_one_changes(tenfold
     assert prompt_of() == whole
 
 
+@pytest.mark.usefixtures("at_the_shop")
+def test_eval_asks_again_when_dbt_describes_a_column_anew(tenfold, provider):
+    asked, respond = [], provider.respond
+    provider.respond = lambda body: asked.append(body) or respond(body)
+    Path("q.jsonl").write_text('{"question": "How many?", "expect": "3"}')
+    Path("tenfold.toml").write_text('[databases.main]\nurl = "shop.db"\ndbt = "manifest.json"')
+
+    def asks_with(description):
+        node = {"resource_type": "model", "name": "orders", "columns": {"id": {"description": description}}}
+        metadata = {"dbt_schema_version": "/dbt/manifest/v12.json"}
+        Path("manifest.json").write_text(json.dumps({"metadata": metadata, "nodes": {"model.shop.orders": node}}))
+        asked.clear()
+        tenfold("eval", "q.jsonl", "--model", "openai:m")
+        return bool(asked)
+
+    assert [asks_with("Its number."), asks_with("Its number."), asks_with("Never reused.")] == [True, False, True]
+
+
 @pytest.mark.parametrize("last_row", [",Total,,15", "Grand Total:,,,15", ",合计,1,15"])
 def test_a_spreadsheets_totals_row_is_no_question(last_row):
     rows = "kind,question,sql,expect\ntotal,How many?,,15\n,Total,SELECT 1,\n"

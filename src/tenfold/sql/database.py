@@ -67,6 +67,7 @@ class Database(Mount, ABC):
         self.root = "/" if name == "main" else f"/{name}"
         self.backend = address.backend(BackendOptions(hasher, options.functions, options.query_seconds))
         self.definitions = DatabaseDefinitions(definitions, name)
+        self.dbt = options.dbt
         self._policy = Policy(options.rules, self.backend, options.record, options.dbt)
         self._options = options
         self._others = others

@@ -14,8 +14,9 @@ from tenfold.errors import ConfigError
 class Attempt:
     """One model's try at one question. `missing` has the expected values that `answer` lacks.
 
-    `key` is a digest of the model, the prompt, the tools, the config, the definitions, the user, the question and
-    its `sql`'s result. `unseen` and `unsupported` are the citations and figures of the answer that no result showed.
+    `key` is a digest of the model, the prompt, the tools, the config, the definitions, dbt's manifest, the user, the
+    question and its `sql`'s result. `unseen` and `unsupported` are the answer's citations and figures that no result
+    showed.
     """
 
     key: str

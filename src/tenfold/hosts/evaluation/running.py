@@ -33,6 +33,7 @@ PROBLEMS_SHOWN = 10
 class Evaluation:
     def __init__(self, internals: Internals, user: str | None, report: Callable[[Attempt | Progress], None]) -> None:
         self._internals, self._user, self._report = internals, user, report
+        self._manifests = [_digest(each.dbt) for each in internals.databases if each.dbt]
 
     async def references(self, questions: Sequence[Question]) -> dict[Question, list[str]]:
         """Find the values that each answer must give, before anything is spent."""
@@ -78,7 +79,7 @@ class Evaluation:
             surface = await open_surface(name, internals, replace(context, workspace=workspace))
             setup = replace(surface.setup, system=surface.setup.system.replace(date.today().isoformat(), ""))
             deciding = (setup, question.text, values[len(question.expect) :], context.user, dict(internals.config))
-            key = hashlib.sha256(ascii((*deciding, *await self._definitions())).encode()).hexdigest()[:16]
+            key = _digest((*deciding, *self._manifests, *await self._definitions()))
             not_asked = f"Not asked, since the model had failed {FAILURES_IN_A_ROW} times in a row."
             blank = Attempt(
                 key, internals.model_slot.name, name, 0, "", question.text, (), "", "failed", not_asked, (), 0, 0, 0
@@ -147,3 +148,7 @@ class Evaluation:
         internals = self._internals
         user = await internals.user(question.user or self._user)
         return replace(internals.context_for("evaluation", user), limits=internals.limits_for(internals.model_slot))
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
